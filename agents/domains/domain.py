@@ -1,0 +1,113 @@
+"""How one kind of item is read: which field feeds which channel, and which phrases matter."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from pydantic import Field
+
+from harp.agents.domains.lexicon import Entry, Lexicon
+from harp.graph.phrases import Words, words
+from harp.protocols import CHANNELS, Channel, Frozen, Item, ItemCard
+from harp.protocols.base import shorten
+
+PhraseChannel = Literal["preference", "context", "audience"]
+
+CARD_PHRASES = 8
+CARD_TITLE = 160
+CARD_BLURB = 240
+LONGEST_PHRASE = 80
+
+
+class Found(NamedTuple):
+    channel: Channel
+    phrase: str
+    source: str
+
+
+class Domain(Frozen):
+    name: str
+    fields: dict[str, PhraseChannel] = Field(default_factory=lambda: {"categories": "preference"})
+    """The ontology: the channel that each metadata field feeds. `decade` is read from `year`."""
+    values: dict[str, PhraseChannel] = Field(default_factory=dict)
+    """Values that go to another channel than their field's."""
+    generic: tuple[str, ...] = ()
+    """Values that too many items share to say anything."""
+    implies: dict[PhraseChannel, dict[str, tuple[str, ...]]] = Field(default_factory=dict)
+    """By channel, phrases that follow from any of the listed values."""
+    lexicon: dict[PhraseChannel, dict[str, tuple[str, ...]]] = Field(default_factory=dict)
+    """By channel, each phrase to look for in text, with its other wordings."""
+
+    def route(self, item: Item) -> Iterator[Found]:
+        """R1: the item's metadata, sent to channels by the ontology."""
+        metadata = {**item.attributes, "categories": item.categories}
+        if year := _year(item):
+            metadata["decade"] = (f"{year // 10 * 10}s",)
+        for field, channel in self.fields.items():
+            for value in metadata.get(field, ()):
+                key = words(value)
+                if key and key not in self._generic and len(value) <= LONGEST_PHRASE:
+                    yield Found(self._moved.get(key, channel), value.lower(), f"field {field}")
+                    for implied_channel, phrase in self._implied.get(key, ()):
+                        yield Found(implied_channel, phrase, f"field {field}: {value}")
+
+    def scan(self, item: Item, reviews: Iterable[str] = ()) -> Iterator[Found]:
+        """R2: the lexicon's phrases in the item's text, those in most texts first."""
+        texts = [("title", item.title), ("description", item.description)]
+        mentions: Counter[str] = Counter()
+        first: dict[str, tuple[Entry, str]] = {}
+        for place, text in (*texts, *(("reviews", review) for review in reviews)):
+            entries = {entry.phrase: entry for entry in self._lexicon.scan(text)}
+            mentions.update(entries.keys())
+            for phrase, entry in entries.items():
+                first.setdefault(phrase, (entry, place))
+        for phrase, _ in mentions.most_common():
+            entry, place = first[phrase]
+            yield Found(entry.channel, phrase, f"lexicon '{entry.wording}' in {place}")
+
+    def card(self, item: Item) -> ItemCard:
+        """The item as a mind reads it. With no categories, phrases from its text stand in."""
+        routed = list(self.route(item))
+        categories = _phrases(routed, "preference") or _phrases(self.scan(item), "preference")
+        city = next(iter(item.attributes.get("city", ())), "")
+        facts = (*_phrases(routed, "context"), *_phrases(routed, "audience"))
+        return ItemCard(
+            title=shorten(item.title, CARD_TITLE) or "(untitled)",
+            categories=categories[:CARD_PHRASES],
+            city=shorten(city, LONGEST_PHRASE),
+            year=_year(item),
+            facts=tuple(fact for fact in facts if fact != city.lower())[:CARD_PHRASES],
+            blurb=shorten(item.description, CARD_BLURB),
+        )
+
+    @cached_property
+    def _lexicon(self) -> Lexicon:
+        listed = self.lexicon.items()
+        return Lexicon(dict(sorted(listed, key=lambda pair: CHANNELS.index(pair[0]))))
+
+    @cached_property
+    def _generic(self) -> frozenset[Words]:
+        return frozenset(map(words, self.generic))
+
+    @cached_property
+    def _moved(self) -> dict[Words, Channel]:
+        return {words(value): channel for value, channel in self.values.items()}
+
+    @cached_property
+    def _implied(self) -> dict[Words, list[tuple[Channel, str]]]:
+        implied: dict[Words, list[tuple[Channel, str]]] = {}
+        for channel, phrases in self.implies.items():
+            for phrase, values in phrases.items():
+                for value in values:
+                    implied.setdefault(words(value), []).append((channel, phrase))
+        return implied
+
+
+def _phrases(found: Iterable[Found], channel: Channel) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(each.phrase for each in found if each.channel == channel))
+
+
+def _year(item: Item) -> int | None:
+    text = next(iter(item.attributes.get("year", ())), "")
+    return int(text) if len(text) == 4 and text.isdecimal() else None
