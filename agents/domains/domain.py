@@ -71,13 +71,14 @@ class Domain(Frozen):
         routed = list(self.route(item))
         categories = _phrases(routed, "preference") or _phrases(self.scan(item), "preference")
         city = next(iter(item.attributes.get("city", ())), "")
-        facts = (*_phrases(routed, "context"), *_phrases(routed, "audience"))
+        facts = _phrases(routed, "context")
         return ItemCard(
             title=shorten(item.title, CARD_TITLE) or "(untitled)",
             categories=categories[:CARD_PHRASES],
             city=shorten(city, LONGEST_PHRASE),
             year=_year(item),
             facts=tuple(fact for fact in facts if fact != city.lower())[:CARD_PHRASES],
+            audience=_phrases(routed, "audience")[:CARD_PHRASES],
             blurb=shorten(item.description, CARD_BLURB),
         )
 

@@ -1,0 +1,98 @@
+"""How well two profiles match, channel by channel."""
+
+import math
+from typing import Self
+
+from pydantic import model_validator
+
+from harp.graph.phrases import echoed
+from harp.protocols import Channel, Frozen, ItemProfile, Profile, Quality, Unit, UserProfile
+
+NEUTRAL = 0.5
+
+Scores = tuple[float | None, ...]
+"""One for each channel compared, in the order of `CHANNELS`; `None` where a side is empty."""
+
+_LEVELS = {quality: level for level, quality in enumerate(Quality)}
+
+
+class ChannelWeights(Frozen):
+    preference: Unit = 0.7
+    quality: Unit = 0.1
+    context: Unit = 0.1
+    audience: Unit = 0.1
+
+    @model_validator(mode="after")
+    def _sum_to_one(self) -> Self:
+        total = self.preference + self.quality + self.context + self.audience
+        if not math.isclose(total, 1, abs_tol=1e-6):
+            raise ValueError(f"the four weights must sum to 1, not {total:g}")
+        return self
+
+    def combine(self, scores: Scores) -> float:
+        """Homophily, from channel scores. Between users there is one channel, and no weights."""
+        filled = [NEUTRAL if score is None else score for score in scores]
+        if len(filled) < 4:
+            return filled[0] if filled else NEUTRAL
+        preference, quality, context, audience = filled
+        return min(
+            1.0,
+            self.preference * preference
+            + self.quality * quality
+            + self.context * context
+            + self.audience * audience,
+        )
+
+
+def coverage(mine: tuple[str, ...], theirs: tuple[str, ...]) -> float | None:
+    return len(echoed(mine, theirs)) / len(mine) if mine and theirs else None
+
+
+def any_hit(mine: tuple[str, ...], theirs: tuple[str, ...]) -> float | None:
+    return float(bool(echoed(mine, theirs))) if mine and theirs else None
+
+
+def level(bar: Quality | None, signal: Quality | None) -> float | None:
+    if bar is None or signal is None:
+        return None
+    return 1 - max(0, _LEVELS[bar] - _LEVELS[signal]) / 2
+
+
+def overlap(mine: tuple[str, ...], theirs: tuple[str, ...]) -> float | None:
+    if not (mine and theirs):
+        return None
+    return (len(echoed(mine, theirs)) + len(echoed(theirs, mine))) / (len(mine) + len(theirs))
+
+
+def channel_scores(me: UserProfile, other: Profile | None) -> Scores:
+    """Four scores against an item, one against a user, and none against a missing profile."""
+    if other is None:
+        return ()
+    if isinstance(other, ItemProfile):
+        return (
+            coverage(me.interests, other.serves),
+            level(me.quality_bar, other.quality_signal),
+            any_hit(me.context or me.city_preference, other.context),
+            coverage(me.behavior_pattern, other.audience),
+        )
+    return (overlap(me.interests, other.interests),)
+
+
+def homophily(
+    me: UserProfile, other: Profile | None, weights: ChannelWeights | None = None
+) -> float:
+    """How well `other` matches `me`, from 0 to 1."""
+    return (weights or ChannelWeights()).combine(channel_scores(me, other))
+
+
+def matched_phrases(me: UserProfile, other: Profile | None) -> dict[Channel, list[str]]:
+    """The phrases of `me` that `other` echoes, for showing why a channel scored as it did."""
+    if other is None:
+        return {}
+    if isinstance(other, UserProfile):
+        return {"preference": echoed(me.interests, other.interests)}
+    return {
+        "preference": echoed(me.interests, other.serves),
+        "context": echoed(me.context or me.city_preference, other.context),
+        "audience": echoed(me.behavior_pattern, other.audience),
+    }

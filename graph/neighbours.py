@@ -1,0 +1,99 @@
+"""Whom a user hears from, and which of them it keeps."""
+
+import heapq
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import groupby
+from typing import ClassVar
+
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+
+from harp.protocols import Address, Kept, NeighbourFinder, UserState, World, keyed_hash
+
+
+class SharedItems(NeighbourFinder):
+    """The user's recent items, and the users who share most of them."""
+
+    items: PositiveInt = 100
+    """How many of the user's most recent items are neighbours."""
+    users: NonNegativeInt = 50
+    users_per_item: PositiveInt = 200
+    """How many of its users an item shows, so that a hub costs no more than any other item."""
+    boost: PositiveFloat = 1.8
+    boost_above: NonNegativeInt = 3
+    """A user who shares more items than this has its base score multiplied by `boost`."""
+
+    def find(self, me: UserState, world: World) -> Mapping[Address, float]:
+        recent = [experience.item for experience in me.history[-self.items :]]
+        found = {item: (position + 1) / len(recent) for position, item in enumerate(recent)}
+        audiences = world.derived(_Audiences)
+        shared: Counter[Address] = Counter()
+        for item in recent:
+            shared.update(audiences.shown_by(item, self.users_per_item))
+        del shared[me.address]
+        for user in best(shared, self.users, world.seed, me.address):
+            boost = self.boost if shared[user] > self.boost_above else 1
+            found[user] = boost * shared[user] / len(me.history)
+        return found
+
+
+class NoNeighbours(NeighbourFinder):
+    """Hears from nobody."""
+
+    off: ClassVar[bool] = True
+
+    def find(self, me: UserState, world: World) -> Mapping[Address, float]:
+        return {}
+
+
+class _Audiences:
+    """The users that each item shows, chosen once by keyed hash."""
+
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self._shown: dict[tuple[Address, int], Sequence[Address]] = {}
+
+    def shown_by(self, item: Address, most: int) -> Sequence[Address]:
+        if (item, most) not in self._shown:
+            seed, users = self._world.seed, list(self._world.graph.neighbors(item))
+            if len(users) > most:
+                users = heapq.nsmallest(most, users, lambda u: keyed_hash(seed, "shown", item, u))
+            self._shown[item, most] = users
+        return self._shown[item, most]
+
+
+def best(scores: Mapping[Address, float], count: int, seed: int, me: Address) -> list[Address]:
+    """The `count` highest scorers, best first. Ties break by keyed hash, never by id."""
+    chosen: list[Address] = []
+    for _, group in groupby(sorted(scores, key=scores.__getitem__, reverse=True), scores.get):
+        if len(chosen) >= count:
+            break
+        tied = list(group)
+        if len(tied) > 1:
+            tied.sort(key=lambda address: keyed_hash(seed, "tie", me, address))
+        chosen += tied
+    return chosen[:count]
+
+
+def keep(gated: Iterable[Kept], room: NeighbourFinder, seed: int, me: Address) -> list[Kept]:
+    """The top k by gated score, with the least numbers of users and items, within the budget."""
+    by_sender = {entry.offer.sender: entry for entry in gated}
+    scores = {sender: entry.score for sender, entry in by_sender.items()}
+    ranked = best(scores, len(scores), seed, me)
+    quotas = room.min_users + room.min_items
+    # A small k shrinks both quotas in proportion, so that neither kind crowds the other out.
+    min_users = room.min_users if room.k >= quotas else round(room.k * room.min_users / quotas)
+    reserved = {
+        *[sender for sender in ranked if sender.is_user][:min_users],
+        *[sender for sender in ranked if sender.is_item][: min(room.min_items, room.k - min_users)],
+    }
+    kept: set[Address] = set()
+    tokens_left = room.token_budget
+    for sender in sorted(ranked, key=lambda sender: sender not in reserved):
+        if len(kept) == room.k:
+            break
+        size = by_sender[sender].offer.description.tokens
+        if size <= tokens_left:
+            kept.add(sender)
+            tokens_left -= size
+    return [by_sender[sender] for sender in ranked if sender in kept]

@@ -1,0 +1,83 @@
+"""When one phrase echoes another."""
+
+import re
+import unicodedata
+from functools import lru_cache
+from typing import NamedTuple
+
+Words = tuple[str, ...]
+
+_WORD = re.compile(r"[^\W_]+")
+_APOSTROPHES = re.compile(r"['’]")
+_IRREGULAR = {"children": "child", "men": "man", "women": "woman", "people": "person"}
+_NOT_PLURAL = frozenset({"news", "series", "species", "blues"})
+_CACHE_SIZE = 1 << 16
+
+
+@lru_cache(maxsize=_CACHE_SIZE)
+def fold(word: str) -> str:
+    """A stem that a lower-case noun shares with its plural. It need not be a word."""
+    if word in _IRREGULAR:
+        return _IRREGULAR[word]
+    if len(word) <= 2 or word in _NOT_PLURAL:
+        return word
+    if word.endswith("s") and not word.endswith("ss") and word not in ("bus", "gas"):
+        word = word[:-1]
+    # "movie(s)" and "comedy/comedies" look alike in the plural, so both singulars go to "-y".
+    if word.endswith("ie") and len(word) > 3:
+        return word[:-2] + "y"
+    # Likewise "quiche(s)" and "sandwich(es)".
+    if word.endswith(("che", "she", "sse", "xe", "oe")) and len(word) > 3:
+        return word[:-1]
+    return {"buse": "bus", "gase": "gas"}.get(word, word)
+
+
+def split(text: str) -> list[str]:
+    """The words of a text, in lower case."""
+    return _WORD.findall(_APOSTROPHES.sub("", unicodedata.normalize("NFKC", text).casefold()))
+
+
+@lru_cache(maxsize=_CACHE_SIZE)
+def words(phrase: str) -> Words:
+    """The words of a phrase, with case and plurals folded."""
+    return tuple(map(fold, split(phrase)))
+
+
+@lru_cache(maxsize=_CACHE_SIZE)
+def _runs(phrase: Words) -> frozenset[Words]:
+    size = len(phrase)
+    return frozenset(
+        phrase[start:end] for start in range(size) for end in range(start + 1, size + 1)
+    )
+
+
+def echoes(first: str, second: str) -> bool:
+    """Whether the words of one run inside the other: "thai" echoes "Thai cuisine"."""
+    one, other = words(first), words(second)
+    return one in _runs(other) or other in _runs(one)
+
+
+class _Index(NamedTuple):
+    whole: frozenset[Words]
+    runs: frozenset[Words]
+
+
+@lru_cache(maxsize=_CACHE_SIZE // 4)
+def _index(phrases: tuple[str, ...]) -> _Index:
+    whole = frozenset(map(words, phrases))
+    return _Index(whole, frozenset().union(*map(_runs, whole)))
+
+
+@lru_cache(maxsize=_CACHE_SIZE // 4)
+def _probes(phrases: tuple[str, ...]) -> tuple[tuple[str, Words, frozenset[Words]], ...]:
+    return tuple((phrase, words(phrase), _runs(words(phrase))) for phrase in phrases)
+
+
+def echoed(mine: tuple[str, ...], theirs: tuple[str, ...]) -> list[str]:
+    """Those of `mine` that some phrase of `theirs` echoes, without comparing every pair."""
+    whole, runs = _index(theirs)
+    return [
+        phrase
+        for phrase, my_words, my_runs in _probes(mine)
+        if my_words in runs or not my_runs.isdisjoint(whole)
+    ]

@@ -1,0 +1,52 @@
+"""Who a message is from or to."""
+
+from typing import Any, Self
+
+from pydantic import GetCoreSchemaHandler
+from pydantic_core import core_schema
+
+
+class Address(str):
+    """`user:ID`, `item:ID`, `environment` or `store`.
+
+    It is text, so that it serves unchanged as a graph node, a database key and a JSON value.
+    """
+
+    __slots__ = ()
+
+    @classmethod
+    def user(cls, user_id: str) -> Self:
+        return cls("user:" + user_id)
+
+    @classmethod
+    def item(cls, item_id: str) -> Self:
+        return cls("item:" + item_id)
+
+    @property
+    def is_user(self) -> bool:
+        return self.startswith("user:")
+
+    @property
+    def is_item(self) -> bool:
+        return self.startswith("item:")
+
+    @property
+    def id(self) -> str:
+        """The id as the dataset spells it."""
+        return self.partition(":")[2]
+
+    @classmethod
+    def __get_pydantic_core_schema__(
+        cls, source: Any, handler: GetCoreSchemaHandler
+    ) -> core_schema.CoreSchema:
+        from_text = core_schema.no_info_after_validator_function(cls, core_schema.str_schema())
+        return core_schema.json_or_python_schema(
+            json_schema=from_text,
+            python_schema=core_schema.union_schema(
+                [core_schema.is_instance_schema(cls), from_text], mode="left_to_right"
+            ),
+        )
+
+
+ENVIRONMENT = Address("environment")
+STORE = Address("store")

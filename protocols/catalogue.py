@@ -1,0 +1,69 @@
+"""Items and interactions: as a dataset gives them, and as agents see them."""
+
+from typing import NamedTuple
+
+from pydantic import Field
+
+from harp.protocols.address import Address
+from harp.protocols.base import Frozen
+
+
+class Item(Frozen):
+    """A row of the item table. It holds nothing computed from the dataset's interactions."""
+
+    id: str
+    title: str = ""
+    description: str = ""
+    categories: tuple[str, ...] = ()
+    attributes: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    """Other metadata, by lower-case field name: `city`, `year`, `brand`."""
+    rating: float | None = None
+    """The mean rating out of 5 that came with the catalogue, if one did."""
+    rating_count: int | None = None
+
+
+class Interaction(NamedTuple):
+    """An edge of the user–item graph. A tuple, because there are millions."""
+
+    user: Address
+    item: Address
+    time: int = 0
+    """Nanoseconds since 1970, or the row's position where the data has no times."""
+    rating: float | None = None
+    """Out of 5."""
+    review: str = ""
+
+
+class ItemCard(Frozen):
+    """What a mind may read about an item. It has no id, so no ranking can depend on one."""
+
+    title: str
+    categories: tuple[str, ...] = ()
+    city: str = ""
+    year: int | None = None
+    facts: tuple[str, ...] = ()
+    """Other metadata about its setting, as short phrases."""
+    audience: tuple[str, ...] = ()
+    blurb: str = ""
+    count: int = 0
+    """How many users are known to have the item."""
+    rating: float | None = None
+
+
+class Dossier(Frozen):
+    """What an item knows of itself before warm-up, from which it builds its profile."""
+
+    item: Item
+    card: ItemCard
+    reviews: tuple[str, ...] = ()
+    rating_count: int = 0
+
+
+class Experience(NamedTuple):
+    """An entry in a user's own history."""
+
+    item: Address
+    card: ItemCard
+    time: int = 0
+    rating: float | None = None
+    review: str = ""

@@ -1,0 +1,38 @@
+"""What can go wrong, sorted by what happens next."""
+
+import difflib
+from collections.abc import Iterable
+
+MOST_CHOICES_LISTED = 20
+
+
+class HarpError(Exception):
+    """An error whose message is written for the user."""
+
+
+class InputError(HarpError):
+    """Bad data, settings or usage. The command line exits with 2."""
+
+
+class StageError(HarpError):
+    """A stage or a mind raised, or returned nonsense. The command line exits with 2."""
+
+
+class Stopped(HarpError):
+    """The run cannot go on for now, and can be resumed. The command line exits with 3."""
+
+
+class MindFailure(HarpError):
+    """One request got no usable reply. It is recorded, and the run goes on."""
+
+
+def unknown(kind: str, name: str, choices: Iterable[str], remedy: str = "") -> InputError:
+    """The error for a name that is not among `choices`, with the nearest one that is."""
+    valid = sorted(choices)
+    parts = [f"Unknown {kind} {name!r}."]
+    few = len(valid) <= MOST_CHOICES_LISTED
+    if nearest := difflib.get_close_matches(name, valid, n=1, cutoff=0.4 if few else 0):
+        parts.append(f"Did you mean {nearest[0]!r}?")
+    if few and valid != nearest:
+        parts.append(f"Choose from: {', '.join(valid)}.")
+    return InputError(" ".join([*parts, remedy]).strip())

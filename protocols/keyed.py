@@ -1,0 +1,16 @@
+"""Randomness that depends on its key alone: never on a thread, a process or `hash()`."""
+
+import hashlib
+import random
+
+
+def keyed_hash(seed: int, purpose: str, *key: str | int) -> int:
+    """A 64-bit number that is the same for the same arguments, everywhere."""
+    text = "\x1f".join(map(str, (seed, purpose, *key)))
+    digest = hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest()
+    return int.from_bytes(digest)
+
+
+def keyed_random(seed: int, purpose: str, *key: str | int) -> random.Random:
+    """A generator of its own for each key."""
+    return random.Random(keyed_hash(seed, purpose, *key))

@@ -1,0 +1,175 @@
+"""What the built-in agents say, in the order of a turn."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+from pydantic import Field, FiniteFloat
+
+from harp.protocols.address import Address
+from harp.protocols.base import Frozen, Unit, tokens
+from harp.protocols.catalogue import ItemCard
+from harp.protocols.messages import Payload
+from harp.protocols.profiles import ItemProfile, Profile, UserProfile
+from harp.protocols.state import Note
+
+# Build
+
+
+class ItemBuilt(Payload):
+    profile: ItemProfile
+
+
+class UserBuilt(Payload):
+    profile: UserProfile
+
+
+# Transmit
+
+
+class Case(Payload):
+    """The environment's question. It does not say which candidate is the target."""
+
+    candidates: tuple[Address, ...]
+    final: bool = True
+    """A test case, whose outcome is never revealed."""
+
+
+class Enquiry(Payload):
+    """A user asks its neighbours and the candidates to describe themselves."""
+
+    neighbours: dict[Address, FiniteFloat]
+    """Each with its base score."""
+    candidates: tuple[Address, ...]
+
+
+class Description(Frozen):
+    """What an agent lets another agent's mind read about it."""
+
+    card: ItemCard | None = None
+    topics: tuple[str, ...] = ()
+    text: str = ""
+    notes: tuple[Note, ...] = ()
+
+    @cached_property
+    def tokens(self) -> int:
+        card = self.card
+        listing = (card.title, card.city, *card.categories, *card.facts) if card else ()
+        notes = (note.text for note in self.notes)
+        return tokens(", ".join(filter(None, (*listing, *self.topics, self.text, *notes))))
+
+
+class Offer(Payload):
+    """A neighbour's answer. The gate reads its profile, and the mind its description."""
+
+    sender: Address
+    base: float
+    description: Description
+    profile: Profile | None = None
+
+
+class Pitch(Payload):
+    """A candidate's answer."""
+
+    sender: Address
+    card: ItemCard
+    notes: tuple[Note, ...] = ()
+    profile: ItemProfile | None = None
+    evidence: dict[str, float] = Field(default_factory=dict)
+    """Numbers that the candidate offers about its fit with this user, by name."""
+
+
+# Understand
+
+
+class Weight(NamedTuple):
+    """A gate's score for one neighbour, and how it came about."""
+
+    score: float
+    homophily: float | None = None
+    channels: tuple[float | None, ...] = ()
+    """In the order of `CHANNELS`; `None` where one side had nothing to say."""
+
+
+class Weighed(Payload):
+    weights: dict[Address, Weight]
+    kept: tuple[Address, ...]
+    """Best first."""
+    profile: UserProfile | None = None
+    """The receiver's, against which the offers were weighed."""
+
+
+class Facet(Frozen):
+    text: str
+    confidence: Unit
+    supporters: tuple[Address, ...] = ()
+
+
+class Facets(Payload):
+    facets: tuple[Facet, ...] = ()
+    support: dict[Address, Unit] = Field(default_factory=dict)
+    """How much each neighbour had to say about this user's taste."""
+
+
+class Guidance(Payload):
+    """What stands in for a profile that could not be built."""
+
+    likes: tuple[str, ...] = ()
+    dislikes: tuple[str, ...] = ()
+    style: str = ""
+
+
+class Placing(Frozen):
+    item: Address
+    score: Unit
+    reason: str
+
+
+class Ranking(Payload):
+    placings: tuple[Placing, ...]
+    """Every candidate once, best first. The order decides, not the scores."""
+
+
+# Sync
+
+
+class Outcome(Payload):
+    """The environment reveals the target of a warm-up case."""
+
+    target: Address
+    rank: int | None
+    rating: float | None = None
+    review: str = ""
+
+
+class Write(Payload):
+    """A note for someone's memory."""
+
+    to: Address
+    text: str
+    replace: bool = False
+    """Whether it takes the place of the notes from earlier phases."""
+
+
+class Proposal(Payload):
+    """A reflection's rewrite of a profile."""
+
+    before: UserProfile | None
+    after: UserProfile
+
+
+class Verdict(Payload):
+    accepted: bool
+    reason: str = ""
+
+
+class Failure(Payload):
+    """A request to the mind got no usable reply."""
+
+    slot: str
+    cause: str
+
+
+class Remark(Payload):
+    """Anything else that a stage wants in the trace."""
+
+    text: str

@@ -1,0 +1,181 @@
+"""The method's five operations. They name candidates and neighbours by position, never by id."""
+
+from typing import ClassVar, Literal
+
+from pydantic import Field
+
+from harp.protocols.base import Frozen, Unit
+from harp.protocols.catalogue import ItemCard
+from harp.protocols.mind import Request
+from harp.protocols.payloads import Guidance
+from harp.protocols.profiles import ItemProfile, UserProfile
+
+
+class Neighbour(Frozen):
+    label: str
+    """`N1`, `N2`, ..."""
+    kind: Literal["user", "item"]
+    weight: float
+    card: ItemCard | None = None
+    topics: tuple[str, ...] = ()
+    text: str = ""
+    memory: tuple[str, ...] = ()
+
+
+class Candidate(Frozen):
+    label: str
+    """`C1`, `C2`, ..."""
+    card: ItemCard
+    memory: tuple[str, ...] = ()
+    profile: ItemProfile | None = None
+
+
+class Taste(Frozen):
+    """A facet, without its supporters."""
+
+    text: str
+    confidence: Unit
+
+
+class FoundFacet(Taste):
+    supporters: tuple[str, ...] = Field(max_length=6)
+
+
+class SupportEdge(Frozen):
+    neighbour: str
+    weight: Unit
+
+
+class FacetsReply(Frozen):
+    facets: tuple[FoundFacet, ...] = Field(max_length=12)
+    support: tuple[SupportEdge, ...] = Field(max_length=16)
+
+
+class FacetsRequest(Request[FacetsReply]):
+    count: int
+    memory: tuple[str, ...]
+    neighbours: tuple[Neighbour, ...]
+
+
+class Place(Frozen):
+    label: str
+    score: Unit
+    reason: str
+
+
+class RankReply(Frozen):
+    places: tuple[Place, ...]
+    """Best first."""
+
+
+class OrderingRequest(Request[RankReply]):
+    """Any request that puts candidates in order."""
+
+    candidates: tuple[Candidate, ...]
+
+    def check(self, reply: RankReply) -> None:
+        labels = [candidate.label for candidate in self.candidates]
+        if sorted(place.label for place in reply.places) != sorted(labels):
+            raise ValueError(f"the ranking must name each of {', '.join(labels)} exactly once")
+
+
+class RankRequest(OrderingRequest):
+    instruction: str = ""
+    instruction_decides: bool = False
+    persona: str = ""
+    profile: UserProfile | None = None
+    guidance: Guidance | None = None
+    facets: tuple[Taste, ...] = ()
+    token_budget: int = 6000
+
+
+class NeighbourNote(Frozen):
+    neighbour: str
+    note: str
+
+
+class RememberReply(Frozen):
+    user_note: str
+    item_note: str
+    neighbour_notes: tuple[NeighbourNote, ...] = Field(max_length=16)
+    new_interests: tuple[str, ...] = Field(max_length=2)
+
+
+class RememberRequest(Request[RememberReply]):
+    target: ItemCard
+    rating: float | None = None
+    review: str = ""
+    facets: tuple[Taste, ...] = ()
+    memory: tuple[str, ...] = ()
+    item_memory: tuple[str, ...] = ()
+    neighbours: tuple[Neighbour, ...] = ()
+    most_neighbours: int = 8
+    rewrite: bool = False
+    """Whether each note is a whole new memory, rather than an addition to one."""
+
+
+class Observation(Frozen):
+    card: ItemCard
+    rating: float | None = None
+    review: str = ""
+    weight: float = 1.0
+
+
+class Tally(Frozen):
+    name: str
+    weight: float
+
+
+class Bands(Frozen):
+    """A history that is vaguer the further back it goes."""
+
+    recent: tuple[Observation, ...] = ()
+    """In full, oldest first."""
+    medium_size: int = 0
+    medium_categories: tuple[Tally, ...] = ()
+    medium_cities: tuple[Tally, ...] = ()
+    distant_size: int = 0
+    distant_categories: tuple[Tally, ...] = ()
+
+
+class Attempt(Frozen):
+    """A warm-up case: what was put first, and what the user chose."""
+
+    pick: ItemCard | None
+    target: ItemCard
+    hit: bool
+
+
+class ReflectReply(Frozen):
+    primary_interests: tuple[str, ...] = Field(max_length=5)
+    secondary_interests: tuple[str, ...] = Field(max_length=3)
+    unlikely_interests: tuple[str, ...] = Field(max_length=3)
+    quality_bar: float | None = Field(ge=0, le=5)
+    """In stars."""
+    behavior_pattern: tuple[str, ...] = Field(max_length=3)
+    city_preference: tuple[str, ...] = Field(max_length=3)
+    context: tuple[str, ...] = Field(max_length=3)
+    summary: str
+    rules: tuple[str, ...] = Field(max_length=8)
+
+
+class ReflectRequest(Request[ReflectReply]):
+    temperature: ClassVar[float] = 0.3
+    max_tokens: ClassVar[int] = 600
+
+    history: Bands
+    profile: UserProfile | None = None
+    instruction: str = ""
+    persona: str = ""
+    attempts: tuple[Attempt, ...] = ()
+    rule_count: int = 3
+
+
+class SummariseReply(Frozen):
+    likes: tuple[str, ...] = Field(max_length=3)
+    dislikes: tuple[str, ...] = Field(max_length=1)
+    style: str
+
+
+class SummariseRequest(Request[SummariseReply]):
+    memory: tuple[str, ...]
