@@ -29,7 +29,7 @@ class About(Frozen):
 
     name: str
     format: str = "tables"
-    domain: str = "movies"
+    domain: str = "catalogue"
     """The domain that suits it, unless a setting names another."""
     benchmark: str = ""
     """`books`, `goodreads`, `movietv` or `yelp`, for the paper's own sets."""
@@ -39,6 +39,14 @@ class About(Frozen):
     """What the instructions were made from, if the dataset did not come with them."""
     skipped: dict[str, int] = Field(default_factory=dict)
     """Rows that were left out, counted by cause."""
+    first_skipped: dict[str, str] = Field(default_factory=dict)
+    """By cause, the file and line of the first such row."""
+    files: dict[str, str] = Field(default_factory=dict)
+    """The file that each table came from."""
+    columns: dict[str, str] = Field(default_factory=dict)
+    """The column that played each part."""
+    licence: str = ""
+    """The publisher's terms, for a dataset that was asked for by name."""
     notes: tuple[str, ...] = ()
 
 

@@ -1,7 +1,73 @@
 """The `data.*` settings. Nothing heavy is imported here."""
 
+from typing import Literal
+
+from pydantic import ConfigDict, Field, PositiveFloat, PositiveInt
+
 from harp.protocols import Frozen
+
+Format = Literal["auto", "tables", "movielens", "amazon", "yelp", "recbole", "instructrec"]
+
+
+class Columns(Frozen):
+    """The column that plays each part: its name, or its position counted from 1."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    user: str = ""
+    item: str = ""
+    time: str = ""
+    """`none` ignores a time column, and likewise for the other optional parts."""
+    rating: str = ""
+    review: str = ""
+    item_id: str = ""
+    """The item table's id, where it is not named as in the interactions."""
+    title: str = ""
+    description: str = ""
+    categories: str = ""
+    instruction: str = ""
+    persona: str = ""
+
+
+class Files(Frozen):
+    """The file or sheet that holds each table: a name in the dataset's folder, or a path."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    interactions: str = ""
+    items: str = ""
+    users: str = ""
+    """A table of instructions and personas."""
 
 
 class DataSettings(Frozen):
     """How a dataset is read and prepared."""
+
+    format: Format = "auto"
+    files: Files = Files()
+    columns: Columns = Columns()
+    separator: str = ""
+    """Found from the file if empty. `tab` is a tab."""
+    encoding: str = ""
+    """Found from the file if empty: UTF-8, UTF-16, UTF-32 or Windows-1252."""
+    date_order: Literal["auto", "day-first", "month-first"] = "auto"
+    time_unit: Literal["auto", "s", "ms", "us", "ns", "days"] = "auto"
+    """What a time given as a number counts. `days` is a spreadsheet's serial date."""
+    rating_scale: PositiveFloat | None = None
+    """The best possible rating. Found from the ratings if not given."""
+
+    min_rating: float | None = Field(default=None, ge=0, le=5)
+    """Leaves out interactions rated below this, out of 5."""
+    k_core: int = Field(default=0, ge=0)
+    """Leaves out users and items with fewer interactions, until none is left to leave out."""
+    keep_users: str = ""
+    """A file of user ids. Everyone else leaves the data, and the graph."""
+    sample_users: PositiveInt | None = None
+    """Keeps a seeded sample of this many users. Everyone else leaves the data, and the graph."""
+    make_instructions: Literal["off", "item", "review"] = "off"
+    """Writes each user's instruction from the held-out item, or from its review."""
+
+    cache: str = ""
+    """The folder for downloads. The user's cache folder if empty."""
+    mirror: str = ""
+    """A URL under which to find a known dataset's files, in place of its publisher's."""

@@ -1,0 +1,151 @@
+"""Which of a folder's tables holds the interactions, the items and the instructions."""
+
+import re
+from typing import NamedTuple
+
+from harp.experiments.datasets.columns import find
+from harp.experiments.datasets.interactions import find_parts
+from harp.experiments.datasets.items import TEXT_PARTS, item_id_column
+from harp.experiments.datasets.limits import LimitError
+from harp.experiments.datasets.reading import Reading
+from harp.experiments.datasets.tables import File, Folder, column_names
+from harp.experiments.datasets.tables.folder import several, sheets
+from harp.protocols import InputError
+
+SUFFIXES = frozenset(
+    ".csv .tsv .tab .txt .dat .json .jsonl .ndjson .parquet .pq .xlsx .xlsm .xls .inter .item".split()
+)
+_EVENTS = re.compile(r"interaction|rating|review|event|purchase|order|transaction|history")
+_LISTINGS = re.compile(
+    r"(?<![a-z])(items?|meta(data)?|products|movies|books|business(es)?|catalog)"
+)
+
+
+class Survey(NamedTuple):
+    interactions: File
+    names: list[str]
+    items: File | None
+    item_names: list[str]
+    users: File | None
+
+
+def survey(folder: Folder, reading: Reading) -> Survey:
+    """Goes by settings first, then by columns, then by the files' names."""
+    files = reading.settings.files
+    pointed = folder.named(files.interactions) if files.interactions else folder.chosen
+    if pointed:
+        headers = {pointed: column_names(pointed, reading)}
+        events = pointed
+    else:
+        headers = _headers(folder, reading)
+        events = _interactions(folder, headers, reading)
+    reading.columns |= find_parts(headers[events], events.name, reading)
+    if pointed:
+        headers = _headers(folder, reading, beside=pointed) | headers
+    others = {file: names for file, names in headers.items() if file != events}
+    items = folder.named(files.items) if files.items else _items(folder, events, others, reading)
+    users = folder.named(files.users) if files.users else _users(others, reading)
+    if unused := [file.name for file in others if file not in (items, users)]:
+        reading.note(f"Tables that were not used: {', '.join(unused[:10])}.")
+    item_names = (headers.get(items) or column_names(items, reading)) if items else []
+    return Survey(events, headers[events], items, item_names, users)
+
+
+def _headers(folder: Folder, reading: Reading, beside: File | None = None) -> dict[File, list[str]]:
+    """Each table's columns, or none for one that cannot be read."""
+    headers: dict[File, list[str]] = {}
+    for file in folder.files:
+        if file.suffix not in SUFFIXES or file == beside:
+            continue
+        if folder.chosen and beside and not _companion(file, beside):
+            continue
+        try:
+            for sheet in sheets(file):
+                headers[sheet] = column_names(sheet, reading)
+        except LimitError:
+            raise
+        except InputError:
+            headers[file] = []
+    return headers
+
+
+def _companion(file: File, events: File) -> bool:
+    """A single file may lie among unrelated ones, so only these names go with it."""
+    if file.stem.startswith("meta_"):
+        return file.stem.removeprefix("meta_") in events.stem
+    pairs = {"review": ("business", "item"), "ratings": ("movies",), "interactions": ("items",)}
+    return any(file.stem == events.stem.replace(one, other) != events.stem
+               for one, others in pairs.items() for other in others)  # fmt: skip
+
+
+def _interactions(folder: Folder, headers: dict[File, list[str]], reading: Reading) -> File:
+    columns, files = reading.settings.columns, reading.settings.files
+    spoken_for = [folder.named(name) for name in (files.items, files.users) if name]
+    tables = [file for file in headers if file not in spoken_for]
+    if not tables:
+        raise InputError(
+            f"{folder.name} has no table of interactions. HARP reads CSV, TSV, JSON lines, Parquet "
+            "and .xlsx files, plain or compressed, with a user and an item in each row."
+        )
+    found = [
+        file
+        for file in tables
+        if find("user", headers[file], columns) and find("item", headers[file], columns)
+    ]
+    named = [file for file in tables if _EVENTS.search(file.stem)]
+    # A damaged table must not be passed over for another, such as the tags or the tips.
+    likeliest = [file for file in found if file in named] or [
+        file for file in named if not headers[file]
+    ]
+    found = likeliest or found
+    if len(found) > 1:
+        raise several(folder, found)
+    unlisted = [file for file in tables if not _LISTINGS.search(file.stem)]
+    if not (found or named or unlisted):
+        raise InputError(
+            f"{folder.name} has a table of items, {tables[0].name}, but none of interactions. "
+            "Put the reviews or ratings beside it."
+        )
+    best = (found or named or unlisted)[0]
+    headers[best] = headers[best] or column_names(best, reading)
+    return best
+
+
+def _items(
+    folder: Folder, events: File, others: dict[File, list[str]], reading: Reading
+) -> File | None:
+    columns = reading.settings.columns
+    tables = {
+        file: names
+        for file, names in others.items()
+        if not (find("user", names, columns) and not columns.user.isdecimal())
+        or _LISTINGS.search(file.stem)
+        and "user" not in file.stem
+        and not _EVENTS.search(file.stem)
+    }
+    named = [
+        file for file in tables if _LISTINGS.search(file.stem) and (tables[file] or not file.sheet)
+    ]
+    described = [
+        file
+        for file, names in tables.items()
+        if not re.search("user|customer|member", file.stem)
+        and item_id_column(names, reading)
+        and any(find(part, names, columns) for part in TEXT_PARTS)
+    ]
+    found = [file for file in described if file in named] or described or named
+    if any(file.stem.startswith("meta_") for file in found) and len(found) > 1:
+        found = [file for file in found if _companion(file, events)] or found
+    if len(found) > 1:
+        raise several(folder, found, "items")
+    return found[0] if found else None
+
+
+def _users(others: dict[File, list[str]], reading: Reading) -> File | None:
+    columns = reading.settings.columns
+    for file, names in others.items():
+        if find("user", names, columns) and (
+            find("instruction", names, columns) or find("persona", names, columns)
+        ):
+            return file
+    return None

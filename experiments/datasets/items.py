@@ -1,0 +1,168 @@
+"""From a table of items, or of users, to a dataset's own."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+import pandas as pd
+
+from harp.experiments.datasets.columns import USUAL_NAMES, field_name, find, key, optional, require
+from harp.experiments.datasets.dataset import User
+from harp.experiments.datasets.reading import Reading
+from harp.experiments.datasets.settings import Columns
+from harp.experiments.datasets.tables import Table
+from harp.experiments.datasets.values import ids, phrases, prose, texts
+from harp.protocols import Item
+
+Row = Mapping[str, Any]
+"""Cells by field name. `title`, `description` and `categories` go by those names."""
+ItemMaker = Callable[[str, Row, str], Item]
+"""Given the id, the row and its place in the file."""
+
+TEXT_PARTS = ("title", "description", "categories")
+LONGEST_ATTRIBUTE = 80
+MOST_ATTRIBUTE_VALUES = 20
+AGREEING_ROWS = 0.95
+
+# These are computed from everyone's interactions, held-out ones included, or say nothing.
+_WITHHELD = re.compile(
+    r"also|bought|related|similar|rank|popular|rating|review|sales|seller|sold|vote|stars|score"
+    r"|count$|^num|views|clicks|url|image|video|link|^unnamed|^\d*$"
+)
+_YEARS = ("year", "releaseyear", "publicationyear", "yearofpublication", "releasedate")
+_YEAR_IN_TITLE = re.compile(r"\((\d{4})(?:[-–]\d{0,4})?\)\s*$")
+_INLINE_FIELDS = ("brand", "author", "authors", "artist", "city", *_YEARS)
+_ALL_PARTS = frozenset(USUAL_NAMES["user"] + USUAL_NAMES["item_id"] + USUAL_NAMES["time"])
+
+
+def make_item(item_id: str, row: Row, place: str) -> Item:
+    """An item from any table. Short text in other columns becomes attributes."""
+    title = prose(row.get("title"), place)
+    attributes = {}
+    for name, cell in row.items():
+        if _is_attribute(name) and (values := _short_values(name, cell, place)):
+            attributes[name] = values
+    dated = (
+        re.search(r"\b\d{4}\b", prose(row[name], place)) for name in row if key(name) in _YEARS
+    )
+    if year := next(filter(None, dated), None):
+        attributes["year"] = (year[0],)
+    elif year := _YEAR_IN_TITLE.search(title):
+        attributes["year"] = (year[1],)
+    return Item(
+        id=item_id,
+        title=title,
+        description=prose(row.get("description"), place),
+        categories=phrases(row.get("categories"), place),
+        attributes=attributes,
+    )
+
+
+def read_items(table: Table, reading: Reading, make: ItemMaker = make_item) -> dict[str, Item]:
+    """Every listed item. Of rows that share an id, the first is used."""
+    columns = reading.settings.columns
+    id_name = item_id_column(table.names, reading) or require(
+        "item_id", table.names, columns, table.name
+    )
+    reading.files["items"], reading.columns["item_id"] = table.name, id_name
+    fields = {field_name(name): name for name in table.names if name != id_name}
+    for part in TEXT_PARTS:
+        fields.pop(part, None)
+        if found := optional(part, table.names, columns, table.name):
+            fields = {field: name for field, name in fields.items() if name != found}
+            fields[part] = reading.columns[part] = found
+    cells = [table.frame[name].tolist() for name in fields.values()]
+    items: dict[str, Item] = {}
+    rows = zip(table.frame.index, ids(table, id_name).tolist(), *cells, strict=True)
+    for number, item_id, *row in rows:
+        place = f"{table.name}, {table.unit} {number}"
+        if item_id in items:
+            reading.skip("repeats a listed item", place)
+        elif item_id:
+            items[item_id] = make(item_id, dict(zip(fields, row, strict=True)), place)
+        elif prose(row, place):
+            reading.skip("a listed item with no id", place)
+    return items
+
+
+def item_id_column(names: list[str], reading: Reading) -> str | None:
+    """The one that was set, or else the one named as in the interactions, or else a usual one."""
+    columns = reading.settings.columns
+    shared = reading.columns.get("item", "")
+    if not columns.item_id and not shared.isdecimal():
+        return find("item", names, Columns(item=shared)) or find("item_id", names, columns)
+    return find("item_id", names, columns)
+
+
+def inline_names(names: list[str], reading: Reading) -> list[str]:
+    """The columns of a table of interactions that may describe the item."""
+    found = [find(part, names, reading.settings.columns) for part in TEXT_PARTS]
+    found += [name for name in names if key(name) in _INLINE_FIELDS]
+    return [name for name in dict.fromkeys(found) if name]
+
+
+def inline_items(table: Table, reading: Reading) -> dict[str, Item]:
+    """Items described in the rows of their interactions.
+
+    A column that varies within an item, such as a review's title, is about the interaction. It
+    would carry a held-out one to the agents, so it is left out.
+    """
+    item, used = reading.columns["item"], set(reading.columns.values())
+    names = [name for name in inline_names(table.names, reading) if name not in used]
+    chosen = {optional(part, table.names, reading.settings.columns, table.name) for part in TEXT_PARTS
+              if getattr(reading.settings.columns, part)}  # fmt: skip
+    if not names and item not in chosen:
+        return {}
+    item_ids = ids(table, item)
+    later = item_ids.duplicated()
+    kept = []
+    for name in names:
+        cells = texts(table.frame[name])
+        agreeing = (cells == cells.groupby(item_ids).transform("first"))[later]
+        steady = (
+            agreeing.mean() >= AGREEING_ROWS if later.any() else "review" not in reading.columns
+        )
+        if steady or name in chosen:
+            kept.append(name)
+        else:
+            reading.note(f"{name!r} is not used: it varies between the rows of one item.")
+    if not kept and item not in chosen:
+        return {}
+    frame = table.frame.loc[~later & (item_ids != "") & (item_ids != item), [item, *kept]]
+    return read_items(replace(table, frame=frame), reading)
+
+
+def read_users(table: Table, reading: Reading) -> dict[str, User]:
+    """Instructions and personas. Of a user's rows, the last that has one is used."""
+    columns = reading.settings.columns
+    found = {
+        part: name
+        for part in ("instruction", "persona")
+        if (name := optional(part, table.names, columns, table.name))
+    }
+    if not found:
+        return {}
+    user = find("user", table.names, columns) or require("user", table.names, Columns(), table.name)
+    reading.files["users"] = table.name
+    reading.columns |= found
+    frame = pd.DataFrame({part: texts(table.frame[name]) for part, name in found.items()})
+    latest = frame.where(frame != "").groupby(ids(table, user), sort=False).last().fillna("")
+    return {str(name): User.model_validate(row) for name, row in latest.to_dict("index").items()}
+
+
+@lru_cache(maxsize=1024)
+def _is_attribute(name: str) -> bool:
+    plain = key(name)
+    reserved = name in TEXT_PARTS or plain in _YEARS or plain in _ALL_PARTS or name.endswith("_id")
+    return not reserved and not _WITHHELD.search(plain)
+
+
+def _short_values(name: str, cell: Any, place: str) -> tuple[str, ...]:
+    """Numbers and long text make no phrases. Only a plural column, like `authors`, is split."""
+    is_list = name.endswith("s") or not isinstance(cell, str) or "|" in cell or cell[:1] == "["
+    values = phrases(cell, place) if is_list else (prose(cell, place),)
+    if any(len(value) > LONGEST_ATTRIBUTE for value in values):
+        return ()
+    return tuple(value for value in values if any(map(str.isalpha, value)))[:MOST_ATTRIBUTE_VALUES]

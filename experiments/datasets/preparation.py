@@ -1,0 +1,126 @@
+"""The usual filters: minimum rating, k-core, and a choice of users."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from harp.experiments.datasets.dataset import Dataset, User
+from harp.experiments.datasets.reading import counted
+from harp.experiments.datasets.settings import DataSettings
+from harp.experiments.datasets.tables.table import Mask
+from harp.experiments.datasets.user_lists import read_user_ids
+from harp.protocols import InputError, keyed_hash
+
+
+def prepare(dataset: Dataset, settings: DataSettings, seed: int) -> Dataset:
+    original = dataset
+    if (least := settings.min_rating) is not None:
+        ratings = dataset.interactions["rating"].to_numpy()
+        if np.isnan(ratings).all():
+            raise InputError(
+                f"data.min_rating needs ratings that vary, and {dataset.about.name} has none."
+            )
+        why = f"all their ratings are below {least:g}"
+        dataset = _keep(dataset, ~(ratings < least), f"data.min_rating={least:g}", why)
+    if (k := settings.k_core) > 1:
+        why = f"they have fewer than {k} interactions with items that have {k} or more"
+        dataset = _keep(dataset, _core(dataset.interactions, k), f"data.k_core={k}", why)
+    if settings.keep_users:
+        dataset = _listed(dataset, settings.keep_users)
+    if size := settings.sample_users:
+        users = dataset.interactions["user"]
+        drawn = sorted(users.unique().tolist(), key=lambda user: keyed_hash(seed, "sample", user))
+        kept = users.isin(drawn[:size]).to_numpy()
+        dataset = _keep(dataset, kept, f"data.sample_users={size}", "they were not drawn")
+    return dataset if dataset is original else _with_cases_checked(original, dataset, seed)
+
+
+def last_rows(dataset: Dataset, seed: int) -> pd.DataFrame:
+    """Each user's held-out interaction, indexed by user."""
+    from harp.experiments.runner.split import ordered  # the runner imports this package
+
+    return (
+        ordered(dataset.interactions, seed).drop_duplicates("user", keep="last").set_index("user")
+    )
+
+
+def noted(dataset: Dataset, note: str) -> Dataset:
+    about = dataset.about.model_copy(update={"notes": (*dataset.about.notes, note)})
+    return replace(dataset, about=about)
+
+
+def _core(rows: pd.DataFrame, k: int) -> Mask:
+    users, items = pd.factorize(rows["user"])[0], pd.factorize(rows["item"])[0]
+    left = np.arange(len(rows))
+    while True:
+        enough = (np.bincount(users)[users] >= k) & (np.bincount(items)[items] >= k)
+        if enough.all():
+            break
+        left, users, items = left[enough], users[enough], items[enough]
+    kept = np.zeros(len(rows), dtype=bool)
+    kept[left] = True
+    return kept
+
+
+def _listed(dataset: Dataset, path: str) -> Dataset:
+    users = dataset.interactions["user"]
+    wanted, present = read_user_ids(path), set(users.unique().tolist())
+    if absent := [user for user in wanted if user not in present]:
+        why = dataset.removed_users.get(absent[0], "there is no such user")
+        note = f"Not found: {counted(len(absent), 'id')} of data.keep_users, such as {absent[0]!r} ({why})."
+        if len(absent) == len(wanted):
+            raise InputError(f"{note} The data's ids look like {users.iloc[0]!r}.")
+        dataset = noted(dataset, note)
+    return _keep(
+        dataset, users.isin(wanted).to_numpy(), "data.keep_users", "they are not in the file"
+    )
+
+
+def _keep(dataset: Dataset, kept: Mask, setting: str, why: str) -> Dataset:
+    if kept.all():
+        return dataset
+    if not kept.any():
+        raise InputError(f"{setting} leaves no interactions in {dataset.about.name}. Ask for less.")
+    rows = dataset.interactions[kept].reset_index(drop=True)
+    staying = set(rows["user"].unique().tolist())
+    gone = [user for user in dataset.interactions["user"].unique().tolist() if user not in staying]
+    skipped = {**dataset.about.skipped, f"removed by {setting}": int((~kept).sum())}
+    return replace(
+        dataset,
+        about=dataset.about.model_copy(update={"skipped": skipped}),
+        interactions=rows,
+        users={name: user for name, user in dataset.users.items() if name in staying},
+        removed_users={**dataset.removed_users, **dict.fromkeys(gone, f"{setting}: {why}")},
+    )
+
+
+def _with_cases_checked(before: Dataset, after: Dataset, seed: int) -> Dataset:
+    """Shipped candidates, and instructions written from the test item, fit that item alone."""
+    written = before.about.format == "instructrec" or bool(before.about.instructions_from)
+    bound = [
+        name
+        for name, user in after.users.items()
+        if user.candidates or (written and user.instruction)
+    ]
+    if not bound:
+        return after
+    was, now = (last_rows(each, seed)["item"].to_dict() for each in (before, after))
+    users = dict(after.users)
+    if moved := [name for name in bound if was.get(name) != now.get(name)]:
+        for name in moved:
+            instruction = "" if written else users[name].instruction
+            users[name] = User(instruction=instruction, persona=users[name].persona)
+        after = noted(
+            after,
+            f"Preparation removed the test item of {counted(len(moved), 'user')}. The instructions "
+            "and shipped candidates that were made for it are not used.",
+        )
+    catalogue = set(after.interactions["item"].unique().tolist())
+    if cold := sum(not catalogue.issuperset(user.candidates) for user in users.values()):
+        after = noted(
+            after,
+            f"After preparation, {counted(cold, 'shipped candidate list')} name items with no "
+            'interactions. Those are easy to rank last, so negatives="shipped" would flatter a method.',
+        )
+    return replace(after, users=users)

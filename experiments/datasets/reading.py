@@ -1,0 +1,44 @@
+"""The settings of one reading, and its account of what was understood and left out."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from harp.experiments.datasets.dataset import About
+from harp.experiments.datasets.settings import DataSettings
+
+
+@dataclass
+class Reading:
+    settings: DataSettings = field(default_factory=DataSettings)
+    files: dict[str, str] = field(default_factory=dict)
+    columns: dict[str, str] = field(default_factory=dict)
+    skipped: Counter[str] = field(default_factory=Counter)
+    first_skipped: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    timed: bool = True
+
+    def skip(self, cause: str, place: str, count: int = 1) -> None:
+        self.skipped[cause] += count
+        self.first_skipped.setdefault(cause, place)
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def about(self, name: str, format: str, domain: str, benchmark: str = "") -> About:
+        return About(
+            name=name,
+            format=format,
+            domain=domain,
+            benchmark=benchmark,
+            timed=self.timed,
+            files=self.files,
+            columns=self.columns,
+            skipped=dict(self.skipped),
+            first_skipped=self.first_skipped,
+            notes=tuple(self.notes),
+        )
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,84 @@
+"""Tells a table's kind from its first bytes, and reads it."""
+
+import re
+from collections.abc import Sequence
+from typing import Literal
+
+import pyarrow as pa
+from pyarrow import parquet
+
+from harp.experiments.datasets.limits import check_size
+from harp.experiments.datasets.reading import Reading
+from harp.experiments.datasets.tables.delimited import read_delimited, sniff
+from harp.experiments.datasets.tables.files import File
+from harp.experiments.datasets.tables.records import read_records
+from harp.experiments.datasets.tables.sheets import read_sheet
+from harp.experiments.datasets.tables.table import Table, numbered
+from harp.experiments.datasets.tables.text import utf8_blocks
+from harp.protocols import InputError
+
+SAMPLED_RECORDS = 2000
+"""JSON has no header, so its columns are the keys of this many records."""
+
+_JSON_START = re.compile(rb"""(?:\s*+(?://|\#|```).*+)*+\s*+(?:\{|\[\s*+[\[\]{])""")
+_NOT_TABLES = {
+    rb"\xd0\xcf\x11\xe0": "an old or password-protected Excel file. Save it as .xlsx or CSV",
+    rb".{257}ustar": "a tar archive. Unpack it, and give HARP the folder",
+    rb"\x80[\x02-\x05]": "a pickle. Only InstructRec's are read: save it as Parquet or CSV",
+    rb"SQLite format": "a database. Export its tables as CSV or Parquet",
+    rb"%PDF|\x89PNG|\xff\xd8\xff": "not a table. Give HARP a CSV, JSON, Parquet or Excel file",
+}
+
+
+def read_table(file: File, reading: Reading, wanted: Sequence[str] | None = None) -> Table:
+    """The table in a file. Columns that are not `wanted` may be left out, to save memory."""
+    match _kind(file, reading):
+        case "sheet":
+            return read_sheet(file, reading)
+        case "parquet":
+            return _read_parquet(file, wanted)
+        case "json":
+            return read_records(file, reading, wanted)
+        case "delimited":
+            return read_delimited(file, reading)
+
+
+def column_names(file: File, reading: Reading) -> list[str]:
+    """A table's columns, from its first rows alone."""
+    aside = Reading(reading.settings)
+    match _kind(file, aside):
+        case "sheet":
+            return read_sheet(file, aside, most=0).names
+        case "parquet":
+            return _read_parquet(file, None, rows=False).names
+        case "json":
+            return read_records(file, aside, most=SAMPLED_RECORDS).names
+        case "delimited":
+            return list(sniff(next(utf8_blocks(file, aside), b""), aside).names)
+
+
+def _kind(file: File, reading: Reading) -> Literal["sheet", "parquet", "json", "delimited"]:
+    start = file.start()
+    if start.startswith(b"PK\x03\x04"):
+        return "sheet"
+    if start.startswith(b"PAR1"):
+        return "parquet"
+    for magic, what in _NOT_TABLES.items():
+        if re.match(magic, start, re.DOTALL):
+            raise InputError(f"{file.name} is {what}.")
+    return "json" if _JSON_START.match(next(utf8_blocks(file, reading), b"")) else "delimited"
+
+
+def _read_parquet(file: File, wanted: Sequence[str] | None, rows: bool = True) -> Table:
+    try:
+        with file.seekable() as stream:
+            source = parquet.ParquetFile(stream)
+            groups = map(source.metadata.row_group, range(source.num_row_groups))
+            size = sum(max(group.total_byte_size, group.num_rows) for group in groups)
+            check_size(file.name, size, file.path.stat().st_size)
+            table = source.read(wanted) if rows else source.schema_arrow.empty_table()
+        # By default, integers beside a null become floats, and long ids lose digits.
+        frame = table.to_pandas(integer_object_nulls=True, ignore_metadata=True)
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{file.name} cannot be read as Parquet: {error}") from None
+    return numbered(file.name, frame)

@@ -1,0 +1,113 @@
+"""JSON lines, a JSON array, and lines of Python literals."""
+
+import ast
+import json
+import re
+import warnings
+from collections.abc import Iterable, Iterator
+from itertools import accumulate, chain, islice
+from typing import Any
+
+import pandas as pd
+
+from harp.experiments.datasets.limits import DEEPEST_NESTING, LimitError
+from harp.experiments.datasets.reading import Reading
+from harp.experiments.datasets.tables.files import File
+from harp.experiments.datasets.tables.table import Table
+from harp.experiments.datasets.tables.text import lines
+from harp.protocols import InputError
+
+Record = dict[str, Any]
+
+# Numbers stay text, so that an id keeps its digits.
+_JSON = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)
+_STRINGS = re.compile(r""""(?:[^"\\]++|\\.)*+"?|'(?:[^'\\]++|\\.)*+'?""", re.DOTALL)
+_BRACKETS = re.compile(r"[\[\](){}]")
+_SPACE = re.compile(r"[\s,]*")
+
+
+def literal(text: str, place: str) -> Any:
+    """The value that a text spells in JSON or in Python, or None."""
+    _check_nesting(text, place)
+    try:
+        return _JSON.decode(text)
+    except ValueError:
+        pass
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about unknown escapes
+            return ast.literal_eval(text)
+    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError, OverflowError):
+        return None
+
+
+def read_records(
+    file: File, reading: Reading, wanted: Iterable[str] | None = None, most: int | None = None
+) -> Table:
+    """A row for each record. With `wanted`, other keys are dropped as they are read."""
+    unit, records = _records(file, reading)
+    keys = None if wanted is None else list(wanted)
+    numbers: list[int] = []
+    rows: list[Any] = []
+    for number, record in islice(records, most):
+        if isinstance(record, dict):
+            numbers.append(number)
+            rows.append(record if keys is None else tuple(map(record.get, keys)))
+        else:
+            reading.skip("not a JSON object", f"{file.name}, {unit} {number}")
+    frame = pd.DataFrame(rows, index=numbers, columns=keys, dtype=object)
+    return Table(file.name, frame.rename(columns=str), unit)
+
+
+def _records(file: File, reading: Reading) -> tuple[str, Iterator[tuple[int, Any]]]:
+    numbered = (
+        (number, text)
+        for number, line in enumerate(lines(file, reading), 1)
+        if (text := line.strip()) and not text.startswith(("//", "#", "```"))
+    )
+    head = list(islice(numbered, 2))
+    values = [literal(text.rstrip(","), f"{file.name}, line {number}") for number, text in head]
+    starts_a_record = len(head) == 2 and all(text.startswith("{") for _, text in head)
+    if starts_a_record or (values and isinstance(values[0], dict) and not _wrapped(values[0])):
+        return "line", (
+            (number, literal(text.rstrip(","), f"{file.name}, line {number}"))
+            for number, text in chain(head, numbered)
+        )
+    return "record", enumerate(document("\n".join(lines(file, reading)), file.name), 1)
+
+
+def document(text: str, name: str) -> list[Any]:
+    """The elements of an array, of an object around one, or of values set one after another."""
+    _check_nesting(text, name)
+    values, at = [], 0
+    while (space := _SPACE.match(text, at)) and space.end() < len(text):
+        try:
+            value, at = _JSON.raw_decode(text, space.end())
+        except json.JSONDecodeError as error:
+            raise InputError(
+                f"{name}, line {error.lineno} is not valid JSON: {error.msg} at column "
+                f"{error.colno}. Correct it, or save the table as JSON lines."
+            ) from None
+        values.append(value)
+    if len(values) == 1:
+        return values[0] if isinstance(values[0], list) else _wrapped(values[0]) or values
+    return values
+
+
+def _wrapped(value: Any) -> list[Any]:
+    """The rows of `{"data": [...]}`."""
+    if isinstance(value, dict):
+        for name, inner in value.items():
+            if isinstance(inner, list) and (len(value) == 1 or name in ("data", "rows", "records")):
+                return inner
+    return []
+
+
+def _check_nesting(text: str, place: str) -> None:
+    if text.count("[") + text.count("{") + text.count("(") <= DEEPEST_NESTING:
+        return
+    brackets = _BRACKETS.finditer(_STRINGS.sub("", text))
+    depths = accumulate(1 if bracket[0] in "[{(" else -1 for bracket in brackets)
+    if any(depth > DEEPEST_NESTING for depth in depths):
+        raise LimitError(
+            f"{place} is nested more than {DEEPEST_NESTING} deep, which is the limit. Flatten it."
+        )

@@ -1,0 +1,101 @@
+"""A table as it was found, and where its header is."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import numpy.typing as npt
+import pandas as pd
+
+from harp.experiments.datasets.columns import recognised
+from harp.experiments.datasets.reading import Reading
+from harp.experiments.datasets.settings import Columns
+
+HEADER_WITHIN = 50
+"""The number of rows in which a header is looked for."""
+
+Mask = npt.NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    frame: pd.DataFrame
+    """Indexed by each row's line or row number in the file."""
+    unit: str = "line"
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.frame.columns)
+
+    def place(self, position: int) -> str:
+        return f"{self.name}, {self.unit} {self.frame.index[position]}"
+
+    def where(self, kept: Mask) -> Self:
+        return self if kept.all() else replace(self, frame=self.frame[kept])
+
+    def count_skipped(self, rows: Mask, cause: str, reading: Reading) -> None:
+        if rows.any():
+            reading.skip(cause, self.place(int(rows.argmax())), int(rows.sum()))
+
+
+def numbered(name: str, frame: pd.DataFrame) -> Table:
+    """A DataFrame as a table. A named index counts as a column."""
+    if any(level is not None and level not in frame.columns for level in frame.index.names):
+        frame = frame.reset_index()
+    frame = frame.set_axis(distinct(map(str, frame.columns)), axis="columns")
+    return Table(name, frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), "row")
+
+
+def find_header(rows: Sequence[Sequence[str]], columns: Columns) -> tuple[int, list[str]]:
+    """How many rows come before the data, and the columns' names. Titles above are passed over."""
+    scores = [recognised(row, columns) if filled(row) > 1 else 0 for row in rows]
+    if max(scores, default=0) >= 2:
+        at = scores.index(max(scores))
+        return at + 1, distinct(rows[at])
+    widths = Counter(filled(row) for row in rows if filled(row))
+    if not widths:
+        return len(rows), []
+    usual = max(widths, key=lambda width: (widths[width], width))
+    at = next(at for at, row in enumerate(rows) if filled(row) >= usual)
+    if columns.user.isdecimal() and not scores[at]:
+        return at, [str(position + 1) for position in range(len(rows[at]))]
+    return at + 1, distinct(rows[at])
+
+
+def filled(row: Iterable[str]) -> int:
+    return sum(bool(cell.strip()) for cell in row)
+
+
+def distinct(cells: Iterable[str]) -> list[str]:
+    """Column names, with blank and repeated ones told apart by their position."""
+    names: dict[str, None] = {}
+    for position, cell in enumerate(cells, 1):
+        name = cell.strip()
+        while not name or name in names:
+            name += f"#{position}"
+        names[name] = None
+    return list(names)
+
+
+def from_rows(
+    name: str,
+    unit: str,
+    names: Sequence[str],
+    rows: Iterable[tuple[int, list[str]]],
+    reading: Reading,
+) -> Table:
+    """A table of numbered rows of text. Short rows are padded, and long ones skipped."""
+    width = len(names)
+    numbers, kept = [], []
+    for number, row in rows:
+        if len(row) != width:
+            if filled(row[width:]):
+                reading.skip("more cells than the header has", f"{name}, {unit} {number}")
+                continue
+            row = row[:width] + [""] * (width - len(row))
+        numbers.append(number)
+        kept.append(row)
+    return Table(name, pd.DataFrame(kept, index=numbers, columns=list(names), dtype="str"), unit)

@@ -1,0 +1,133 @@
+"""Cells as text, ids and numbers."""
+
+import html
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from harp.experiments.datasets.tables import Table
+from harp.experiments.datasets.tables.records import literal
+from harp.protocols import InputError
+
+Floats = npt.NDArray[np.float64]
+Integers = npt.NDArray[np.int64]
+
+BLANKS = frozenset({"", "-", "--", "–", "—", "?", "n/a", "#n/a", "nan", "null", "none", "\\n"})
+"""Ways to write that there is no value. They never apply to ids."""
+
+_EXACT_FLOATS = 2**53
+_ROUNDED_ID = r"\d\.\d+[eE]\+\d\d"
+_NUMBER = r"^(?P<number>[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)(?:\s*[^\d\s.].*)?$"
+_CODE = re.compile(r"<(script|style)\b.*?(</\1>|$)", re.DOTALL | re.IGNORECASE)
+_TAG = re.compile(r"</?[a-zA-Z][a-zA-Z0-9]*+(?:\s[^<>]*+)?/?>|<[a-z]++\s[a-z-]++=[^<>]*+$")
+_CONTROL = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f\ud800-\udfff]")
+
+
+def as_text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    if value is None or value is pd.NA or value is pd.NaT:
+        return ""
+    if isinstance(value, float | np.floating):
+        if np.isnan(value):
+            return ""
+        if abs(value) >= _EXACT_FLOATS:
+            return f"{value:.16e}"
+        return str(int(value)) if value == int(value) else str(value)
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+
+
+def texts(column: "pd.Series[Any]") -> "pd.Series[str]":
+    """Any column as trimmed text, with an empty text for a missing value."""
+    if pd.api.types.is_integer_dtype(column.dtype):
+        column = series(pc.cast(pa.array(column), pa.large_string()), column.index)
+    elif not isinstance(column.dtype, pd.StringDtype):
+        cells = list(map(as_text, column.to_numpy(dtype=object)))
+        try:
+            column = series(pa.array(cells, pa.large_string()), column.index)
+        except UnicodeEncodeError:  # half of an emoji, which JSON can spell
+            whole = [cell.encode(errors="ignore") for cell in cells]
+            column = series(pa.array(whole, pa.large_string()), column.index)
+    return column.astype("str").fillna("").str.strip()
+
+
+def series(array: Any, index: "pd.Index[Any]") -> "pd.Series[str]":
+    return pd.Series(pd.array(array, dtype="str"), index=index)
+
+
+def ids(table: Table, name: str) -> "pd.Series[str]":
+    """A column of ids. `007` is not `7`, and `NA` is an id."""
+    column = texts(table.frame[name])
+    if not _has_point(column):
+        return column
+    rounded = column.str.fullmatch(_ROUNDED_ID).to_numpy()
+    if rounded.any():
+        at = int(rounded.argmax())
+        raise InputError(
+            f"{table.place(at)}: the id {column.iloc[at]} in {name!r} was stored as a decimal "
+            "number, and has lost digits. Export the column again as text."
+        )
+    # pandas writes whole numbers this way when their column has a gap.
+    return column.str.removesuffix(".0") if column.str.fullmatch(r"(\d+\.0)?").all() else column
+
+
+def _has_point(column: "pd.Series[str]") -> bool:
+    """Searches Arrow's buffers whole, which is many times faster than cell by cell."""
+    chunks = pa.chunked_array(pa.array(column)).chunks
+    buffers = filter(None, (chunk.buffers()[2] for chunk in chunks))
+    return any((np.frombuffer(buffer, np.uint8) == ord(".")).any() for buffer in buffers)
+
+
+def numbers(column: "pd.Series[Any]") -> Floats:
+    """A column of small numbers, such as `4,5` or `4 stars`. Anything else is NaN."""
+    if pd.api.types.is_numeric_dtype(column.dtype):
+        return column.to_numpy(dtype=float, na_value=np.nan)
+    codes, spellings = pd.factorize(column if column.dtype == "str" else texts(column))
+    plain = texts(pd.Series(spellings)).str.normalize("NFKC").str.replace(",", ".")
+    found = plain.str.replace("−", "-").str.extract(re.compile(_NUMBER, re.ASCII))["number"]
+    # A missing cell has the code -1.
+    return np.append(found.astype(float).to_numpy(), np.nan)[codes]
+
+
+def prose(value: Any, place: str) -> str:
+    """One line of plain text from a cell, which may be a list, a list's spelling, or HTML."""
+    return " ".join(filter(None, map(plain, elements(value, place))))
+
+
+def phrases(value: Any, place: str) -> tuple[str, ...]:
+    """The distinct entries of a list, or of a text like `Comedy|Drama` or `Bars, Pizza`."""
+    parts = list(elements(value, place))
+    if isinstance(value, str) and parts == [value]:
+        text = plain(value)
+        separator = next((each for each in ("|", ";", " > ", ",") if each in text), "|")
+        parts = text.split(separator)
+    return tuple(dict.fromkeys(filter(None, map(plain, parts))))
+
+
+def elements(value: Any, place: str) -> Iterator[str]:
+    if isinstance(value, str) and value.lstrip().startswith("[") and value.rstrip().endswith("]"):
+        spelled = literal(value.strip(), place)
+        is_list = isinstance(spelled, list) and (not spelled or "'" in value or '"' in value)
+        value = spelled if is_list else value
+    if isinstance(value, list | tuple | np.ndarray):
+        for inner in value:
+            yield from [inner] if isinstance(inner, str) else elements(inner, place)
+    elif not isinstance(value, Mapping):
+        yield as_text(value)
+
+
+def plain(text: str) -> str:
+    if "<" in text:
+        text = _TAG.sub(" ", _CODE.sub(" ", text))
+    if "&" in text and ";" in text:
+        text = html.unescape(text)
+    if not text.isprintable():
+        text = _CONTROL.sub("", text)
+    text = " ".join(text.split())
+    return "" if len(text) < 5 and text.lower() in BLANKS else text
