@@ -1,15 +1,17 @@
 """How one kind of item is read: which field feeds which channel, and which phrases matter."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import Literal, NamedTuple
+from itertools import islice
+from typing import Literal, Self
 
 from pydantic import Field
 
+from harp.agents.domains.derivation import Vocabulary, derive, universal
 from harp.agents.domains.lexicon import Entry, Lexicon
-from harp.graph.phrases import Words, words
-from harp.protocols import CHANNELS, Channel, Frozen, Item, ItemCard
+from harp.graph.phrases import Words, echoes, words
+from harp.protocols import CHANNELS, Channel, Found, Frozen, Item, ItemCard
 from harp.protocols.base import shorten
 
 PhraseChannel = Literal["preference", "context", "audience"]
@@ -18,12 +20,8 @@ CARD_PHRASES = 8
 CARD_TITLE = 160
 CARD_BLURB = 240
 LONGEST_PHRASE = 80
-
-
-class Found(NamedTuple):
-    channel: Channel
-    phrase: str
-    source: str
+TOPPED_UP_TO = 4
+"""The preference phrases that an item with no category is brought up to."""
 
 
 class Domain(Frozen):
@@ -38,6 +36,18 @@ class Domain(Frozen):
     """By channel, phrases that follow from any of the listed values."""
     lexicon: dict[PhraseChannel, dict[str, tuple[str, ...]]] = Field(default_factory=dict)
     """By channel, each phrase to look for in text, with its other wordings."""
+    top_up: bool = False
+    """Whether to derive phrases from the catalogue, for items that have no category."""
+    derived: dict[str, int] = Field(default_factory=dict, repr=False)
+    """Those phrases, with how many items have each. `fitted` fills it."""
+
+    def fitted(self, items: Sequence[Item]) -> Self:
+        """The domain for one catalogue. It reads no interaction, so nothing held out is in it."""
+        if not self.top_up:
+            return self
+        settings = {**self.model_dump(), "generic": (*self.generic, *universal(items))}
+        unfiled = self.model_validate(settings)._unfiled
+        return self.model_validate({**settings, "derived": derive(list(filter(unfiled, items)))})
 
     def route(self, item: Item) -> Iterator[Found]:
         """R1: the item's metadata, sent to channels by the ontology."""
@@ -65,11 +75,20 @@ class Domain(Frozen):
         for phrase, _ in mentions.most_common():
             entry, place = first[phrase]
             yield Found(entry.channel, phrase, f"lexicon '{entry.wording}' in {place}")
+        if self.derived and self._unfiled(item):
+            # Reviews are left out of this count, so that the card and the profile get the same.
+            named = [
+                phrase
+                for phrase, (entry, place) in first.items()
+                if entry.channel == "preference" and place != "reviews"
+            ]
+            yield from islice(self._derive(item, named), max(TOPPED_UP_TO - len(named), 0))
 
     def card(self, item: Item) -> ItemCard:
         """The item as a mind reads it. With no categories, phrases from its text stand in."""
         routed = list(self.route(item))
-        categories = _phrases(routed, "preference") or _phrases(self.scan(item), "preference")
+        in_text = self.scan(item) if self._unfiled(item) else ()
+        categories = _phrases((*routed, *in_text), "preference")
         city = next(iter(item.attributes.get("city", ())), "")
         facts = _phrases(routed, "context")
         return ItemCard(
@@ -81,6 +100,24 @@ class Domain(Frozen):
             audience=_phrases(routed, "audience")[:CARD_PHRASES],
             blurb=shorten(item.description, CARD_BLURB),
         )
+
+    def _unfiled(self, item: Item) -> bool:
+        """Whether none of the item's categories says what it is."""
+        routed = self.fields.get("categories")
+        return not any(
+            key and key not in self._generic and self._moved.get(key, routed) == "preference"
+            for key in (words(name) for name in item.categories if len(name) <= LONGEST_PHRASE)
+        )
+
+    def _derive(self, item: Item, named: Sequence[str]) -> Iterator[Found]:
+        taken = [*named, *(found.phrase for found in self.route(item)), *self.generic]
+        for phrase, place in self._vocabulary.scan(item):
+            if phrase not in self._lexicon and not any(echoes(phrase, each) for each in taken):
+                yield Found("preference", phrase, f"catalogue phrase in {place}")
+
+    @cached_property
+    def _vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.derived)
 
     @cached_property
     def _lexicon(self) -> Lexicon:

@@ -8,6 +8,9 @@ from harp.graph.phrases import Words, fold, split, words
 from harp.protocols import Channel
 
 _CLAUSE_END = re.compile(r"[.,;:!?|()\n]")
+_DENIALS = frozenset({"no", "not", "never", "isnt", "wasnt", "arent", "without", "nothing", "nor"})
+DENIAL_REACH = 3
+"""In words: "not good for kids" does not say "kids"."""
 
 
 class Entry(NamedTuple):
@@ -30,6 +33,9 @@ class Lexicon:
         for key in self._entries:
             self._longest[key[0]] = max(len(key), self._longest.get(key[0], 0))
 
+    def __contains__(self, wording: str) -> bool:
+        return words(wording) in self._entries
+
     def scan(self, text: str) -> Iterator[Entry]:
         """Matches from left to right, longest first. None overlaps another or spans a clause."""
         for clause in _CLAUSE_END.split(text):
@@ -40,6 +46,7 @@ class Lexicon:
                     continue
                 for end in range(min(start + self._longest[stem], len(stems)), start, -1):
                     if entry := self._entries.get(stems[start:end]):
-                        yield entry
+                        if _DENIALS.isdisjoint(stems[max(start - DENIAL_REACH, 0) : start]):
+                            yield entry
                         free_from = end
                         break
