@@ -1,7 +1,7 @@
 """The population's shared state: a NetworkX graph, and each agent's profile and memory."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypeVar, cast, overload
+from typing import Any, Protocol, TypeVar, cast, overload
 
 import networkx as nx
 
@@ -10,6 +10,7 @@ from harp.protocols import (
     Artifact,
     Dossier,
     Experience,
+    Found,
     Interaction,
     Item,
     ItemCard,
@@ -27,18 +28,26 @@ from harp.protocols import (
 T = TypeVar("T")
 
 
+class Reader(Protocol):
+    """What the world needs of a domain."""
+
+    def card(self, item: Item) -> ItemCard: ...
+
+    def route(self, item: Item) -> Iterable[Found]: ...
+
+    def scan(self, item: Item, reviews: Iterable[str] = ()) -> Iterable[Found]: ...
+
+
 class GraphWorld:
     """A `World`. The runner changes it at barriers only, so every turn reads a snapshot."""
 
-    def __init__(
-        self, listings: Mapping[str, Item], make_card: Callable[[Item], ItemCard], seed: int
-    ) -> None:
+    def __init__(self, listings: Mapping[str, Item], domain: Reader, seed: int) -> None:
         self.seed = seed
         self.listings = listings
         self.graph: nx.Graph[Address] = nx.Graph()
         self.artifact: Artifact | None = None
         self.records: dict[Address, list[WarmupRecord]] = {}
-        self._make_card = make_card
+        self._domain = domain
         self._profiles: dict[Address, Profile] = {}
         self._memories: dict[Address, tuple[Note, ...]] = {}
         self._cards: dict[Address, ItemCard] = {}
@@ -98,7 +107,7 @@ class GraphWorld:
             if rating is None and (ratings := self._ratings(address)):
                 rating = sum(ratings) / len(ratings)
             known = {"count": self.count(address), "rating": rating}
-            self._cards[address] = self._make_card(listing).model_copy(update=known)
+            self._cards[address] = self._domain.card(listing).model_copy(update=known)
         return self._cards[address]
 
     def listing(self, address: Address) -> Item:
@@ -107,10 +116,12 @@ class GraphWorld:
     def dossier(self, address: Address) -> Dossier:
         listing = self.listing(address)
         given = listing.rating is not None and listing.rating_count is not None
+        reviews = tuple(e["review"] for e in self._edges(address).values() if e["review"])
         return Dossier(
             item=listing,
             card=self.card(address),
-            reviews=tuple(e["review"] for e in self._edges(address).values() if e["review"]),
+            reviews=reviews,
+            phrases=(*self._domain.route(listing), *self._domain.scan(listing, reviews)),
             rating_count=(listing.rating_count or 0) if given else len(self._ratings(address)),
         )
 

@@ -2,7 +2,7 @@
 
 from harp.protocols.address import ENVIRONMENT, STORE, Address
 from harp.protocols.base import Frozen, Unit
-from harp.protocols.catalogue import Dossier, Experience, Interaction, Item, ItemCard
+from harp.protocols.catalogue import Dossier, Experience, Found, Interaction, Item, ItemCard
 from harp.protocols.errors import HarpError, InputError, MindFailure, StageError, Stopped
 from harp.protocols.keyed import keyed_hash, keyed_random
 from harp.protocols.messages import (
@@ -118,6 +118,7 @@ __all__ = [
     "Failure",
     "Fitter",
     "ForeignPayload",
+    "Found",
     "FoundFacet",
     "Frozen",
     "Gate",

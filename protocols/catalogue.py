@@ -6,6 +6,7 @@ from pydantic import Field
 
 from harp.protocols.address import Address
 from harp.protocols.base import Frozen
+from harp.protocols.profiles import Channel
 
 
 class Item(Frozen):
@@ -50,6 +51,14 @@ class ItemCard(Frozen):
     rating: float | None = None
 
 
+class Found(NamedTuple):
+    """A phrase about an item, and the field or lexicon entry that gave it."""
+
+    channel: Channel
+    phrase: str
+    source: str
+
+
 class Dossier(Frozen):
     """What an item knows of itself before warm-up, from which it builds its profile."""
 
@@ -57,6 +66,8 @@ class Dossier(Frozen):
     card: ItemCard
     reviews: tuple[str, ...] = ()
     rating_count: int = 0
+    phrases: tuple[Found, ...] = ()
+    """What the run's domain finds in its metadata (R1), then in its text and reviews (R2)."""
 
 
 class Experience(NamedTuple):

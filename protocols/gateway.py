@@ -1,8 +1,8 @@
 """What stands between a chat mind and its provider: the cache, the budget and the limits."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
+from typing import Literal, Protocol
 
 from harp.protocols.base import Frozen
 from harp.protocols.messages import CallRef
@@ -28,23 +28,39 @@ class Completion(Frozen):
     text: str
     fault: str = ""
     """Why it cannot be used; empty if it can."""
+    prompt: str = ""
+    """What was sent, where that was more than the call's prompt."""
     prompt_tokens: int = 0
     completion_tokens: int = 0
+    seconds: float = 0.0
+    retries: int = 0
 
 
-class Transient(Exception):
-    """A request failed in a way that another try may not."""
+class NoReply(Exception):
+    """A request that failed. `busy` calls for patience, and `refused` would only fail again."""
 
-    def __init__(self, cause: str, *, retry_after: float | None = None) -> None:
+    def __init__(
+        self,
+        cause: str,
+        kind: Literal["broken", "timeout", "busy", "refused"] = "broken",
+        retry_after: float | None = None,
+    ) -> None:
         super().__init__(cause)
+        self.kind = kind
         self.retry_after = retry_after
 
 
-Send = Callable[[Completion | None], Awaitable[Completion]]
-"""Makes one request. It is given the faulty reply to repair, if the last try gave one."""
+class Line(Protocol):
+    """The way to one call's provider. Both methods raise `NoReply`, or `Stopped`."""
+
+    async def send(self, repairing: Completion | None) -> Completion:
+        """Makes one request, given the faulty reply that the last one got, if any."""
+
+    async def probe(self) -> None:
+        """Makes the smallest possible request, to tell a bad call from a bad server."""
 
 
 class Gateway(ABC):
     @abstractmethod
-    async def complete(self, call: Call, send: Send) -> str:
-        """The text of a good reply: from the cache, or by `send`, committed as it arrives."""
+    async def complete(self, call: Call, line: Line) -> str:
+        """The text of a usable reply: from the cache, or paid for and committed as it arrives."""

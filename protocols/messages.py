@@ -49,6 +49,7 @@ class CallRef(Frozen):
     id: int
     operation: str
     cached: bool
+    usable: bool = True
 
 
 class Message(Frozen):

@@ -1,0 +1,93 @@
+"""A user's profile: the phrases that weigh most in the history, corrected by the warm-up."""
+
+import statistics
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+from harp.agents.minds.embedded.terms import share_in, stems, strongest, terms
+from harp.protocols import ItemCard, ReflectReply, ReflectRequest, Tally
+
+MEDIUM = 0.5
+"""What an item of the medium band counts for, against a recent one."""
+DISTANT_BAND = 3.0
+"""What the whole distant band counts for, however long it is."""
+KEPT_INTEREST = 0.5
+MISSED_TARGET = 0.75
+CONFIRMED_TARGET = 0.25
+WRONG_PICK = -0.5
+REQUESTED = 2.0
+TITLE_WORD = 0.4
+
+
+def reflect(request: ReflectRequest) -> ReflectReply:
+    weights = _weigh_interests(request)
+    interests = strongest(weights, 7)
+    primary, secondary = tuple(interests[:4]), tuple(interests[4:])
+    unlikely = tuple(phrase for phrase, weight in weights.items() if weight < 0)[:3]
+
+    recent = [observation.card for observation in reversed(request.history.recent)]
+    ratings = [each.rating for each in request.history.recent if each.rating is not None]
+    bar = round(statistics.fmean(ratings), 1) if ratings else None
+    cities = Counter(card.city for card in recent if card.city)
+    cities.update({tally.name: round(tally.weight) for tally in request.history.medium_cities})
+    usual_cities = tuple(city for city, _ in cities.most_common(2))
+    # The context channel reads cities only when `context` is empty, and a city says more.
+    context = () if usual_cities else _recurring(card.facts for card in recent)
+
+    rules = [
+        primary and f"Put {', '.join(primary[:3])} first.",
+        (usual_cities or context) and f"Prefer {' or '.join(usual_cities or context)}.",
+        unlikely and f"Put {', '.join(unlikely)} last.",
+        bar and f"Prefer items rated near {bar:.1f} or above.",
+    ]
+    return ReflectReply(
+        primary_interests=primary,
+        secondary_interests=secondary,
+        unlikely_interests=unlikely,
+        quality_bar=None if bar is None else min(5.0, max(0.0, bar)),
+        behavior_pattern=_recurring(card.audience for card in recent),
+        city_preference=usual_cities,
+        context=context,
+        summary=f"Mostly chooses {', '.join(primary)}." if primary else "No clear taste yet.",
+        rules=tuple(rule for rule in rules if isinstance(rule, str) and rule)[: request.rule_count],
+    )
+
+
+def _weigh_interests(request: ReflectRequest) -> dict[str, float]:
+    weights: defaultdict[str, float] = defaultdict(float)
+
+    def add(phrases: Iterable[str], weight: float) -> None:
+        for phrase in phrases:
+            weights[phrase] += weight
+
+    def add_band(tallies: Iterable[Tally], weight: float) -> None:
+        for tally in tallies:
+            weights[tally.name] += weight * tally.weight
+
+    history = request.history
+    for seen in reversed(history.recent):
+        # Having chosen an item at all speaks for it, so only a very low rating counts against.
+        liking = 1.0 if seen.rating is None else min(1.0, (seen.rating - 1.5) / 2)
+        add(seen.card.categories, seen.weight * liking)
+        add(_title_words(seen.card), seen.weight * liking * TITLE_WORD)
+    add_band(history.medium_categories, MEDIUM)
+    add_band(history.distant_categories, min(MEDIUM, DISTANT_BAND / max(1, history.distant_size)))
+    add(request.profile.interests if request.profile else (), KEPT_INTEREST)
+    for attempt in request.attempts:
+        wanted = attempt.target.categories
+        add(wanted, CONFIRMED_TARGET if attempt.hit else MISSED_TARGET)
+        if attempt.pick and not attempt.hit:
+            add((each for each in attempt.pick.categories if each not in wanted), WRONG_PICK)
+    said = stems((request.instruction, request.persona))
+    add([phrase for phrase in weights if share_in(phrase, said) == 1], REQUESTED)
+    return weights
+
+
+def _title_words(card: ItemCard) -> list[str]:
+    covered = stems(card.categories)
+    return [word for stem, word in terms(card.title).items() if stem not in covered]
+
+
+def _recurring(lists: Iterable[tuple[str, ...]]) -> tuple[str, ...]:
+    counts = Counter(phrase for phrases in lists for phrase in phrases)
+    return tuple(phrase for phrase, count in counts.most_common(2) if count > 1)

@@ -1,0 +1,40 @@
+"""Transmit: what an agent says about itself."""
+
+from collections import Counter
+from typing import ClassVar
+
+from pydantic import NonNegativeInt, PositiveInt
+
+from harp.protocols import Describer, Description, ItemState, UserState
+
+
+class StructuredDescription(Describer):
+    """An item's metadata or a user's recent topics and titles, with its memory."""
+
+    window: NonNegativeInt = 15
+    """How many of a user's last items its topics are drawn from."""
+    topics: NonNegativeInt = 5
+    titles: NonNegativeInt = 3
+    notes: PositiveInt = 2
+    """How many of its latest notes an agent passes on."""
+
+    def describe(self, sender: UserState | ItemState) -> Description:
+        if isinstance(sender, ItemState):
+            return Description(card=sender.card, notes=sender.memory[-self.notes :])
+        recent = [seen.card for seen in sender.history[: -self.window - 1 : -1]]
+        topics = Counter(category for card in recent for category in card.categories)
+        titles = "; ".join(card.title for card in recent[: self.titles])
+        return Description(
+            topics=tuple(topic for topic, _ in topics.most_common(self.topics)),
+            text=titles and f"Lately: {titles}",
+            notes=sender.memory[-self.notes :],
+        )
+
+
+class NoDescription(Describer):
+    """Neighbours say nothing, and candidates only their metadata."""
+
+    off: ClassVar[bool] = True
+
+    def describe(self, sender: UserState | ItemState) -> Description:
+        return Description()

@@ -1,0 +1,46 @@
+"""Understand: what the kept neighbours say about the user's taste."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from pydantic import Field
+
+from harp.agents.stages import wording
+from harp.protocols import Facet, FacetFinder, Facets, FacetsRequest, Kept, Turn
+
+
+class MindFacets(FacetFinder):
+    """Asks the mind for facets of taste, from the user's memory and the kept neighbours."""
+
+    count: int = Field(default=7, ge=1, le=12)
+
+    async def find(self, turn: Turn, kept: Sequence[Kept]) -> Facets:
+        reply = await turn.ask(
+            FacetsRequest(
+                count=self.count,
+                memory=wording.texts(turn.me.memory),
+                neighbours=wording.neighbours(kept),
+            )
+        )
+        # A label that was never shown supports nothing, but does not spoil the rest.
+        who = {label: entry.offer.sender for label, entry in wording.label_neighbours(kept).items()}
+        return Facets(
+            facets=tuple(
+                Facet(
+                    text=found.text,
+                    confidence=found.confidence,
+                    supporters=tuple(dict.fromkeys(who[n] for n in found.supporters if n in who)),
+                )
+                for found in reply.facets[: self.count]
+            ),
+            support={who[e.neighbour]: e.weight for e in reply.support if e.neighbour in who},
+        )
+
+
+class NoFacets(FacetFinder):
+    """Forms no facets, so nothing that neighbours say reaches the ranking."""
+
+    off: ClassVar[bool] = True
+
+    async def find(self, turn: Turn, kept: Sequence[Kept]) -> Facets:
+        return Facets()

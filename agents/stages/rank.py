@@ -1,0 +1,72 @@
+"""Understand: the ranking."""
+
+from collections.abc import Sequence
+from typing import ClassVar, Literal
+
+from pydantic import PositiveInt
+
+from harp.agents.stages import wording
+from harp.protocols import (
+    Facets,
+    Failure,
+    Guidance,
+    MindFailure,
+    Pitch,
+    Placing,
+    Ranker,
+    Ranking,
+    RankRequest,
+    SummariseRequest,
+    Turn,
+    Understand,
+)
+
+
+class MindRanker(Ranker):
+    """Asks the mind to put the candidates in order."""
+
+    profiles: Literal["none", "user", "both"] = "user"
+    """Whose profiles the mind is shown."""
+    instruction_decides: bool = False
+    token_budget: PositiveInt = 6000
+    """For the prompt. Facets and memories are cut to fit; candidates never are."""
+
+    async def rank(self, turn: Turn, pitches: Sequence[Pitch], facets: Facets) -> Ranking:
+        return wording.ranking(await turn.ask(await self.request(turn, pitches, facets)), pitches)
+
+    async def request(self, turn: Turn, pitches: Sequence[Pitch], facets: Facets) -> RankRequest:
+        shown = self.profiles != "none"
+        needs_guidance = shown and turn.final and turn.me.profile is None and turn.me.memory
+        return RankRequest(
+            candidates=wording.candidates(pitches, profiles=self.profiles == "both"),
+            instruction=turn.instruction,
+            instruction_decides=self.instruction_decides,
+            persona=turn.persona,
+            profile=turn.me.profile if shown else None,
+            guidance=await _summarise(turn) if needs_guidance else None,
+            facets=wording.tastes(facets),
+            token_budget=self.token_budget,
+        )
+
+
+class NoRanker(Ranker):
+    """Leaves the candidates in their shuffled order."""
+
+    off: ClassVar[bool] = True
+
+    async def rank(self, turn: Turn, pitches: Sequence[Pitch], facets: Facets) -> Ranking:
+        reason = "Left where the shuffle put it."
+        return Ranking(
+            placings=tuple(Placing(item=p.sender, score=0, reason=reason) for p in pitches)
+        )
+
+
+async def _summarise(turn: Turn) -> Guidance | None:
+    try:
+        reply = await turn.ask(SummariseRequest(memory=wording.texts(turn.me.memory)))
+    except MindFailure as failure:
+        turn.send(Understand, Failure(slot="summarise", cause=str(failure)))
+        return None
+    guidance = Guidance(likes=reply.likes, dislikes=reply.dislikes, style=reply.style)
+    turn.send(Understand, guidance, parents=[note.message for note in turn.me.memory])
+    return guidance
