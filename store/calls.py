@@ -1,0 +1,88 @@
+"""Every reply that was paid for. The usable ones are the cache, which all runs share."""
+
+import time
+import zlib
+
+from sqlalchemy import bindparam, case, func, insert, select
+
+from harp.protocols import Frozen
+from harp.protocols.gateway import Call, Completion
+from harp.store.database import Database
+from harp.store.schema import calls
+
+_CACHED = (
+    select(calls.c.id, calls.c.reply)
+    .where(calls.c.key == bindparam("key"), calls.c.fault == "")
+    .order_by(calls.c.id)
+    .limit(1)
+)
+_ADD = insert(calls)
+
+
+class CallRecord(Frozen):
+    id: int
+    operation: str
+    model: str
+    prompt: str
+    reply: str
+    fault: str
+    prompt_tokens: int
+    completion_tokens: int
+    cost: float | None
+    seconds: float
+    retries: int
+
+
+class Spending(Frozen):
+    calls: int = 0
+    usable: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    cost: float | None = None
+    """In US dollars; `None` where no price is known."""
+
+
+class Calls:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def cached(self, key: str) -> tuple[int, str] | None:
+        """The id and text of the first usable reply to a call."""
+        with self._database.reading() as connection:
+            row = connection.execute(_CACHED, {"key": key}).first()
+        return (row.id, zlib.decompress(row.reply).decode()) if row else None
+
+    def add(self, run: int, call: Call, completion: Completion, cost: float | None) -> int:
+        row = {
+            **completion.model_dump(exclude={"text", "prompt"}),
+            **call.model_dump(include={"key", "operation", "model"}),
+            "paid_by": run,
+            "created": time.time(),
+            "cost": cost,
+            "prompt": zlib.compress((completion.prompt or call.prompt).encode(errors="replace"), 1),
+            "reply": zlib.compress(completion.text.encode(errors="replace"), 1),
+        }
+        with self._database.writing() as connection:
+            return connection.execute(_ADD, row).lastrowid
+
+    def get(self, call: int) -> CallRecord | None:
+        """`None` once it has been pruned."""
+        query = select(*(calls.c[name] for name in CallRecord.model_fields))
+        with self._database.reading() as connection:
+            row = connection.execute(query.where(calls.c.id == call)).first()
+        if row is None:
+            return None
+        texts = {name: zlib.decompress(getattr(row, name)).decode() for name in ("prompt", "reply")}
+        return CallRecord.model_validate(row._asdict() | texts)
+
+    def spending(self, run: int) -> Spending:
+        query = select(
+            func.count().label("calls"),
+            func.count(case((calls.c.fault == "", 1))).label("usable"),
+            func.total(calls.c.prompt_tokens).label("prompt_tokens"),
+            func.total(calls.c.completion_tokens).label("completion_tokens"),
+            func.sum(calls.c.cost).label("cost"),
+        )
+        with self._database.reading() as connection:
+            row = connection.execute(query.where(calls.c.paid_by == run)).one()
+        return Spending.model_validate(row._asdict())

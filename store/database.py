@@ -1,0 +1,158 @@
+"""Opens a store's file safely, and hands out transactions."""
+
+import json
+import sqlite3
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import psutil
+from filelock import FileLock
+from sqlalchemy import ColumnElement, Connection, QueuePool, create_engine, func, select
+from sqlalchemy.exc import DBAPIError
+
+from harp.protocols import HarpError, InputError, Stopped
+from harp.store.schema import APPLICATION_ID, FORMAT_VERSION
+
+BUSY_SECONDS = 120
+NETWORK_FILE_SYSTEMS = (
+    *("nfs", "cifs", "smb", "afs", "afp", "9p", "lustre", "gpfs", "ceph", "beegfs", "webdav"),
+    *("fuse.sshfs", "fuse.glusterfs", "fuse.gcsfuse", "fuse.s3fs", "fuse.rclone", "fuse.ceph"),
+)
+_FIRST_USE = "Start one with `harp run DATA`, or name another with --store."
+
+
+class Database:
+    def __init__(self, path: Path, *, create: bool, read_only: bool) -> None:
+        self.path = path
+        if path.is_dir():
+            raise InputError(f"{path} is a folder. Name a file, such as {path / 'harp.db'}.")
+        if not path.exists() and not create:
+            raise InputError(f"There is no store at {path}. {_FIRST_USE}")
+        if not path.parent.is_dir():
+            raise InputError(f"There is no folder {path.parent} to hold the store. Create it.")
+        self._address = f"{path.resolve().as_uri()}?mode={'ro' if read_only else 'rwc'}"
+        self._engine = create_engine("sqlite://", creator=self._connect, poolclass=QueuePool)
+        try:
+            self._prepare(read_only)
+        except BaseException:
+            self.close()
+            raise
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        """A connection on which each statement sees what was committed when it began."""
+        try:
+            with self._engine.connect() as connection:
+                yield connection
+        except DBAPIError as error:
+            if explained := self._explain(error):
+                raise explained from error
+            raise
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        with self.reading() as connection:
+            # Taking the write lock first makes a second writer wait, where an upgrade would fail.
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+            connection.commit()
+
+    def lock(self, name: str) -> FileLock:
+        """A lock that the system releases when its process ends, however it ends."""
+        real = self.path.resolve()
+        return FileLock(real.with_name(real.name + ".locks") / name, thread_local=False)
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    def _connect(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(
+            self._address, BUSY_SECONDS, uri=True, isolation_level=None, check_same_thread=False
+        )
+        connection.execute("PRAGMA foreign_keys = ON")
+        # Under WAL this survives a killed process; only a power cut can lose the last commits.
+        connection.execute("PRAGMA synchronous = NORMAL")
+        return connection
+
+    def _prepare(self, read_only: bool) -> None:
+        version = self._version()
+        if read_only:
+            if version < FORMAT_VERSION:
+                raise InputError(f"{self.path} is empty or in an older format. Run `harp runs`.")
+            return
+        try:
+            with self.lock("setup"):
+                self._choose_journal()
+                if self._version() < FORMAT_VERSION:
+                    self._migrate()
+        except OSError as error:
+            raise InputError(
+                f"Cannot write beside {self.path}: {error.strerror}. Choose another --store."
+            ) from error
+
+    def _version(self) -> int:
+        """Read before anything is written, so that a file we refuse is left untouched."""
+        with self.reading() as connection:
+            owner, version, tables = connection.exec_driver_sql(
+                "SELECT *, (SELECT count(*) FROM sqlite_master)"
+                " FROM pragma_application_id, pragma_user_version"
+            ).one()
+        if tables and owner != APPLICATION_ID:
+            raise InputError(f"{self.path} is a database, but not HARP's. Choose another --store.")
+        if version > FORMAT_VERSION:
+            raise InputError(
+                f"{self.path} is in store format {version}, and this release reads up to "
+                f"{FORMAT_VERSION}. Upgrade HARP; the store has not been changed."
+            )
+        return int(version)
+
+    def _choose_journal(self) -> None:
+        kind = _file_system(self.path)
+        remote = kind.startswith(NETWORK_FILE_SYSTEMS)
+        if remote:
+            warnings.warn(
+                f"{self.path} is on a network file system ({kind}), where SQLite's write-ahead log "
+                "is unsafe. Using a slower journal: write to it from one machine at a time, or "
+                "put --store on a local disk.",
+                stacklevel=1,
+            )
+        with self.reading() as connection:
+            connection.exec_driver_sql(f"PRAGMA journal_mode = {'DELETE' if remote else 'WAL'}")
+
+    def _migrate(self) -> None:
+        from alembic import command, config
+
+        settings = config.Config()
+        settings.set_main_option("script_location", "harp.store:migrations")
+        with self.writing() as connection:
+            settings.attributes["connection"] = connection
+            command.upgrade(settings, "head")
+            connection.exec_driver_sql(f"PRAGMA application_id = {APPLICATION_ID}")
+            connection.exec_driver_sql(f"PRAGMA user_version = {FORMAT_VERSION}")
+
+    def _explain(self, error: DBAPIError) -> HarpError | None:
+        cause = f"{self.path} ({error.orig})"
+        match getattr(error.orig, "sqlite_errorcode", 0) & 0xFF:
+            case sqlite3.SQLITE_FULL | sqlite3.SQLITE_IOERR:
+                return Stopped(f"Cannot write to {cause}. Free some disk space.")
+            case sqlite3.SQLITE_BUSY:
+                return Stopped(f"Another program has held {cause} for {BUSY_SECONDS} s. Close it.")
+            case sqlite3.SQLITE_NOTADB | sqlite3.SQLITE_CORRUPT:
+                return InputError(f"Cannot read {cause} as a store. Choose another --store.")
+            case sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_READONLY:
+                return InputError(f"Cannot open {cause}. Check its folder's permissions.")
+        return None
+
+
+def _file_system(path: Path) -> str:
+    real = path.resolve()
+    mounts = [m for m in psutil.disk_partitions(all=True) if real.is_relative_to(m.mountpoint)]
+    return max(reversed(mounts), key=lambda m: len(m.mountpoint)).fstype if mounts else ""
+
+
+def among(column: ColumnElement[str], values: Iterable[str]) -> ColumnElement[bool]:
+    """`column IN values`, as one parameter, since SQLite limits how many a statement has."""
+    listed = func.json_each(json.dumps(list(values))).table_valued("value")
+    return column.in_(select(listed.c.value))

@@ -1,0 +1,57 @@
+"""Datasets, kept once for each content hash as named parts that the store does not interpret."""
+
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+
+from sqlalchemy import insert, select
+
+from harp.store.database import Database, among
+from harp.store.schema import dataset_parts, datasets, titles
+
+CHUNK_BYTES = 64 << 20
+
+
+class Datasets:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def find(self, digest: str) -> int | None:
+        with self._database.reading() as connection:
+            row = connection.execute(select(datasets).where(datasets.c.digest == digest)).first()
+        return row.id if row else None
+
+    def add(self, digest: str, parts: Mapping[str, bytes], names: Mapping[str, str]) -> int:
+        chunks = [
+            {
+                "name": name,
+                "chunk": start,
+                "body": zlib.compress(body[start : start + CHUNK_BYTES], 3),
+            }
+            for name, body in parts.items()
+            for start in range(0, len(body) or 1, CHUNK_BYTES)
+        ]
+        with self._database.writing() as connection:
+            if (found := self.find(digest)) is not None:
+                return found
+            added = connection.execute(insert(datasets).values(digest=digest))
+            connection.execute(insert(dataset_parts).values(dataset=added.lastrowid), chunks)
+            if rows := [{"item": item, "title": title} for item, title in names.items() if title]:
+                connection.execute(insert(titles).values(dataset=added.lastrowid), rows)
+            return added.lastrowid
+
+    def parts(self, dataset: int) -> dict[str, bytes]:
+        query = select(dataset_parts).where(dataset_parts.c.dataset == dataset)
+        chunks = defaultdict(list)
+        with self._database.reading() as connection:
+            for row in connection.execute(query.order_by(dataset_parts.c.chunk)):
+                chunks[row.name].append(zlib.decompress(row.body))
+        return {name: b"".join(pieces) for name, pieces in chunks.items()}
+
+    def titles(self, dataset: int, items: Iterable[str]) -> dict[str, str]:
+        """The titles of those items that have one."""
+        query = select(titles.c.item, titles.c.title).where(
+            titles.c.dataset == dataset, among(titles.c.item, items)
+        )
+        with self._database.reading() as connection:
+            return {row.item: row.title for row in connection.execute(query)}

@@ -1,0 +1,75 @@
+"""The writing side of a run: turns are staged as they end, and published at the barrier."""
+
+from collections.abc import Iterable
+from dataclasses import fields
+
+from sqlalchemy import bindparam, insert, literal, select, update
+
+from harp.protocols import Address, Artifact
+from harp.store import schema
+from harp.store.database import Database
+from harp.store.packing import Batch
+from harp.store.schema import artifacts, notes, profiles, results, runs, turns
+
+# A description may come from several workers, and a turn may build a profile more than once.
+_ON_REPEAT = {"descriptions": "OR IGNORE", "profiles": "OR REPLACE"}
+
+
+class Journal:
+    def __init__(self, database: Database, run: int) -> None:
+        self._database = database
+        self._run = run
+
+    def stage(self, batch: Batch) -> None:
+        """Commits whole turns: after a crash, each is either all there or not at all."""
+        if not batch.turns:
+            return
+        with self._database.writing() as connection:
+            for table in fields(batch):
+                if rows := getattr(batch, table.name):
+                    statement = insert(schema.metadata.tables[table.name]).values(run=self._run)
+                    connection.execute(statement.prefix_with(_ON_REPEAT.get(table.name, "")), rows)
+
+    def publish(
+        self, phase: int, evicted: Iterable[tuple[Address, str]], artifact: Artifact | None
+    ) -> None:
+        """Passes a phase's barrier, logging which (agent, message) notes overflowed."""
+        version = phase + 1
+        with self._database.writing() as connection:
+            if rows := [{"owner": agent, "writer": message} for agent, message in evicted]:
+                marking = update(notes).where(
+                    notes.c.run == self._run,
+                    notes.c.agent == bindparam("owner"),
+                    notes.c.message == bindparam("writer"),
+                )
+                connection.execute(marking.values(evicted=version), rows)
+            if artifact:
+                contents = {"summary": artifact.summary, "data": artifact.data}
+                connection.execute(
+                    insert(artifacts).values(run=self._run, version=version, **contents)
+                )
+            connection.execute(
+                update(runs).where(runs.c.id == self._run).values(phases_done=version)
+            )
+
+    def inherit(self, source: int, phases: int, before_round: int) -> None:
+        """Starts this run with the first `phases` of another."""
+        earlier = {
+            turns: turns.c.phase < phases,
+            profiles: profiles.c.version <= phases,
+            notes: notes.c.version <= phases,
+            artifacts: artifacts.c.version <= phases,
+            results: results.c.round < before_round,
+            schema.descriptions: literal(True),
+        }
+        with self._database.writing() as connection:
+            for table, condition in earlier.items():
+                rows = select(literal(self._run), *table.c[1:]).where(
+                    table.c.run == source, condition
+                )
+                connection.execute(insert(table).from_select(table.c.keys(), rows))
+            later = update(notes).where(notes.c.run == self._run, notes.c.evicted > phases)
+            connection.execute(later.values(evicted=None))
+            connection.execute(
+                update(runs).where(runs.c.id == self._run).values(phases_done=phases)
+            )

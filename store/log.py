@@ -1,0 +1,143 @@
+"""The reading side of a run: messages, profiles, memories and results."""
+
+import zlib
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Row, Table, func, select
+
+from harp.protocols import (
+    Address,
+    Artifact,
+    ItemProfile,
+    Message,
+    Note,
+    Profile,
+    Result,
+    UserProfile,
+)
+from harp.store.database import Database, among
+from harp.store.packing import Packed
+from harp.store.schema import artifacts, descriptions, notes, profiles, results, turns
+
+
+class ProfileVersion(NamedTuple):
+    agent: Address
+    version: int
+    """Turns read it from this phase on."""
+    message: str
+    profile: Profile
+
+
+class NoteVersion(NamedTuple):
+    agent: Address
+    version: int
+    note: Note
+    replaces: bool
+    evicted: int | None
+    """The first version of the memory that is without it."""
+
+
+class Log:
+    def __init__(self, database: Database, run: int) -> None:
+        self._database = database
+        self._run = run
+
+    def messages(self, phase: int, agent: Address) -> list[Message]:
+        """One turn; empty if it was not taken, or was left out of a sampled trace."""
+        row = next(self._rows(turns, turns.c.phase == phase, turns.c.agent == agent), None)
+        if row is None or row.body is None:
+            return []
+        packed = Packed(phase, agent, row.body)
+        described = self._rows(descriptions, among(descriptions.c.agent, packed.speakers))
+        versions: dict[Address, list[ProfileVersion]] = {}
+        for each in self.profiles([agent, *packed.speakers]):
+            versions.setdefault(each.agent, []).append(each)
+
+        def profile(owner: Address, version: int) -> Profile | None:
+            known = [each.profile for each in versions.get(owner, ()) if each.version <= version]
+            return known[-1] if known else None
+
+        bodies = {(row.agent, row.digest): row.body for row in described}
+        cited = self._notes(
+            among(notes.c.agent, packed.speakers), among(notes.c.message, packed.cited(bodies))
+        )
+        return packed.expand(bodies, {each.note.message: each.note for each in cited}, profile)
+
+    def agents(self, phase: int) -> list[Address]:
+        """Those whose turn in a phase is staged."""
+        query = select(turns.c.agent).where(turns.c.run == self._run, turns.c.phase == phase)
+        with self._database.reading() as connection:
+            return [Address(agent) for agent in connection.scalars(query)]
+
+    def turn_count(self, phase: int) -> int:
+        query = select(func.count()).where(turns.c.run == self._run, turns.c.phase == phase)
+        with self._database.reading() as connection:
+            return connection.scalar(query) or 0
+
+    def tallies(self) -> Iterator[tuple[int, dict[str, float]]]:
+        """What each turn counted, with its phase."""
+        query = select(turns.c.phase, turns.c.tally)
+        with self._database.reading() as connection:
+            for row in connection.execute(
+                query.where(turns.c.run == self._run, turns.c.tally.is_not(None))
+            ):
+                yield row.phase, row.tally
+
+    def profiles(self, agents: Iterable[Address]) -> list[ProfileVersion]:
+        """Every version of these agents' profiles, each agent's oldest first."""
+        return self._profiles(among(profiles.c.agent, agents))
+
+    def profiles_of_version(self, version: int) -> list[ProfileVersion]:
+        return self._profiles(profiles.c.version == version)
+
+    def notes(self, agent: Address) -> list[NoteVersion]:
+        """Every note that an agent was ever sent, oldest first."""
+        return sorted(self._notes(notes.c.agent == agent), key=lambda each: each.version)
+
+    def notes_of_version(self, version: int) -> list[NoteVersion]:
+        return self._notes(notes.c.version == version)
+
+    def results(
+        self, *, final: bool | None = None, round: int | None = None, user: str | None = None
+    ) -> Iterator[Result]:
+        """In order of user and round."""
+        wanted = {"final": final, "round": round, "user": user}
+        conditions = [
+            results.c[name] == value for name, value in wanted.items() if value is not None
+        ]
+        for row in self._rows(results, *conditions):
+            yield Result.model_validate_json(zlib.decompress(row.body))
+
+    def artifact(self, version: int) -> Artifact | None:
+        row = next(self._rows(artifacts, artifacts.c.version == version), None)
+        return Artifact(row.summary, row.data) if row else None
+
+    def artifact_summaries(self) -> dict[int, dict[str, Any]]:
+        query = select(artifacts.c.version, artifacts.c.summary).where(artifacts.c.run == self._run)
+        with self._database.reading() as connection:
+            return {row.version: row.summary for row in connection.execute(query)}
+
+    def _rows(self, table: Table, *conditions: ColumnElement[bool]) -> Iterator[Row[Any]]:
+        query = select(table).where(table.c.run == self._run, *conditions)
+        with self._database.reading() as connection:
+            rows = connection.execute(query.order_by(*table.primary_key)).all()
+        return iter(rows)
+
+    def _profiles(self, condition: ColumnElement[bool]) -> list[ProfileVersion]:
+        found = []
+        for row in self._rows(profiles, condition):
+            agent = Address(row.agent)
+            profile = (ItemProfile if agent.is_item else UserProfile).model_validate_json(row.body)
+            found.append(ProfileVersion(agent, row.version, row.message, profile))
+        return found
+
+    def _notes(self, *conditions: ColumnElement[bool]) -> list[NoteVersion]:
+        found = []
+        for row in self._rows(notes, *conditions):
+            author = Message.split_id(row.message)[1]
+            note = Note(text=row.text, author=author, round=row.round, message=row.message)
+            found.append(
+                NoteVersion(Address(row.agent), row.version, note, row.replaces, row.evicted)
+            )
+        return found

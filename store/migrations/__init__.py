@@ -1,0 +1,1 @@
+"""Alembic migrations. Revision N takes a store to format version N."""

@@ -1,0 +1,167 @@
+"""The tables. A change here needs a migration and a new `FORMAT_VERSION`."""
+
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    Boolean,
+    Column,
+    Float,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+)
+
+FORMAT_VERSION = 1
+APPLICATION_ID = int.from_bytes(b"HARP")
+
+metadata = MetaData()
+
+
+def _key(name: str, kind: Any) -> Column[Any]:
+    return Column(name, kind, primary_key=True)
+
+
+def _required(name: str, kind: Any) -> Column[Any]:
+    return Column(name, kind, nullable=False)
+
+
+def _owner(name: str, table: str) -> Column[int]:
+    return Column(name, Integer, ForeignKey(f"{table}.id", ondelete="CASCADE"), primary_key=True)
+
+
+datasets = Table(
+    "datasets",
+    metadata,
+    _key("id", Integer),
+    Column("digest", Text, nullable=False, unique=True),
+)
+
+dataset_parts = Table(
+    "dataset_parts",
+    metadata,
+    _owner("dataset", "datasets"),
+    _key("name", Text),
+    _key("chunk", Integer),
+    _required("body", LargeBinary),
+)
+
+# Beside the parts, so that a trace can name its items without reading the dataset.
+titles = Table(
+    "titles",
+    metadata,
+    _owner("dataset", "datasets"),
+    _key("item", Text),
+    _required("title", Text),
+    sqlite_with_rowid=False,
+)
+
+runs = Table(
+    "runs",
+    metadata,
+    _key("id", Integer),
+    Column("name", Text, nullable=False, unique=True),
+    Column("dataset", Integer, ForeignKey("datasets.id"), nullable=False),
+    _required("status", Text),
+    _required("cause", Text),
+    _required("created", Float),
+    _required("seconds", Float),
+    _required("settings", JSON),
+    _required("facts", JSON),
+    _required("phases", JSON),
+    _required("phases_done", Integer),
+    Column("summary", JSON(none_as_null=True)),
+    sqlite_autoincrement=True,
+)
+
+turns = Table(
+    "turns",
+    metadata,
+    _owner("run", "runs"),
+    _key("phase", Integer),
+    _key("agent", Text),
+    Column("tally", JSON(none_as_null=True)),
+    Column("body", LargeBinary),
+)
+
+# Profiles, notes and artifacts are written by phase N as version N + 1, which no turn reads
+# until that phase's barrier.
+profiles = Table(
+    "profiles",
+    metadata,
+    _owner("run", "runs"),
+    _key("agent", Text),
+    _key("version", Integer),
+    _required("message", Text),
+    _required("body", Text),
+    sqlite_with_rowid=False,
+)
+
+notes = Table(
+    "notes",
+    metadata,
+    _owner("run", "runs"),
+    _key("agent", Text),
+    _key("message", Text),
+    _required("version", Integer),
+    _required("round", Integer),
+    _required("replaces", Boolean),
+    _required("text", Text),
+    Column("evicted", Integer),
+    sqlite_with_rowid=False,
+)
+
+descriptions = Table(
+    "descriptions",
+    metadata,
+    _owner("run", "runs"),
+    _key("agent", Text),
+    _key("digest", Text),
+    _required("body", LargeBinary),
+    sqlite_with_rowid=False,
+)
+
+results = Table(
+    "results",
+    metadata,
+    _owner("run", "runs"),
+    _key("user", Text),
+    _key("round", Integer),
+    _required("final", Boolean),
+    _required("body", LargeBinary),
+)
+
+artifacts = Table(
+    "artifacts",
+    metadata,
+    _owner("run", "runs"),
+    _key("version", Integer),
+    _required("summary", JSON),
+    _required("data", LargeBinary),
+)
+
+calls = Table(
+    "calls",
+    metadata,
+    _key("id", Integer),
+    _required("key", Text),
+    Column("paid_by", Integer, ForeignKey("runs.id", ondelete="SET NULL")),
+    _required("created", Float),
+    _required("operation", Text),
+    _required("model", Text),
+    _required("fault", Text),
+    _required("prompt_tokens", Integer),
+    _required("completion_tokens", Integer),
+    Column("cost", Float),
+    _required("seconds", Float),
+    _required("retries", Integer),
+    _required("prompt", LargeBinary),
+    _required("reply", LargeBinary),
+    Index("calls_by_key", "key"),
+    Index("calls_by_payer", "paid_by"),
+    sqlite_autoincrement=True,
+)

@@ -1,0 +1,39 @@
+"""A store, as its parts."""
+
+from pathlib import Path
+from typing import Self
+
+from harp.store.calls import Calls
+from harp.store.database import Database
+from harp.store.datasets import Datasets
+from harp.store.journal import Journal
+from harp.store.log import Log
+from harp.store.runs import Runs
+
+
+class Store:
+    """One SQLite file. Several processes may use it at once."""
+
+    def __init__(self, path: str | Path, *, create: bool = False, read_only: bool = False) -> None:
+        self.path = Path(path).expanduser()
+        self._database = Database(self.path, create=create, read_only=read_only)
+        self.datasets = Datasets(self._database)
+        self.runs = Runs(self._database)
+        self.calls = Calls(self._database)
+
+    def journal(self, run: int) -> Journal:
+        """Where a run's turns are written."""
+        return Journal(self._database, run)
+
+    def log(self, run: int) -> Log:
+        """Where they are read back."""
+        return Log(self._database, run)
+
+    def close(self) -> None:
+        self._database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
