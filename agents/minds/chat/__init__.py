@@ -1,0 +1,1 @@
+"""A mind that asks a chat model, through any server that speaks OpenAI's protocol."""

@@ -1,0 +1,163 @@
+"""The JSON that a model is asked for, and how a reply is read out of what it sends."""
+
+import json
+import re
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any
+
+from pydantic import BaseModel, ValidationError, create_model
+
+from harp.protocols import Frozen, OrderingRequest, Place, RankReply, Request, Unit
+
+Schema = dict[str, Any]
+
+# What OpenAI's strict mode documents. Other keywords are still enforced when a reply is read.
+_KEPT = ("type", "enum", "minimum", "maximum", "minItems", "maxItems")
+_THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)|\A[^{]*</think>", re.DOTALL)
+_MOST_STARTS = 20
+
+
+class _Assessment(Frozen):
+    reason: str
+    score: Unit
+
+
+@dataclass(frozen=True, eq=False)
+class Form:
+    wire: type[BaseModel]
+    labels: tuple[str, ...] = ()
+    """The candidates, in the form for a ranking."""
+
+    @cached_property
+    def schema(self) -> Schema:
+        whole = self.wire.model_json_schema()
+        schema = _strict(whole, whole.get("$defs", {}))
+        if self.labels:
+            size = len(self.labels)
+            label = {"type": "string", "enum": list(self.labels)}
+            order = {"type": "array", "items": label, "minItems": size, "maxItems": size}
+            schema["properties"]["order"] = order
+        return schema
+
+    @cached_property
+    def instruction(self) -> str:
+        return f"Reply with one JSON object and nothing else, shaped like:\n{_sketch(self.schema)}"
+
+    def read(self, text: str) -> BaseModel:
+        """The reply in a model's text. Raises `ValueError`, worded for the model to act on."""
+        data = _tidied(_json_in(text), self.schema)
+        try:
+            parsed = self.wire.model_validate(data)
+        except ValidationError as error:
+            faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:3])
+            raise ValueError("; ".join(faults)) from None
+        return self._ranking(parsed.model_dump()) if self.labels else parsed
+
+    def _ranking(self, data: dict[str, Any]) -> RankReply:
+        assessed, order = data["assessments"], data["order"]
+        if sorted(order) != sorted(self.labels):
+            # No schema can forbid a repeat in a list, but every candidate has exactly one score.
+            order = sorted(self.labels, key=lambda label: -assessed[label]["score"])
+        return RankReply(places=tuple(Place(label=label, **assessed[label]) for label in order))
+
+
+def form_of(request: Request[Any]) -> Form:
+    if isinstance(request, OrderingRequest):
+        return _ranking_form(tuple(candidate.label for candidate in request.candidates))
+    reply: type = request.reply_type()
+    return _plain_form(reply)
+
+
+@cache
+def _plain_form(reply: type[BaseModel]) -> Form:
+    return Form(reply)
+
+
+@cache
+def _ranking_form(labels: tuple[str, ...]) -> Form:
+    """A required key for each candidate, so that none can be left out or judged twice."""
+    keys: dict[str, Any] = dict.fromkeys(labels, _Assessment)
+    assessments = create_model("Assessments", **keys)
+    return Form(create_model("Ranking", assessments=assessments, order=list[str]), labels)
+
+
+def with_text_limit(schema: Any, limit: int) -> Any:
+    """The schema with a longest length for every free string."""
+    if isinstance(schema, list):
+        return [with_text_limit(each, limit) for each in schema]
+    if not isinstance(schema, dict):
+        return schema
+    if schema.get("type") == "string" and "enum" not in schema:
+        return {**schema, "maxLength": limit}
+    return {key: with_text_limit(value, limit) for key, value in schema.items()}
+
+
+def _strict(node: Schema, definitions: Schema) -> Schema:
+    """References inlined, every property required and no other allowed."""
+    if "$ref" in node:
+        return _strict(definitions[node["$ref"].rpartition("/")[2]], definitions)
+    strict = {keyword: node[keyword] for keyword in _KEPT if keyword in node}
+    if "const" in node:
+        strict["enum"] = [node["const"]]
+    if "anyOf" in node:
+        strict["anyOf"] = [_strict(option, definitions) for option in node["anyOf"]]
+    if "items" in node:
+        strict["items"] = _strict(node["items"], definitions)
+    if node.get("type") == "object":
+        if "properties" not in node:
+            raise TypeError("a reply cannot hold a dict: use a list of small models")
+        properties = {name: _strict(each, definitions) for name, each in node["properties"].items()}
+        strict |= {
+            "properties": properties,
+            "required": [*properties],
+            "additionalProperties": False,
+        }
+    return strict
+
+
+def _sketch(node: Schema) -> str:
+    if "anyOf" in node:
+        return " or ".join(map(_sketch, node["anyOf"]))
+    if "properties" in node:
+        shapes = {name: _sketch(each) for name, each in node["properties"].items()}
+        parts = [f'"{name}": {shape}' for name, shape in shapes.items()]
+        if len(parts) > 3 and all(re.fullmatch(r"C\d+", name) for name in shapes):
+            parts[1:-1] = ["…"]
+        return "{" + ", ".join(parts) + "}"
+    if "items" in node:
+        return f"[{_sketch(node['items'])}, …]"
+    if "enum" in node:
+        return " | ".join(map(json.dumps, node["enum"][:3])) + " | …" * (len(node["enum"]) > 3)
+    if "minimum" in node and "maximum" in node:
+        return f"<{node['minimum']:g} to {node['maximum']:g}>"
+    return "null" if node.get("type") == "null" else f"<{node.get('type', 'anything')}>"
+
+
+def _json_in(text: str) -> object:
+    """The last whole object after any thinking, whatever fences or prose surround it."""
+    text, found, position = _THINKING.sub("", text), None, 0
+    decoder = json.JSONDecoder(strict=False)
+    for _ in range(_MOST_STARTS):
+        if (start := text.find("{", position)) < 0:
+            break
+        try:
+            candidate, position = decoder.raw_decode(text, start)
+            found = candidate or found
+        except (ValueError, RecursionError):
+            if text[start + 1 :].lstrip().startswith('"'):
+                raise ValueError("the JSON is broken or unfinished") from None
+            position = start + 1
+    if found is None:
+        raise ValueError("there is no JSON object in it")
+    return found
+
+
+def _tidied(value: object, node: Schema) -> object:
+    """Forgives what costs nothing to forgive: unasked-for keys, and lists that run too long."""
+    if isinstance(value, dict) and "properties" in node:
+        shapes = node["properties"]
+        return {name: _tidied(each, shapes[name]) for name, each in value.items() if name in shapes}
+    if isinstance(value, list) and "items" in node:
+        return [_tidied(each, node["items"]) for each in value[: node.get("maxItems")]]
+    return value.encode(errors="replace").decode() if isinstance(value, str) else value

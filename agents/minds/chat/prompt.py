@@ -1,0 +1,108 @@
+"""Renders a request as a prompt, from a Jinja template."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from jinja2 import StrictUndefined, Template, TemplateError, TemplateSyntaxError
+from jinja2.sandbox import SandboxedEnvironment
+from pydantic import BaseModel
+
+from harp.protocols import InputError, RankRequest, Request
+from harp.protocols.base import tokens
+from harp.protocols.errors import unknown
+
+SHIPPED = Path(__file__).parent / "prompts"
+
+_DIVIDER = re.compile(r"^---[ \t]*\n", re.MULTILINE)
+_QUOTED = json.JSONEncoder(ensure_ascii=False, default=str).encode
+
+
+class Prompt(NamedTuple):
+    fixed: str
+    """The same for every user, and sent first so that providers' prefix caches hit."""
+    particular: str
+
+    @property
+    def text(self) -> str:
+        return f"{self.fixed}\n\n{self.particular}".strip()
+
+
+def quote(value: object) -> str:
+    """Anything as one line of JSON, less what is empty, so that text cannot pose as the prompt."""
+    return _QUOTED(_plain(value))
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, BaseModel):
+        fields = ((name, each) for name, each in vars(value).items() if name != "sources")
+        return {name: _plain(each) for name, each in fields if each or each == 0}
+    if isinstance(value, tuple | list):
+        return [_plain(each) for each in value]
+    return round(value, 2) if isinstance(value, float) else value
+
+
+class Prompts:
+    def __init__(self, folder: str = "") -> None:
+        self._folders = [Path(folder), SHIPPED] if folder else [SHIPPED]
+        # A prompt file may come from someone else's study, and should not be able to run code.
+        self._jinja = SandboxedEnvironment(
+            undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        )
+        self._jinja.filters["quote"] = quote
+        self._templates: dict[type, tuple[str, Template, Template]] = {}
+
+    def render(self, request: Request[Any], form: str) -> Prompt:
+        """The prompt, ending its fixed part with `form`, and cut to the request's budget."""
+        origin, fixed, particular = self._load(type(request))
+        while True:
+            try:
+                prompt = Prompt(
+                    f"{fixed.render(vars(request)).strip()}\n\n{form}".strip(),
+                    particular.render(vars(request)).strip(),
+                )
+            except (TemplateError, TypeError) as error:
+                fields = ", ".join(type(request).model_fields)
+                raise InputError(f"{origin}: {error}. A template can use: {fields}.") from error
+            if not isinstance(request, RankRequest) or tokens(prompt.text) <= request.token_budget:
+                return prompt
+            if (smaller := _trimmed(request)) is None:
+                return prompt
+            request = smaller
+
+    def _load(self, kind: type[Request[Any]]) -> tuple[str, Template, Template]:
+        if kind not in self._templates:
+            origin, source = self._source(kind)
+            *fixed, particular = _DIVIDER.split(source, maxsplit=1)
+            try:
+                self._jinja.parse(source)
+                halves = map(self._jinja.from_string, ("".join(fixed), particular))
+                self._templates[kind] = (origin, next(halves), next(halves))
+            except TemplateSyntaxError as error:
+                raise InputError(f"{origin}, line {error.lineno}: {error.message}") from error
+        return self._templates[kind]
+
+    def _source(self, kind: type[Request[Any]]) -> tuple[str, str]:
+        for folder in self._folders:
+            if folder == SHIPPED and kind.template is not None:
+                return f"{kind.__name__}.template", kind.template
+            if (path := folder / f"{kind.operation}.jinja").is_file():
+                try:
+                    return str(path), path.read_text("utf-8-sig")
+                except UnicodeDecodeError:
+                    raise InputError(f"{path} is not UTF-8. Save it as UTF-8.") from None
+        names = (path.stem for folder in self._folders for path in folder.glob("*.jinja"))
+        raise unknown("prompt", kind.operation, set(names), f"Give {kind.__name__} a `template`.")
+
+
+def _trimmed(request: RankRequest) -> RankRequest | None:
+    """One step smaller: the weakest facet goes first, then candidates' oldest notes."""
+    if request.facets:
+        weakest = min(reversed(request.facets), key=lambda facet: facet.confidence)
+        facets = tuple(facet for facet in request.facets if facet is not weakest)
+        return request.model_copy(update={"facets": facets})
+    if any(candidate.memory for candidate in request.candidates):
+        cut = tuple(c.model_copy(update={"memory": c.memory[1:]}) for c in request.candidates)
+        return request.model_copy(update={"candidates": cut})
+    return None
