@@ -1,0 +1,38 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PACKAGES := protocols graph store agents experiments
+
+.PHONY: run test test-live lint bench clean
+
+run: $(VENV)/.demo
+	@$(BIN)/harp run demo
+	@echo "(To use these, first: source $(BIN)/activate)"
+
+test: $(VENV)/.dev
+	$(BIN)/pytest -n auto
+
+test-live: $(VENV)/.dev $(VENV)/.live
+	$(BIN)/pytest -m live -s tests/live
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	@mkdir -p build/typing/harp
+	@for package in $(PACKAGES); do ln -sfn ../../../$$package build/typing/harp/$$package; done
+	$(BIN)/mypy
+
+bench: $(VENV)/.dev
+	$(BIN)/python -m benchmarks
+
+clean:
+	rm -rf $(VENV) build dist *.egg-info
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+# One stamp for each extra, so that `make run` installs no more than it needs.
+$(VENV)/.%: pyproject.toml | $(BIN)/python
+	@echo "Installing HARP with its $* extra into $(VENV) ..."
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[$*]"
+	@touch $@

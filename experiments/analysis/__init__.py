@@ -1,0 +1,1 @@
+"""Metrics, and the statistics that say whether a difference is noise."""

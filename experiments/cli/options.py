@@ -1,0 +1,49 @@
+"""The arguments and options that commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+DEFAULT_STORE = Path("harp.db")
+
+Data = Annotated[str, Argument(metavar="DATA", help="A folder, a file, or a known dataset's name.")]
+RunName = Annotated[str, Argument(metavar="RUN", help="A run's name.")]
+
+StoreFile = Annotated[Path, Option("--store", metavar="FILE", help="The store of runs.")]
+Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else.")]
+Preset = Annotated[str | None, Option(metavar="NAME|FILE", help="The method. By default, harp.")]
+Config = Annotated[Path | None, Option(metavar="FILE", help="A TOML file of settings.")]
+Assignments = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting. May be repeated.")
+]
+Format = Annotated[
+    str | None, Option("--format", metavar="NAME", help="The data's format, if not detected.")
+]
+Model = Annotated[
+    str | None, Option(metavar="NAME", help="A chat model. By default, the embedded mind.")
+]
+BaseUrl = Annotated[str | None, Option(metavar="URL", help="An OpenAI-compatible server.")]
+Users = Annotated[
+    str | None, Option(metavar="N|FILE", help="How many users to draw, or a file of their ids.")
+]
+Seed = Annotated[int | None, Option(help="Decides the cases and all else that is drawn.")]
+Name = Annotated[str | None, Option(metavar="RUN", help="What to call the new run.")]
+Concurrency = Annotated[int | None, Option(metavar="N", help="Model calls in flight at once.")]
+Budget = Annotated[
+    str | None, Option(metavar="AMOUNT", help="Stop at this: dollars (5usd) or tokens (2M).")
+]
+DryRun = Annotated[
+    bool, Option("--dry-run", help="Estimate calls, tokens and cost; spend nothing.")
+]
+
+
+def overrides(
+    assignments: list[str] | None, format: str | None = None, **flags: Any
+) -> dict[str, Any]:
+    """The settings given by `--set`, and by those flags that were used."""
+    from harp.experiments.settings.resolve import parse_assignments
+
+    flags["data.format"] = format
+    given = {name: value for name, value in flags.items() if value is not None}
+    return parse_assignments(assignments or ()) | given

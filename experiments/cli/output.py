@@ -1,0 +1,60 @@
+"""Printing. Whatever a user or a model wrote reaches the terminal as text, never as codes."""
+
+import json
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+from rich import box
+from rich.console import Console, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+PIPED_WIDTH = 140
+
+
+def text(value: object, style: str = "") -> Text:
+    """Control characters are spelled out, and markup is not interpreted."""
+    return Text(_CONTROL.sub(lambda found: ascii(found[0])[1:-1], str(value)), style)
+
+
+def console(*, stderr: bool = False) -> Console:
+    made = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    if not made.is_terminal:
+        made.width = max(made.width, PIPED_WIDTH)
+    return made
+
+
+def show(*parts: RenderableType) -> None:
+    """Prints to stdout, a part a line. Text is not wrapped, so that a command can be pasted."""
+    out = console()
+    for part in parts:
+        is_text = isinstance(part, str | Text)
+        out.print(text(part) if isinstance(part, str) else part, soft_wrap=is_text)
+
+
+def say(message: str, style: str = "") -> None:
+    """Prints to stderr."""
+    console(stderr=True).print(text(message, style), soft_wrap=True)
+
+
+def show_json(value: Any) -> None:
+    print(json.dumps(to_jsonable_python(value, inf_nan_mode="null"), indent=2))
+
+
+def table(
+    headers: Iterable[str], rows: Iterable[Iterable[object]], *, numbers_from: int = 99
+) -> Table:
+    made = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for position, header in enumerate(headers):
+        justify = position >= numbers_from
+        made.add_column(text(header), justify="right" if justify else "left", overflow="fold")
+    for row in rows:
+        made.add_row(*(cell if isinstance(cell, Text) else text(cell) for cell in row))
+    return made
+
+
+def dollars(cost: float | None) -> str:
+    return "price unknown" if cost is None else f"${cost:,.2f}" if cost >= 1 else f"${cost:.4f}"

@@ -1,0 +1,103 @@
+"""A run's figures, for people."""
+
+from typing import TYPE_CHECKING
+
+from rich.text import Text
+
+from harp.experiments.cli.output import dollars, show, table, text
+
+if TYPE_CHECKING:
+    from harp.experiments.analysis.summary import Summary
+    from harp.experiments.runner.estimate import Estimate
+    from harp.experiments.runs import Run
+
+
+def metric_name(metric: str) -> str:
+    return metric.capitalize() if metric.startswith(("hit", "recall")) else metric.upper()
+
+
+def with_interval(value: float, interval: tuple[float, float], style: str = "") -> Text:
+    return Text.assemble(
+        (f"{value:.3f}", style), (f" [{interval[0]:.3f}, {interval[1]:.3f}]", "dim")
+    )
+
+
+def mind_line(mind: str) -> str:
+    if mind != "embedded":
+        return f"Mind: {mind}."
+    return "Mind: embedded (local rules, no language model). These are not the paper's figures."
+
+
+def show_summary(summary: "Summary") -> None:
+    rows = [
+        [
+            metric_name(metric),
+            with_interval(value, summary.intervals[metric], "bold"),
+            *(
+                with_interval(r.metrics[metric], r.intervals[metric])
+                for r in summary.references.values()
+            ),
+        ]
+        for metric, value in summary.metrics.items()
+    ]
+    show(
+        text(f"{summary.run}: {summary.preset} on {summary.dataset}", "bold"),
+        f"{summary.users:,} {summary.split} cases, {summary.failed:,} failed, "
+        f"{summary.negatives} negatives, in {summary.seconds:,.0f} s. Brackets are 95% intervals.",
+        "",
+        table(["", summary.preset, *map(str.capitalize, summary.references)], rows, numbers_from=1),
+        "",
+        mind_line(summary.mind),
+        *_remarks(summary),
+    )
+
+
+def _remarks(summary: "Summary") -> list[str]:
+    calls, remarks = summary.calls, []
+    if calls.made or calls.cached:
+        remarks.append(
+            f"Calls: {calls.made:,} made ({calls.repaired:,} unusable), {calls.cached:,} cached; "
+            f"{calls.prompt_tokens:,} tokens in, {calls.completion_tokens:,} out"
+            + (f"; {dollars(calls.cost)}." if calls.made else ".")
+        )
+    if summary.failures:
+        listed = ", ".join(f"{count:,} in {slot}" for slot, count in summary.failures.items())
+        remarks.append(f"Requests with no usable reply: {listed}. A failed case counts as a miss.")
+    if summary.instruction != "none":
+        remarks.append(f"Instructions, which describe the held-out item: {summary.instruction}.")
+    if summary.profiled_edges:
+        remarks.append(f"Edges with a profile at both ends: {summary.profiled_edges:.0%}.")
+    if summary.critic:
+        remarks.append(
+            f"Critic: {', '.join(f'{n:,} {what}' for what, n in summary.critic.items())}."
+        )
+    if summary.unevaluable:
+        remarks.append(
+            f"Users who cannot be evaluated, and are neighbours only: {summary.unevaluable:,}."
+        )
+    return remarks
+
+
+def show_next_steps(run: "Run", summary: "Summary") -> None:
+    with run.opened() as (store, record):
+        user = next(store.log(record.id).results(final=True)).user
+    steps = [run.command("trace", user), run.command("export") + " > cases.jsonl"]
+    if summary.failures:
+        steps.insert(0, run.command("resume", "--retry-failed"))
+    show("", "Next:", *(text(f"  {step}", "cyan") for step in steps))
+
+
+def show_estimate(estimate: "Estimate") -> None:
+    if not (estimate.calls or estimate.cached):
+        show(f"{estimate.users:,} users, and no call to a chat model: this run is free.")
+        return
+    operations = ", ".join(f"{count:,} {name}" for name, count in estimate.operations.items())
+    show(
+        text(
+            f"Estimate for {estimate.users:,} users on {estimate.model}; nothing was sent.", "bold"
+        ),
+        f"Calls:  at most {estimate.calls:,}" + (f" ({operations})" if operations else ""),
+        f"Cached: {estimate.cached:,}",
+        f"Tokens: about {estimate.prompt_tokens:,} in and {estimate.completion_tokens:,} out",
+        f"Cost:   {'' if estimate.cost is None else 'about '}{dollars(estimate.cost)}",
+    )

@@ -1,0 +1,1 @@
+"""Running a population: the protocol, the phases, the barriers and the gateway."""

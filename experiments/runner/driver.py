@@ -1,0 +1,59 @@
+"""Takes a run through its phases. It alone writes to the store."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from harp.experiments.runner.barrier import Changes
+from harp.experiments.runner.crew import Crew
+from harp.experiments.runner.population import Population
+from harp.experiments.runner.progress import Progress, Usage, Watcher
+from harp.store import Store
+from harp.store.log import Log
+from harp.store.packing import Batch
+from harp.store.runs import RunRecord
+
+
+def changes_of(population: Population, log: Log, index: int) -> Changes:
+    phase = population.phases[index]
+    return Changes.read(log, index, phase.round if phase.reveals else None)
+
+
+@dataclass
+class Driver:
+    store: Store
+    record: RunRecord
+    population: Population
+    crew: Crew
+    watch: Watcher | None = None
+    usage: Callable[[], Usage] | None = None
+
+    async def drive(self) -> None:
+        """Replays the barriers already passed, then plays whatever is left."""
+        population, log = self.population, self.store.log(self.record.id)
+        for index, phase in enumerate(population.phases):
+            is_new = index >= self.record.phases_done
+            if is_new:
+                await self._play(index, log)
+            changes = changes_of(population, log, index)
+            if is_new and phase.kind == "fit":
+                changes = replace(changes, artifact=population.fit())
+            evicted = population.pass_barrier(index, changes)
+            self.crew.barrier(index, changes)
+            if is_new:
+                self.store.journal(self.record.id).publish(index, evicted, changes.artifact)
+
+    async def _play(self, index: int, log: Log) -> None:
+        agents, staged = self.population.agents(index), set(log.agents(index))
+        journal, name = self.store.journal(self.record.id), self.population.phases[index].name
+
+        def deliver(batch: Batch) -> None:
+            journal.stage(batch)
+            staged.update(turn["agent"] for turn in batch.turns)
+            if self.watch:
+                usage = self.usage() if self.usage else None
+                later = sum(phase.turns for phase in self.record.phases[index + 1 :])
+                counts = len(staged), len(agents), later
+                self.watch(Progress(self.record.name, index, name, *counts, usage))
+
+        deliver(Batch())
+        await self.crew.play(index, [agent for agent in agents if agent not in staged], deliver)

@@ -1,0 +1,145 @@
+"""Registers a run in a store, and sees it through to its end or to a clean stop."""
+
+import asyncio
+import platform
+import time
+from collections.abc import Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, TypeVar
+
+from harp.experiments.analysis.summary import Facts, summarise
+from harp.experiments.runner.crew import LocalCrew
+from harp.experiments.runner.driver import Driver
+from harp.experiments.runner.ledger import Ledger
+from harp.experiments.runner.minds import lanes_for, make_mind
+from harp.experiments.runner.population import Population
+from harp.experiments.runner.progress import Watcher
+from harp.experiments.runs import Run
+from harp.experiments.settings.slots import fingerprints
+from harp.protocols import HarpError, InputError, Mind, Stopped
+from harp.store import Store
+from harp.store.runs import PhaseInfo, RunRecord
+
+T = TypeVar("T")
+
+LONGEST_NAME = 120
+_LIBRARIES = ("harp-rec", "langgraph", "langchain-openai", "networkx", "pydantic", "sqlalchemy")
+
+
+def check_name(name: str | None, store: str | Path) -> None:
+    """Refuses a bad or taken name before any time is spent on the data."""
+    if name is None:
+        return
+    if not (0 < len(name.strip()) <= LONGEST_NAME and name.isprintable()):
+        raise InputError(f"A run's name must be 1 to {LONGEST_NAME} printable characters.")
+    if Path(store).expanduser().exists():
+        with Store(store) as opened:
+            opened.runs.check_free(name)
+
+
+def register(store: Store, population: Population, name: str | None, stem: str = "") -> RunRecord:
+    """Stores the dataset, if it is new, and all that a run needs in order to be resumed."""
+    settings, environment = population.settings, population.environment
+    dataset = environment.dataset
+    dataset_id = store.datasets.find(dataset.digest) or store.datasets.add(
+        dataset.digest, dataset.to_parts(), {id: item.title for id, item in dataset.items.items()}
+    )
+    about = dataset.about
+    facts = Facts(
+        dataset=about.name,
+        digest=dataset.digest,
+        benchmark=about.benchmark,
+        has_instructions=any(environment.instruction(u, final=True) for u in environment.users),
+        instructions_from=about.instructions_from,
+        users=len(environment.users),
+        unevaluable=len(environment.split.unevaluable),
+        skipped=about.skipped,
+        versions={"python": platform.python_version()} | {n: version(n) for n in _LIBRARIES},
+        fingerprints=fingerprints(settings),
+    )
+    phases = [
+        PhaseInfo(name=phase.name, round=phase.round, turns=len(population.agents(index)))
+        for index, phase in enumerate(population.phases)
+    ]
+    stem = stem or f"{about.name}-{settings.preset}"
+    dumped = settings.model_dump(mode="json"), facts.model_dump(mode="json")
+    return store.runs.create(name, stem, dataset_id, *dumped, phases)
+
+
+def execute(
+    store: Store,
+    record: RunRecord,
+    population: Population,
+    watch: Watcher | None = None,
+    mind: Mind | None = None,
+) -> None:
+    """Plays what is left of a run. The caller holds it."""
+    started = time.monotonic()
+
+    def end(status: str, cause: str) -> None:
+        seconds = record.seconds + time.monotonic() - started
+        store.runs.update(record.id, status=status, cause=cause, seconds=seconds)
+
+    try:
+        settings = population.settings.model_dump(mode="json")
+        store.runs.update(record.id, status="running", cause="", settings=settings)
+        wait_for(play_through(store, record, population, watch, mind))
+        end("done", "")
+        summary = summarise(store, store.runs.get(record.name))
+        store.runs.update(record.id, summary=summary.model_dump(mode="json"))
+    except (Stopped, KeyboardInterrupt) as stop:
+        cause = str(stop) or "Interrupted."
+        with suppress(HarpError):  # a full disk cannot take the news that it is full
+            end("stopped", cause)
+        resume = Run(record.name, store.path).command("resume")
+        raise Stopped(f"{cause} Carry on with: {resume}") from None
+    except Exception as error:
+        with suppress(HarpError):
+            end("failed", str(error))
+        raise
+
+
+def wait_for(work: Coroutine[Any, Any, T]) -> T:
+    """Runs a coroutine to its end, also from a notebook, whose own event loop is running."""
+    if not _is_in_event_loop():
+        return asyncio.run(work)
+    with (
+        asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner,
+        ThreadPoolExecutor(1) as thread,
+    ):
+        loop = runner.get_loop()
+        task = loop.create_task(work)
+        outcome = thread.submit(loop.run_until_complete, task)
+        try:
+            return outcome.result()
+        finally:
+            loop.call_soon_threadsafe(task.cancel)
+            thread.submit(runner.close).result()
+
+
+async def play_through(
+    store: Store,
+    record: RunRecord,
+    population: Population,
+    watch: Watcher | None,
+    mind: Mind | None,
+) -> None:
+    settings = population.settings
+    ledger = Ledger(store.calls, record.id, settings)
+    mind = mind or make_mind(settings, ledger)
+    crew = LocalCrew(population, mind, lanes_for(settings), ledger.wind_down)
+    usage = ledger.usage if settings.uses_chat else None
+    try:
+        await Driver(store, record, population, crew, watch, usage).drive()
+    finally:
+        await crew.aclose()
+
+
+def _is_in_event_loop() -> bool:
+    try:
+        return asyncio.get_running_loop().is_running()
+    except RuntimeError:
+        return False

@@ -1,0 +1,46 @@
+"""Makes the mind that a run's settings name."""
+
+from harp.agents.cast import blame
+from harp.agents.minds.embedded import EmbeddedMind
+from harp.experiments.runner.gateway import RetryingGateway
+from harp.experiments.runner.ledger import Account
+from harp.experiments.runner.prices import cost_of
+from harp.experiments.settings import registry
+from harp.experiments.settings.model import Settings
+from harp.protocols import InputError, Mind
+
+
+def make_mind(settings: Settings, account: Account) -> Mind:
+    if settings.mind:
+        kind = registry.load("mind", settings.mind, Mind)  # type: ignore[type-abstract]
+        with blame("mind", kind, "its creation"):
+            return kind()
+    if not settings.uses_chat:
+        return EmbeddedMind()
+    from harp.agents.minds.chat.mind import ChatMind
+    from harp.agents.minds.chat.question import Questions
+
+    questions = Questions(settings.model, settings.url, settings.chat, settings.replicate)
+    return ChatMind(questions, RetryingGateway(account, settings.chat))
+
+
+def lanes_for(settings: Settings) -> int:
+    """How many turns are under way at once."""
+    # Spare turns keep every slot for a call busy while others compute, up to a phase's last call.
+    return 2 * settings.concurrency if settings.uses_chat else settings.concurrency
+
+
+def check_mind(settings: Settings) -> None:
+    """Refuses, before anything is read or stored, a mind that could not work."""
+    if not settings.uses_chat:
+        return
+    from harp.agents.minds.chat.provider import read_key
+
+    read_key(settings.url, settings.chat)
+    for model in (settings.model, *settings.chat.models.values()):
+        if settings.budget.dollars is not None and cost_of(settings.chat, model, 0, 0) is None:
+            raise InputError(
+                f"No price is known for {model!r}, so a budget in dollars cannot be kept. Give it "
+                "in tokens (--budget 2M), or the dollars for a million tokens: "
+                "--set 'chat.prices.all={input=0.15, output=0.6}'."
+            )

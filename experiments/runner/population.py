@@ -1,0 +1,162 @@
+"""A population in memory: it plays turns and passes barriers, and knows nothing of a store."""
+
+import time
+from collections.abc import Sequence
+from functools import partial
+
+from harp.agents.cast import blame, expect
+from harp.agents.domains import load_domain
+from harp.agents.mailbox import Mailbox
+from harp.agents.speakers import Speakers
+from harp.agents.turn import Scene, play
+from harp.agents.user import UserAgent, carrying
+from harp.experiments.runner.barrier import Changes, merge_notes
+from harp.experiments.runner.environment import Environment
+from harp.experiments.runner.plan import plan
+from harp.experiments.runner.tally import tally
+from harp.experiments.settings.model import Settings
+from harp.experiments.settings.slots import make_cast
+from harp.graph.world import GraphWorld
+from harp.protocols import (
+    Address,
+    Artifact,
+    Case,
+    Failure,
+    Message,
+    Mind,
+    Ranking,
+    Result,
+    WarmupRecord,
+    keyed_hash,
+)
+from harp.store.packing import Packer
+
+ITEMS_IN_A_PASS = 64
+
+
+class Population:
+    def __init__(self, environment: Environment, settings: Settings) -> None:
+        self.environment = environment
+        self.settings = settings
+        self.cast = make_cast(settings)
+        self.phases = plan(settings, self.cast)
+        dataset = environment.dataset
+        domain = load_domain(settings.domain or dataset.about.domain, dataset.items.values())
+        self.world = GraphWorld(dataset.items, domain, settings.seed)
+        self.world.join(environment.split.known(), round=0)
+        self.speakers = Speakers(self.world, self.cast)
+        self._items: list[Address] | None = None
+
+    def agents(self, index: int) -> Sequence[Address]:
+        """Those who take a turn in a phase."""
+        kind = self.phases[index].kind
+        if kind == "items":
+            self._items = self._items or self.environment.items_met()
+            return self._items
+        return self.environment.users if kind in ("chore", "case") else ()
+
+    def passes(self, index: int, agents: Sequence[Address]) -> list[Sequence[Address]]:
+        """The agents, grouped by pass through the turn graph."""
+        size = ITEMS_IN_A_PASS if self.phases[index].kind == "items" else 1
+        return [agents[start : start + size] for start in range(0, len(agents), size)]
+
+    async def play(self, index: int, agents: Sequence[Address], mind: Mind, packer: Packer) -> None:
+        """One pass through the turn graph."""
+        if self.phases[index].kind == "items":
+            for item, messages in (await self.build_items(index, agents, mind)).items():
+                packer.add(item, messages, tally(messages), traced=self._is_traced(item))
+        else:
+            await self._play_user(index, agents[0], mind, packer)
+
+    async def build_items(
+        self, index: int, items: Sequence[Address], mind: Mind
+    ) -> dict[Address, list[Message]]:
+        mailboxes = [Mailbox(item, index, self.phases[index].round, mind) for item in items]
+        said: dict[Address, list[Message]] = {item: [] for item in items}
+        for message in await play(Scene(self.world, self.speakers, items=mailboxes)):
+            said[message.sender].append(message)
+        return said
+
+    def user_agent(self, index: int, user: Address, mind: Mind, *, final: bool) -> UserAgent:
+        round = self.phases[index].round
+        return UserAgent(
+            me=self.world.user(user),
+            seed=self.settings.seed,
+            round=round,
+            final=final,
+            instruction=self.environment.instruction(user, final=final),
+            persona=self.environment.persona(user),
+            artifact=self.world.artifact,
+            mailbox=Mailbox(user, index, round, mind),
+            cast=self.cast,
+            _speakers=self.speakers,
+        )
+
+    def fit(self) -> Artifact:
+        records = [
+            record for user in sorted(self.world.records) for record in self.world.records[user]
+        ]
+        with blame("sync.fit", self.cast.fit, "the population"):
+            return expect(self.cast.fit.fit(self.world, records), Artifact)
+
+    def pass_barrier(self, index: int, changes: Changes) -> list[tuple[Address, str]]:
+        """Publishes what a phase wrote. Returns the (agent, message) of each note evicted."""
+        phase, world = self.phases[index], self.world
+        memories, evicted = merge_notes(world, changes.notes, self.settings.memory_notes)
+        observed = phase.kind == "observe"
+        records = (
+            self.environment.unranked(phase.round) if observed else map(_record, changes.results)
+        )
+        world.publish({each.agent: each.profile for each in changes.profiles}, memories, records)
+        if phase.reveals:
+            world.join(self.environment.edges(phase.round, changes.results), phase.round)
+        world.artifact = changes.artifact or world.artifact
+        self.speakers = Speakers(world, self.cast)
+        return evicted
+
+    async def _play_user(self, index: int, user: Address, mind: Mind, packer: Packer) -> None:
+        phase, started = self.phases[index], time.perf_counter()
+        case = self.environment.case(user, phase.round) if phase.kind == "case" else None
+        agent = self.user_agent(index, user, mind, final=bool(case and case.final))
+        reveal = partial(self.environment.reveal, user, phase.round) if phase.reveals else None
+        messages = await play(Scene(self.world, self.speakers, agent, case, reveal, phase.chore))
+        counts: dict[str, float] = {**tally(messages)}
+        if case:
+            counts["seconds"] = round(time.perf_counter() - started, 4)
+            counts["gate_seconds"] = round(agent.gate_seconds, 5)
+        result = self._result(agent, case, messages) if case else None
+        packer.add(user, messages, counts, result, traced=self._is_traced(user))
+
+    def _result(self, agent: UserAgent, case: Case, messages: Sequence[Message]) -> Result:
+        user, rankings = agent.me.address, list(carrying(Ranking, messages).values())
+        placings = rankings[-1].placings if rankings else ()
+        failures = (f"{each.slot}: {each.cause}" for each in carrying(Failure, messages).values())
+        return Result(
+            user=user.id,
+            round=agent.round,
+            final=case.final,
+            target=self.environment.target(user, agent.round).id,
+            candidates=tuple(item.id for item in case.candidates),
+            counts=tuple(map(self.world.count, case.candidates)),
+            ranking=tuple(placing.item.id for placing in placings),
+            scores=tuple(placing.score for placing in placings),
+            failure="" if placings else next(failures),
+            history=tuple(item.id for item in self.world.graph.neighbors(user))
+            if case.final
+            else (),
+            instruction=agent.instruction,
+        )
+
+    def _is_traced(self, agent: Address) -> bool:
+        share = self.settings.trace_share
+        return share == 1 or keyed_hash(self.settings.seed, "trace", agent) < share * 2**64
+
+
+def _record(result: Result) -> WarmupRecord:
+    return WarmupRecord(
+        user=Address.user(result.user),
+        round=result.round,
+        candidates=tuple(map(Address.item, result.candidates)),
+        pick=Address.item(result.ranking[0]) if result.ranking else None,
+        target=Address.item(result.target),
+    )

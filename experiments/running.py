@@ -1,0 +1,149 @@
+"""Starting, resuming and pricing runs from Python. The command line calls these."""
+
+from collections.abc import Mapping
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+from harp.experiments.datasets.dataset import Dataset
+from harp.experiments.datasets.loading import load_dataset
+from harp.experiments.runner import launch
+from harp.experiments.runner.environment import Environment
+from harp.experiments.runner.estimate import Estimate, rehearse
+from harp.experiments.runner.minds import check_mind
+from harp.experiments.runner.population import Population
+from harp.experiments.runner.progress import Watcher
+from harp.experiments.runs import DEFAULT_STORE, Run, open_run
+from harp.experiments.settings.model import Settings
+from harp.experiments.settings.resolve import change, resolve
+from harp.experiments.settings.slots import fingerprints
+from harp.protocols import InputError
+from harp.store import Store
+
+Data = str | Path | Dataset
+
+CHANGEABLE_ON_RESUME = (
+    *("base_url", "budget", "concurrency", "chat.key_variable", "chat.azure_version"),
+    *("chat.timeout", "chat.retries", "chat.repairs", "chat.backoff", "chat.patience"),
+    *("chat.requests_per_minute", "chat.tokens_per_minute", "chat.prices", "chat.output"),
+)
+
+
+def run(
+    data: Data,
+    settings: Mapping[str, Any] | None = None,
+    *,
+    name: str | None = None,
+    store: str | Path = DEFAULT_STORE,
+    config: str | Path | None = None,
+    watch: Watcher | None = None,
+    **more: Any,
+) -> Run:
+    """Runs a population on a dataset.
+
+    Settings are keywords (`preset="memory", users=100`) or, where their names have dots, entries
+    of `settings` (`{"understand.gate.item_floor": 0.2}`). A slot takes a stage or its name.
+    """
+    resolved = resolve({**(settings or {}), **more}, config)
+    check_mind(resolved)
+    launch.check_name(name, store)
+    return start(load_dataset(data, resolved.data, resolved.seed), resolved, name, store, watch)
+
+
+def start(
+    dataset: Dataset,
+    settings: Settings,
+    name: str | None,
+    store: str | Path,
+    watch: Watcher | None = None,
+    stem: str = "",
+) -> Run:
+    """`run`, for data that is prepared and settings that are resolved."""
+    population = Population(Environment(dataset, settings), settings)
+    with Store(store, create=True) as opened:
+        record = launch.register(opened, population, name, stem)
+        with opened.runs.holding(record):
+            launch.execute(opened, record, population, watch)
+        return Run(record.name, opened.path)
+
+
+def estimate(
+    data: Data,
+    settings: Mapping[str, Any] | None = None,
+    *,
+    store: str | Path = DEFAULT_STORE,
+    config: str | Path | None = None,
+    watch: Watcher | None = None,
+    **more: Any,
+) -> Estimate:
+    """The calls, tokens and cost of `run` with the same arguments. Nothing is sent or stored."""
+    resolved = resolve({**(settings or {}), **more}, config)
+    dataset = load_dataset(data, resolved.data, resolved.seed)
+    exists = Path(store).expanduser().exists()
+    with Store(store, read_only=True) if exists else nullcontext() as cache:
+        return rehearse(Population(Environment(dataset, resolved), resolved), cache, watch)
+
+
+def resume(
+    run: str | Run,
+    settings: Mapping[str, Any] | None = None,
+    *,
+    store: str | Path = DEFAULT_STORE,
+    retry_failed: bool = False,
+    name: str | None = None,
+    watch: Watcher | None = None,
+    **more: Any,
+) -> Run:
+    """Carries a run on from where it stopped. Only settings that change no result may be given.
+
+    With `retry_failed`, a new run called `name` starts from the last barrier before the first
+    failure, and the old one is left as it was.
+    """
+    run = open_run(run, store)
+    if name and not retry_failed:
+        raise InputError("A resumed run keeps its name. Only --retry-failed makes a new run.")
+    launch.check_name(name, run.store)
+    with Store(run.store) as opened, opened.runs.holding(opened.runs.get(run.name)):
+        record = opened.runs.get(run.name)
+        failing = [
+            phase
+            for phase, counts in (opened.log(record.id).tallies() if retry_failed else ())
+            if any(count.startswith("failed:") for count in counts)
+        ]
+        if record.status == "done" and not failing:
+            return run
+        resolved = _resumed_settings(run, {**(settings or {}), **more})
+        population = Population(Environment(run.dataset(), resolved), resolved)
+        if [phase.name for phase in population.phases] != [phase.name for phase in record.phases]:
+            raise InputError(f"Run {run.name!r} has other phases than its settings give now.")
+        if not failing:
+            launch.execute(opened, record, population, watch)
+            return run
+        retry, first = launch.register(opened, population, name, f"{run.name}-retry"), min(failing)
+        with opened.runs.holding(retry):
+            played = [phase.round for phase in population.phases[:first] if phase.kind == "case"]
+            opened.journal(retry.id).inherit(record.id, first, max(played, default=0) + 1)
+            launch.execute(opened, opened.runs.get(retry.name), population, watch)
+        return Run(retry.name, run.store)
+
+
+def _resumed_settings(run: Run, overrides: dict[str, Any]) -> Settings:
+    before = run.settings
+    for key in overrides:
+        if not f"{key}.".startswith(tuple(f"{each}." for each in CHANGEABLE_ON_RESUME)):
+            raise InputError(
+                f"A resumed run cannot change {key}: start a new run, which shares the cache. "
+                f"It can change {', '.join(CHANGEABLE_ON_RESUME)}."
+            )
+    if "base_url" in overrides:
+        # The model has moved, not changed: what was paid for at the old address still counts.
+        overrides["chat.identity"] = before.chat.identity or before.url
+    then, now = run.facts.fingerprints, fingerprints(before)
+    if changed := sorted(name for name in {*then, *now} if then.get(name) != now.get(name)):
+        raise InputError(
+            f"The file behind {', '.join(changed)} has changed since run {run.name!r} began. "
+            "Put it back, or start a new run: calls that are the same come from the cache."
+        )
+    settings = change(before, overrides)
+    check_mind(settings)
+    return settings

@@ -1,0 +1,1 @@
+"""Settings: their model, and how presets, files and overrides resolve into one."""

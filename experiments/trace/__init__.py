@@ -1,0 +1,1 @@
+"""Reading the log: who told whom what, and why."""
