@@ -1,0 +1,29 @@
+import pytest
+from hypothesis import settings
+
+from tests.support.data import write_movielens
+from tests.support.server import StandIn
+
+settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _own_folder_and_no_keys(tmp_path, monkeypatch):
+    """Each test has its own `harp.db`, and none can use a developer's key or server."""
+    monkeypatch.chdir(tmp_path)
+    for variable in ("OPENAI_API_KEY", "OPENAI_BASE_URL", "AZURE_OPENAI_API_KEY", "FORCE_COLOR"):
+        monkeypatch.delenv(variable, raising=False)
+    monkeypatch.setenv("LANGSMITH_TRACING", "false")
+
+
+@pytest.fixture(scope="session")
+def movies(tmp_path_factory):
+    """Made-up MovieLens files: 40 users, `u0` to `u39`, and 120 films."""
+    return write_movielens(tmp_path_factory.mktemp("data") / "movies")
+
+
+@pytest.fixture
+def server():
+    with StandIn() as running:
+        yield running

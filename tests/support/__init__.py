@@ -1,0 +1,1 @@
+"""What tests share: made-up data, a stand-in chat server, and ways to run the command line."""
