@@ -14,6 +14,10 @@ class InputError(HarpError):
     """Bad data, settings or usage. The command line exits with 2."""
 
 
+class Unavailable(InputError):
+    """A method needs a chat model or an extra that is absent. A study skips the method."""
+
+
 class StageError(HarpError):
     """A stage or a mind raised, or returned nonsense. The command line exits with 2."""
 

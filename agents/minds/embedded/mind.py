@@ -9,7 +9,6 @@ from harp.agents.minds.embedded.rank import rank
 from harp.agents.minds.embedded.reflect import reflect
 from harp.protocols import (
     FacetsRequest,
-    InputError,
     Mind,
     RankRequest,
     ReflectRequest,
@@ -18,6 +17,7 @@ from harp.protocols import (
     Request,
     SummariseRequest,
 )
+from harp.protocols.errors import Unavailable
 
 Answer = TypeVar("Answer", bound=Callable[[Any], Any])
 
@@ -47,7 +47,7 @@ class EmbeddedMind(Mind):
         for kind in type(request).__mro__:
             if kind in self._answers:
                 return cast(ReplyT, self._answers[kind](request))
-        raise InputError(
+        raise Unavailable(
             f"This method asks a question ({request.operation!r}) that needs a chat model. "
             "Give one with --model NAME."
         )

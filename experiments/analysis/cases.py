@@ -1,0 +1,41 @@
+"""Lines runs up user by user. Every paired test starts here."""
+
+import hashlib
+from collections.abc import Sequence
+
+from harp.experiments.analysis.differences import changes
+from harp.experiments.runs import Run
+from harp.protocols import InputError, Result
+
+_DECIDE_CASES = ("dataset", "seed", "users", "split", "candidates", "negatives", "warmup_rounds")
+
+
+def finished(run: Run) -> list[Result]:
+    """A finished run's test cases, in order of user."""
+    if (status := run.record.status) != "done":
+        raise InputError(f"Run {run.name!r} is {status}. Finish it with: {run.command('resume')}")
+    return run.results()
+
+
+def cases_key(results: Sequence[Result]) -> str:
+    """The same for runs that ranked the same candidates for the same users."""
+    digest = hashlib.sha256()
+    for result in results:
+        digest.update(ascii((result.user, result.target, result.candidates)).encode())
+    return digest.hexdigest()
+
+
+def aligned(*runs: Run) -> list[list[Result]]:
+    """Each run's test cases, in one order. Runs on different cases are refused."""
+    results = [finished(run) for run in runs]
+    key = cases_key(results[0])
+    for other, theirs in zip(runs[1:], results[1:], strict=True):
+        if cases_key(theirs) != key:
+            differing = changes(runs[0], other)
+            deciding = [c for c in differing if c.setting.startswith((*_DECIDE_CASES, "data."))]
+            raise InputError(
+                f"Runs {runs[0].name!r} and {other.name!r} are on different cases, so they cannot "
+                f"be paired. They differ in {'; '.join(map(str, deciding or differing))}. To "
+                f"change one thing on the same cases: {runs[0].command('swap', 'SLOT=NAME')}"
+            )
+    return results

@@ -1,0 +1,79 @@
+"""Tests on counts and on paired scores. SciPy and statsmodels are imported where they are used."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+ALPHA = 0.05
+POWER = 0.8
+RESAMPLES = 10_000
+FEWEST_FLIPS = 6
+"""Fewer users than this cannot reach `ALPHA`, even if all of them flip one way."""
+
+
+class Resampled(NamedTuple):
+    interval: tuple[float, float]
+    p: float
+
+
+def mcnemar(only_a: int, only_b: int) -> float:
+    """The exact two-sided p, from the users whom just one of two runs gets right."""
+    from scipy.special import bdtr
+
+    flips = only_a + only_b
+    return min(1.0, 2 * float(bdtr(min(only_a, only_b), flips, 0.5))) if flips else 1.0
+
+
+def above_rate(hits: int, cases: int, rate: float) -> float:
+    """The exact one-sided p for beating a published rate, which is taken to have no error."""
+    from scipy.stats import binomtest
+
+    return float(binomtest(hits, cases, rate, alternative="greater").pvalue)
+
+
+def holm(ps: Sequence[float]) -> list[float]:
+    """The p values, in the order given, adjusted for there being several."""
+    if len(ps) < 2:
+        return list(ps)
+    from statsmodels.stats.multitest import multipletests
+
+    return [float(p) for p in multipletests(ps, method="holm")[1]]
+
+
+def paired_bootstrap(differences: Sequence[float], seed: int = 0) -> Resampled:
+    """A 95% percentile interval for the mean difference, and the two-sided p that goes with it."""
+    # Ranks give few distinct differences, so a resample is one multinomial draw, whatever its size.
+    values, counts = np.unique(np.round(differences, 12), return_counts=True)
+    size, generator = len(differences), np.random.default_rng(seed)
+    draws = (generator.multinomial(size, counts / size, RESAMPLES // 20) for _ in range(20))
+    means = np.round(np.concatenate([each @ values / size for each in draws]), 12)
+    low, high = np.quantile(means, [ALPHA / 2, 1 - ALPHA / 2])
+    beyond = min(np.count_nonzero(means <= 0), np.count_nonzero(means >= 0))
+    # A few users who all move one way resample as certainty. Chance does that 2 times in 2**moved.
+    least = 2.0 ** (1 - int(counts[values != 0].sum()))
+    p = max(2 * (int(beyond) + 1) / (RESAMPLES + 1), least)
+    return Resampled((float(low), float(high)), min(1.0, p))
+
+
+def detectable(users: int, flips: int) -> float | None:
+    """The least gap in a hit rate that McNemar's test finds 4 times in 5, given so many flips.
+
+    `None` where there are too few users for any gap to be found.
+    """
+    from scipy.special import bdtr, betaincinv
+
+    if users < FEWEST_FLIPS:
+        return None
+    flips = max(flips, FEWEST_FLIPS)
+    most_against = int(np.count_nonzero(2 * bdtr(np.arange(flips), flips, 0.5) < ALPHA)) - 1
+    share = float(betaincinv(flips - most_against, most_against + 1, POWER))
+    return max(flips * (2 * share - 1), FEWEST_FLIPS) / users
+
+
+def p_text(p: float) -> str:
+    return f"{p:.2f}" if p >= 0.1 else f"{p:.3f}" if p >= 0.001 else f"{max(p, 1e-300):.1e}"
+
+
+def stars(p: float) -> str:
+    return "*" * sum(p < level for level in (ALPHA, 0.01, 0.001))
