@@ -6,11 +6,11 @@ from functools import cached_property
 from itertools import islice
 from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from harp.agents.domains.derivation import Vocabulary, derive, universal
 from harp.agents.domains.lexicon import Entry, Lexicon
-from harp.graph.phrases import Words, echoes, words
+from harp.graph.phrases import Words, echoes, split, words
 from harp.protocols import CHANNELS, Channel, Found, Frozen, Item, ItemCard
 from harp.protocols.base import shorten
 
@@ -26,7 +26,7 @@ TOPPED_UP_TO = 4
 
 class Domain(Frozen):
     name: str
-    fields: dict[str, PhraseChannel] = Field(default_factory=lambda: {"categories": "preference"})
+    fields: dict[str, PhraseChannel] = Field(default_factory=dict, validate_default=True)
     """The ontology: the channel that each metadata field feeds. `decade` is read from `year`."""
     values: dict[str, PhraseChannel] = Field(default_factory=dict)
     """Values that go to another channel than their field's."""
@@ -40,6 +40,12 @@ class Domain(Frozen):
     """Whether to derive phrases from the catalogue, for items that have no category."""
     derived: dict[str, int] = Field(default_factory=dict, repr=False)
     """Those phrases, with how many items have each. `fitted` fills it."""
+
+    @field_validator("fields")
+    @classmethod
+    def _as_items_name_them(cls, fields: dict[str, PhraseChannel]) -> dict[str, PhraseChannel]:
+        named = {"_".join(split(field)): channel for field, channel in fields.items()}
+        return {"categories": "preference", **named}
 
     def fitted(self, items: Sequence[Item]) -> Self:
         """The domain for one catalogue. It reads no interaction, so nothing held out is in it."""
@@ -103,7 +109,7 @@ class Domain(Frozen):
 
     def _unfiled(self, item: Item) -> bool:
         """Whether none of the item's categories says what it is."""
-        routed = self.fields.get("categories")
+        routed = self.fields["categories"]
         return not any(
             key and key not in self._generic and self._moved.get(key, routed) == "preference"
             for key in (words(name) for name in item.categories if len(name) <= LONGEST_PHRASE)

@@ -1,7 +1,5 @@
 """Finds a domain by its name or its file, and fits it to a catalogue."""
 
-import codecs
-import tomllib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -9,13 +7,13 @@ from typing import Any
 from pydantic import ValidationError
 
 from harp.agents.domains.domain import Domain
+from harp.agents.toml_files import read_toml
 from harp.protocols import InputError, Item
 from harp.protocols.errors import unknown
 
 _FILES = {path.stem: path for path in Path(__file__).parent.glob("*.toml")}
 SHIPPED = {name: path for name, path in _FILES.items() if not name.startswith("_")}
 
-LARGEST_FILE = 16 << 20
 _KEYS = ("extends", "top_up", "fields", "values", "generic", "implies", "lexicon")
 
 
@@ -29,9 +27,9 @@ def load_domain(name: str | Path, items: Iterable[Item] = ()) -> Domain:
 
 
 def _read(path: Path) -> Domain:
-    table = _parse(path)
-    for key in table.keys() - {*_KEYS, "name"}:
-        raise unknown("key", key, _KEYS, f"It is in {path}.")
+    table = read_toml(path)
+    if strays := [key for key in table if key not in (*_KEYS, "name")]:
+        raise unknown("key", strays[0], _KEYS, f"It is in {path}.")
     base = table.pop("extends", None)
     try:
         domain = Domain.model_validate({"name": path.stem, **table})
@@ -46,30 +44,6 @@ def _read(path: Path) -> Domain:
         raise unknown("domain", str(base), SHIPPED, f"It is what {path} extends.")
     inherited = _read(_FILES[base]).model_dump(exclude_unset=True)
     return Domain.model_validate(_merged(domain.model_dump(exclude_unset=True), inherited))
-
-
-def _parse(path: Path) -> dict[str, Any]:
-    try:
-        with path.open("rb") as stream:
-            data = stream.read(LARGEST_FILE + 1)
-    except OSError as error:
-        raise InputError(f"The domain {path} cannot be read: {error.strerror}.") from None
-    if len(data) > LARGEST_FILE:
-        raise InputError(f"{path} is larger than {LARGEST_FILE >> 20} MiB, a domain's limit.")
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = data.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")
-    try:
-        return tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(
-            f"{path} is not valid TOML: {error}. A phrase with a space needs straight quotes, as in "
-            '"live music" = ["open mic"].'
-        ) from None
-    except RecursionError:
-        raise InputError(f"{path} is nested too deeply to be a domain.") from None
 
 
 def _merged(own: Any, inherited: Any) -> Any:

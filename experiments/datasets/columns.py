@@ -74,7 +74,9 @@ def find(part: str, names: Sequence[str], columns: Columns) -> str | None:
 def require(part: str, names: Sequence[str], columns: Columns, table: str) -> str:
     if (found := optional(part, names, columns, table)) is not None:
         return found
-    listed = ", ".join(repr(name[:40]) for name in names[:20]) or "none"
+    if not names:
+        raise InputError(f"{table} is empty. It needs a header and a row for each record.")
+    listed = ", ".join(repr(name[:40]) for name in names[:20])
     raise InputError(
         f"{table} has no {part.replace('_', ' ')} column that HARP recognises. Its columns are: "
         f"{listed}. Name it with --set data.columns.{part}=NAME, or by its position from 1 if the "

@@ -62,7 +62,8 @@ def _fetch_missing(name: str, folder: Path, mirror: str) -> None:
         missing = (each.url for each in known.downloads if not (folder / each.name).exists())
         raise InputError(
             f"{name} could not be downloaded: {getattr(error, 'reason', error)}. "
-            f"Get {' and '.join(missing)} some other way, and put what you get, unchanged, in {folder}."
+            f"Get {' and '.join(missing)} some other way, "
+            f"and put what you get, unchanged, in {folder}."
         ) from None
 
 

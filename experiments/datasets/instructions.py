@@ -47,7 +47,8 @@ def _from_card(card: ItemCard) -> str:
     if not card.categories:
         return ""
     place = f" in {card.city}" if card.city else ""
-    return f"I am looking for something{place} along these lines: {', '.join(card.categories[:PHRASES])}."
+    wishes = ", ".join(card.categories[:PHRASES])
+    return f"I am looking for something{place} along these lines: {wishes}."
 
 
 def _from_review(review: str, item: Item) -> str:

@@ -28,8 +28,9 @@ def find_parts(names: Sequence[str], table: str, reading: Reading) -> dict[str, 
     for part in ("time", "rating", "review"):
         if found := optional(part, names, columns, table):
             parts[part] = found
-    if key(parts.get("time", "")) == "date":
-        parts |= {"time of day": name for name in names if key(name) == "time"}
+    clocks = [name for name in names if key(name) == "time"]
+    if clocks and key(parts.get("time", "")) == "date":
+        parts["time of day"] = clocks[0]
     return parts
 
 
@@ -100,7 +101,7 @@ def _times(table: Table, parts: dict[str, str], reading: Reading) -> Integers:
             raise InputError(
                 f"{table.place(at)}: {cells.iloc[at][:60]!r} is not a time, nor is most of "
                 f"{name!r}. Use dates like 2024-01-31 or Unix times, name another column with "
-                "--set data.columns.time=NAME, or keep the file's order with data.columns.time=none."
+                "--set data.columns.time=NAME, or set that to none to keep the file's order."
             )
     reading.timed = False
     return np.arange(len(table.frame))
@@ -111,7 +112,7 @@ def _ratings(table: Table, name: str | None, reading: Reading) -> Floats:
     if name is None:
         return np.full(len(table.frame), np.nan)
     given = numbers(table.frame[name])
-    rated = np.count_nonzero(~np.isnan(given))
+    rated = int(np.count_nonzero(~np.isnan(given)))
 
     def within(scale: float) -> Mask:
         return (given >= 0) & (given <= scale)
@@ -148,7 +149,9 @@ def _strays(rated: int) -> int:
 def _repeats(rows: pd.DataFrame) -> Mask:
     """Rows whose pair has an earlier one. Between equal times, the first in the file stays."""
     items, names = pd.factorize(rows["item"])
-    pairs = pd.factorize(rows["user"])[0] * len(names) + items
+    pairs = pd.factorize(rows["user"])[0]
+    pairs *= len(names)
+    pairs += items
     repeated = np.zeros(len(rows), dtype=bool)
     in_order = np.sort(pairs)
     twice = in_order[1:][in_order[1:] == in_order[:-1]]

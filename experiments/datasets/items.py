@@ -13,7 +13,7 @@ from harp.experiments.datasets.dataset import User
 from harp.experiments.datasets.reading import Reading
 from harp.experiments.datasets.settings import Columns
 from harp.experiments.datasets.tables import Table
-from harp.experiments.datasets.values import ids, phrases, prose, texts
+from harp.experiments.datasets.values import ids, phrases, prose, texts, untagged
 from harp.protocols import Item
 
 Row = Mapping[str, Any]
@@ -54,7 +54,7 @@ def make_item(item_id: str, row: Row, place: str) -> Item:
     return Item(
         id=item_id,
         title=title,
-        description=prose(row.get("description"), place),
+        description=untagged(prose(row.get("description"), place)),
         categories=phrases(row.get("categories"), place),
         attributes=attributes,
     )
@@ -111,8 +111,9 @@ def inline_items(table: Table, reading: Reading) -> dict[str, Item]:
     """
     item, used = reading.columns["item"], set(reading.columns.values())
     names = [name for name in inline_names(table.names, reading) if name not in used]
-    chosen = {optional(part, table.names, reading.settings.columns, table.name) for part in TEXT_PARTS
-              if getattr(reading.settings.columns, part)}  # fmt: skip
+    columns = reading.settings.columns
+    stated = (part for part in TEXT_PARTS if getattr(columns, part))
+    chosen = {optional(part, table.names, columns, table.name) for part in stated}
     if not names and item not in chosen:
         return {}
     item_ids = ids(table, item)

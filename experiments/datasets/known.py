@@ -20,8 +20,8 @@ class Known(NamedTuple):
 
 def _movielens(name: str, md5: str = "") -> tuple[str, Known]:
     licence = (
-        "MovieLens, by GroupLens at the University of Minnesota. For research; commercial use needs "
-        "their permission. Cite Harper and Konstan (2015). The archive's README has the full terms."
+        "MovieLens, by GroupLens at the University of Minnesota. For research; commercial use "
+        "needs their permission. Cite Harper and Konstan (2015). Its README has the full terms."
     )
     url = f"https://files.grouplens.org/datasets/movielens/{name}.zip"
     return name, Known(licence, (Download(url, md5),))
@@ -74,6 +74,6 @@ BY_HAND = {
     "instructrec-goodreads": _INSTRUCTREC.format("reads"),
     "instructrec-movietv": _INSTRUCTREC.format("movietv"),
     "instructrec-yelp": _INSTRUCTREC.format("yelp"),
-    "yelp": "Accept the terms at https://www.yelp.com/dataset, and unpack its JSON files in a folder",
+    "yelp": "Accept the terms at https://www.yelp.com/dataset, and unpack its files in a folder",
 }
 """What to do for the datasets that a program cannot fetch."""

@@ -68,7 +68,8 @@ def _listed(dataset: Dataset, path: str) -> Dataset:
     wanted, present = read_user_ids(path), set(users.unique().tolist())
     if absent := [user for user in wanted if user not in present]:
         why = dataset.removed_users.get(absent[0], "there is no such user")
-        note = f"Not found: {counted(len(absent), 'id')} of data.keep_users, such as {absent[0]!r} ({why})."
+        missing = counted(len(absent), "id")
+        note = f"Not found: {missing} of data.keep_users, such as {absent[0]!r} ({why})."
         if len(absent) == len(wanted):
             raise InputError(f"{note} The data's ids look like {users.iloc[0]!r}.")
         dataset = noted(dataset, note)
@@ -121,6 +122,6 @@ def _with_cases_checked(before: Dataset, after: Dataset, seed: int) -> Dataset:
         after = noted(
             after,
             f"After preparation, {counted(cold, 'shipped candidate list')} name items with no "
-            'interactions. Those are easy to rank last, so negatives="shipped" would flatter a method.',
+            "interactions. Those are easy to rank last, so negatives=shipped flatters a method.",
         )
     return replace(after, users=users)

@@ -14,7 +14,7 @@ from harp.protocols import InputError
 
 
 def read_user_ids(path: str | Path) -> list[str]:
-    """The ids in `{"user_ids": [...]}`, a JSON array, a table's user column, or one on each line."""
+    """The ids in `{"user_ids": [...]}`, a JSON array, a table's user column, or one a line."""
     file, reading = File(Path(path).expanduser()), Reading()
     if not file.path.is_file():
         raise InputError(f"There is no file of user ids at {path}.")

@@ -37,7 +37,7 @@ def as_text(value: Any) -> str:
     if isinstance(value, float | np.floating):
         if np.isnan(value):
             return ""
-        if abs(value) >= _EXACT_FLOATS:
+        if abs(float(value)) >= _EXACT_FLOATS:
             return f"{value:.16e}"
         return str(int(value)) if value == int(value) else str(value)
     return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
@@ -54,7 +54,12 @@ def texts(column: "pd.Series[Any]") -> "pd.Series[str]":
         except UnicodeEncodeError:  # half of an emoji, which JSON can spell
             whole = [cell.encode(errors="ignore") for cell in cells]
             column = series(pa.array(whole, pa.large_string()), column.index)
-    return column.astype("str").fillna("").str.strip()
+    column = column.astype("str")
+    if pa.array(column).null_count:
+        column = column.fillna("")
+    # As signed bytes, a space, a control code and any part of a wider letter are all this small.
+    padded = any(part.min(initial=127) <= ord(" ") for part in _bytes(column))
+    return column.str.strip() if padded else column
 
 
 def series(array: Any, index: "pd.Index[Any]") -> "pd.Series[str]":
@@ -64,7 +69,7 @@ def series(array: Any, index: "pd.Index[Any]") -> "pd.Series[str]":
 def ids(table: Table, name: str) -> "pd.Series[str]":
     """A column of ids. `007` is not `7`, and `NA` is an id."""
     column = texts(table.frame[name])
-    if not _has_point(column):
+    if not any(ord(".") in part for part in _bytes(column)):
         return column
     rounded = column.str.fullmatch(_ROUNDED_ID).to_numpy()
     if rounded.any():
@@ -77,11 +82,12 @@ def ids(table: Table, name: str) -> "pd.Series[str]":
     return column.str.removesuffix(".0") if column.str.fullmatch(r"(\d+\.0)?").all() else column
 
 
-def _has_point(column: "pd.Series[str]") -> bool:
-    """Searches Arrow's buffers whole, which is many times faster than cell by cell."""
-    chunks = pa.chunked_array(pa.array(column)).chunks
-    buffers = filter(None, (chunk.buffers()[2] for chunk in chunks))
-    return any((np.frombuffer(buffer, np.uint8) == ord(".")).any() for buffer in buffers)
+def _bytes(column: "pd.Series[str]") -> Iterator[npt.NDArray[np.int8]]:
+    """All of a column's text. Searching it whole is many times faster than cell by cell."""
+    array = pa.array(column)
+    for chunk in array.chunks if isinstance(array, pa.ChunkedArray) else [array]:
+        if text := chunk.buffers()[2]:
+            yield np.frombuffer(text, np.int8)
 
 
 def numbers(column: "pd.Series[Any]") -> Floats:
@@ -96,7 +102,7 @@ def numbers(column: "pd.Series[Any]") -> Floats:
 
 
 def prose(value: Any, place: str) -> str:
-    """One line of plain text from a cell, which may be a list, a list's spelling, or HTML."""
+    """One line of plain text from a cell, which may be a list or a list's spelling."""
     return " ".join(filter(None, map(plain, elements(value, place))))
 
 
@@ -122,9 +128,12 @@ def elements(value: Any, place: str) -> Iterator[str]:
         yield as_text(value)
 
 
+def untagged(text: str) -> str:
+    """Without HTML, for text that was taken from web pages."""
+    return plain(_TAG.sub(" ", _CODE.sub(" ", text))) if "<" in text else text
+
+
 def plain(text: str) -> str:
-    if "<" in text:
-        text = _TAG.sub(" ", _CODE.sub(" ", text))
     if "&" in text and ";" in text:
         text = html.unescape(text)
     if not text.isprintable():

@@ -64,6 +64,7 @@ SAVED = {
     "xz": lzma.compress(CLEAN.encode()),
     "zstd": pa.compress(CLEAN.encode(), "zstd", asbytes=True),
     "json lines": "\n".join(map(json.dumps, RECORDS)),
+    "trailing commas": "\n".join(json.dumps(row)[:-1] + ', "new": true,},' for row in RECORDS),
     "json array": json.dumps(RECORDS, indent=2),
     "json wrapped": json.dumps({"data": RECORDS}),
     "python literals": "\n".join(map(repr, RECORDS)),
@@ -149,7 +150,7 @@ def test_a_stray_quote_in_a_tab_separated_file_is_text(tmp_path):
 @pytest.mark.parametrize(
     ("content", "settings", "message"),
     [
-        ("", {}, "no user column"),
+        ("", {}, "is empty"),
         ("user,item\n", {}, "no row with both"),
         ("who,item\na,b", {}, "'who', 'item'.*data.columns.user"),
         ("user,item,when\na,b,1", {"columns": {"time": "whne"}}, "Did you mean 'when'"),

@@ -15,12 +15,13 @@ from harp.experiments.datasets.items import LONGEST_ATTRIBUTE, Row
 from harp.experiments.datasets.reading import Reading
 from harp.experiments.datasets.tables import File, Folder, read_table
 from harp.experiments.datasets.tables.delimited import Dialect, read_delimited
-from harp.experiments.datasets.values import phrases, prose
+from harp.experiments.datasets.values import phrases, prose, untagged
 from harp.protocols import Item
 
 # Nothing else is read: `also_buy`, the sales rank and 2023's ratings count held-out purchases.
-FIELDS = frozenset(
-    "asin parent_asin title description feature features category categories brand store".split()
+FIELDS = (
+    *("asin", "parent_asin", "title", "description", "feature", "features"),
+    *("category", "categories", "brand", "store"),
 )
 
 _ASIN, _REVIEWER = rb"(?:B[0-9A-Z]{9}|\d{9}[\dX])", rb"A[0-9A-Z]{8,30}"
@@ -37,7 +38,7 @@ def read(folder: Folder, reading: Reading) -> Dataset:
         category = re.escape(file.stem.removeprefix("ratings_"))
         named = reading.settings.files.items
         meta = folder.named(named) if named else folder.first(rf"meta_{category}\.jsonl?")
-        items = meta and read_table(meta, reading, sorted(FIELDS - {"parent_asin"}))
+        items = read_table(meta, reading, FIELDS) if meta else None
         items = items and replace(items, frame=items.frame.dropna(axis="columns", how="all"))
         dataset = from_tables(read_delimited(file, reading, dialect), items, None, reading, _item)
     else:
@@ -68,12 +69,13 @@ def _item(item_id: str, row: Row, place: str) -> Item:
     title = row.get("title")
     # The 2018 crawl often caught a piece of the page in place of the title.
     broken = isinstance(title, str) and _BROKEN_TITLE.search(title)
-    categories = phrases(row.get("categories"), place)
+    categories = map(untagged, phrases(row.get("categories"), place))
     features = phrases(row.get("feature") or row.get("features"), place)
+    texts = prose(row.get("description"), place), "; ".join(features)
     return Item(
         id=item_id,
-        title=("" if broken else prose(title, place)) or brand,
-        description=" ".join([prose(row.get("description"), place), "; ".join(features)]).strip(),
-        categories=tuple(name for name in categories if len(name) <= LONGEST_ATTRIBUTE),
+        title=("" if broken else untagged(prose(title, place))) or brand,
+        description=" ".join(filter(None, map(untagged, texts))),
+        categories=tuple(name for name in categories if 0 < len(name) <= LONGEST_ATTRIBUTE),
         attributes={"brand": (brand,)} if 0 < len(brand) <= LONGEST_ATTRIBUTE else {},
     )

@@ -82,7 +82,9 @@ def _read_raw(file: File, mapping: File | None, reading: Reading) -> Dataset:
         items = replace(items, frame=items.frame[[n for n in items.names if key(n) != "asin"]])
     else:
         reading.note("There is no combined_*_asin_mapping.csv, so the items come from the pickle.")
-        described = {part: _parallel(columns, part, file) for part in ("title", "description")}
+        described: dict[str, list[str]] = {
+            part: _parallel(columns, part, file) for part in ("title", "description")
+        }
         frame = pd.DataFrame({"item_id": events["asin"], **described}, dtype=object)
         items = numbered(file.name, frame.drop_duplicates("item_id"))
     said = {part: columns[part] for part in ("instruction", "persona") if part in columns}
@@ -113,7 +115,7 @@ def _parallel(columns: dict[str, list[Any]], name: str, file: File) -> list[str]
 def _read_processed(file: File, folder: Folder, raw: File | None, reading: Reading) -> Dataset:
     def beside(suffix: str) -> Table | None:
         found = folder.first(re.escape(file.stem + suffix))
-        return found and read_table(found, reading)
+        return read_table(found, reading) if found else None
 
     events = read_table(file, reading)
     dataset = from_tables(events, beside(".meta"), beside(".instruction"), reading, _item)

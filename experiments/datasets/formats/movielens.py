@@ -1,5 +1,6 @@
 """GroupLens's MovieLens: 100K, 1M and 10M, the later CSV releases, and the demo's sample."""
 
+import re
 from dataclasses import replace
 
 import pandas as pd
@@ -19,16 +20,16 @@ from harp.protocols import InputError
 HEADERLESS = r"u\.data|ratings\.dat"
 
 _RATINGS = ("user", "item", "rating", "timestamp")
-_GENRES_100K = (
-    "unknown Action Adventure Animation Children's Comedy Crime Documentary Drama Fantasy Film-Noir "
-    "Horror Musical Mystery Romance Sci-Fi Thriller War Western"
-).split()
+_GENRES_100K = """
+unknown Action Adventure Animation Children's Comedy Crime Documentary Drama Fantasy Film-Noir
+Horror Musical Mystery Romance Sci-Fi Thriller War Western
+"""
 
 
 def read(folder: Folder, reading: Reading) -> Dataset:
-    if ratings := folder.main(
-        HEADERLESS, reading.settings.files.interactions if _old(folder) else ""
-    ):
+    named = reading.settings.files.interactions
+    ratings = folder.main(HEADERLESS, named)
+    if ratings and re.fullmatch(HEADERLESS, ratings.plain_name):
         is_100k = ratings.plain_name != "ratings.dat"
         events = read_delimited(ratings, reading, _dialect("\t" if is_100k else "::", *_RATINGS))
         films = _films_100k(folder, reading) if is_100k else _films_1m(folder, reading)
@@ -58,23 +59,20 @@ def read_demo(reading: Reading) -> Dataset:
     return labelled(from_tables(*tables, None, reading), reading, "demo", "movielens", "movies")
 
 
-def _old(folder: Folder) -> bool:
-    return folder.first(HEADERLESS) is not None
-
-
 def _dialect(separator: str, *names: str) -> Dialect:
     return Dialect(separator, names, quoted=False)
 
 
 def _films_1m(folder: Folder, reading: Reading) -> Table | None:
-    file = folder.first(r"movies\.dat")
-    return file and read_delimited(file, reading, _dialect("::", "item", "title", "genres"))
+    if not (file := folder.first(r"movies\.dat")):
+        return None
+    return read_delimited(file, reading, _dialect("::", "item", "title", "genres"))
 
 
 def _films_100k(folder: Folder, reading: Reading) -> Table | None:
     if not (file := folder.first(r"u\.item")):
         return None
-    genres = _GENRES_100K
+    genres = _GENRES_100K.split()
     if listed := folder.first(r"u\.genre"):
         named = read_delimited(listed, reading, _dialect("|", "name", "position")).frame["name"]
         genres = [name for name in texts(named) if name]

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import pandas as pd
+
 from harp.experiments.datasets.columns import find
 from harp.experiments.datasets.dataset import Dataset
 from harp.experiments.datasets.formats.plain import from_tables, labelled
@@ -22,7 +24,7 @@ def read(folder: Folder, reading: Reading) -> Dataset:
         file for file in folder.files if file.plain_name in (f"{name}.item", f"{events.stem}.item")
     )
     listing = folder.named(files.items) if files.items else next(beside, None)
-    items = listing and _with_sequences_split(read_table(listing, reading), reading)
+    items = _with_sequences_split(read_table(listing, reading), reading) if listing else None
     users = read_table(folder.named(files.users), reading) if files.users else None
     dataset = from_tables(read_table(events, reading), items, users, reading)
     return labelled(dataset, reading, name, "recbole")
@@ -36,4 +38,4 @@ def _with_sequences_split(table: Table, reading: Reading) -> Table:
     cells = table.frame[name]
     separator = "," if cells.str.contains(", ", regex=False).any() else None
     split = [[part.strip(" '\"[]") for part in cell.split(separator)] for cell in cells]
-    return replace(table, frame=table.frame.assign(**{name: split}))
+    return replace(table, frame=table.frame.assign(**{name: pd.Series(split, cells.index)}))

@@ -12,8 +12,13 @@ from harp.experiments.datasets.tables import File, Folder, column_names
 from harp.experiments.datasets.tables.folder import several, sheets
 from harp.protocols import InputError
 
-SUFFIXES = frozenset(
-    ".csv .tsv .tab .txt .dat .json .jsonl .ndjson .parquet .pq .xlsx .xlsm .xls .inter .item".split()
+SUFFIXES = (
+    *(".csv", ".tsv", ".tab", ".txt", ".dat", ".inter", ".item", ".json", ".jsonl", ".ndjson"),
+    *(".parquet", ".pq", ".xlsx", ".xlsm", ".xls"),
+)
+_COMPANIONS = (
+    *(("review", "business"), ("review", "item")),
+    *(("ratings", "movies"), ("interactions", "items")),
 )
 _EVENTS = re.compile(r"interaction|rating|review|event|purchase|order|transaction|history")
 _LISTINGS = re.compile(
@@ -73,9 +78,10 @@ def _companion(file: File, events: File) -> bool:
     """A single file may lie among unrelated ones, so only these names go with it."""
     if file.stem.startswith("meta_"):
         return file.stem.removeprefix("meta_") in events.stem
-    pairs = {"review": ("business", "item"), "ratings": ("movies",), "interactions": ("items",)}
-    return any(file.stem == events.stem.replace(one, other) != events.stem
-               for one, others in pairs.items() for other in others)  # fmt: skip
+    return any(
+        one in events.stem and file.stem == events.stem.replace(one, other)
+        for one, other in _COMPANIONS
+    )
 
 
 def _interactions(folder: Folder, headers: dict[File, list[str]], reading: Reading) -> File:
@@ -118,14 +124,10 @@ def _items(
     tables = {
         file: names
         for file, names in others.items()
-        if not (find("user", names, columns) and not columns.user.isdecimal())
-        or _LISTINGS.search(file.stem)
-        and "user" not in file.stem
-        and not _EVENTS.search(file.stem)
+        if columns.user.isdecimal() or not find("user", names, columns)
     }
-    named = [
-        file for file in tables if _LISTINGS.search(file.stem) and (tables[file] or not file.sheet)
-    ]
+    # A file that is named like an item table is read even if it looks wrong, to say what is.
+    named = [file for file in tables if _LISTINGS.search(file.stem) and not file.sheet]
     described = [
         file
         for file, names in tables.items()

@@ -30,7 +30,7 @@ def literal(text: str, place: str) -> Any:
     """The value that a text spells in JSON or in Python, or None."""
     _check_nesting(text, place)
     try:
-        return _JSON.decode(text)
+        return _JSON.decode(text[:-2] + "}" if text.endswith(",}") else text)
     except ValueError:
         pass
     try:

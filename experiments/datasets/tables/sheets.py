@@ -27,7 +27,7 @@ def sheet_names(file: File) -> list[str]:
 def read_sheet(file: File, reading: Reading, most: int | None = None) -> Table:
     with _workbook(file) as workbook:
         sheet = workbook[file.sheet] if file.sheet else workbook.worksheets[0]
-        sheet.reset_dimensions()  # type: ignore[union-attr]  # some writers state them wrongly
+        sheet.reset_dimensions()  # some writers state them wrongly
         rows = (
             ["" if value is None else str(value) for value in row]
             for row in sheet.iter_rows(values_only=True)

@@ -1,0 +1,94 @@
+"""Reading 1 and 10 million interactions, beside `pandas.read_csv` and the graph's construction.
+
+    python -m benchmarks.reading [ROWS ...]
+
+Each measurement is a fresh process. Times are CPU seconds.
+"""
+
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyarrow import csv
+
+from harp.agents.domains import load_domain
+from harp.experiments.datasets.loading import load_dataset
+from harp.experiments.runner.split import Split
+from harp.experiments.settings.resolve import resolve
+from harp.graph.world import GraphWorld
+
+SIZES = (1_000_000, 10_000_000)
+Figures = dict[str, float]
+
+
+def write_log(path: Path, size: int) -> Figures:
+    """MovieLens's shape: 100 ratings for each user, and a long tail of items."""
+    random = np.random.default_rng(42)
+    columns = {
+        "user_id": np.arange(size) // 100,
+        "item_id": (random.random(size) ** 2 * 50_000).astype(int),
+        "rating": random.integers(1, 11, size) / 2,
+        "timestamp": random.integers(10**9, 17 * 10**8, size),
+    }
+    csv.write_csv(pa.table(columns), path)
+    return {}
+
+
+def plain(path: Path, _: int) -> Figures:
+    start = time.process_time()
+    pd.read_csv(path)
+    return {"read_csv": time.process_time() - start}
+
+
+def harp(path: Path, _: int) -> Figures:
+    settings, resting, start = resolve(), _peak_mib(), time.process_time()
+    dataset = load_dataset(path)
+    read, memory = time.process_time(), _peak_mib() - resting
+    world = GraphWorld(dataset.items, load_domain("catalogue"), settings.seed)
+    world.join(Split(dataset, settings).known(), round=0)
+    return {"read": read - start, "graph": time.process_time() - read, "memory": memory}
+
+
+def _peak_mib() -> float:
+    import resource
+
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak / (1 << 20 if sys.platform == "darwin" else 1 << 10)
+
+
+def measure(size: int) -> Figures:
+    figures: Figures = {}
+    steps: tuple[Callable[[Path, int], Figures], ...] = (write_log, plain, harp)
+    with tempfile.TemporaryDirectory() as folder:
+        for step in steps:
+            with ProcessPoolExecutor(1, get_context("spawn")) as process:
+                figures |= process.submit(step, Path(folder, "log.csv"), size).result()
+    return figures
+
+
+def main(sizes: tuple[int, ...] = SIZES) -> None:
+    print("rows        read_csv  HARP's read  graph    read/read_csv  with graph  read's memory")
+    results = []
+    for size in sizes:
+        results.append(found := measure(size))
+        base, read, graph = found["read_csv"], found["read"], found["graph"]
+        print(
+            f"{size:<11,} {base:6.2f} s  {read:9.2f} s  {graph:5.1f} s  {read / base:12.1f}x  "
+            f"{(read + graph) / (base + graph):9.2f}x  {found['memory']:9,.0f} MiB"
+        )
+    first, last = results[0], results[-1]
+    print(
+        f"{sizes[-1] / sizes[0]:g}x the rows: {last['read'] / first['read']:.1f}x the time and "
+        f"{last['memory'] / max(first['memory'], 1):.1f}x the memory to read."
+    )
+
+
+if __name__ == "__main__":
+    main(tuple(map(int, sys.argv[1:])) or SIZES)

@@ -1,0 +1,101 @@
+"""`harp data`."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated
+
+from rich.console import RenderableType
+from typer import Option
+
+from harp.experiments.cli import options as o
+from harp.experiments.cli.output import say, show, show_json, table, text
+
+if TYPE_CHECKING:
+    from harp.experiments.datasets.report import DataReport, Sample
+
+PHRASES_SHOWN = 6
+
+
+def data(
+    data: o.Data,
+    config: o.Config = None,
+    assignments: o.Assignments = None,
+    format: o.Format = None,
+    seed: o.Seed = None,
+    samples: Annotated[int, Option(min=0, metavar="N", help="Item profiles to show.")] = 3,
+    json: o.Json = False,
+) -> None:
+    """Show what a dataset holds, and how HARP understands it."""
+    from harp.experiments.datasets.loading import load_dataset
+    from harp.experiments.datasets.report import describe_dataset
+    from harp.experiments.settings.resolve import resolve
+
+    settings = resolve(o.overrides(assignments, format, seed=seed), config)
+    report = describe_dataset(load_dataset(data, settings.data, settings.seed), settings, samples)
+    if json:
+        show_json(report)
+    else:
+        show(*_counts(report), *_understanding(report), *_profiles(report))
+    for warning in report.warnings:
+        say(f"Warning: {warning}", "yellow")
+
+
+def _counts(report: "DataReport") -> Iterator[RenderableType]:
+    about = report.about
+    yield text(f"{about.name}: format {about.format}, domain {report.domain}", "bold")
+    if about.licence:
+        yield about.licence
+    published = {name: f"the paper has {count:,}" for name, count in report.published.items()}
+    listing = [published.get("items"), f"{report.listed_items:,} listed"]
+    if report.listed_items and report.unlisted_items:
+        listing.append(f"{report.unlisted_items:,} missing from the item table")
+    left_out = (f"{count:,} left out: each {why}" for why, count in report.unevaluable.items())
+    made = f"made from {about.instructions_from}" if about.instructions_from else ""
+    rows = [
+        ("users", report.users, published.get("users", "")),
+        ("items", report.items, "; ".join(filter(None, listing))),
+        ("interactions", report.interactions, "" if about.timed else "the order stands for time"),
+        ("evaluable users", report.evaluable, "; ".join(left_out)),
+    ]
+    optional = [
+        ("instructions", report.instructions, made),
+        ("candidate lists", report.candidate_lists, "used with --set negatives=shipped"),
+    ]
+    shown = [*rows, *(row for row in optional if row[1])]
+    counts = table(["", "", ""], ((name, f"{count:,}", more) for name, count, more in shown))
+    counts.show_header, counts.columns[1].justify = False, "right"
+    yield from ("", counts)
+
+
+def _understanding(report: "DataReport") -> Iterator[RenderableType]:
+    about = report.about
+    yield from ("", table(["table", "read from"], about.files.items()))
+    columns = [*about.columns.items()]
+    if report.attributes:
+        columns.append(("other fields", ", ".join(report.attributes)))
+    yield from ("", table(["part", "column"], columns))
+    if about.skipped:
+        rows = (
+            (cause, about.first_skipped.get(cause, ""), f"{count:,}")
+            for cause, count in about.skipped.items()
+        )
+        yield from ("", table(["skipped", "first at", "rows"], rows, numbers_from=2))
+    if about.notes:
+        yield from ("", *(f"Note: {note}" for note in about.notes))
+
+
+def _profiles(report: "DataReport") -> Iterator[RenderableType]:
+    shares = ((channel, f"{share:.1%}") for channel, share in report.channels.items())
+    heading = f"filled, of {report.profiled:,} items"
+    yield from ("", table(["channel", heading], shares, numbers_from=1))
+    for sample in report.samples:
+        yield from ("", text(f"{sample.title} (item {sample.item})", "bold"))
+        rows = list(_phrases(sample))
+        yield table(["channel", "phrase", "source"], rows) if rows else "Its profile is empty."
+
+
+def _phrases(sample: "Sample") -> Iterator[tuple[str, str, str]]:
+    for channel, sources in sample.phrases.items():
+        for position, (phrase, source) in enumerate(list(sources.items())[:PHRASES_SHOWN]):
+            yield "" if position else channel, phrase, source
+        if len(sources) > PHRASES_SHOWN:
+            yield "", f"and {len(sources) - PHRASES_SHOWN} more", ""
