@@ -42,6 +42,8 @@ USUAL_NAMES["item_id"] = (*USUAL_NAMES["item"], "id")
 _RECBOLE_TYPE = re.compile(r":(token|float)(_seq)?\s*$")
 _UNIT = re.compile(r"(?<=.)[(\[][^()\[\]]*[)\]]\s*$")
 _LONGEST_NAME = 200
+_MAY_SHARE = ("item", "item_id", "title")
+"""One column can play all of these, where items go by their names."""
 
 
 @lru_cache(maxsize=4096)
@@ -63,7 +65,7 @@ def find(part: str, names: Sequence[str], columns: Columns) -> str | None:
         return chosen
     by_key = {key(name): name for name in reversed(names) if key(name)}
     if not chosen:
-        taken = {key(name) for other, name in columns if other not in ("item", "item_id")}
+        taken = {key(name) for other, name in columns if other not in _MAY_SHARE}
         usual = (name for name in USUAL_NAMES[part] if name in by_key and name not in taken)
         return by_key.get(next(usual, ""))
     if chosen.isdecimal() and key(chosen) not in by_key:

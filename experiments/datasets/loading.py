@@ -24,9 +24,11 @@ _DEFAULTS = DataSettings()
 
 
 def load_dataset(
-    source: str | Path | Dataset, settings: DataSettings = _DEFAULTS, seed: int = 42
+    source: str | Path | Dataset | pd.DataFrame, settings: DataSettings = _DEFAULTS, seed: int = 42
 ) -> Dataset:
     """Reads a folder, a file or a known dataset, and prepares it. A `Dataset` is only prepared."""
+    if isinstance(source, pd.DataFrame):
+        return from_frames(source, settings=settings, seed=seed)
     dataset = source if isinstance(source, Dataset) else _read(source, Reading(settings))
     dataset = prepare(dataset, settings, seed)
     if settings.make_instructions != "off":

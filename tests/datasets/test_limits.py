@@ -48,6 +48,13 @@ def test_extreme_compression_is_refused(tmp_path, small_allowance, name):
         load_text(tmp_path, content, name)
 
 
+def test_compressed_json_is_measured_before_it_is_parsed(tmp_path, small_allowance):
+    too_deep_to_parse = b'{"x": ' + b"[" * 200 + b"\n"
+    row = b'{"user": 1, "item": 2}\n'
+    with pytest.raises(InputError, match="more than 200 times its size"):
+        load_text(tmp_path, gzip.compress(row * 3000 + too_deep_to_parse + row * 200_000))
+
+
 def test_a_file_past_the_largest_size_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "LARGEST_FILE", len(ROWS) - 1)
     with pytest.raises(InputError, match="GiB, which is the limit"):

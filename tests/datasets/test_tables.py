@@ -136,6 +136,17 @@ def test_other_names_and_positions_can_be_mapped(tmp_path):
     assert rows(bare, "user", "item") == [("ann", "tea"), ("bob", "jam")]
 
 
+def test_a_log_with_no_header_can_have_an_item_table(tmp_path):
+    write(tmp_path, {"log.csv": "ann,1\nbob,2", "items.csv": "item_id,title\n1,Tea"})
+    dataset = load(tmp_path, columns={"user": 1, "item": 2})
+    assert (rows(dataset, "user"), dataset.items["1"].title) == ([("ann",), ("bob",)], "Tea")
+
+
+def test_items_can_go_by_their_titles(tmp_path):
+    dataset = load_text(tmp_path, "user,movie\nann,Heat (1995)", columns={"title": "movie"})
+    assert dataset.items["Heat (1995)"].attributes == {"year": ("1995",)}
+
+
 def test_another_encoding_is_noted_and_can_be_named(tmp_path):
     saved = "user,item\nЯна,чай".encode("cp1251")
     assert "data.encoding" in load_text(tmp_path, saved).about.notes[0]

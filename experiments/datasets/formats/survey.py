@@ -103,7 +103,7 @@ def _interactions(folder: Folder, headers: dict[File, list[str]], reading: Readi
     likeliest = [file for file in found if file in named] or [
         file for file in named if not headers[file]
     ]
-    found = likeliest or found
+    found = likeliest or [file for file in found if not _LISTINGS.search(file.stem)] or found
     if len(found) > 1:
         raise several(folder, found)
     unlisted = [file for file in tables if not _LISTINGS.search(file.stem)]

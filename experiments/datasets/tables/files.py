@@ -6,6 +6,7 @@ import io
 import lzma
 import zipfile
 import zlib
+from collections import deque
 from collections.abc import Callable, Generator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -73,6 +74,13 @@ class File:
     def start(self) -> bytes:
         with closing(self.blocks()) as blocks:
             return next(blocks, b"")
+
+    def check(self) -> None:
+        """Applies the limits on size ahead of a parser that is far slower than decompression."""
+        with ExitStack() as stack:
+            stored_plain = isinstance(self._open(stack)[0], io.BufferedReader)
+        if not stored_plain:
+            deque(self.blocks(), maxlen=0)
 
     def seekable(self) -> IO[bytes]:
         if not self.member and self.path.suffix.lower() not in COMPRESSED:

@@ -17,8 +17,8 @@ from harp.experiments.datasets.tables.table import Table, numbered
 from harp.experiments.datasets.tables.text import utf8_blocks
 from harp.protocols import InputError
 
-SAMPLED_RECORDS = 2000
-"""JSON has no header, so its columns are the keys of this many records."""
+SAMPLED_LINES = 2000
+"""JSON has no header, so its columns are the keys of this many lines."""
 
 _JSON_START = re.compile(rb"""(?:\s*+(?://|\#|```).*+)*+\s*+(?:\{|\[\s*+[\[\]{])""")
 _NOT_TABLES = {
@@ -38,6 +38,7 @@ def read_table(file: File, reading: Reading, wanted: Sequence[str] | None = None
         case "parquet":
             return _read_parquet(file, wanted)
         case "json":
+            file.check()
             return read_records(file, reading, wanted)
         case "delimited":
             return read_delimited(file, reading)
@@ -52,7 +53,7 @@ def column_names(file: File, reading: Reading) -> list[str]:
         case "parquet":
             return _read_parquet(file, None, rows=False).names
         case "json":
-            return read_records(file, aside, most=SAMPLED_RECORDS).names
+            return read_records(file, aside, most=SAMPLED_LINES).names
         case "delimited":
             return list(sniff(next(utf8_blocks(file, aside), b""), aside).names)
 

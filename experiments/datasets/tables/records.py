@@ -14,7 +14,7 @@ from harp.experiments.datasets.limits import DEEPEST_NESTING, LimitError
 from harp.experiments.datasets.reading import Reading
 from harp.experiments.datasets.tables.files import File
 from harp.experiments.datasets.tables.table import Table
-from harp.experiments.datasets.tables.text import lines
+from harp.experiments.datasets.tables.text import lines, utf8_blocks
 from harp.protocols import InputError
 
 Record = dict[str, Any]
@@ -44,7 +44,7 @@ def read_records(
     file: File, reading: Reading, wanted: Iterable[str] | None = None, most: int | None = None
 ) -> Table:
     """A row for each record. With `wanted`, other keys are dropped as they are read."""
-    unit, records = _records(file, reading)
+    unit, records = _records(file, reading, most)
     keys = None if wanted is None else list(wanted)
     numbers: list[int] = []
     rows: list[Any] = []
@@ -58,10 +58,12 @@ def read_records(
     return Table(file.name, frame.rename(columns=str), unit)
 
 
-def _records(file: File, reading: Reading) -> tuple[str, Iterator[tuple[int, Any]]]:
+def _records(
+    file: File, reading: Reading, most: int | None
+) -> tuple[str, Iterator[tuple[int, Any]]]:
     numbered = (
         (number, text)
-        for number, line in enumerate(lines(file, reading), 1)
+        for number, line in enumerate(islice(lines(file, reading), most), 1)
         if (text := line.strip()) and not text.startswith(("//", "#", "```"))
     )
     head = list(islice(numbered, 2))
@@ -72,7 +74,8 @@ def _records(file: File, reading: Reading) -> tuple[str, Iterator[tuple[int, Any
             (number, literal(text.rstrip(","), f"{file.name}, line {number}"))
             for number, text in chain(head, numbered)
         )
-    return "record", enumerate(document("\n".join(lines(file, reading)), file.name), 1)
+    whole = b"".join(utf8_blocks(file, reading)).decode()
+    return "record", enumerate(document(whole, file.name), 1)
 
 
 def document(text: str, name: str) -> list[Any]:

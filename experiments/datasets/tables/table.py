@@ -12,6 +12,7 @@ import pandas as pd
 from harp.experiments.datasets.columns import recognised
 from harp.experiments.datasets.reading import Reading
 from harp.experiments.datasets.settings import Columns
+from harp.protocols import InputError
 
 HEADER_WITHIN = 50
 """The number of rows in which a header is looked for."""
@@ -43,6 +44,8 @@ class Table:
 
 def numbered(name: str, frame: pd.DataFrame) -> Table:
     """A DataFrame as a table. A named index counts as a column."""
+    if not isinstance(frame, pd.DataFrame):
+        raise InputError(f"{name} must be a pandas DataFrame, and is a {type(frame).__name__}.")
     if any(level is not None and level not in frame.columns for level in frame.index.names):
         frame = frame.reset_index()
     frame = frame.set_axis(distinct(map(str, frame.columns)), axis="columns")
