@@ -1,23 +1,18 @@
 """What a run would cost: the whole run is rehearsed, with each prompt counted instead of sent."""
 
-import json
 import tempfile
 from collections import Counter
-from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
-from harp.agents.minds.chat.question import Question, Questions
-from harp.agents.minds.embedded import EmbeddedMind
+from harp.agents.minds.chat.question import Questions
+from harp.agents.minds.chat.stand_in import FILLER, stand_in
 from harp.experiments.runner.launch import play_through, register, wait_for
 from harp.experiments.runner.population import Population
 from harp.experiments.runner.prices import cost_of
 from harp.experiments.runner.progress import Watcher
-from harp.protocols import Frozen, InputError, Mind, MindFailure, ReplyT, Request
+from harp.protocols import Frozen, Mind, MindFailure, ReplyT, Request
 from harp.protocols.base import tokens
 from harp.store import Store
-
-_FILLER = "a sentence of about the length that a model writes"
 
 
 class Estimate(Frozen):
@@ -52,7 +47,7 @@ class _CountingMind(Mind):
         if self._store and (cached := self._store.calls.cached(call.key)):
             self.cached += 1
             return question.read(cached[1])
-        reply = await _stand_in(question)
+        reply = await stand_in(question)
         if call.key in self._covered:
             self.cached += 1
         else:
@@ -60,34 +55,10 @@ class _CountingMind(Mind):
             self.keys.add(call.key)
             self.calls[call.operation] += 1
             self.prompts[call.model] += tokens(call.prompt)
-            self.completions[call.model] += tokens(reply.model_dump_json() if reply else _FILLER)
+            self.completions[call.model] += tokens(reply.model_dump_json() if reply else FILLER)
         if reply is None:
             raise MindFailure("No reply can stand in for the model's.")
         return reply
-
-
-async def _stand_in(question: Question[ReplyT]) -> ReplyT | None:
-    with suppress(InputError):
-        return await EmbeddedMind().ask(question.request)
-    with suppress(ValueError):
-        return question.read(json.dumps(_example(question.form.schema)))
-    return None
-
-
-def _example(schema: dict[str, Any]) -> Any:
-    if options := schema.get("enum"):
-        return options[0]
-    if options := schema.get("anyOf"):
-        return _example(options[0])
-    if "properties" in schema:
-        return {name: _example(each) for name, each in schema["properties"].items()}
-    if "items" in schema:
-        return [_example(schema["items"])] * max(
-            schema.get("minItems", 0), min(3, schema.get("maxItems", 3))
-        )
-    return {"string": _FILLER, "boolean": True}.get(
-        schema.get("type", ""), schema.get("minimum", 1)
-    )
 
 
 def rehearse(
@@ -106,7 +77,7 @@ def rehearse(
             Store(Path(folder, "dry.db"), create=True) as scratch,
         ):
             record = register(scratch, population, "dry run")
-            wait_for(play_through(scratch, record, population, watch, mind))
+            wait_for(play_through(scratch, record, population, watch, lambda *_: mind))
     if covered is not None:
         covered |= mind.keys
     costs = [cost_of(settings.chat, m, mind.prompts[m], mind.completions[m]) for m in mind.prompts]

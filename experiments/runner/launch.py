@@ -14,12 +14,12 @@ from harp.experiments.analysis.summary import Facts, summarise
 from harp.experiments.runner.crew import LocalCrew
 from harp.experiments.runner.driver import Driver
 from harp.experiments.runner.ledger import Ledger
-from harp.experiments.runner.minds import lanes_for, make_mind
+from harp.experiments.runner.minds import MindMaker, lanes_for, make_mind
 from harp.experiments.runner.population import Population
 from harp.experiments.runner.progress import Watcher
 from harp.experiments.runs import Run
 from harp.experiments.settings.slots import fingerprints
-from harp.protocols import HarpError, InputError, Mind, Stopped
+from harp.protocols import HarpError, InputError, Stopped
 from harp.store import Store
 from harp.store.runs import PhaseInfo, RunRecord
 
@@ -74,7 +74,7 @@ def execute(
     record: RunRecord,
     population: Population,
     watch: Watcher | None = None,
-    mind: Mind | None = None,
+    maker: MindMaker = make_mind,
 ) -> None:
     """Plays what is left of a run. The caller holds it."""
     started = time.monotonic()
@@ -86,7 +86,7 @@ def execute(
     try:
         settings = population.settings.model_dump(mode="json")
         store.runs.update(record.id, status="running", cause="", settings=settings)
-        wait_for(play_through(store, record, population, watch, mind))
+        wait_for(play_through(store, record, population, watch, maker))
         end("done", "")
         summary = summarise(store, store.runs.get(record.name))
         store.runs.update(record.id, summary=summary.model_dump(mode="json"))
@@ -125,12 +125,11 @@ async def play_through(
     record: RunRecord,
     population: Population,
     watch: Watcher | None,
-    mind: Mind | None,
+    maker: MindMaker,
 ) -> None:
     settings = population.settings
     ledger = Ledger(store.calls, record.id, settings)
-    mind = mind or make_mind(settings, ledger)
-    crew = LocalCrew(population, mind, lanes_for(settings), ledger.wind_down)
+    crew = LocalCrew(population, maker(settings, ledger), lanes_for(settings), ledger.wind_down)
     usage = ledger.usage if settings.uses_chat else None
     try:
         await Driver(store, record, population, crew, watch, usage).drive()

@@ -1,5 +1,7 @@
 """Makes the mind that a run's settings name."""
 
+from collections.abc import Callable
+
 from harp.agents.cast import blame
 from harp.agents.minds.embedded import EmbeddedMind
 from harp.experiments.runner.gateway import RetryingGateway
@@ -8,6 +10,8 @@ from harp.experiments.runner.prices import cost_of
 from harp.experiments.settings import registry
 from harp.experiments.settings.model import Settings
 from harp.protocols import InputError, Mind
+
+MindMaker = Callable[[Settings, Account], Mind]
 
 
 def make_mind(settings: Settings, account: Account) -> Mind:
