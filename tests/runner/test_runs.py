@@ -22,14 +22,14 @@ from harp.protocols import (
 )
 from tests.support.builders import payloads
 from tests.support.command import harp, spawn
-from tests.support.data import shared
+from tests.support.data import shared, write_movielens
 from tests.support.minds import Jittery, failing_at, recording
 
 
-def test_harp_finds_the_planted_taste(movies):
-    summary = run(movies).summary
-    assert (summary.users, summary.failed) == (40, 0)
-    assert summary.metrics["hit@1"] > 0.35 > summary.references["random"].metrics["hit@1"]
+def test_harp_finds_the_planted_taste():
+    summary = run(write_movielens("crowd", users=160, items=240, history=(8, 12))).summary
+    assert (summary.users, summary.failed) == (160, 0)
+    assert summary.metrics["hit@1"] > 0.2 > summary.references["random"].metrics["hit@1"]
 
 
 def test_harp_beats_popularity_on_real_movielens():

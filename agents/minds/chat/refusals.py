@@ -44,6 +44,8 @@ def explain(
     said = f"{url} answered {status}: {quoted(str(message or whole)).rstrip('.')}"
     if status == 401 or (status < 429 and _BAD_KEY.search(whole)):
         return Stopped(f"The key was refused. {said}. Put a valid one in {variable}.")
+    if status == 402 and (wait := _retry_after(error)) is not None:
+        return NoReply(said, "busy", wait)
     if status == 402 or (status < 500 and _SPENT.search(whole)):
         return Stopped(
             f"The account's quota is spent. {said}. Add credit, or wait for it to renew."

@@ -9,19 +9,20 @@ from harp.agents.minds.embedded.terms import card_stems, era_in, share_in, stems
 from harp.graph import homophily
 from harp.protocols import Candidate, Place, RankReply, RankRequest, UserProfile
 
-# Set by judgement, not fitted. A request that is met comes first, as the method's criteria say.
+# One set for all data, rounded from a softmax fit to the dev splits of MovieLens and two Amazon
+# sets. Those have no requests: `request`, `persona` and `match` follow the method's priorities.
 WEIGHTS = {
     "request": 12.0,
     "persona": 1.0,
-    "interests": 1.0,
-    "unlikely": -0.3,
+    "interests": 1.6,
+    "unlikely": -0.5,
     "setting": 0.5,
     "match": 1.0,
-    "audience": 1.0,
-    "rating": 0.3,
-    "facets": 1.5,
-    "era": 1.5,
-    "memory": 0.3,
+    "audience": 0.8,
+    "rating": 0.7,
+    "facets": 1.7,
+    "era": 3.4,
+    "memory": 0.8,
 }
 DECISIVE = 10
 """How much more the request counts when it decides."""
@@ -104,8 +105,7 @@ def _matched(
 ) -> Iterator[Clue]:
     met = {phrase: weight * share_in(phrase, known) for phrase, weight in wanted.items()}
     if found := [phrase for phrase in met if met[phrase]]:
-        # The square root gives the first match more worth than the fourth.
-        strength = math.sqrt(sum(met.values()) / sum(wanted.values()))
+        strength = sum(met.values()) / sum(wanted.values())
         yield Clue(name, strength, f"{saying} ({_listed(found)})")
 
 
