@@ -96,7 +96,9 @@ def optional(part: str, names: Sequence[str], columns: Columns, table: str) -> s
 
 def recognised(cells: Iterable[str], columns: Columns) -> int:
     """How many parts a row names. It tells a header from a title or from data."""
-    keys = {key(cell) for cell in cells if cell} - {""}
+    keys = {key(cell) for cell in cells if not cell.isdecimal()} - {""}
+    if not keys:
+        return 0
     return sum(
         not keys.isdisjoint(USUAL_NAMES[part]) or (not name.isdecimal() and key(name) in keys)
         for part, name in columns

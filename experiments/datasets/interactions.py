@@ -11,7 +11,7 @@ from harp.experiments.datasets.reading import Reading, counted
 from harp.experiments.datasets.tables import Table
 from harp.experiments.datasets.tables.table import Mask
 from harp.experiments.datasets.times import NO_TIME, times
-from harp.experiments.datasets.values import BLANKS, Floats, Integers, ids, numbers, texts
+from harp.experiments.datasets.values import BLANKS, Floats, Integers, encoded, ids, numbers, texts
 from harp.protocols import InputError
 
 SCALES = (1, 5, 10, 100)
@@ -148,15 +148,16 @@ def _strays(rated: int) -> int:
 
 def _repeats(rows: pd.DataFrame) -> Mask:
     """Rows whose pair has an earlier one. Between equal times, the first in the file stays."""
-    items, names = pd.factorize(rows["item"])
-    pairs = pd.factorize(rows["user"])[0]
+    items, names = encoded(rows["item"])
+    pairs = encoded(rows["user"])[0].astype(np.int64)
     pairs *= len(names)
     pairs += items
     repeated = np.zeros(len(rows), dtype=bool)
     in_order = np.sort(pairs)
     twice = in_order[1:][in_order[1:] == in_order[:-1]]
+    del in_order
     if len(twice):
-        suspects = np.flatnonzero(pd.Series(pairs).isin(twice))
+        suspects = np.flatnonzero(pd.Series(pairs, copy=False).isin(twice))
         suspects = suspects[np.argsort(rows["time"].to_numpy()[suspects], kind="stable")]
         repeated[suspects] = pd.Series(pairs[suspects]).duplicated().to_numpy()
     return repeated

@@ -5,6 +5,8 @@ from pathlib import Path
 
 from harp.agents.domains import Domain, load_domain
 from harp.agents.stages.build_item import RuleProfile
+from harp.agents.toml_files import read_toml
+from harp.experiments.datasets.columns import field_name
 from harp.experiments.datasets.dataset import About, Dataset
 from harp.experiments.datasets.formats.instructrec import BENCHMARKS
 from harp.experiments.datasets.reading import counted
@@ -89,7 +91,8 @@ def describe_dataset(
         samples=tuple(profiles[:samples]),
         warnings=(),
     )
-    own_fields = set(domain.fields) if Path(settings.domain).suffix else set()
+    own = read_toml(Path(settings.domain)) if settings.domain.endswith(".toml") else {}
+    own_fields = set(map(field_name, own.get("fields", ())))
     return report.model_copy(update={"warnings": _warnings(report, own_fields)})
 
 
@@ -132,8 +135,7 @@ def _warnings(report: DataReport, own_fields: set[str]) -> tuple[str, ...]:
             f"The gate would be {'mostly ' * bool(share)}blind: {share:.0%} of items have a "
             f"preference phrase. {remedy}"
         )
-    unused = own_fields - {*report.attributes, "categories", "decade"}
-    if unused and len(unused) == len(own_fields - {"categories", "decade"}):
+    if unused := own_fields - {*report.attributes, "categories", "decade"}:
         warnings.append(f"No item has these fields of the domain: {', '.join(sorted(unused))}.")
     if not report.evaluable:
         causes = (f"{counted(count, 'user')}: {why}" for why, count in report.unevaluable.items())

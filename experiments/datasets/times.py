@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from harp.experiments.datasets.settings import DataSettings
 from harp.experiments.datasets.tables import Table
-from harp.experiments.datasets.values import Floats, Integers, texts
+from harp.experiments.datasets.values import Floats, Integers, encoded, texts
 from harp.protocols import InputError
 
 NO_TIME = np.iinfo(np.int64).min
@@ -39,8 +39,8 @@ def times(table: Table, name: str, settings: DataSettings) -> Integers:
             return _from_numbers(whole.to_numpy(), None, settings)
     except (pa.ArrowException, UnicodeError, OverflowError):
         pass
-    codes, spellings = pd.factorize(texts(column))
-    text = _standard_numbers(pd.Series(spellings, dtype="str"))
+    codes, spellings = encoded(texts(column))
+    text = _standard_numbers(spellings.copy())
     numeric = text.str.fullmatch(_DECIMAL).to_numpy()
     result = np.full(len(text), NO_TIME)
     try:
@@ -110,7 +110,7 @@ def _from_numbers(whole: Integers, fraction: Floats | None, settings: DataSettin
         # A float holds a serial date to the millisecond, and seconds to the microsecond.
         grain = 10**6 if unit == "days" else 10**3
         result += np.rint(fraction * step / grain).astype(np.int64) * grain
-    result[~known | (np.abs(whole) > _LATEST // step)] = NO_TIME
+    result[~known | (whole > _LATEST // step) | (whole < -_LATEST // step)] = NO_TIME
     return np.asarray(result)
 
 

@@ -84,21 +84,30 @@ def ids(table: Table, name: str) -> "pd.Series[str]":
 
 def _bytes(column: "pd.Series[str]") -> Iterator[npt.NDArray[np.int8]]:
     """All of a column's text. Searching it whole is many times faster than cell by cell."""
-    array = pa.array(column)
-    for chunk in array.chunks if isinstance(array, pa.ChunkedArray) else [array]:
+    for chunk in _chunked(column).chunks:
         if text := chunk.buffers()[2]:
             yield np.frombuffer(text, np.int8)
+
+
+def _chunked(column: "pd.Series[str]") -> Any:
+    array = pa.array(column)
+    return array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
+
+
+def encoded(column: "pd.Series[str]") -> tuple[npt.NDArray[np.int32], "pd.Series[str]"]:
+    """A code for each cell, and each code's text. `pd.factorize` takes more memory."""
+    array = _chunked(column).dictionary_encode().combine_chunks()
+    return array.indices.to_numpy(), series(array.dictionary, pd.RangeIndex(len(array.dictionary)))
 
 
 def numbers(column: "pd.Series[Any]") -> Floats:
     """A column of small numbers, such as `4,5` or `4 stars`. Anything else is NaN."""
     if pd.api.types.is_numeric_dtype(column.dtype):
         return column.to_numpy(dtype=float, na_value=np.nan)
-    codes, spellings = pd.factorize(column if column.dtype == "str" else texts(column))
-    plain = texts(pd.Series(spellings)).str.normalize("NFKC").str.replace(",", ".")
+    codes, spellings = encoded(texts(column))
+    plain = spellings.str.normalize("NFKC").str.replace(",", ".")
     found = plain.str.replace("−", "-").str.extract(re.compile(_NUMBER, re.ASCII))["number"]
-    # A missing cell has the code -1.
-    return np.append(found.astype(float).to_numpy(), np.nan)[codes]
+    return found.astype(float).to_numpy()[codes]
 
 
 def prose(value: Any, place: str) -> str:
