@@ -1,6 +1,6 @@
 """The method's five operations. They name candidates and neighbours by position, never by id."""
 
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
@@ -9,6 +9,9 @@ from harp.protocols.catalogue import ItemCard
 from harp.protocols.mind import Request
 from harp.protocols.payloads import Guidance
 from harp.protocols.profiles import ItemProfile, UserProfile
+
+NeighbourLabel = Annotated[str, Field(json_schema_extra={"format": "neighbour"})]
+"""A model is offered the labels to choose from. One that was never shown is ignored."""
 
 
 class Neighbour(Frozen):
@@ -38,11 +41,11 @@ class Taste(Frozen):
 
 
 class FoundFacet(Taste):
-    supporters: tuple[str, ...] = Field(max_length=6)
+    supporters: tuple[NeighbourLabel, ...] = Field(max_length=6)
 
 
 class SupportEdge(Frozen):
-    neighbour: str
+    neighbour: NeighbourLabel
     weight: Unit
 
 
@@ -90,7 +93,7 @@ class RankRequest(OrderingRequest):
 
 
 class NeighbourNote(Frozen):
-    neighbour: str
+    neighbour: NeighbourLabel
     note: str
 
 

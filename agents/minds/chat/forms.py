@@ -1,6 +1,7 @@
 """The JSON that a model is asked for, and how a reply is read out of what it sends."""
 
 import json
+import math
 import re
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -16,6 +17,7 @@ Schema = dict[str, Any]
 _KEPT = ("type", "enum", "minimum", "maximum", "minItems", "maxItems")
 _THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)|\A[^{]*</think>", re.DOTALL)
 _MOST_STARTS = 20
+NEIGHBOUR_LABELS = 16
 
 
 class _Assessment(Frozen):
@@ -28,11 +30,13 @@ class Form:
     wire: type[BaseModel]
     labels: tuple[str, ...] = ()
     """The candidates, in the form for a ranking."""
+    neighbours: int = NEIGHBOUR_LABELS
 
     @cached_property
     def schema(self) -> Schema:
         whole = self.wire.model_json_schema()
-        schema = _strict(whole, whole.get("$defs", {}))
+        labels = [f"N{number}" for number in range(1, self.neighbours + 1)]
+        schema = _strict(whole, whole.get("$defs", {}), labels)
         if self.labels:
             size = len(self.labels)
             label = {"type": "string", "enum": list(self.labels)}
@@ -66,12 +70,14 @@ def form_of(request: Request[Any]) -> Form:
     if isinstance(request, OrderingRequest):
         return _ranking_form(tuple(candidate.label for candidate in request.candidates))
     reply: type = request.reply_type()
-    return _plain_form(reply)
+    # Rounded up, so that users with fewer neighbours than others still get the same schema.
+    sets = math.ceil(len(getattr(request, "neighbours", ())) / NEIGHBOUR_LABELS)
+    return _plain_form(reply, max(1, sets) * NEIGHBOUR_LABELS)
 
 
 @cache
-def _plain_form(reply: type[BaseModel]) -> Form:
-    return Form(reply)
+def _plain_form(reply: type[BaseModel], neighbours: int) -> Form:
+    return Form(reply, neighbours=neighbours)
 
 
 @cache
@@ -93,21 +99,25 @@ def with_text_limit(schema: Any, limit: int) -> Any:
     return {key: with_text_limit(value, limit) for key, value in schema.items()}
 
 
-def _strict(node: Schema, definitions: Schema) -> Schema:
+def _strict(node: Schema, definitions: Schema, labels: list[str]) -> Schema:
     """References inlined, every property required and no other allowed."""
     if "$ref" in node:
-        return _strict(definitions[node["$ref"].rpartition("/")[2]], definitions)
+        return _strict(definitions[node["$ref"].rpartition("/")[2]], definitions, labels)
     strict = {keyword: node[keyword] for keyword in _KEPT if keyword in node}
+    if node.get("format") == "neighbour":
+        strict["enum"] = labels
     if "const" in node:
         strict["enum"] = [node["const"]]
     if "anyOf" in node:
-        strict["anyOf"] = [_strict(option, definitions) for option in node["anyOf"]]
+        strict["anyOf"] = [_strict(option, definitions, labels) for option in node["anyOf"]]
     if "items" in node:
-        strict["items"] = _strict(node["items"], definitions)
+        strict["items"] = _strict(node["items"], definitions, labels)
     if node.get("type") == "object":
         if "properties" not in node:
             raise TypeError("a reply cannot hold a dict: use a list of small models")
-        properties = {name: _strict(each, definitions) for name, each in node["properties"].items()}
+        properties = {
+            name: _strict(each, definitions, labels) for name, each in node["properties"].items()
+        }
         strict |= {
             "properties": properties,
             "required": [*properties],
