@@ -5,10 +5,10 @@
 Each measurement is a fresh process. Times are CPU seconds.
 """
 
+import os
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
@@ -47,13 +47,22 @@ def plain(path: Path, _: int) -> Figures:
     return {"read_csv": time.process_time() - start}
 
 
+def plain_with_text_ids(path: Path, _: int) -> Figures:
+    """The least that pandas must do for `007` to differ from `7`."""
+    start = time.process_time()
+    pd.read_csv(path, dtype={"user_id": str, "item_id": str})
+    return {"text ids": time.process_time() - start}
+
+
 def harp(path: Path, _: int) -> Figures:
-    settings, resting, start = resolve(), _peak_mib(), time.process_time()
+    settings, resting, start = resolve(), _peak_mib(), os.times()
     dataset = load_dataset(path)
-    read, memory = time.process_time(), _peak_mib() - resting
+    end, memory = os.times(), _peak_mib() - resting
+    user, system, read = end.user - start.user, end.system - start.system, time.process_time()
     world = GraphWorld(dataset.items, load_domain("catalogue"), settings.seed)
     world.join(Split(dataset, settings).known(), round=0)
-    return {"read": read - start, "graph": time.process_time() - read, "memory": memory}
+    graph = time.process_time() - read
+    return {"read": user + system, "user": user, "graph": graph, "memory": memory}
 
 
 def _peak_mib() -> float:
@@ -65,27 +74,29 @@ def _peak_mib() -> float:
 
 def measure(size: int) -> Figures:
     figures: Figures = {}
-    steps: tuple[Callable[[Path, int], Figures], ...] = (write_log, plain, harp)
     with tempfile.TemporaryDirectory() as folder:
-        for step in steps:
+        for step in (write_log, plain, plain_with_text_ids, harp):
             with ProcessPoolExecutor(1, get_context("spawn")) as process:
                 figures |= process.submit(step, Path(folder, "log.csv"), size).result()
     return figures
 
 
 def main(sizes: tuple[int, ...] = SIZES) -> None:
-    print("rows        read_csv  HARP's read  graph    read/read_csv  with graph  read's memory")
     results = []
     for size in sizes:
         results.append(found := measure(size))
         base, read, graph = found["read_csv"], found["read"], found["graph"]
         print(
-            f"{size:<11,} {base:6.2f} s  {read:9.2f} s  {graph:5.1f} s  {read / base:12.1f}x  "
-            f"{(read + graph) / (base + graph):9.2f}x  {found['memory']:9,.0f} MiB"
+            f"{size:,} rows: read in {read:.2f} s ({found['user']:.2f} s outside the kernel) and "
+            f"{found['memory']:,.0f} MiB. read_csv takes "
+            f"{base:.2f} s, or {found['text ids']:.2f} s with text ids; the graph, {graph:.1f} s.\n"
+            f"  (read + graph) / (read_csv + graph) = {(read + graph) / (base + graph):.2f}, "
+            f"read / read_csv = {read / base:.1f}, or {read / found['text ids']:.1f} with text ids"
         )
     first, last = results[0], results[-1]
     print(
-        f"{sizes[-1] / sizes[0]:g}x the rows: {last['read'] / first['read']:.1f}x the time and "
+        f"{sizes[-1] / sizes[0]:g}x the rows: {last['read'] / first['read']:.1f}x the time "
+        f"({last['user'] / first['user']:.1f}x outside the kernel) and "
         f"{last['memory'] / max(first['memory'], 1):.1f}x the memory to read."
     )
 

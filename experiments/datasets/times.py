@@ -55,7 +55,7 @@ def times(table: Table, name: str, settings: DataSettings) -> Integers:
 
 class _Unclear(Exception):
     def __init__(self, among: "pd.Series[bool]", why: str) -> None:
-        self.spelling = int(among.index[among.to_numpy().argmax()])
+        self.spelling = int(among[among].index[0])
         self.why = why
 
 

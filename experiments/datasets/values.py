@@ -107,7 +107,7 @@ def numbers(column: "pd.Series[Any]") -> Floats:
     codes, spellings = encoded(texts(column))
     plain = spellings.str.normalize("NFKC").str.replace(",", ".")
     found = plain.str.replace("−", "-").str.extract(re.compile(_NUMBER, re.ASCII))["number"]
-    return found.astype(float).to_numpy()[codes]
+    return np.asarray(found.astype(float), np.float64)[codes]
 
 
 def prose(value: Any, place: str) -> str:

@@ -82,12 +82,12 @@ def _read_raw(file: File, mapping: File | None, reading: Reading) -> Dataset:
         items = replace(items, frame=items.frame[[n for n in items.names if key(n) != "asin"]])
     else:
         reading.note("There is no combined_*_asin_mapping.csv, so the items come from the pickle.")
-        described: dict[str, list[str]] = {
-            part: _parallel(columns, part, file) for part in ("title", "description")
-        }
-        frame = pd.DataFrame({"item_id": events["asin"], **described}, dtype=object)
+        described = {"item_id": events["asin"]}
+        for part in ("title", "description"):
+            described[part] = _parallel(columns, part, file)
+        frame = pd.DataFrame(described, dtype=object)
         items = numbered(file.name, frame.drop_duplicates("item_id"))
-    said = {part: columns[part] for part in ("instruction", "persona") if part in columns}
+    said = {part: cells for part, cells in columns.items() if part in ("instruction", "persona")}
     users = numbered(file.name, pd.DataFrame({"reviewerID": names, **said}, dtype=object))
     reading.settings = reading.settings.model_copy(update={"columns": Columns()})
     dataset = from_tables(table, items, users, reading, _item)
