@@ -1,7 +1,7 @@
 """The world: the user–item graph, neighbours, homophily and the gate."""
 
-from harp.graph.gate import HomophilyGate
+from harp.graph.gate import FlooredGate, HomophilyGate
 from harp.graph.homophily import ChannelWeights, homophily
 from harp.graph.phrases import echoes
 
-__all__ = ["ChannelWeights", "HomophilyGate", "echoes", "homophily"]
+__all__ = ["ChannelWeights", "FlooredGate", "HomophilyGate", "echoes", "homophily"]

@@ -95,6 +95,19 @@ class BandedProfile(UserBuilder):
         return [self.forgetting_floor + math.exp(-self.forgetting_rate * a * size) for a in ages]
 
 
+class FlatProfile(UserBuilder):
+    """Asks the mind for a profile from one band: the last items in full, and nothing older."""
+
+    items: PositiveInt = 15
+    rules: NonNegativeInt = 3
+
+    async def build(
+        self, turn: Turn, history: Sequence[Experience], warmups: Sequence[Recollection] = ()
+    ) -> UserProfile:
+        one_band = BandedProfile(recent=self.items, rules=self.rules)
+        return await one_band.build(turn, history[-self.items :], warmups)
+
+
 class NoUserProfile(UserBuilder):
     """Users have no profile."""
 

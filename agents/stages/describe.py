@@ -31,6 +31,29 @@ class StructuredDescription(Describer):
         )
 
 
+class MemoryDescription(Describer):
+    """Free text alone: an agent's memory, and for an item its title."""
+
+    notes: PositiveInt = 4
+    """How many of its latest notes an agent passes on."""
+
+    def describe(self, sender: UserState | ItemState) -> Description:
+        title = sender.card.title if isinstance(sender, ItemState) else ""
+        return Description(text=title, notes=sender.memory[-self.notes :])
+
+
+class RawHistory(Describer):
+    """Titles as they are, with no topics and no memory."""
+
+    titles: PositiveInt = 10
+    """How many of its last items a user lists."""
+
+    def describe(self, sender: UserState | ItemState) -> Description:
+        if isinstance(sender, ItemState):
+            return Description(text=sender.card.title)
+        return Description(text="; ".join(e.card.title for e in sender.history[-self.titles :]))
+
+
 class NoDescription(Describer):
     """Neighbours say nothing, and candidates only their metadata."""
 

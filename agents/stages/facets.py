@@ -1,12 +1,13 @@
 """Understand: what the kept neighbours say about the user's taste."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import ClassVar
 
 from pydantic import Field
 
 from harp.agents.stages import wording
-from harp.protocols import Facet, FacetFinder, Facets, FacetsRequest, Kept, Turn
+from harp.protocols import Address, Facet, FacetFinder, Facets, FacetsRequest, Kept, Turn
 
 
 class MindFacets(FacetFinder):
@@ -34,6 +35,32 @@ class MindFacets(FacetFinder):
                 for found in reply.facets[: self.count]
             ),
             support={who[e.neighbour]: e.weight for e in reply.support if e.neighbour in who},
+        )
+
+
+class CountedFacets(FacetFinder):
+    """Takes the categories with most weight among the kept neighbours, with no model call."""
+
+    count: int = Field(default=7, ge=1, le=12)
+
+    async def find(self, turn: Turn, kept: Sequence[Kept]) -> Facets:
+        votes: defaultdict[str, dict[Address, float]] = defaultdict(dict)
+        for offer, score in kept:
+            said = offer.description
+            for topic in (*said.topics, *(said.card.categories if said.card else ())):
+                if score > 0:
+                    votes[topic][offer.sender] = score
+        totals = {topic: sum(voters.values()) for topic, voters in votes.items()}
+        chosen = sorted(totals, key=lambda topic: -totals[topic])[: self.count]
+        return Facets(
+            facets=tuple(
+                Facet(
+                    text=topic,
+                    confidence=round(totals[topic] / totals[chosen[0]], 2),
+                    supporters=tuple(votes[topic]),
+                )
+                for topic in chosen
+            )
         )
 
 

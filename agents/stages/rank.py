@@ -6,6 +6,7 @@ from typing import ClassVar, Literal
 from pydantic import PositiveInt
 
 from harp.agents.stages import wording
+from harp.graph.homophily import ChannelWeights, homophily, matched_phrases
 from harp.protocols import (
     Facets,
     Failure,
@@ -19,6 +20,7 @@ from harp.protocols import (
     SummariseRequest,
     Turn,
     Understand,
+    UserProfile,
 )
 
 
@@ -46,6 +48,28 @@ class MindRanker(Ranker):
             guidance=await _summarise(turn) if needs_guidance else None,
             facets=wording.tastes(facets),
             token_budget=self.token_budget,
+        )
+
+
+class HomophilyRanker(Ranker):
+    """Orders the candidates by how well their profiles match the user's, with no model call."""
+
+    weights: ChannelWeights = ChannelWeights()
+    """Of the four channels. They sum to 1."""
+
+    async def rank(self, turn: Turn, pitches: Sequence[Pitch], facets: Facets) -> Ranking:
+        # Until a user has a profile, its facets stand in for its interests.
+        tastes = tuple(facet.text for facet in facets.facets)
+        me = turn.me.profile or UserProfile(primary_interests=tastes)
+        placings = (self._place(me, pitch) for pitch in pitches)
+        return Ranking(placings=tuple(sorted(placings, key=lambda placing: -placing.score)))
+
+    def _place(self, me: UserProfile, pitch: Pitch) -> Placing:
+        matched = [each for found in matched_phrases(me, pitch.profile).values() for each in found]
+        return Placing(
+            item=pitch.sender,
+            score=round(homophily(me, pitch.profile, self.weights), 6),
+            reason=f"Matches {', '.join(matched)}." if matched else "No phrase matches.",
         )
 
 

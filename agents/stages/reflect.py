@@ -4,8 +4,17 @@ from typing import ClassVar
 
 from pydantic import NonNegativeInt
 
-from harp.graph.homophily import channel_scores
-from harp.protocols import Critic, Reflector, Turn, UserBuilder, UserProfile, UserState, Verdict
+from harp.graph.homophily import channel_scores, coverage
+from harp.protocols import (
+    Critic,
+    Reflector,
+    Turn,
+    Unit,
+    UserBuilder,
+    UserProfile,
+    UserState,
+    Verdict,
+)
 
 
 class Reflection(Reflector):
@@ -18,6 +27,17 @@ class Reflection(Reflector):
         return await builder.build(
             turn, history[: max(1, len(history) - steps_back)], turn.me.warmups
         )
+
+
+class ReflectionOnMiss(Reflection):
+    """Reflects only after a warm-up miss. After hits, a profile stays, or is built from history."""
+
+    async def reflect(
+        self, turn: Turn, builder: UserBuilder, steps_back: int
+    ) -> UserProfile | None:
+        if not all(warmup.hit for warmup in turn.me.warmups):
+            return await super().reflect(turn, builder, steps_back)
+        return None if turn.me.profile else await builder.build(turn, turn.me.history)
 
 
 class NoReflection(Reflector):
@@ -43,6 +63,19 @@ class CoverageCritic(Critic):
             accepted=after >= before - self.tolerance,
             reason=f"Channels on which the warm-up targets are covered: {before} → {after}.",
         )
+
+
+class DriftCritic(Critic):
+    """Refuses a rewrite that drops too many of the user's interests, with no model call."""
+
+    least_kept: Unit = 0.5
+    """The share of the old interests that the new ones must echo."""
+
+    def judge(self, me: UserState, proposal: UserProfile) -> Verdict:
+        if me.profile is None or not me.profile.interests:
+            return Verdict(accepted=True, reason="There are no earlier interests.")
+        kept = coverage(me.profile.interests, proposal.interests) or 0.0
+        return Verdict(accepted=kept >= self.least_kept, reason=f"Interests kept: {kept:.0%}.")
 
 
 class NoCritic(Critic):

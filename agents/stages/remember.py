@@ -56,6 +56,15 @@ class NoteMemory(Rememberer):
         return Remembered(writes, profile.model_copy(update=secondary) if added else None)
 
 
+class RewrittenMemory(NoteMemory):
+    """Has the mind rewrite each of those memories whole, as the paper's prompt does."""
+
+    rewrite: ClassVar[bool] = True
+
+    note_length: PositiveInt = 600
+    """In characters."""
+
+
 class NoMemory(Rememberer):
     """Nothing is remembered."""
 

@@ -22,42 +22,54 @@ _STAGES = "harp.agents.stages."
 SHIPPED: dict[str, dict[str, str]] = {
     "build.item": {
         "rules": _STAGES + "build_item:RuleProfile",
+        "model": _STAGES + "portray:ModelProfile",
         "off": _STAGES + "build_item:NoItemProfile",
     },
     "build.user": {
         "banded": _STAGES + "build_user:BandedProfile",
+        "flat": _STAGES + "build_user:FlatProfile",
         "off": _STAGES + "build_user:NoUserProfile",
     },
     "transmit.neighbours": {
         "shared-items": "harp.graph.neighbours:SharedItems",
+        "similar-text": "harp.graph.likeness:SimilarText",
         "off": "harp.graph.neighbours:NoNeighbours",
     },
     "transmit.describe": {
         "structured": _STAGES + "describe:StructuredDescription",
+        "free-text": _STAGES + "describe:MemoryDescription",
+        "history": _STAGES + "describe:RawHistory",
         "off": _STAGES + "describe:NoDescription",
     },
     "understand.gate": {
         "homophily": "harp.graph.gate:HomophilyGate",
+        "channel": "harp.graph.gate:ChannelGate",
+        "shuffled": "harp.graph.gate:ShuffledGate",
         "off": "harp.graph.gate:NoGate",
     },
     "understand.facets": {
         "mind": _STAGES + "facets:MindFacets",
+        "counted": _STAGES + "facets:CountedFacets",
         "off": _STAGES + "facets:NoFacets",
     },
     "understand.rank": {
         "mind": _STAGES + "rank:MindRanker",
+        "profile-match": _STAGES + "rank:HomophilyRanker",
         "off": _STAGES + "rank:NoRanker",
     },
     "sync.remember": {
         "notes": _STAGES + "remember:NoteMemory",
+        "rewrite": _STAGES + "remember:RewrittenMemory",
         "off": _STAGES + "remember:NoMemory",
     },
     "sync.reflect": {
         "reflection": _STAGES + "reflect:Reflection",
+        "on-miss": _STAGES + "reflect:ReflectionOnMiss",
         "off": _STAGES + "reflect:NoReflection",
     },
     "sync.critic": {
         "coverage": _STAGES + "reflect:CoverageCritic",
+        "drift": _STAGES + "reflect:DriftCritic",
         "off": _STAGES + "reflect:NoCritic",
     },
     "sync.fit": {

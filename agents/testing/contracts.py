@@ -1,0 +1,128 @@
+"""What a stage or a mind must do for runs to be repeatable, resumable and fair."""
+
+import asyncio
+from collections.abc import Coroutine, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from harp.agents.minds.chat.question import Questions
+from harp.agents.minds.chat.settings import ChatSettings
+from harp.agents.minds.chat.stand_in import stand_in
+from harp.agents.testing.village import Village, cast_with
+from harp.protocols import (
+    Activity,
+    HarpError,
+    Message,
+    Mind,
+    MindFailure,
+    Ranker,
+    Ranking,
+    ReplyT,
+    Request,
+    Stage,
+    SummariseRequest,
+)
+from harp.protocols.stages import SLOTS
+
+
+class ContractError(AssertionError):
+    """A stage or a mind broke its contract."""
+
+
+class _StandIn(Mind):
+    """Renders each prompt, so that a broken template shows, and answers without a model."""
+
+    def __init__(self) -> None:
+        self._questions = Questions("stand-in", "", ChatSettings(), 0)
+
+    async def ask(self, request: Request[ReplyT]) -> ReplyT:
+        if (reply := await stand_in(self._questions.prepare(request))) is None:
+            raise ContractError(f"no reply to {request.operation!r} can be made up: pass a mind")
+        return reply
+
+
+class _Silent(Mind):
+    async def ask(self, request: Request[ReplyT]) -> ReplyT:
+        raise MindFailure("The model gave no usable reply.")
+
+
+def check_stage(stage: Stage, mind: Mind | None = None) -> None:
+    """Plays a tiny population with `stage` in its slot, and raises `ContractError` at a fault.
+
+    The stage must answer in its slot's type, also for agents with no profile or metadata and when
+    the mind fails; leave the graph alone; say the same whatever the order of turns; and have
+    settings that survive JSON. A ranker's order must not depend on ids. Questions go to `mind`,
+    or else get a made-up reply.
+    """
+    if not isinstance(stage, (Activity, *SLOTS.values())):
+        raise ContractError(f"{stage!r} fills no slot. Pass an instance, as in MyGate().")
+    _wait_for(_check_stage(stage, mind or _StandIn()))
+
+
+def check_mind(mind: Mind) -> None:
+    """Has a mind answer the five operations, and raises `ContractError` at a fault.
+
+    Each reply must fit its request, and depend on nothing else.
+    """
+    if not isinstance(mind, Mind):
+        raise ContractError(f"{mind!r} is not a Mind. Pass an instance, as in MyMind().")
+    _wait_for(_check_mind(mind))
+
+
+async def _check_stage(stage: Stage, mind: Mind) -> None:
+    name, activity = type(stage).__name__, stage if isinstance(stage, Activity) else None
+    try:
+        restored = type(stage).model_validate_json(stage.model_dump_json())
+    except ValueError as error:
+        raise ContractError(f"{name}'s settings cannot be stored as JSON: {error}") from error
+    village = Village(cast_with(stage), mind)
+    log = await village.live(activity)
+    if village.tampered:
+        raise ContractError(f"{name} changed the graph, which turns may only read.")
+    again = Village(cast_with(restored), mind, order=lambda users: users[::-1])
+    _require_same(name, log, await again.live(activity))
+    await Village(cast_with(stage), _Silent()).live(activity)
+    if isinstance(stage, Ranker):
+        renamed = Village(cast_with(stage), mind, name=lambda number: str(99 - number))
+        await renamed.live()
+        if _rankings(village) != _rankings(renamed):
+            raise ContractError(f"{name} ranks differently when the items' ids change.")
+
+
+async def _check_mind(mind: Mind) -> None:
+    name = type(mind).__name__
+    try:
+        log = await Village(cast_with(), mind).live()
+        _require_same(name, log, await Village(cast_with(), mind, lambda u: u[::-1]).live())
+        if not any(isinstance(message.payload, Ranking) for message in log.values()):
+            raise ContractError(f"{name} failed every case.")
+        summary = await mind.ask(SummariseRequest(memory=("Chose Harbour (comedy).",)))
+        if not isinstance(summary, SummariseRequest.reply_type()):
+            raise ContractError(f"{name} answered 'summarise' with {summary!r:.60}.")
+    finally:
+        await mind.aclose()
+
+
+def _require_same(name: str, first: Mapping[str, Message], second: Mapping[str, Message]) -> None:
+    for key, message in {**first, **second}.items():
+        if first.get(key) != second.get(key):
+            raise ContractError(
+                f"{name} is not repeatable: {message.payload.kind} {key} differs when users take "
+                "their turns in another order. Keep no state between turns, and draw randomness "
+                "from harp.protocols.keyed_random."
+            )
+
+
+def _rankings(village: Village) -> list[list[int]]:
+    payloads = (message.payload for message in village.log.values())
+    rankings = (payload for payload in payloads if isinstance(payload, Ranking))
+    return [[village.items.index(each.item) for each in ranking.placings] for ranking in rankings]
+
+
+def _wait_for(check: Coroutine[Any, Any, None]) -> None:
+    # A thread has no event loop yet, so this also works in a notebook or an async test.
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            thread.submit(asyncio.run, check).result()
+        except HarpError as error:
+            raise ContractError(str(error)) from error
