@@ -7,45 +7,72 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from harp.experiments.analysis.compare import Comparison, compare
+    from harp.experiments.analysis.misses import misses
     from harp.experiments.analysis.summary import Summary
     from harp.experiments.datasets.dataset import Dataset
     from harp.experiments.datasets.loading import from_frames, load_dataset
     from harp.experiments.datasets.report import describe_dataset
     from harp.experiments.datasets.settings import DataSettings
+    from harp.experiments.report.writing import write_report
     from harp.experiments.running import estimate, resume, run
     from harp.experiments.runs import Run, list_runs, open_run
     from harp.experiments.settings.model import Settings
+    from harp.experiments.studies.findings import Findings
+    from harp.experiments.studies.launching import ablate, plan_study, sweep
+    from harp.experiments.studies.study import Study
+    from harp.experiments.studies.swapping import swap
 
 _HOMES = {
+    "Comparison": "analysis.compare",
     "DataSettings": "datasets.settings",
     "Dataset": "datasets.dataset",
+    "Findings": "studies.findings",
     "Run": "runs",
     "Settings": "settings.model",
+    "Study": "studies.study",
     "Summary": "analysis.summary",
+    "ablate": "studies.launching",
+    "compare": "analysis.compare",
     "describe_dataset": "datasets.report",
     "estimate": "running",
     "from_frames": "datasets.loading",
     "list_runs": "runs",
     "load_dataset": "datasets.loading",
+    "misses": "analysis.misses",
     "open_run": "runs",
+    "plan_study": "studies.launching",
     "resume": "running",
     "run": "running",
+    "swap": "studies.swapping",
+    "sweep": "studies.launching",
+    "write_report": "report.writing",
 }
 
 __all__ = [
+    "Comparison",
     "DataSettings",
     "Dataset",
+    "Findings",
     "Run",
     "Settings",
+    "Study",
     "Summary",
+    "ablate",
+    "compare",
     "describe_dataset",
     "estimate",
     "from_frames",
     "list_runs",
     "load_dataset",
+    "misses",
     "open_run",
+    "plan_study",
     "resume",
     "run",
+    "swap",
+    "sweep",
+    "write_report",
 ]
 
 

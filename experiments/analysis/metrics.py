@@ -16,6 +16,10 @@ class Scores(Frozen):
     intervals: dict[str, tuple[float, float]]
 
 
+def metric_name(metric: str) -> str:
+    return metric.capitalize() if metric.startswith(("hit", "recall")) else metric.upper()
+
+
 def gain(metric: str, rank: int | None) -> float:
     """What one case adds to a metric. With one target, `recall@k` is `hit@k`."""
     kind, _, cutoff = metric.partition("@")

@@ -10,7 +10,16 @@ from typing import Annotated, Any
 
 import typer
 
-from harp.experiments.cli import data, inspecting, running, tracing
+from harp.experiments.cli import (
+    comparing,
+    data,
+    inspecting,
+    listing,
+    reporting,
+    running,
+    studying,
+    tracing,
+)
 from harp.experiments.cli.output import say
 from harp.protocols import HarpError, Stopped
 
@@ -49,7 +58,15 @@ def _with_exit_status(command: Callable[..., None]) -> Callable[..., None]:
 
 COMMANDS: dict[str, list[Callable[..., None]]] = {
     "Run": [running.run, running.resume],
+    "Experiment": [
+        comparing.swap,
+        comparing.compare,
+        studying.ablate,
+        studying.sweep,
+        reporting.report,
+    ],
     "Look": [data.data, inspecting.runs, tracing.trace, inspecting.export],
+    "List": [listing.stages, listing.studies],
 }
 for panel, commands in COMMANDS.items():
     for each in commands:

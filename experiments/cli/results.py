@@ -4,16 +4,13 @@ from typing import TYPE_CHECKING
 
 from rich.text import Text
 
+from harp.experiments.analysis.metrics import metric_name
 from harp.experiments.cli.output import dollars, show, table, text
 
 if TYPE_CHECKING:
     from harp.experiments.analysis.summary import Summary
     from harp.experiments.runner.estimate import Estimate
     from harp.experiments.runs import Run
-
-
-def metric_name(metric: str) -> str:
-    return metric.capitalize() if metric.startswith(("hit", "recall")) else metric.upper()
 
 
 def with_interval(value: float, interval: tuple[float, float], style: str = "") -> Text:
@@ -48,40 +45,39 @@ def show_summary(summary: "Summary") -> None:
         table(["", summary.preset, *map(str.capitalize, summary.references)], rows, numbers_from=1),
         "",
         mind_line(summary.mind),
-        *_remarks(summary),
+        *remarks(summary),
     )
 
 
-def _remarks(summary: "Summary") -> list[str]:
-    calls, remarks = summary.calls, []
+def remarks(summary: "Summary") -> list[str]:
+    calls, said = summary.calls, []
     if calls.made or calls.cached:
-        remarks.append(
+        said.append(
             f"Calls: {calls.made:,} made ({calls.repaired:,} unusable), {calls.cached:,} cached; "
             f"{calls.prompt_tokens:,} tokens in, {calls.completion_tokens:,} out"
             + (f"; {dollars(calls.cost)}." if calls.made else ".")
         )
     if summary.failures:
         listed = ", ".join(f"{count:,} in {slot}" for slot, count in summary.failures.items())
-        remarks.append(f"Requests with no usable reply: {listed}. A failed case counts as a miss.")
+        said.append(f"Requests with no usable reply: {listed}. A failed case counts as a miss.")
     if summary.instruction != "none":
-        remarks.append(f"Instructions, which describe the held-out item: {summary.instruction}.")
+        said.append(f"Instructions, which describe the held-out item: {summary.instruction}.")
     if summary.profiled_edges:
-        remarks.append(f"Edges with a profile at both ends: {summary.profiled_edges:.0%}.")
+        said.append(f"Edges with a profile at both ends: {summary.profiled_edges:.0%}.")
     if summary.critic:
-        remarks.append(
-            f"Critic: {', '.join(f'{n:,} {what}' for what, n in summary.critic.items())}."
-        )
+        said.append(f"Critic: {', '.join(f'{n:,} {what}' for what, n in summary.critic.items())}.")
     if summary.unevaluable:
-        remarks.append(
+        said.append(
             f"Users who cannot be evaluated, and are neighbours only: {summary.unevaluable:,}."
         )
-    return remarks
+    return said
 
 
 def show_next_steps(run: "Run", summary: "Summary") -> None:
     with run.opened() as (store, record):
         user = next(store.log(record.id).results(final=True)).user
     steps = [run.command("trace", user), run.command("export") + " > cases.jsonl"]
+    steps += [run.command("swap", "understand.gate=off"), run.command("report")]
     if summary.failures:
         steps.insert(0, run.command("resume", "--retry-failed"))
     show("", "Next:", *(text(f"  {step}", "cyan") for step in steps))

@@ -1,0 +1,88 @@
+"""A study's figures, for people and for scripts."""
+
+from typing import TYPE_CHECKING
+
+from harp.experiments.analysis.metrics import metric_name
+from harp.experiments.cli.output import dollars, show, show_json, table, text
+from harp.experiments.cli.results import mind_line, with_interval
+
+if TYPE_CHECKING:
+    from harp.experiments.analysis.summary import Summary
+    from harp.experiments.studies.findings import Findings, Row
+
+SHOWN = ("hit@1", "ndcg@5", "mrr")
+
+
+def show_trials_json(findings: "Findings") -> None:
+    rows = {(row.variant, row.place): row for row in findings.rows}
+    show_json(
+        [
+            {
+                **run.summary.model_dump(),
+                "variant": arm.variant,
+                "point": arm.point | arm.repeat,
+                "reused": reused,
+                **rows[arm.variant, arm.place].model_dump(include={"mean", "spread", "gain", "p"}),
+            }
+            for arm, run, reused in findings.trials
+        ]
+    )
+
+
+def show_findings(findings: "Findings") -> None:
+    summaries = {run.name: run.summary for run in findings.runs}
+    first, rows = next(iter(summaries.values())), findings.rows
+    paid = [summary.calls for summary in summaries.values() if summary.calls.made]
+    chat = any(summary.calls.made or summary.calls.cached for summary in summaries.values())
+    headers = ["", *map(metric_name, SHOWN), "gain", "p", *(["calls", "tokens"] * chat), "time"]
+    lines = [_line(row, [summaries[name] for name in row.runs], chat) for row in rows]
+    sizes = "/".join(dict.fromkeys(f"{summary.users:,}" for summary in summaries.values()))
+    splits = "/".join(dict.fromkeys(summary.split for summary in summaries.values()))
+    repeats = len(rows[0].runs)
+    notes = [
+        f"Mean ± standard deviation of {repeats} runs."
+        if repeats > 1
+        else "Brackets: 95% interval.",
+        "Gain is in Hit@1, over the first row"
+        + " at the same settings" * bool(rows[0].variant and rows[0].place)
+        + "; p is paired, with Holm's correction.",
+    ]
+    show(
+        text(f"{findings.study.name} on {first.dataset}: {sizes} {splits} cases", "bold"),
+        "",
+        table(headers, lines, numbers_from=1),
+        "",
+        " ".join(notes[: len(rows)]),
+        *filter(None, [findings.instruction_remark()]),
+        *map(mind_line, dict.fromkeys(summary.mind for summary in summaries.values())),
+    )
+    if paid:
+        costs = [calls.cost for calls in paid]
+        cost = None if None in costs else sum(filter(None, costs))
+        show(f"Calls: {sum(c.made for c in paid):,} made; {dollars(cost)}. Cached calls are free.")
+    if failed := sum(summary.failed for summary in summaries.values()):
+        show(f"{failed:,} cases failed, and count as misses.")
+    if reused := {trial.run for trial in findings.trials if trial.reused}:
+        show(f"Runs found in the store: {len(reused)}. For fresh ones, give another --name.")
+    command = findings.runs[0].command("report", *list(summaries)[1:])
+    show("", "Next:", text(f"  {command}", "cyan"))
+
+
+def _line(row: "Row", summaries: "list[Summary]", chat: bool) -> list[object]:
+    from harp.experiments.analysis.significance import p_text
+
+    scores: list[object] = [
+        f"{row.mean[m]:.3f}" + (f" ± {row.spread[m]:.3f}" if row.spread else "") for m in SHOWN
+    ]
+    if not row.spread:
+        scores[0] = with_interval(row.mean["hit@1"], summaries[0].intervals["hit@1"])
+    calls = [summary.calls for summary in summaries]
+    spent = sum(c.made for c in calls), sum(c.prompt_tokens + c.completion_tokens for c in calls)
+    return [
+        ", ".join(filter(None, (row.variant, row.place))) or summaries[0].preset,
+        *scores,
+        "" if row.gain is None else f"{row.gain:+.3f}",
+        "" if row.p is None else p_text(row.p),
+        *([f"{amount:,}" for amount in spent] * chat),
+        f"{sum(summary.seconds for summary in summaries):,.0f} s",
+    ]

@@ -1,0 +1,162 @@
+"""`harp ablate` and `harp sweep`."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from harp.experiments.cli import options as o
+from harp.experiments.cli.findings import show_findings, show_trials_json
+from harp.experiments.cli.output import dollars, say, show, show_json
+from harp.experiments.cli.progress import watching
+from harp.experiments.cli.results import show_estimate
+from harp.protocols import InputError
+
+if TYPE_CHECKING:
+    from harp.experiments.studies.study import Study
+
+Seeds = Annotated[
+    str | None, Option(metavar="S,S,...", help="Repeat on the cases of each of these seeds.")
+]
+Replicates = Annotated[
+    int, Option(metavar="N", help="Repeat on the same cases, with fresh model calls.")
+]
+Prefix = Annotated[
+    str | None, Option("--name", metavar="PREFIX", help="What the runs' names start with.")
+]
+ReportTo = Annotated[
+    Path | None, Option("--report", metavar="FOLDER|FILE", help="Write the report here too.")
+]
+_GRID = "KEY=VALUE,VALUE..."
+
+
+def ablate(
+    data: o.Data,
+    study: Annotated[
+        str, Option(metavar="NAME|FILE", help="A TOML file, or one that `harp studies` lists.")
+    ] = "ladder",
+    vary: Annotated[
+        list[str] | None, Option(metavar=_GRID, help="Repeat the study at each of these values.")
+    ] = None,
+    seeds: Seeds = None,
+    replicates: Replicates = 1,
+    preset: o.Preset = None,
+    config: o.Config = None,
+    assignments: o.Assignments = None,
+    format: o.Format = None,
+    model: o.Model = None,
+    base_url: o.BaseUrl = None,
+    users: o.Users = None,
+    seed: o.Seed = None,
+    name: Prefix = None,
+    concurrency: o.Concurrency = None,
+    budget: o.Budget = None,
+    dry_run: o.DryRun = False,
+    report: ReportTo = None,
+    store: o.StoreFile = o.DEFAULT_STORE,
+    json: o.Json = False,
+) -> None:
+    """Run the paper's ladder, or another study. Repeat the command to resume."""
+    _conduct(**locals())
+
+
+def sweep(
+    data: o.Data,
+    vary: Annotated[
+        list[str] | None, Argument(metavar=_GRID, help="Such as transmit.neighbours.k=4,8,16.")
+    ] = None,
+    seeds: Seeds = None,
+    replicates: Replicates = 1,
+    preset: o.Preset = None,
+    config: o.Config = None,
+    assignments: o.Assignments = None,
+    format: o.Format = None,
+    model: o.Model = None,
+    base_url: o.BaseUrl = None,
+    users: o.Users = None,
+    seed: o.Seed = None,
+    name: Prefix = None,
+    concurrency: o.Concurrency = None,
+    budget: o.Budget = None,
+    dry_run: o.DryRun = False,
+    report: ReportTo = None,
+    store: o.StoreFile = o.DEFAULT_STORE,
+    json: o.Json = False,
+) -> None:
+    """Run a grid of settings or seeds, on the dev split unless --set split=test."""
+    if not (vary or seeds or replicates > 1):
+        raise InputError("Say what to vary, such as transmit.neighbours.k=4,8,16 or --seeds 1,2,3.")
+    _conduct(study=None, **locals())
+
+
+def _conduct(
+    data: str,
+    study: "str | Study | None",
+    vary: list[str] | None,
+    seeds: str | None,
+    replicates: int,
+    config: Path | None,
+    name: str | None,
+    dry_run: bool,
+    report: Path | None,
+    store: Path,
+    json: bool,
+    **flags: Any,
+) -> None:
+    """`flags` are those of `harp run` that are settings."""
+    from harp.experiments.studies.launching import plan_study, sweep_study
+
+    grid = _grid([*(vary or ()), *([] if seeds is None else [f"seed={seeds}"])])
+    with watching() as watch:
+        plan = plan_study(
+            data,
+            sweep_study(config) if study is None else study,
+            o.overrides(**flags),
+            grid=grid,
+            replicates=replicates,
+            name=name,
+            store=store,
+            config=config,
+        )
+        if not dry_run:
+            plan.check_minds()
+        estimate = plan.estimate(watch)
+    if dry_run:
+        if json or estimate.calls or estimate.cached:
+            (show_json if json else show_estimate)(estimate)
+        else:
+            show("Nothing is left to ask a chat model: this study is free.")
+        return
+    if estimate.calls:
+        say(
+            f"Estimate: at most {estimate.calls:,} calls, about "
+            f"{estimate.prompt_tokens + estimate.completion_tokens:,} tokens, "
+            f"{dollars(estimate.cost)}. Ctrl-C stops the study, and --budget bounds it."
+        )
+    with watching() as watch:
+        findings = plan.run(watch)
+    for label, reason in findings.skipped.items():
+        say(f"Skipped {label}: {reason}", "yellow")
+    (show_trials_json if json else show_findings)(findings)
+    if report:
+        from harp.experiments.report.writing import write_report
+
+        say(f"Wrote {write_report(findings, out=report)}")
+
+
+def _grid(assignments: Iterable[str]) -> dict[str, list[Any]]:
+    from harp.experiments.settings.resolve import parse_value
+
+    grid: dict[str, list[Any]] = {}
+    for assignment in assignments:
+        key, _, listed = map(str.strip, assignment.partition("="))
+        if not (key and listed.strip(", ")):
+            raise InputError(f"Write KEY=VALUE,VALUE, such as seed=1,2,3, not {assignment!r}.")
+        values = parse_value(listed if re.fullmatch(r"\[[^][]*]", listed) else f"[{listed}]")
+        if not isinstance(values, list):
+            words = filter(None, map(str.strip, listed.strip("[]").split(",")))
+            values = [parse_value(word) for word in words]
+        grid.setdefault(key, []).extend(values)
+    return grid

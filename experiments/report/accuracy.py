@@ -1,0 +1,93 @@
+"""Sections on how accurate each method is: the main table, the radar, and the paper's figures."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from harp.experiments.analysis.compare import difference
+from harp.experiments.analysis.metrics import METRICS, metric_name
+from harp.experiments.analysis.published import published_for
+from harp.experiments.analysis.significance import above_rate, holm, stars
+from harp.experiments.report import drawing
+from harp.experiments.report.entries import Group
+from harp.experiments.report.parts import Cell, Number, Plot, Section, Table, count, plain
+
+
+def main_table(group: Group) -> Iterator[Section]:
+    first, *others = entries = group.entries
+    ranks = [[result.rank for result in entry.results] for entry in entries]
+    rows: list[list[Cell]] = [[entry.label] for entry in entries]
+    for metric in METRICS:
+        ps = holm([difference(metric, ranks[0], theirs).p for theirs in ranks[1:]])
+        top = max(entry.summary.metrics[metric] for entry in entries)
+        for row, entry, p in zip(rows, entries, [1.0, *ps], strict=True):
+            score = entry.score(metric)
+            row.append(replace(score, marks=stars(p), best=bool(others) and score.value == top))
+    for name, scores in first.summary.references.items():
+        if not group.rung(name):
+            cells = (Number(scores.metrics[m], interval=scores.intervals[m]) for m in METRICS)
+            rows.append([f"{name} (reference)", *cells])
+    caption = f"{group.source} Brackets are 95% intervals."
+    if others:
+        caption += (
+            f" Marks: differs from {first.label} at p < 0.05 (*), 0.01 (**) or 0.001 (***), by "
+            "McNemar's test or the paired bootstrap, with Holm's correction in each column."
+        )
+    table = Table("main", caption, ["Method", *map(metric_name, METRICS)], rows)
+    yield Section("Results", [table, *([_radar(group)] if others else [])])
+
+
+def _radar(group: Group) -> Plot:
+    entries = sorted(group.entries, key=lambda entry: -entry.summary.metrics["hit@1"])
+    entries = [entry for entry in group.entries if entry in entries[: len(drawing.COLOURS)]]
+    values = np.array([[entry.summary.metrics[m] for m in METRICS] for entry in entries])
+    shares = values / np.maximum(values.max(axis=0), 1e-9)
+    figure = Figure(figsize=(6.2, 3.4), layout="constrained")
+    axes, angles = figure.add_subplot(polar=True), np.linspace(0, 2 * np.pi, len(METRICS) + 1)
+    for entry, share in zip(entries, shares, strict=True):
+        axes.plot(angles, [*share, share[0]], label=plain(entry.label), linewidth=1.2, markersize=3)
+    axes.set_xticks(angles[:-1], list(map(metric_name, METRICS)))
+    axes.tick_params(axis="x", pad=9)
+    axes.tick_params(axis="y", labelsize=7, labelcolor=drawing.GREY)
+    axes.locator_params(axis="y", nbins=4)
+    centre = max(0.0, np.floor(shares.min() * 10 - 1) / 10)
+    axes.set_ylim(centre, 1.01)
+    drawing.legend(figure)
+    caption = f"Each metric as a share of the best method's. The centre is at {centre:.0%}."
+    return Plot("radar", caption, figure)
+
+
+def beside_the_paper(group: Group) -> Iterator[Section]:
+    if (paper := published_for(group.entries[0].run)) is None:
+        return
+    rows: list[list[Cell]] = [
+        [method, "published", *map(Number, figures)] for method, figures in paper.methods.items()
+    ]
+    rows += [[e.label, "measured here", *map(e.score, paper.metrics)] for e in group.entries]
+    caption = (
+        f"Published figures are for all {paper.users:,} users, on the paper's own draw of "
+        f"candidates, and HARP's are with gpt-4o-mini. {paper.note} Measured: {group.source}"
+    )
+    hits = [sum(result.rank == 1 for result in entry.results) for entry in group.entries]
+    users = len(group.entries[0].results)
+    ps = holm([above_rate(each, users, paper.memrec) for each in hits])
+    tests: list[list[Cell]] = [
+        [e.label, count(users), count(each), e.score("hit@1"), Number(paper.memrec), Number(p, "p")]
+        for e, each, p in zip(group.entries, hits, ps, strict=True)
+    ]
+    yield Section(
+        "Beside the paper",
+        [
+            Table(
+                "published", caption, ["Method", "Source", *map(metric_name, paper.metrics)], rows
+            ),
+            Table(
+                "against-published",
+                "One-sided binomial tests against MemRec's published Hit@1, with Holm's correction.",
+                ["Method", "Users", "Hits", "Hit@1", "MemRec (published)", "p"],
+                tests,
+            ),
+        ],
+    )

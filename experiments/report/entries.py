@@ -1,0 +1,132 @@
+"""The runs of a report, labelled, and grouped by the cases that they ranked."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from harp.experiments.analysis.cases import cases_key, finished
+from harp.experiments.analysis.differences import flat, shown
+from harp.experiments.analysis.effort import Effort, effort
+from harp.experiments.report.parts import Number
+from harp.experiments.runs import Run
+from harp.experiments.studies.study import REPEATING, short
+
+LONGEST_LABEL = 48
+WEIGHTS = "understand.gate.weights"
+_OF_CASES = ("dataset", "users", "split", "candidates", "negatives", *REPEATING)
+
+
+class Entry:
+    """A finished run, read once."""
+
+    def __init__(self, run: Run) -> None:
+        self.run, self.results, self.summary = run, finished(run), run.summary
+        self.label = self.summary.preset
+        settings, facts = flat(run.settings), run.facts
+        weights = [settings.pop(key) for key in list(settings) if key.startswith(WEIGHTS)]
+        self.settings: dict[str, Any] = {
+            "preset": self.summary.preset,
+            "dataset": facts.dataset,
+            **settings,
+            **({WEIGHTS: "/".join(f"{each:.2g}" for each in weights)} if weights else {}),
+        }
+        """By dotted name, with the gate's four weights as one."""
+        self._files = facts.fingerprints
+
+    @cached_property
+    def effort(self) -> Effort:
+        return effort(self.run)
+
+    def apart_from(self, *names: str) -> str:
+        """The same for runs whose settings differ in these, or beneath these, alone."""
+        beneath = tuple(name + "." for name in names)
+        rest = {k: v for k, v in self.settings.items() if not (k + ".").startswith(beneath)}
+        return json.dumps([rest, self._files], sort_keys=True)
+
+    def score(self, metric: str) -> Number:
+        return Number(self.summary.metrics[metric], interval=self.summary.intervals[metric])
+
+
+@dataclass(frozen=True)
+class Group:
+    """Runs on the same cases. The others are tested against the first."""
+
+    title: str
+    entries: Sequence[Entry]
+
+    def rung(self, preset: str) -> Entry | None:
+        return next((entry for entry in self.entries if entry.summary.preset == preset), None)
+
+    @property
+    def source(self) -> str:
+        """For a caption, which travels without the page."""
+        minds = dict.fromkeys(entry.summary.mind.partition(" at ")[0] for entry in self.entries)
+        named = ("embedded (no language model)" if m == "embedded" else m for m in minds)
+        return f"{self.title}. Mind: {', '.join(named)}."
+
+
+@dataclass(frozen=True)
+class Contents:
+    repeats: Sequence[Sequence[Entry]]
+    """Every run, with those that differ in seed or replicate alone together."""
+    groups: Sequence[Group]
+    """The first of each set of repeats."""
+
+
+def gather(runs: Iterable[Run], labels: Mapping[Run, str]) -> Contents:
+    repeats: list[list[Entry]] = []
+    for entry in map(Entry, dict.fromkeys(runs)):
+        if home := next((each for each in repeats if _is_repeat(entry, each)), None):
+            home.append(entry)
+        else:
+            repeats.append([entry])
+    firsts = [each[0] for each in repeats]
+    by_cases: dict[str, list[Entry]] = {}
+    for entry in firsts:
+        by_cases.setdefault(cases_key(entry.results), []).append(entry)
+    groups: list[Group] = []
+    for entries in by_cases.values():
+        _label(entries, labels)
+        title = _title(entries[0])
+        if title in (group.title for group in groups):
+            title += f" (those of {entries[0].run.name})"
+        groups.append(Group(title, entries))
+    return Contents(repeats, groups)
+
+
+def differing(entries: Sequence[Entry], entry: Entry, ignored: Sequence[str] = ()) -> list[str]:
+    """`entry`'s values of the settings on which the entries disagree."""
+    return [
+        f"{short(key)}={shown(value).rpartition('.py:')[2]}"
+        for key, value in entry.settings.items()
+        if key not in ignored and any(e.settings.get(key, value) != value for e in entries)
+    ]
+
+
+def _is_repeat(entry: Entry, others: Sequence[Entry]) -> bool:
+    alike = entry.apart_from(*REPEATING) == others[0].apart_from(*REPEATING)
+    return alike and all(entry.settings != other.settings for other in others)
+
+
+def _label(entries: Sequence[Entry], given: Mapping[Run, str]) -> None:
+    for entry in entries:
+        kin = [other for other in entries if other.summary.preset == entry.summary.preset]
+        made = ", ".join([entry.summary.preset, *differing(kin, entry, _OF_CASES)])
+        entry.label = given.get(entry.run) or (
+            made if len(made) <= LONGEST_LABEL else entry.run.name
+        )
+    labels = [entry.label for entry in entries]
+    for entry in entries:
+        if labels.count(entry.label) > 1:
+            entry.label = entry.run.name
+
+
+def _title(entry: Entry) -> str:
+    summary, settings = entry.summary, entry.settings
+    return (
+        f"{summary.dataset}: {summary.users:,} {summary.split} cases, "
+        f"{len(entry.results[0].candidates):,} candidates, {summary.negatives} negatives, "
+        f"seed {settings['seed']}"
+    )

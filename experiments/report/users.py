@@ -1,0 +1,100 @@
+"""Sections on who is served and who is missed. Those about one method take the last one given."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from harp.experiments.analysis import slices
+from harp.experiments.analysis.metrics import wilson
+from harp.experiments.analysis.misses import CAUSES, MEANINGS, misses
+from harp.experiments.report import drawing
+from harp.experiments.report.entries import Entry, Group
+from harp.experiments.report.parts import Cell, Number, Plot, Section, Table, count
+
+EXAMPLES = 3
+
+
+def by_slice(group: Group) -> Iterator[Section]:
+    results, entries = group.entries[0].results, group.entries
+    cuts = {
+        "Items in the history": slices.by_history(results),
+        "Known users of the target": slices.by_popularity(results),
+    }
+    figure, panels = drawing.panels(2, width=4.2, height=2.8)
+    tables = []
+    for axes, name, (heading, cut) in zip(
+        panels, ("history", "popularity"), cuts.items(), strict=True
+    ):
+        rates = {e.label: {band: _rate(e, at) for band, at in cut.items()} for e in entries}
+        drawing.lines(axes, list(cut), dict(list(rates.items())[-len(drawing.COLOURS) :]))
+        axes.set(xlabel=heading, ylabel="Hit@1")
+        rows: list[list[Cell]] = [["Users", *(count(len(at)) for at in cut.values())]]
+        rows += [
+            [k, *(Number(v, interval=i) for v, i in each.values())] for k, each in rates.items()
+        ]
+        caption = f"Hit@1 by {heading.lower()}, in quartiles."
+        tables.append(Table(f"by-{name}", caption, [heading, *cut], rows))
+    drawing.legend(figure)
+    yield Section("By history and popularity", [Plot("slices", group.source, figure), *tables])
+
+
+def by_profile(group: Group) -> Iterator[Section]:
+    first, last = group.entries[0], group.entries[-1]
+    profiles, tables = slices.user_profiles(last.run, last.results), []
+    if clusters := slices.by_phrases(profiles):
+        rows: list[list[Cell]] = [
+            [name, count(len(at)), Number(rate, interval=interval)]
+            for name, at in clusters.items()
+            for rate, interval in [_rate(last, at)]
+        ]
+        caption = f"Hit@1 of {last.label} by cluster of interests, named by its commonest phrases."
+        tables.append(Table("clusters", caption, ["Cluster", "Users", "Hit@1"], rows))
+    if found := slices.length_and_gain(profiles, first.results, last.results):
+        caption = "The correlation of a profile's length in words with its user's gain in Hit@1."
+        step = f"{first.label} → {last.label}"
+        rows = [[step, count(found.users), Number(found.r, "+.3f"), Number(found.p, "p")]]
+        tables.append(Table("profile-length", caption, ["Step", "Users", "Pearson's r", "p"], rows))
+    if tables:
+        yield Section("By profile", tables)
+
+
+def miss_causes(group: Group) -> Iterator[Section]:
+    last, dialogue = group.entries[-1], group.rung("dialogue")
+    if not (causes := misses(last.run, dialogue.run if dialogue else None)):
+        return
+    counts = Counter(causes.values())
+    rows: list[list[Cell]] = [
+        [cause, MEANINGS[cause], count(counts[cause]), Number(counts[cause] / len(causes), ".1%")]
+        for cause in CAUSES
+    ]
+    examples = [
+        result
+        for cause in CAUSES
+        for result in [r for r in last.results if causes.get(r.user) == cause][:EXAMPLES]
+    ]
+    titles = last.run.titles(item for r in examples for item in (r.target, *r.ranking[:1]))
+    shown: list[list[Cell]] = [
+        [
+            r.user,
+            causes[r.user],
+            *(titles.get(item, item) for item in (r.target, r.ranking[0] if r.ranking else "")),
+            count(r.rank) if r.rank else "",
+        ]
+        for r in examples
+    ]
+    caption = (
+        f"The {len(causes):,} misses of {last.label}, by the first rule that matches. A near miss "
+        f"is judged by the ranking of {(dialogue or last).label}."
+    )
+    headers = ["User", "Cause", "Target", "Put first", "Target's rank"]
+    yield Section(
+        "Misses",
+        [
+            Table("misses", caption, ["Cause", "Rule", "Misses", "Share"], rows),
+            Table("missed-cases", "Examples, to follow up with harp trace.", headers, shown),
+        ],
+    )
+
+
+def _rate(entry: Entry, positions: Sequence[int]) -> drawing.Point:
+    hits = sum(entry.results[at].rank == 1 for at in positions)
+    return hits / len(positions), wilson(hits, len(positions))

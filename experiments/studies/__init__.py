@@ -1,0 +1,1 @@
+"""Swaps, ablations and sweeps: several runs that answer one question."""
