@@ -1,7 +1,6 @@
 """Printing. Whatever a user or a model wrote reaches the terminal as text, never as codes."""
 
 import json
-import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -11,13 +10,14 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+from harp.experiments.printable import printable
+
 PIPED_WIDTH = 140
 
 
 def text(value: object, style: str = "") -> Text:
     """Control characters are spelled out, and markup is not interpreted."""
-    return Text(_CONTROL.sub(lambda found: ascii(found[0])[1:-1], str(value)), style)
+    return Text(printable(value), style)
 
 
 def console(*, stderr: bool = False) -> Console:
