@@ -73,7 +73,7 @@ def cast_with(stage: Stage | None = None) -> Cast:
         fit=NoFit(),
     )
     slots = [slot.partition(".")[2] for slot, kind in SLOTS.items() if isinstance(stage, kind)]
-    return replace(cast, **dict.fromkeys(slots, stage))  # type: ignore[arg-type]
+    return replace(cast, **dict.fromkeys(slots, stage))
 
 
 class Village:

@@ -51,9 +51,9 @@ def _radar(group: Group) -> Plot:
     axes.set_xticks(angles[:-1], list(map(metric_name, METRICS)))
     axes.tick_params(axis="x", pad=9)
     axes.tick_params(axis="y", labelsize=7, labelcolor=drawing.GREY)
-    axes.locator_params(axis="y", nbins=4)
     centre = max(0.0, np.floor(shares.min() * 10 - 1) / 10)
     axes.set_ylim(centre, 1.01)
+    axes.set_yticks([(centre + 1) / 2, 1], [f"{(centre + 1) / 2:.0%}", "100%"])
     drawing.legend(figure)
     caption = f"Each metric as a share of the best method's. The centre is at {centre:.0%}."
     return Plot("radar", caption, figure)
@@ -85,7 +85,7 @@ def beside_the_paper(group: Group) -> Iterator[Section]:
             ),
             Table(
                 "against-published",
-                "One-sided binomial tests against MemRec's published Hit@1, with Holm's correction.",
+                "One-sided binomial tests against MemRec's published Hit@1, corrected by Holm.",
                 ["Method", "Users", "Hits", "Hit@1", "MemRec (published)", "p"],
                 tests,
             ),

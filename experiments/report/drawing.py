@@ -6,9 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-import matplotlib
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 from harp.experiments.report.parts import plain
 
@@ -25,7 +26,7 @@ _STYLE: Any = {
     "font.size": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=COLOURS, marker=list("osD^vPX")),
+    "axes.prop_cycle": cycler(color=COLOURS, marker=list("osD^vPX")),
     "legend.frameon": False,
     "lines.markersize": 4.5,
     "pdf.fonttype": 42,  # publishers refuse the default, Type 3
@@ -35,7 +36,7 @@ _STYLE: Any = {
 
 @contextmanager
 def styled() -> Iterator[None]:
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+    with rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         yield
 

@@ -90,7 +90,7 @@ class Plan:
 
     def run(self, watch: Watcher | None = None) -> Findings:
         self.check_minds()
-        runs, trials, skipped = self._earlier(), [], dict(self._skipped)
+        runs, trials, skipped = self._earlier(), list[Trial](), dict(self._skipped)
         earlier = set(runs)
         for step in self._steps:
             try:

@@ -78,7 +78,10 @@ class Curious(Rememberer):
 @pytest.mark.parametrize(
     ("stage", "fault"),
     [
-        (Wordy(), r"understand.gate \(Wordy\) returned 'high' instead of a finite number, for user"),
+        (
+            Wordy(),
+            r"understand.gate \(Wordy\) returned 'high' instead of a finite number, for user",
+        ),
         (Careless(), r"\(Careless\) raised AttributeError"),
         (Dicey(), "Dicey is not repeatable"),
         (LowestId(), "ranks differently when the items' ids change"),

@@ -1,0 +1,59 @@
+import runpy
+import sys
+from pathlib import Path
+
+import pytest
+
+from harp.agents.testing import check_mind, check_stage
+from harp.experiments import run, swap
+from harp.protocols import Address, Stopped, Write
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+POST_MORTEM = {"sync.remember": f"{EXAMPLES}/custom_sync.py:PostMortem"}
+
+
+def load(file, name):
+    return runpy.run_path(str(EXAMPLES / file))[name]
+
+
+def test_the_examples_keep_the_contracts():
+    check_stage(load("custom_gate.py", "AversionGate")())
+    check_stage(load("custom_sync.py", "PostMortem")())
+    check_mind(load("custom_mind.py", "CrowdMind")())
+    assert len((EXAMPLES / "custom_gate.py").read_text().splitlines()) < 30
+
+
+def test_the_gate_the_mind_and_the_domain_swap_in(movies):
+    original = run(movies, users=12)
+    gated = swap(original, {"understand.gate": f"{EXAMPLES}/custom_gate.py:AversionGate"})
+    assert gated.comparison.reordered
+
+    crowd, _ = swap(original, {"mind": f"{EXAMPLES}/custom_mind.py:CrowdMind"})
+    assert all(result.rank == result.popularity_rank for result in crowd.results())
+
+    moody, _ = swap(original, {"domain": EXAMPLES / "custom_domain.toml"})
+    with moody.opened() as (store, record):
+        profiles = store.log(record.id).profiles(Address.item(str(n)) for n in range(120))
+    assert {p for each in profiles for p in each.profile.audience} == {
+        "cosy evening",
+        "white knuckles",
+    }
+
+
+def test_a_question_of_ones_own_is_cached_budgeted_and_traced(movies, server):
+    original = run(movies, server.settings, users=5)
+    with pytest.raises(Stopped, match="budget"):
+        swap(original, POST_MORTEM, budget="10 tokens")
+    first, _ = swap(original, POST_MORTEM)
+    missed = [result.user for result in first.results(warmup=True) if result.rank != 1]
+    assert server.operations()["diagnose"] == len(missed) > 0
+    (note,) = [m for m in first.trace(missed[0]) if isinstance(m.payload, Write)]
+    assert "taste that\nit overlooked" in first.call(note.calls[0].id).prompt
+    assert swap(original, POST_MORTEM).run.summary.calls.made == 0
+
+
+@pytest.mark.filterwarnings("ignore:Only 40 users")
+def test_the_study_ends_in_a_frame(movies, monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["study.py", str(movies)])
+    frame = load("study.py", "frame")
+    assert len(frame.groupby(["variant", "transmit.neighbours.k", "seed"])) == len(frame) == 8
