@@ -18,8 +18,10 @@ from harp.protocols import (
     Ranker,
     Reflector,
     Rememberer,
+    Retriever,
     StageError,
     UserBuilder,
+    Witness,
 )
 
 T = TypeVar("T")
@@ -31,8 +33,10 @@ class Cast:
 
     item: ItemBuilder
     user: UserBuilder
+    retrieve: Retriever
     neighbours: NeighbourFinder
     describe: Describer
+    evidence: Witness
     gate: Gate
     facets: FacetFinder
     rank: Ranker

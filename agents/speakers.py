@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from harp.agents.cast import Cast, expect, expect_or_none
+from harp.agents.cast import Cast, Nonsense, expect, expect_or_none
 from harp.agents.mailbox import Mailbox
 from harp.graph.world import GraphWorld
 from harp.protocols import (
@@ -37,24 +37,39 @@ class Speakers:
                 mailbox.send(Build, ItemBuilt(profile=profile), to=[STORE])
 
     def offer(self, mailbox: Mailbox, asked: Message, senders: Iterable[Address]) -> None:
-        bases = expect(asked.payload, Enquiry).neighbours
-        for sender in senders:
-            description = self._describe(mailbox, sender)
-            offer = Offer(
-                sender=sender,
-                base=bases[sender],
-                description=description,
-                profile=self._world.profile(sender),
-            )
-            mailbox.send(Transmit, offer, parents=_causes(asked, description.notes), sender=sender)
+        enquiry, world, witness = expect(asked.payload, Enquiry), self._world, self._cast.evidence
+        with mailbox.blame("transmit.evidence", witness):
+            for sender in senders:
+                description = self._describe(mailbox, sender)
+                offer = Offer(
+                    sender=sender,
+                    base=enquiry.neighbours[sender],
+                    description=description,
+                    profile=world.profile(sender),
+                    vouches=witness.vouch(mailbox.owner, sender, enquiry.candidates, world)
+                    if sender.is_user
+                    else {},
+                )
+                causes = _causes(asked, description.notes)
+                mailbox.send(Transmit, offer, parents=causes, sender=sender)
 
     def pitch(self, mailbox: Mailbox, asked: Message) -> Sequence[Pitch]:
-        pitches = []
-        for sender in expect(asked.payload, Enquiry).candidates:
-            item, notes = self._world.item(sender), self._describe(mailbox, sender).notes
-            pitch = Pitch(sender=sender, card=item.card, notes=notes, profile=item.profile)
-            mailbox.send(Transmit, pitch, parents=_causes(asked, notes), sender=sender)
-            pitches.append(pitch)
+        candidates, pitches = expect(asked.payload, Enquiry).candidates, []
+        with mailbox.blame("transmit.evidence", self._cast.evidence):
+            evidence = self._cast.evidence.evidence(mailbox.owner, candidates, self._world)
+            if len(evidence) != len(candidates):
+                raise Nonsense(f"evidence for {len(evidence)} of {len(candidates)} candidates")
+            for sender, figures in zip(candidates, evidence, strict=True):
+                item, notes = self._world.item(sender), self._describe(mailbox, sender).notes
+                pitch = Pitch(
+                    sender=sender,
+                    card=item.card,
+                    notes=notes,
+                    profile=item.profile,
+                    evidence=figures,
+                )
+                mailbox.send(Transmit, pitch, parents=_causes(asked, notes), sender=sender)
+                pitches.append(pitch)
         return pitches
 
     def _describe(self, mailbox: Mailbox, sender: Address) -> Description:

@@ -30,6 +30,7 @@ from harp.protocols import (
     Outcome,
     Ranking,
     Remark,
+    Skipped,
     Sync,
     Transmit,
     World,
@@ -48,7 +49,7 @@ class Scene:
     speakers: Speakers
     user: UserAgent | None = None
     case: Case | None = None
-    reveal: Callable[[Ranking | None], Outcome] | None = None
+    reveal: Callable[[Ranking | None], Outcome | Skipped] | None = None
     """The environment's answer to a warm-up ranking."""
     chore: Chore | None = None
     items: Sequence[Mailbox] = ()
@@ -101,7 +102,8 @@ async def _reveal(state: Conversation, runtime: Runtime[Scene]) -> Conversation:
 
 
 async def _sync(state: Conversation, runtime: Runtime[Scene]) -> Conversation:
-    await runtime.context.agent.sync(state["messages"], runtime.context.world)
+    if isinstance(state["messages"][-1].payload, Outcome):
+        await runtime.context.agent.sync(state["messages"], runtime.context.world)
     return _closing_words(runtime.context)
 
 

@@ -65,6 +65,7 @@ class UserAgent:
     mailbox: Mailbox
     cast: Cast
     _speakers: Speakers
+    heard: Sequence[Kept] = ()
     gate_seconds: float = 0.0
 
     async def ask(self, request: Request[ReplyT]) -> ReplyT:
@@ -86,12 +87,13 @@ class UserAgent:
         return self._speakers.pitch(self.mailbox, asked)
 
     def enquire(self, case: Case, world: World) -> None:
+        candidates = case.candidates or self._retrieve(world)
         with self.mailbox.blame("transmit.neighbours", self.cast.neighbours):
             found = dict(self.cast.neighbours.find(self.me, world))
             if strangers := [address for address in found if address not in world.graph]:
                 raise Nonsense(f"{strangers[0]!r}, which is not the address of a known agent")
-            enquiry = Enquiry(neighbours=found, candidates=case.candidates)
-        self.send(Transmit, enquiry, to=dict.fromkeys([*enquiry.neighbours, *case.candidates]))
+            enquiry = Enquiry(neighbours=found, candidates=candidates)
+        self.send(Transmit, enquiry, to=dict.fromkeys([*enquiry.neighbours, *candidates]))
 
     async def understand(self, inbox: Sequence[Message]) -> None:
         offers, pitches = carrying(Offer, inbox), carrying(Pitch, inbox)
@@ -110,7 +112,9 @@ class UserAgent:
         formed = self.send(Understand, facets, parents=causes)
 
         with self.mailbox.attempt("understand.rank", self.cast.rank):
-            ranking = await self.cast.rank.rank(self, list(pitches.values()), facets)
+            ranking = Ranking(placings=())
+            if pitches:
+                ranking = await self.cast.rank.rank(self, list(pitches.values()), facets)
             placed = sorted(placing.item for placing in expect(ranking, Ranking).placings)
             if placed != sorted(pitch.sender for pitch in pitches.values()):
                 raise Nonsense("a ranking that does not name each candidate exactly once")
@@ -136,6 +140,14 @@ class UserAgent:
             if profile := expect_or_none(remembered.profile, UserProfile):
                 self.send(Build, UserBuilt(profile=profile), to=[STORE], parents=[revealed])
 
+    def _retrieve(self, world: World) -> tuple[Address, ...]:
+        retriever, own = self.cast.retrieve, world.graph.adj[self.me.address]
+        with self.mailbox.blame("transmit.retrieve", retriever):
+            found = dict.fromkeys(retriever.retrieve(self, world))
+            if strangers := [i for i in found if i not in world.graph or not Address(i).is_item]:
+                raise Nonsense(f"{strangers[0]!r}, which is not the address of a known item")
+        return tuple(Address(item) for item in found if item not in own)[: retriever.count]
+
     def _weigh(self, offers: dict[str, Offer]) -> tuple[Message, list[Kept]]:
         received = list(offers.values())
         with self.mailbox.blame("understand.gate", self.cast.gate):
@@ -143,8 +155,8 @@ class UserAgent:
             if len(weights) != len(received):
                 raise Nonsense(f"{len(weights)} scores for {len(received)} offers")
             by_sender = {o.sender: weight for o, weight in zip(received, weights, strict=True)}
-            gated = [Kept(offer, by_sender[offer.sender].score) for offer in received]
-            kept = keep(gated, self.cast.neighbours, self.seed, self.me.address)
+            self.heard = [Kept(offer, by_sender[offer.sender].score) for offer in received]
+            kept = keep(self.heard, self.cast.neighbours, self.seed, self.me.address)
             weighed = Weighed(
                 weights=by_sender,
                 kept=tuple(entry.offer.sender for entry in kept),

@@ -8,10 +8,9 @@ from typing import Any
 from harp.experiments.datasets.dataset import Dataset
 from harp.experiments.datasets.loading import load_dataset
 from harp.experiments.runner import launch
-from harp.experiments.runner.environment import Environment
 from harp.experiments.runner.estimate import Estimate, rehearse
 from harp.experiments.runner.minds import check_mind
-from harp.experiments.runner.population import Population
+from harp.experiments.runner.populate import populate
 from harp.experiments.runner.progress import Watcher
 from harp.experiments.runs import DEFAULT_STORE, Run, open_run
 from harp.experiments.settings.model import Settings
@@ -59,7 +58,7 @@ def start(
     stem: str = "",
 ) -> Run:
     """`run`, for data that is prepared and settings that are resolved."""
-    population = Population(Environment(dataset, settings), settings)
+    population = populate(dataset, settings)
     with Store(store, create=True) as opened:
         record = launch.register(opened, population, name, stem)
         with opened.runs.holding(record):
@@ -81,7 +80,7 @@ def estimate(
     dataset = load_dataset(data, resolved.data, resolved.seed)
     exists = Path(store).expanduser().exists()
     with Store(store, read_only=True) if exists else nullcontext() as cache:
-        return rehearse(Population(Environment(dataset, resolved), resolved), cache, watch)
+        return rehearse(populate(dataset, resolved), cache, watch)
 
 
 def resume(
@@ -113,7 +112,7 @@ def resume(
         if record.status == "done" and not failing:
             return run
         resolved = _resumed_settings(run, {**(settings or {}), **more})
-        population = Population(Environment(run.dataset(), resolved), resolved)
+        population = populate(run.dataset(), resolved)
         if [phase.name for phase in population.phases] != [phase.name for phase in record.phases]:
             raise InputError(f"Run {run.name!r} has other phases than its settings give now.")
         if not failing:

@@ -1,6 +1,7 @@
 """How well two profiles match, channel by channel."""
 
 import math
+from collections.abc import Callable
 from typing import Self
 
 from pydantic import model_validator
@@ -12,6 +13,10 @@ NEUTRAL = 0.5
 
 Scores = tuple[float | None, ...]
 """One for each channel compared, in the order of `CHANNELS`; `None` where a side is empty."""
+
+Phrases = tuple[str, ...]
+Echo = Callable[[Phrases, Phrases], list[str]]
+"""Those of the first phrases that the second match."""
 
 _LEVELS = {quality: level for level, quality in enumerate(Quality)}
 
@@ -44,12 +49,12 @@ class ChannelWeights(Frozen):
         )
 
 
-def coverage(mine: tuple[str, ...], theirs: tuple[str, ...]) -> float | None:
-    return len(echoed(mine, theirs)) / len(mine) if mine and theirs else None
+def coverage(mine: Phrases, theirs: Phrases, echo: Echo = echoed) -> float | None:
+    return len(echo(mine, theirs)) / len(mine) if mine and theirs else None
 
 
-def any_hit(mine: tuple[str, ...], theirs: tuple[str, ...]) -> float | None:
-    return float(bool(echoed(mine, theirs))) if mine and theirs else None
+def any_hit(mine: Phrases, theirs: Phrases, echo: Echo = echoed) -> float | None:
+    return float(bool(echo(mine, theirs))) if mine and theirs else None
 
 
 def level(bar: Quality | None, signal: Quality | None) -> float | None:
@@ -58,24 +63,24 @@ def level(bar: Quality | None, signal: Quality | None) -> float | None:
     return 1 - max(0, _LEVELS[bar] - _LEVELS[signal]) / 2
 
 
-def overlap(mine: tuple[str, ...], theirs: tuple[str, ...]) -> float | None:
+def overlap(mine: Phrases, theirs: Phrases, echo: Echo = echoed) -> float | None:
     if not (mine and theirs):
         return None
-    return (len(echoed(mine, theirs)) + len(echoed(theirs, mine))) / (len(mine) + len(theirs))
+    return (len(echo(mine, theirs)) + len(echo(theirs, mine))) / (len(mine) + len(theirs))
 
 
-def channel_scores(me: UserProfile, other: Profile | None) -> Scores:
+def channel_scores(me: UserProfile, other: Profile | None, echo: Echo = echoed) -> Scores:
     """Four scores against an item, one against a user, and none against a missing profile."""
     if other is None:
         return ()
     if isinstance(other, ItemProfile):
         return (
-            coverage(me.interests, other.serves),
+            coverage(me.interests, other.serves, echo),
             level(me.quality_bar, other.quality_signal),
-            any_hit(me.context or me.city_preference, other.context),
-            coverage(me.behavior_pattern, other.audience),
+            any_hit(me.context or me.city_preference, other.context, echo),
+            coverage(me.behavior_pattern, other.audience, echo),
         )
-    return (overlap(me.interests, other.interests),)
+    return (overlap(me.interests, other.interests, echo),)
 
 
 def homophily(

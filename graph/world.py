@@ -47,11 +47,12 @@ class GraphWorld:
         self.graph: nx.Graph[Address] = nx.Graph()
         self.artifact: Artifact | None = None
         self.records: dict[Address, list[WarmupRecord]] = {}
-        self._domain = domain
+        self.domain = domain
         self._profiles: dict[Address, Profile] = {}
         self._memories: dict[Address, tuple[Note, ...]] = {}
         self._cards: dict[Address, ItemCard] = {}
         self._derived: dict[Any, Any] = {}
+        self._lasting: dict[Any, Any] = {}
 
     def join(self, interactions: Iterable[Interaction], round: int) -> None:
         """Adds edges, each user's in order of time: that order is the user's history."""
@@ -72,10 +73,16 @@ class GraphWorld:
         for record in records:
             self.records.setdefault(record.user, []).append(record)
 
-    def derived(self, compute: Callable[[World], T]) -> T:
-        if compute not in self._derived:
-            self._derived[compute] = compute(self)
-        return cast(T, self._derived[compute])
+    def introduce(self, agents: Iterable[Address]) -> None:
+        """Adds agents that have no edge yet."""
+        self.graph.add_nodes_from(agents)
+        self._derived.clear()
+
+    def derived(self, compute: Callable[[World], T], *, lasting: bool = False) -> T:
+        kept = self._lasting if lasting else self._derived
+        if compute not in kept:
+            kept[compute] = compute(self)
+        return cast(T, kept[compute])
 
     def profile(self, address: Address) -> Profile | None:
         return self._profiles.get(address)
@@ -107,7 +114,7 @@ class GraphWorld:
             if rating is None and (ratings := self._ratings(address)):
                 rating = sum(ratings) / len(ratings)
             known = {"count": self.count(address), "rating": rating}
-            self._cards[address] = self._domain.card(listing).model_copy(update=known)
+            self._cards[address] = self.domain.card(listing).model_copy(update=known)
         return self._cards[address]
 
     def listing(self, address: Address) -> Item:
@@ -121,7 +128,7 @@ class GraphWorld:
             item=listing,
             card=self.card(address),
             reviews=reviews,
-            phrases=(*self._domain.route(listing), *self._domain.scan(listing, reviews)),
+            phrases=(*self.domain.route(listing), *self.domain.scan(listing, reviews)),
             rating_count=(listing.rating_count or 0) if given else len(self._ratings(address)),
         )
 

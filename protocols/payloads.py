@@ -30,6 +30,7 @@ class Case(Payload):
     """The environment's question. It does not say which candidate is the target."""
 
     candidates: tuple[Address, ...]
+    """None, where the user is to retrieve its own from the whole catalogue."""
     final: bool = True
     """A test case, whose outcome is never revealed."""
 
@@ -65,6 +66,8 @@ class Offer(Payload):
     base: float
     description: Description
     profile: Profile | None = None
+    vouches: dict[Address, FiniteFloat] = Field(default_factory=dict)
+    """The candidates that a user speaks for, and how strongly."""
 
 
 class Pitch(Payload):
@@ -74,7 +77,7 @@ class Pitch(Payload):
     card: ItemCard
     notes: tuple[Note, ...] = ()
     profile: ItemProfile | None = None
-    evidence: dict[str, float] = Field(default_factory=dict)
+    evidence: dict[str, FiniteFloat] = Field(default_factory=dict)
     """Numbers that the candidate offers about its fit with this user, by name."""
 
 
@@ -122,6 +125,8 @@ class Placing(Frozen):
     item: Address
     score: Unit
     reason: str
+    signals: dict[str, FiniteFloat] = Field(default_factory=dict)
+    """The numbers that the place rests on. A `Fitter` gets them back in the warm-up records."""
 
 
 class Ranking(Payload):
@@ -139,6 +144,12 @@ class Outcome(Payload):
     rank: int | None
     rating: float | None = None
     review: str = ""
+
+
+class Skipped(Payload):
+    """In a closed loop, the user took nothing from the slate."""
+
+    slate: tuple[Address, ...]
 
 
 class Write(Payload):

@@ -31,6 +31,7 @@ class Candidate(Frozen):
     card: ItemCard
     memory: tuple[str, ...] = ()
     profile: ItemProfile | None = None
+    evidence: tuple[str, ...] = ()
 
 
 class Taste(Frozen):

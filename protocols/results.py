@@ -3,6 +3,14 @@
 from harp.protocols.base import Frozen
 
 
+class Standing(Frozen):
+    """Where a target stands among all the items that its user does not have."""
+
+    count: int
+    random: int
+    popularity: int
+
+
 class Result(Frozen):
     """Ids are the dataset's own."""
 
@@ -11,8 +19,9 @@ class Result(Frozen):
     final: bool
     """A test case, as opposed to a warm-up case."""
     target: str
+    """In a closed loop, what the user accepted; empty if nothing."""
     candidates: tuple[str, ...]
-    """In the shuffled order in which they were shown."""
+    """In the order in which they were shown: shuffled, or as they were retrieved."""
     counts: tuple[int, ...]
     """How many users each candidate was known to have."""
     ranking: tuple[str, ...] = ()
@@ -22,18 +31,28 @@ class Result(Frozen):
     history: tuple[str, ...] = ()
     """The items known when a test case was ranked, oldest first."""
     instruction: str = ""
+    signals: tuple[dict[str, float], ...] = ()
+    """What the ranker went by, in the order of `candidates`."""
+    standing: Standing | None = None
+    """Where the case was the whole catalogue."""
 
     @property
     def rank(self) -> int | None:
-        """The target's place, from 1; `None` if the case failed."""
-        return self.ranking.index(self.target) + 1 if self.ranking else None
+        """The target's place, from 1; `None` if the case failed or it was not retrieved."""
+        return self.ranking.index(self.target) + 1 if self.target in self.ranking else None
+
+    @property
+    def target_count(self) -> int:
+        return self.standing.count if self.standing else self.counts[self.random_rank - 1]
 
     @property
     def random_rank(self) -> int:
         """The target's place if the shuffled order is left alone."""
-        return self.candidates.index(self.target) + 1
+        return self.standing.random if self.standing else self.candidates.index(self.target) + 1
 
     @property
     def popularity_rank(self) -> int:
+        if self.standing:
+            return self.standing.popularity
         order = sorted(range(len(self.candidates)), key=lambda at: -self.counts[at])
         return order.index(self.random_rank - 1) + 1

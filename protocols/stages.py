@@ -49,8 +49,8 @@ class World(Protocol):
 
     def item(self, address: Address) -> ItemState: ...
 
-    def derived(self, compute: Callable[["World"], T]) -> T:
-        """`compute(world)`, such as an index of the graph, kept until the graph changes."""
+    def derived(self, compute: Callable[["World"], T], *, lasting: bool = False) -> T:
+        """`compute(world)`, such as an index, kept until the graph changes or else for good."""
 
 
 class Asker(Protocol):
@@ -72,6 +72,8 @@ class Turn(Asker, Protocol):
     persona: str
     artifact: Artifact | None
     """What the `fit` slot left, once it has run."""
+    heard: Sequence["Kept"]
+    """Every neighbour's offer with its gated score, kept or not, once the gate has weighed them."""
 
     def consult(self, items: Sequence[Address]) -> Sequence[Pitch]:
         """Asks items outside the case to describe themselves."""
@@ -115,6 +117,13 @@ class Stage(Frozen, ABC):
 
     off: ClassVar[bool] = False
     """Whether it does nothing, so that a phase which needs it can be left out."""
+    needs_chat: ClassVar[bool] = False
+    """Whether it asks questions that the embedded mind cannot answer."""
+
+    @property
+    def extra(self) -> str:
+        """The optional part of HARP that it needs, if any: `torch` or `semantic`."""
+        return ""
 
 
 class ItemBuilder(Stage):
@@ -127,6 +136,16 @@ class UserBuilder(Stage):
     async def build(
         self, turn: Turn, history: Sequence[Experience], warmups: Sequence[Recollection] = ()
     ) -> UserProfile | None: ...
+
+
+class Retriever(Stage):
+    """Finds candidates where a case has none: in the whole catalogue."""
+
+    count: PositiveInt = 50
+
+    @abstractmethod
+    def retrieve(self, turn: Turn, world: World) -> Sequence[Address]:
+        """Up to `count` items, best first. Those that the user already has are dropped."""
 
 
 class NeighbourFinder(Stage):
@@ -147,6 +166,22 @@ class NeighbourFinder(Stage):
 class Describer(Stage):
     @abstractmethod
     def describe(self, sender: UserState | ItemState) -> Description: ...
+
+
+class Witness(Stage):
+    """What candidates and neighbours can say about one asker in particular."""
+
+    @abstractmethod
+    def evidence(
+        self, asker: Address, candidates: Sequence[Address], world: World
+    ) -> Sequence[dict[str, float]]:
+        """For each candidate, numbers about its fit with the asker, by name."""
+
+    def vouch(
+        self, asker: Address, sender: Address, candidates: Sequence[Address], world: World
+    ) -> dict[Address, float]:
+        """The candidates that a neighbouring user speaks for, and how strongly."""
+        return {}
 
 
 class Gate(Stage):
@@ -209,8 +244,10 @@ class Activity(Stage):
 SLOTS: dict[str, type[Stage]] = {
     "build.item": ItemBuilder,
     "build.user": UserBuilder,
+    "transmit.retrieve": Retriever,
     "transmit.neighbours": NeighbourFinder,
     "transmit.describe": Describer,
+    "transmit.evidence": Witness,
     "understand.gate": Gate,
     "understand.facets": FacetFinder,
     "understand.rank": Ranker,

@@ -33,6 +33,8 @@ class WarmupRecord(Frozen):
     pick: Address | None
     """What was ranked first; `None` if the case was not ranked."""
     target: Address
+    signals: tuple[dict[str, float], ...] = ()
+    """For each candidate, what its ranker went by at the time."""
 
 
 class Recollection(Frozen):

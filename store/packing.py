@@ -92,7 +92,8 @@ class Packer:
         if message.sender != message.recipients[0]:
             if type(payload) is Offer:
                 digest = self._digest(payload.sender, payload.description)
-                return [payload.sender, digest, positions[message.parents[0]], payload.base]
+                entry = [payload.sender, digest, positions[message.parents[0]], payload.base]
+                return [*entry, payload.vouches] if payload.vouches else entry
             if type(payload) is Pitch:
                 description = Description(card=payload.card, notes=payload.notes)
                 digest = self._digest(payload.sender, description)
@@ -158,7 +159,7 @@ class Packed:
                     parents=(asked.id, *fields["notes"]),
                     payload=Pitch(**about, card=said.card, notes=said.notes, evidence=detail)
                     if isinstance(detail, dict)
-                    else Offer(**about, description=said, base=detail),
+                    else Offer(**about, description=said, base=detail, vouches=dict(*entry[4:])),
                 )
             )
         return messages

@@ -10,10 +10,12 @@ from harp.agents.domains import load_domain
 from harp.agents.mailbox import Mailbox
 from harp.agents.speakers import Speakers
 from harp.agents.stages.fit import NoFit
+from harp.agents.stages.witness import NoEvidence
 from harp.agents.turn import Scene, play
 from harp.agents.user import UserAgent
 from harp.graph import HomophilyGate
 from harp.graph.neighbours import SharedItems
+from harp.graph.retrieval import GraphAndText
 from harp.graph.world import GraphWorld
 from harp.protocols import (
     Activity,
@@ -62,8 +64,10 @@ def cast_with(stage: Stage | None = None) -> Cast:
     cast = Cast(
         item=stages.RuleProfile(),
         user=stages.BandedProfile(),
+        retrieve=GraphAndText(),
         neighbours=SharedItems(),
         describe=stages.StructuredDescription(),
+        evidence=NoEvidence(),
         gate=HomophilyGate(),
         facets=stages.MindFacets(),
         rank=stages.MindRanker(),
@@ -119,6 +123,7 @@ class Village:
         for steps_back in range(2):
             await self._chore(partial(activities.reflect, steps_back=steps_back))
         await self._case(round=2)
+        await self._turns(2, lambda base, _: replace(base, case=Case(candidates=())))
         return self.log
 
     def _records(self, user: str) -> list[WarmupRecord]:

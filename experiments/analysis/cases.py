@@ -14,6 +14,8 @@ def finished(run: Run) -> list[Result]:
     """A finished run's test cases, in order of user."""
     if (status := run.record.status) != "done":
         raise InputError(f"Run {run.name!r} is {status}. Finish it with: {run.command('resume')}")
+    if run.settings.loop.rounds:
+        raise InputError(f"Run {run.name!r} is a closed loop, which has no test cases to compare.")
     return run.results()
 
 
@@ -21,7 +23,9 @@ def cases_key(results: Sequence[Result]) -> str:
     """The same for runs that ranked the same candidates for the same users."""
     digest = hashlib.sha256()
     for result in results:
-        digest.update(ascii((result.user, result.target, result.candidates)).encode())
+        # Over the whole catalogue, each method retrieves its own candidates for the same case.
+        shown = None if result.standing else result.candidates
+        digest.update(ascii((result.user, result.target, shown)).encode())
     return digest.hexdigest()
 
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from harp.protocols import Frozen
 
 METRICS = ("hit@1", "hit@3", "hit@5", "ndcg@3", "ndcg@5", "mrr")
+CATALOGUE_METRICS = ("recall@10", "recall@20", "ndcg@10", "ndcg@20")
 
 _Z = statistics.NormalDist().inv_cdf(0.975)
 

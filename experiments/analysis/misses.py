@@ -10,7 +10,9 @@ from harp.experiments.runs import DEFAULT_STORE, Run, open_run
 from harp.graph.homophily import coverage
 from harp.protocols import Address, ItemProfile, Profile, Result, UserProfile
 
-Cause = Literal["failed", "near miss", "vocabulary", "bandwidth", "model prior", "other"]
+Cause = Literal[
+    "failed", "not retrieved", "near miss", "vocabulary", "bandwidth", "model prior", "other"
+]
 CAUSES: tuple[Cause, ...] = get_args(Cause)
 
 NEAR = 3
@@ -19,6 +21,7 @@ WIDE_GAP = 0.3
 
 MEANINGS: dict[Cause, str] = {
     "failed": "The case got no usable ranking.",
+    "not retrieved": "The target was not among the items retrieved from the whole catalogue.",
     "near miss": f"The target was in the top {NEAR}.",
     "vocabulary": "No word of the instruction is among the user's interests.",
     "bandwidth": f"The target scored within {CLOSE_GAP} of the top pick.",
@@ -57,7 +60,7 @@ def misses(
 def cause(result: Result, near_rank: int | None, me: Profile | None, pick: Profile | None) -> Cause:
     """A rule that needs an instruction or a profile does not match where there is none."""
     if result.rank is None:
-        return "failed"
+        return "failed" if result.failure or not result.standing else "not retrieved"
     if near_rank is not None and near_rank <= NEAR:
         return "near miss"
     interests = me.interests if isinstance(me, UserProfile) else ()

@@ -31,7 +31,7 @@ def by_history(results: Sequence[Result]) -> Slices:
 
 def by_popularity(results: Sequence[Result]) -> Slices:
     """By how many users the target was known to have."""
-    return bands([result.counts[result.random_rank - 1] for result in results])
+    return bands([result.target_count for result in results])
 
 
 def bands(values: Sequence[int]) -> Slices:
@@ -56,7 +56,7 @@ def user_profiles(run: Run, results: Sequence[Result]) -> dict[int, UserProfile]
 def by_phrases(profiles: Mapping[int, UserProfile], clusters: int = CLUSTERS) -> Slices:
     """Ward clusters of the commonest interests, alike in their words and in who holds them.
 
-    A user goes to the cluster that has most of its interests, or on a tie its first interest.
+    A user goes to the cluster in which it has most interests beyond the average user's.
     """
     from scipy.cluster.hierarchy import fcluster, linkage
 
@@ -73,10 +73,14 @@ def by_phrases(profiles: Mapping[int, UserProfile], clusters: int = CLUSTERS) ->
     likeness = together / np.outer(sizes, sizes) + 0.5 * np.array(shared)
     tree = linkage(likeness / np.linalg.norm(likeness, axis=1, keepdims=True), "ward")
     cluster = dict(zip(row, fcluster(tree, clusters, "maxclust").tolist(), strict=True))
+    usual: Counter[int] = Counter()
+    for phrase, each in cluster.items():
+        usual[each] += counts[phrase]
     members: dict[int, list[int]] = {}
     for at, profile in profiles.items():
         if votes := Counter(cluster[phrase] for phrase in profile.interests if phrase in row):
-            members.setdefault(votes.most_common(1)[0][0], []).append(at)
+            home = max(votes, key=lambda each: votes[each] - usual[each] / len(profiles))
+            members.setdefault(home, []).append(at)
     return {
         ", ".join([phrase for phrase in row if cluster[phrase] == each][:3]): members[each]
         for each in sorted(members, key=lambda each: -len(members[each]))

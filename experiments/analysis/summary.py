@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from harp.experiments.analysis.metrics import Scores, score
+from harp.experiments.analysis.metrics import CATALOGUE_METRICS, METRICS, Scores, score
 from harp.experiments.settings.model import Settings
 from harp.protocols import Frozen
 from harp.store import Store
@@ -63,6 +63,8 @@ class Summary(Frozen):
     """Edges at test time, by tenth of homophily: `0` to `9`."""
     critic: dict[str, int]
     seconds: float
+    rounds: list[dict[str, float]]
+    """In a closed loop, the state of the population after each round."""
 
 
 def describe_mind(settings: Settings) -> str:
@@ -80,8 +82,11 @@ def summarise(store: Store, record: RunRecord) -> Summary:
         return Summary.model_validate(record.summary)
     settings, facts = Settings.model_validate(record.settings), Facts.model_validate(record.facts)
     log = store.log(record.id)
-    ranks = [(r.rank, r.random_rank, r.popularity_rank) for r in log.results(final=True)]
-    own, random, popularity = (score([each[column] for each in ranks]) for column in range(3))
+    cases = [(r.rank, r.random_rank, r.popularity_rank, r.failure) for r in log.results(final=True)]
+    metrics = (*METRICS, *CATALOGUE_METRICS) if settings.negatives == "all" else METRICS
+    own = score([rank for rank, *_ in cases], metrics)
+    random = score([rank for _, rank, _, _ in cases], metrics)
+    popularity = score([rank for _, _, rank, _ in cases], metrics)
     overall: Counter[str] = Counter()
     at_test: Counter[str] = Counter()
     for phase, counts in log.tallies():
@@ -101,8 +106,8 @@ def summarise(store: Store, record: RunRecord) -> Summary:
         negatives=settings.negatives,
         mind=describe_mind(settings),
         instruction=instruction,
-        users=len(ranks),
-        failed=sum(each[0] is None for each in ranks),
+        users=len(cases),
+        failed=sum(bool(failure) for *_, failure in cases),
         unevaluable=facts.unevaluable,
         metrics=own.metrics,
         intervals=own.intervals,
@@ -119,6 +124,7 @@ def summarise(store: Store, record: RunRecord) -> Summary:
         profiled_edges=at_test["profiled"] / at_test["edges"] if at_test["edges"] else None,
         homophily=_under("homophily:", at_test),
         critic=_under("critic:", overall),
+        rounds=[each for each in log.artifact_summaries().values() if "acceptance" in each],
         seconds=round(record.seconds, 2),
     )
 

@@ -36,7 +36,7 @@ def watching() -> Iterator[Watcher | None]:
             if (now.run, now.phase) not in tasks:
                 added = bars.add_task(now.name, total=now.turns or None, completed=now.done)
                 tasks[now.run, now.phase] = added
-            bars.update(tasks[now.run, now.phase], completed=now.done)
+            bars.update(tasks[now.run, now.phase], completed=now.done, total=now.turns or None)
             heading = text(now.run, "bold")
             if usage := now.usage:
                 heading.append(

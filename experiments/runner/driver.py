@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 from harp.experiments.runner.barrier import Changes
 from harp.experiments.runner.crew import Crew
 from harp.experiments.runner.population import Population
-from harp.experiments.runner.progress import Progress, Usage, Watcher
+from harp.experiments.runner.progress import Progress, Usage, Watcher, reporting_steps
 from harp.store import Store
 from harp.store.log import Log
 from harp.store.packing import Batch
@@ -30,13 +31,14 @@ class Driver:
     async def drive(self) -> None:
         """Replays the barriers already passed, then plays whatever is left."""
         population, log = self.population, self.store.log(self.record.id)
-        for index, phase in enumerate(population.phases):
+        for index in range(len(population.phases)):
             is_new = index >= self.record.phases_done
             if is_new:
                 await self._play(index, log)
             changes = changes_of(population, log, index)
-            if is_new and phase.kind == "fit":
-                changes = replace(changes, artifact=population.fit())
+            if is_new:
+                with reporting_steps(partial(self._report, index)):
+                    changes = replace(changes, artifact=population.artifact(index, changes))
             evicted = population.pass_barrier(index, changes)
             self.crew.barrier(index, changes)
             if is_new:
@@ -44,16 +46,18 @@ class Driver:
 
     async def _play(self, index: int, log: Log) -> None:
         agents, staged = self.population.agents(index), set(log.agents(index))
-        journal, name = self.store.journal(self.record.id), self.population.phases[index].name
+        journal = self.store.journal(self.record.id)
 
         def deliver(batch: Batch) -> None:
             journal.stage(batch)
             staged.update(turn["agent"] for turn in batch.turns)
-            if self.watch:
-                usage = self.usage() if self.usage else None
-                later = sum(phase.turns for phase in self.record.phases[index + 1 :])
-                counts = len(staged), len(agents), later
-                self.watch(Progress(self.record.name, index, name, *counts, usage))
+            self._report(index, len(staged), len(agents))
 
         deliver(Batch())
         await self.crew.play(index, [agent for agent in agents if agent not in staged], deliver)
+
+    def _report(self, index: int, done: int, total: int) -> None:
+        if self.watch:
+            name, usage = self.record.phases[index].name, self.usage() if self.usage else None
+            later = sum(phase.turns for phase in self.record.phases[index + 1 :])
+            self.watch(Progress(self.record.name, index, name, done, total, later, usage))

@@ -2,13 +2,14 @@
 
 import itertools
 import warnings
-from bisect import bisect
+from bisect import bisect, bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from harp.experiments.datasets.dataset import Dataset, User
 from harp.experiments.runner.split import Split
 from harp.experiments.settings.model import Settings
+from harp.graph.world import GraphWorld
 from harp.protocols import (
     Address,
     Case,
@@ -17,11 +18,14 @@ from harp.protocols import (
     Outcome,
     Ranking,
     Result,
+    Skipped,
     WarmupRecord,
+    World,
     keyed_hash,
     keyed_random,
 )
 from harp.protocols.errors import unknown
+from harp.protocols.results import Standing
 
 _NOBODY = User()
 
@@ -35,13 +39,21 @@ class Environment:
         self.test_round = settings.warmup_rounds + 1
         self._settings = settings
         self._cumulative = list(itertools.accumulate(self.split.popularity))
+        if settings.negatives == "shipped":
+            unlisted = [user for user in self.split.evaluable if not self._has_shipped_case(user)]
+            self.split.exclude(
+                unlisted, f"has no shipped list that holds its {settings.split} target"
+            )
         self.users = self._choose_users()
         """Those who take turns."""
-        if settings.negatives == "shipped":
-            self._check_shipped()
 
     def case(self, user: Address, round: int) -> Case:
         """It depends on the seed, the user and the round alone."""
+        if round == self.test_round and self._settings.negatives == "all":
+            return Case(candidates=())
+        return self.drawn_case(user, round)
+
+    def drawn_case(self, user: Address, round: int) -> Case:
         final = round == self.test_round
         if final and self._settings.negatives == "shipped":
             items = list(map(Address.item, dict.fromkeys(self._about(user).candidates)))
@@ -61,7 +73,7 @@ class Environment:
     def persona(self, user: Address) -> str:
         return self._about(user).persona if self._settings.persona else ""
 
-    def reveal(self, user: Address, round: int, ranking: Ranking | None) -> Outcome:
+    def reveal(self, user: Address, round: int, ranking: Ranking | None) -> Outcome | Skipped:
         held = self._held(user, round)
         order = [placing.item for placing in ranking.placings] if ranking else []
         rank = order.index(held.item) + 1 if order else None
@@ -69,6 +81,19 @@ class Environment:
 
     def target(self, user: Address, round: int) -> Address:
         return self._held(user, round).item
+
+    def standing(self, user: Address, world: GraphWorld) -> Standing:
+        """The test target's place in the whole catalogue, at random and by popularity."""
+        count, counts = world.count(self.target(user, self.test_round)), world.derived(self._counts)
+        own = [world.count(item) for item in world.graph.neighbors(user)]
+        above = len(counts) - bisect(counts, count) - sum(each > count for each in own)
+        level = bisect(counts, count) - bisect_left(counts, count) - own.count(count)
+        draw = keyed_random(self._settings.seed, "standing", user).random
+        return Standing(
+            count=count,
+            random=1 + int(draw() * (len(counts) - len(own))),
+            popularity=1 + above + int(draw() * level),
+        )
 
     def edges(self, round: int, results: Sequence[Result]) -> Iterable[Interaction]:
         """What joins the graph when a round ends: everyone's, so that a subset keeps the graph."""
@@ -84,12 +109,18 @@ class Environment:
 
     def items_met(self) -> list[Address]:
         """Those that a user who takes turns has or is shown. No other needs a profile."""
+        if self._settings.negatives == "all":
+            return self.split.catalogue
         met: set[Address] = set()
         for user in self.users:
             met.update(self.split.touched[user][:-1])
             for round in range(1, self.test_round + 1):
                 met.update(self.case(user, round).candidates)
         return sorted(met)
+
+    def _counts(self, world: World) -> list[int]:
+        degrees = dict(world.graph.degree)
+        return sorted(degrees.get(item, 0) for item in self.split.catalogue)
 
     def _about(self, user: Address) -> User:
         return self.dataset.users.get(user.id, _NOBODY)
@@ -126,7 +157,7 @@ class Environment:
             raise InputError(
                 "No user can be evaluated: "
                 + "; ".join(f"each of {count:,} {cause}" for cause, count in causes)
-                + ". Use more data, or lower the setting warmup_rounds or candidates."
+                + ". Use more data, or change the setting warmup_rounds, candidates or negatives."
             )
         if wanted is None:
             return evaluable
@@ -147,10 +178,5 @@ class Environment:
             raise unknown("user", user_id, (each.id for each in self.split.evaluable))
         return user
 
-    def _check_shipped(self) -> None:
-        for user in self.users:
-            if self.target(user, self.test_round).id not in self._about(user).candidates:
-                raise InputError(
-                    f"The data ships no list of candidates that holds the {self._settings.split} "
-                    f"target of user {user.id!r}. Leave the setting negatives at uniform."
-                )
+    def _has_shipped_case(self, user: Address) -> bool:
+        return self.target(user, self.test_round).id in self._about(user).candidates

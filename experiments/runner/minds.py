@@ -9,6 +9,7 @@ from harp.experiments.runner.ledger import Account
 from harp.experiments.runner.prices import cost_of
 from harp.experiments.settings import registry
 from harp.experiments.settings.model import Settings
+from harp.experiments.settings.slots import check_available
 from harp.protocols import InputError, Mind
 
 MindMaker = Callable[[Settings, Account], Mind]
@@ -35,7 +36,8 @@ def lanes_for(settings: Settings) -> int:
 
 
 def check_mind(settings: Settings) -> None:
-    """Refuses, before anything is read or stored, a mind that could not work."""
+    """Refuses, before anything is read or stored, a mind or a method that could not work."""
+    check_available(settings)
     if not settings.uses_chat:
         return
     from harp.agents.minds.chat.provider import read_key

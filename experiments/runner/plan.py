@@ -10,7 +10,7 @@ from harp.agents.activities import Chore
 from harp.agents.cast import Cast
 from harp.experiments.settings.model import Settings
 from harp.experiments.settings.slots import make_stage
-from harp.protocols import Activity, InputError
+from harp.protocols import Activity, Address, InputError
 from harp.protocols.errors import unknown
 
 BUILT_IN = ("build", "warm-up", "observe", "fit", "reflect", "test")
@@ -25,6 +25,8 @@ class Phase:
     chore: Chore | None = None
     reveals: bool = False
     """Whether the round's targets join the graph at its barrier."""
+    only: tuple[Address, ...] | None = None
+    """Those who take a turn, where it is not everyone."""
 
 
 def plan(settings: Settings, cast: Cast) -> list[Phase]:

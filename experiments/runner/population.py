@@ -12,7 +12,7 @@ from harp.agents.turn import Scene, play
 from harp.agents.user import UserAgent, carrying
 from harp.experiments.runner.barrier import Changes, merge_notes
 from harp.experiments.runner.environment import Environment
-from harp.experiments.runner.plan import plan
+from harp.experiments.runner.plan import Phase, plan
 from harp.experiments.runner.tally import tally
 from harp.experiments.settings.model import Settings
 from harp.experiments.settings.slots import make_cast
@@ -21,9 +21,11 @@ from harp.protocols import (
     Address,
     Artifact,
     Case,
+    Enquiry,
     Failure,
     Message,
     Mind,
+    Outcome,
     Ranking,
     Result,
     WarmupRecord,
@@ -39,7 +41,7 @@ class Population:
         self.environment = environment
         self.settings = settings
         self.cast = make_cast(settings)
-        self.phases = plan(settings, self.cast)
+        self.phases = self._plan()
         dataset = environment.dataset
         domain = load_domain(settings.domain or dataset.about.domain, dataset.items.values())
         self.world = GraphWorld(dataset.items, domain, settings.seed)
@@ -49,7 +51,9 @@ class Population:
 
     def agents(self, index: int) -> Sequence[Address]:
         """Those who take a turn in a phase."""
-        kind = self.phases[index].kind
+        kind, only = self.phases[index].kind, self.phases[index].only
+        if only is not None:
+            return only
         if kind == "items":
             self._items = self._items or self.environment.items_met()
             return self._items
@@ -92,7 +96,10 @@ class Population:
             _speakers=self.speakers,
         )
 
-    def fit(self) -> Artifact:
+    def artifact(self, index: int, changes: Changes) -> Artifact | None:
+        """What a phase leaves for the whole population, once its turns are played."""
+        if self.phases[index].kind != "fit":
+            return None
         records = [
             record for user in sorted(self.world.records) for record in self.world.records[user]
         ]
@@ -104,15 +111,18 @@ class Population:
         phase, world = self.phases[index], self.world
         memories, evicted = merge_notes(world, changes.notes, self.settings.memory_notes)
         observed = phase.kind == "observe"
-        records = (
-            self.environment.unranked(phase.round) if observed else map(_record, changes.results)
-        )
+        taken = (_record(result) for result in changes.results if result.target)
+        records = self.environment.unranked(phase.round) if observed else taken
         world.publish({each.agent: each.profile for each in changes.profiles}, memories, records)
         if phase.reveals:
             world.join(self.environment.edges(phase.round, changes.results), phase.round)
-        world.artifact = changes.artifact or world.artifact
+        if phase.kind == "fit":
+            world.artifact = changes.artifact
         self.speakers = Speakers(world, self.cast)
         return evicted
+
+    def _plan(self) -> list[Phase]:
+        return plan(self.settings, self.cast)
 
     async def _play_user(self, index: int, user: Address, mind: Mind, packer: Packer) -> None:
         phase, started = self.phases[index], time.perf_counter()
@@ -128,23 +138,29 @@ class Population:
         packer.add(user, messages, counts, result, traced=self._is_traced(user))
 
     def _result(self, agent: UserAgent, case: Case, messages: Sequence[Message]) -> Result:
-        user, rankings = agent.me.address, list(carrying(Ranking, messages).values())
+        user, world = agent.me.address, self.world
+        candidates = next(iter(carrying(Enquiry, messages).values())).candidates
+        rankings = list(carrying(Ranking, messages).values())
         placings = rankings[-1].placings if rankings else ()
-        failures = (f"{each.slot}: {each.cause}" for each in carrying(Failure, messages).values())
+        signals = {placing.item: placing.signals for placing in placings if placing.signals}
+        failures = [f"{each.slot}: {each.cause}" for each in carrying(Failure, messages).values()]
+        revealed = [outcome.target for outcome in carrying(Outcome, messages).values()]
+        targets = [self.environment.target(user, agent.round)] if case.final else revealed
+        whole_catalogue = case.final and not case.candidates
         return Result(
             user=user.id,
             round=agent.round,
             final=case.final,
-            target=self.environment.target(user, agent.round).id,
-            candidates=tuple(item.id for item in case.candidates),
-            counts=tuple(map(self.world.count, case.candidates)),
+            target=targets[0].id if targets else "",
+            candidates=tuple(item.id for item in candidates),
+            counts=tuple(map(world.count, candidates)),
             ranking=tuple(placing.item.id for placing in placings),
             scores=tuple(placing.score for placing in placings),
-            failure="" if placings else next(failures),
-            history=tuple(item.id for item in self.world.graph.neighbors(user))
-            if case.final
-            else (),
+            failure="" if rankings else failures[0],
+            history=tuple(item.id for item in world.graph.neighbors(user)) if case.final else (),
             instruction=agent.instruction,
+            signals=tuple(signals.get(item, {}) for item in candidates) if signals else (),
+            standing=self.environment.standing(user, world) if whole_catalogue else None,
         )
 
     def _is_traced(self, agent: Address) -> bool:
@@ -159,4 +175,5 @@ def _record(result: Result) -> WarmupRecord:
         candidates=tuple(map(Address.item, result.candidates)),
         pick=Address.item(result.ranking[0]) if result.ranking else None,
         target=Address.item(result.target),
+        signals=result.signals,
     )

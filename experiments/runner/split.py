@@ -1,6 +1,6 @@
 """Leave-last-out: which interactions are known, and which are held out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 
 import numpy as np
@@ -64,6 +64,10 @@ class Split:
                     "has touched too much of the catalogue to draw negatives"
                 )
         self.evaluable = [address for address in self.touched if address not in self.unevaluable]
+
+    def exclude(self, users: Sequence[Address], cause: str) -> None:
+        self.unevaluable |= dict.fromkeys(users, cause)
+        self.evaluable = [user for user in self.evaluable if user not in self.unevaluable]
 
     def known(self) -> Iterator[Interaction]:
         """What the graph is built from."""

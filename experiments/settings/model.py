@@ -16,6 +16,7 @@ from pydantic import (
 
 from harp.agents.minds.chat.settings import OPENAI_URL, ChatSettings
 from harp.experiments.datasets.settings import DataSettings
+from harp.experiments.loop.settings import LoopSettings
 from harp.protocols import Frozen, Unit
 
 EMBEDDED = "embedded"
@@ -60,7 +61,8 @@ class Settings(Frozen):
     split: Literal["test", "dev"] = "test"
     warmup_rounds: int = Field(default=1, ge=0, le=100)
     candidates: int = Field(default=10, ge=2, le=1000)
-    negatives: Literal["uniform", "popularity", "shipped"] = "uniform"
+    negatives: Literal["uniform", "popularity", "shipped", "all"] = "uniform"
+    """`all` is the whole catalogue, from which a method retrieves its own candidates."""
     instruction: Literal["everywhere", "test", "none"] = "everywhere"
     """Where a user's request is shown, in data that has requests."""
     persona: bool = False
@@ -98,6 +100,7 @@ class Settings(Frozen):
     """The share of agents whose messages are kept."""
 
     data: DataSettings = DataSettings()
+    loop: LoopSettings = LoopSettings()
 
     @field_validator("base_url")
     @classmethod

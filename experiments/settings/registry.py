@@ -5,6 +5,7 @@ import importlib
 import inspect
 import sys
 import traceback
+from collections.abc import Callable
 from functools import reduce
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -17,6 +18,8 @@ from harp.protocols.errors import unknown
 T = TypeVar("T")
 
 _STAGES = "harp.agents.stages."
+_PLUS = "harp.agents.plus."
+_BASELINES = "harp.experiments.baselines."
 
 # Paths rather than classes, so that choosing one implementation does not import the rest.
 SHIPPED: dict[str, dict[str, str]] = {
@@ -30,6 +33,13 @@ SHIPPED: dict[str, dict[str, str]] = {
         "flat": _STAGES + "build_user:FlatProfile",
         "off": _STAGES + "build_user:NoUserProfile",
     },
+    "transmit.retrieve": {
+        "graph-and-text": "harp.graph.retrieval:GraphAndText",
+        "popular": "harp.graph.retrieval:MostPopular",
+        "fitted": _BASELINES + "model:FittedRetriever",
+        "function": "harp.experiments.loop.function:OwnFunction",
+        "off": "harp.graph.retrieval:RandomItems",
+    },
     "transmit.neighbours": {
         "shared-items": "harp.graph.neighbours:SharedItems",
         "similar-text": "harp.graph.likeness:SimilarText",
@@ -41,10 +51,16 @@ SHIPPED: dict[str, dict[str, str]] = {
         "history": _STAGES + "describe:RawHistory",
         "off": _STAGES + "describe:NoDescription",
     },
+    "transmit.evidence": {
+        "collaborative": _PLUS + "evidence:CollaborativeEvidence",
+        "overlap": _PLUS + "evidence:AudienceOverlap",
+        "off": _STAGES + "witness:NoEvidence",
+    },
     "understand.gate": {
         "homophily": "harp.graph.gate:HomophilyGate",
         "channel": "harp.graph.gate:ChannelGate",
         "shuffled": "harp.graph.gate:ShuffledGate",
+        "semantic": "harp.graph.semantic:SemanticGate",
         "off": "harp.graph.gate:NoGate",
     },
     "understand.facets": {
@@ -55,6 +71,14 @@ SHIPPED: dict[str, dict[str, str]] = {
     "understand.rank": {
         "mind": _STAGES + "rank:MindRanker",
         "profile-match": _STAGES + "rank:HomophilyRanker",
+        "evidence": _PLUS + "ranker:EvidenceRanker",
+        "popularity": _BASELINES + "classics:PopularityRanker",
+        "fitted": _BASELINES + "model:FittedRanker",
+        "vanilla": _BASELINES + "agents.vanilla:Vanilla",
+        "iagent": _BASELINES + "agents.iagent:IAgent",
+        "i2agent": _BASELINES + "agents.iagent:I2Agent",
+        "agentcf": _BASELINES + "agents.agentcf:AgentCfRanker",
+        "recbot": _BASELINES + "agents.recbot:RecBot",
         "off": _STAGES + "rank:NoRanker",
     },
     "sync.remember": {
@@ -73,13 +97,23 @@ SHIPPED: dict[str, dict[str, str]] = {
         "off": _STAGES + "reflect:NoCritic",
     },
     "sync.fit": {
+        "weights": _PLUS + "fitting:SignalWeights",
+        "itemknn": _BASELINES + "classics:ItemKnn",
+        "ease": _BASELINES + "classics:Ease",
+        "bm25": _BASELINES + "bm25:Bm25",
+        "lightgcn": _BASELINES + "trained.fitters:LightGcn",
+        "sasrec": _BASELINES + "trained.fitters:SasRec",
+        "p5": _BASELINES + "trained.fitters:P5",
         "off": _STAGES + "fit:NoFit",
     },
-    "activities": {},
+    "activities": {
+        "i2agent": _BASELINES + "agents.iagent:I2Rehearsal",
+        "agentcf": _BASELINES + "agents.agentcf:AgentCfTraining",
+    },
     "mind": {},
 }
 
-_in_memory: dict[str, type] = {}
+_in_memory: dict[str, Callable[..., object]] = {}
 """Classes handed over from Python. One from a notebook can be found in no other way."""
 
 
@@ -88,7 +122,7 @@ def names(slot: str) -> dict[str, str]:
     return {point.name: point.value for point in entry_points(group=f"harp.{slot}")} | SHIPPED[slot]
 
 
-def name_of(slot: str, implementation: type) -> str:
+def name_of(slot: str, implementation: Callable[..., object]) -> str:
     """A name by which `load` finds a class again."""
     name = f"{implementation.__module__}:{implementation.__qualname__}"
     if short := [short for short, path in SHIPPED[slot].items() if path == name]:
@@ -106,7 +140,7 @@ def anchored(name: str) -> str:
 
 
 def load(slot: str, name: str, interface: type[T]) -> type[T]:
-    found = _in_memory.get(name) or _find(slot, name, interface)
+    found = find(slot, name, interface)
     if not (isinstance(found, type) and issubclass(found, interface)):
         raise InputError(
             f"{name} cannot fill {slot}: it must subclass harp.protocols.{interface.__name__}."
@@ -116,18 +150,22 @@ def load(slot: str, name: str, interface: type[T]) -> type[T]:
     return found
 
 
-def fingerprint(implementation: type) -> str | None:
-    """A hash of the files that define an outside class; `None` for HARP's own."""
-    outside = (each for each in implementation.__mro__ if not _is_library(each))
+def fingerprint(implementation: Callable[..., object]) -> str | None:
+    """A hash of the files that define an outside class or function; `None` for HARP's own."""
+    outside = (
+        each
+        for each in getattr(implementation, "__mro__", [implementation])
+        if not _is_library(each)
+    )
     files = [file for each in outside if (file := _file_of(each))]
     return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest() if files else None
 
 
-def _is_library(each: type) -> bool:
+def _is_library(each: Callable[..., object]) -> bool:
     return each.__module__.partition(".")[0] in {"harp", "pydantic", *sys.stdlib_module_names}
 
 
-def _file_of(implementation: type) -> Path | None:
+def _file_of(implementation: Callable[..., object]) -> Path | None:
     try:
         file = Path(inspect.getfile(implementation))
     except (OSError, TypeError):
@@ -135,7 +173,9 @@ def _file_of(implementation: type) -> Path | None:
     return file.resolve() if file.is_file() else None
 
 
-def _find(slot: str, name: str, interface: type) -> object:
+def find(slot: str, name: str, interface: type = object) -> object:
+    if name in _in_memory:
+        return _in_memory[name]
     path = SHIPPED[slot].get(name) or (name if ":" in name else names(slot).get(name))
     if path is None:
         hint = f"Write {name}:MyClass." if name.endswith(".py") else "Or give FILE.py:CLASS."

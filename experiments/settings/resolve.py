@@ -160,6 +160,11 @@ def _finish(tree: Tree) -> Settings:
         tree[stage][name] = {"use": tree[stage][name]["use"], **made.model_dump(mode="json")}
         names += [slot, *setting_names(type(made), slot + ".")]
     _anchor(tree)
+    if (
+        tree["sync"]["fit"]["use"] == "weights"
+        and tree.get("instruction", "everywhere") == "everywhere"
+    ):
+        tree["instruction"] = "test"  # it describes the test item, so nothing may be fitted on it
     settings = validated(Settings, tree, also=tuple(names))
     if settings.base_url and not settings.uses_chat and not settings.mind:
         raise InputError("A base URL needs a model to ask for. Add --model NAME.")

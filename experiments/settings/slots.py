@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,14 @@ from harp.experiments.settings import registry
 from harp.experiments.settings.model import Settings
 from harp.experiments.settings.validation import validated
 from harp.protocols import Activity, InputError, Mind, Stage
+from harp.protocols.errors import Unavailable
 from harp.protocols.stages import SLOTS
+
+EXTRAS = {
+    "torch": ("torch", "transformers"),
+    "semantic": ("onnxruntime", "tokenizers", "huggingface_hub"),
+    "cluster": ("distributed",),
+}
 
 
 def group_of(slot: str) -> str:
@@ -34,17 +42,36 @@ def make_cast(settings: Settings) -> Cast:
     return Cast(**stages)
 
 
+def check_available(settings: Settings) -> None:
+    """Refuses a method that needs a chat model or an extra which is not there."""
+    for slot in slots_of(settings):
+        stage = make_stage(slot, settings.choice(slot))
+        who = f"{settings.preset} ({slot} = {settings.choice(slot)['use']})"
+        if stage.needs_chat and not (settings.uses_chat or settings.mind):
+            raise Unavailable(f"{who} needs a chat model. Give one with --model NAME.")
+        require_extra(stage.extra, who)
+
+
+def require_extra(extra: str, who: str) -> None:
+    if not all(map(find_spec, EXTRAS.get(extra, ()))):
+        raise Unavailable(
+            f"{who} needs the {extra} extra. In HARP's folder, run: pip install '.[{extra}]'"
+        )
+
+
 def slots_of(settings: Settings) -> list[str]:
     return [*SLOTS, *(f"activities.{name}" for name in settings.activities)]
 
 
 def fingerprints(settings: Settings) -> dict[str, str]:
     """Hashes of the user's own stages, mind, prompts and domain, by the setting that names them."""
-    classes: dict[str, type] = {
+    classes: dict[str, Any] = {
         slot: implementation(slot, str(settings.choice(slot)["use"])) for slot in slots_of(settings)
     }
     if settings.mind:
         classes["mind"] = registry.load("mind", settings.mind, Mind)  # type: ignore[type-abstract]
+    if function := settings.transmit["retrieve"].get("function"):
+        classes["transmit.retrieve.function"] = registry.find("transmit.retrieve", str(function))
     found = {slot: hash for slot, each in classes.items() if (hash := registry.fingerprint(each))}
     files = {"domain": Path(settings.domain)} if Path(settings.domain).is_file() else {}
     if settings.chat.prompts:

@@ -12,11 +12,10 @@ from typing import Any
 from harp.experiments import running
 from harp.experiments.datasets.dataset import Dataset
 from harp.experiments.datasets.loading import load_dataset
-from harp.experiments.runner.environment import Environment
 from harp.experiments.runner.estimate import Estimate, rehearse
 from harp.experiments.runner.launch import LONGEST_NAME, check_name
 from harp.experiments.runner.minds import check_mind
-from harp.experiments.runner.population import Population
+from harp.experiments.runner.populate import populate
 from harp.experiments.runner.progress import Watcher
 from harp.experiments.runs import Run, list_runs
 from harp.experiments.settings.model import Budget, Settings
@@ -83,8 +82,7 @@ class Plan:
                 done = step.identity in runs and runs[step.identity].record.status == "done"
                 if step.settings.uses_chat and not done:
                     with suppress(Unavailable):
-                        environment = Environment(step.dataset, step.settings)
-                        population = Population(environment, step.settings)
+                        population = populate(step.dataset, step.settings)
                         parts.append(rehearse(population, cache, watch, covered))
         return _total(parts, [step.settings.model for step in self._steps])
 

@@ -13,6 +13,7 @@ from harp.experiments.runner.environment import Environment
 from harp.experiments.runner.estimate import Estimate, rehearse
 from harp.experiments.runner.launch import LONGEST_NAME, check_name
 from harp.experiments.runner.minds import check_mind
+from harp.experiments.runner.populate import populate
 from harp.experiments.runner.population import Population
 from harp.experiments.runner.progress import Watcher
 from harp.experiments.runs import DEFAULT_STORE, Run, open_run
@@ -55,7 +56,7 @@ def swap(
 def estimate_swap(run: Run, changes: Mapping[str, Any], watch: Watcher | None = None) -> Estimate:
     settings = _changed(run, changes)
     with run.opened() as (store, _):
-        return rehearse(Population(Environment(run.dataset(), settings), settings), store, watch)
+        return rehearse(populate(run.dataset(), settings), store, watch)
 
 
 def _changed(run: Run, changes: Mapping[str, Any]) -> Settings:

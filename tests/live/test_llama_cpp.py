@@ -42,6 +42,8 @@ def url(tmp_path):
         spare.bind(("127.0.0.1", 0))
         port = spare.getsockname()[1]
     options = ["-m", model, "--host", "127.0.0.1", "--port", str(port), "-c", "8192", "-np", "1"]
+    # On a CPU, plain attention over a float32 cache is several times quicker than the default.
+    options += ["--flash-attn", "off", "--cache-type-k", "f32", "--cache-type-v", "f32"]
     with (tmp_path / "server.log").open("w") as log:
         process = subprocess.Popen([server_program(), *options], stdout=log, stderr=log)
     try:

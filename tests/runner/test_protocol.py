@@ -90,8 +90,9 @@ def test_shipped_candidates_are_used_or_refused():
     data = dataset(HISTORIES, users={"ann": User(candidates=("e", "x", "k"))})
     made = environment(data, negatives="shipped", users=["ann"])
     assert sorted(item.id for item in made.case(ANN, 2).candidates) == ["e", "k", "x"]
-    with pytest.raises(InputError, match="'cy'"):
-        environment(data, negatives="shipped")
+    assert environment(data, negatives="shipped").users == [ANN]
+    with pytest.raises(InputError, match="'cy' has no shipped list"):
+        environment(data, negatives="shipped", users=["cy"])
 
 
 @pytest.mark.parametrize(("user", "cause"), [("bob", "fewer than 3"), ("anne", "mean 'ann'")])

@@ -4,7 +4,8 @@ import statistics
 from collections import defaultdict
 from collections.abc import Iterator
 
-from harp.agents.minds.embedded.terms import era_phrase, share_in, stems, strongest, terms
+from harp.agents.minds.embedded.terms import era_phrase, share_in, stems, strongest
+from harp.graph.phrases import terms
 from harp.protocols import FacetsReply, FacetsRequest, FoundFacet, Neighbour, SupportEdge
 
 USER_VOICE = 0.3

@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from harp.agents.minds.embedded.terms import card_stems, era_in, share_in, stems, terms
+from harp.agents.minds.embedded.terms import card_stems, era_in, share_in, stems
 from harp.graph import homophily
+from harp.graph.phrases import terms
 from harp.protocols import Candidate, Place, RankReply, RankRequest, UserProfile
 
 # One set for all data, rounded from a softmax fit to the dev splits of MovieLens and two Amazon

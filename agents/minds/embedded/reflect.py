@@ -4,7 +4,8 @@ import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from harp.agents.minds.embedded.terms import share_in, stems, strongest, terms
+from harp.agents.minds.embedded.terms import share_in, stems, strongest
+from harp.graph.phrases import terms
 from harp.protocols import ItemCard, ReflectReply, ReflectRequest, Tally
 
 MEDIUM = 0.5

@@ -2,30 +2,11 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from functools import lru_cache
 
-from harp.graph.phrases import fold, split
+from harp.graph.phrases import terms
 from harp.protocols import ItemCard
 
-_FILLER = frozenset(
-    map(
-        fold,
-        """a about after all also am an and any are around as at be been but by can chose chosen
-        could do for from get good great had has have her him his how i if im in into is it its
-        just lately like likes looking me more most much my need new no not of on one or our out
-        please quite really she similar so some someone something suits taste than that the their
-        them then there these they this those to too up us user very want was we went were what
-        when where which while who will with would you your""".split(),  # noqa: SIM905
-    )
-)
 _ERA = re.compile(r"\bfrom around (\d{4})\b")
-
-
-@lru_cache(maxsize=1 << 15)
-def terms(text: str) -> Mapping[str, str]:
-    """The telling words of a text in order, each by its stem."""
-    found = ((fold(word), word) for word in split(text) if len(word) > 1 and not word.isdecimal())
-    return {stem: word for stem, word in found if stem not in _FILLER}
 
 
 def stems(texts: Iterable[str]) -> set[str]:

@@ -1,0 +1,45 @@
+"""The signals that harp-plus weighs: what each says, and its weight until one is fitted."""
+
+from typing import NamedTuple
+
+
+class Signal(NamedTuple):
+    prior: float
+    saying: str
+
+
+# The priors are rounded from fits to the dev splits of MovieLens and two Amazon sets. Those have
+# no requests, and no fit may see one, so `request` keeps a weight that lets a met request lead.
+SIGNALS = {
+    "popularity": Signal(0.3, "many users have it"),
+    "overlap": Signal(0.5, "its audience overlaps with the user's recent items"),
+    "kinship": Signal(2.0, "it belongs to the same circle as the user's recent items"),
+    "follows": Signal(0.2, "it tends to follow the user's recent items"),
+    "text": Signal(3.0, "its text is like that of the user's recent items"),
+    "twin": Signal(2.0, "it closely resembles one of the user's items"),
+    "audience_taste": Signal(1.0, "its audience likes what the user likes"),
+    "current": Signal(0.2, "others chose it at about the user's last known time"),
+    "unreleased": Signal(-3.0, "it came out after the user's last known time"),
+    "era": Signal(0.2, "it is from the period of the user's recent items"),
+    "fame_fit": Signal(0.3, "it is about as well known as the user's recent items"),
+    "rating": Signal(0.3, "it is well rated"),
+    "rating_fit": Signal(1.0, "its rating is like those of the user's recent items"),
+    "vouched": Signal(0.1, "neighbouring users vouch for it"),
+    "preference": Signal(0.5, "it serves the user's interests"),
+    "quality": Signal(0.0, "it meets the user's quality bar"),
+    "context": Signal(0.1, "it is in the user's usual setting"),
+    "audience": Signal(0.1, "it suits the user's habits"),
+    "meaning": Signal(2.0, "its meaning is near that of the user's recent items"),
+    "request": Signal(15.0, "it fits the request"),
+    "request_meaning": Signal(10.0, "its meaning is near the request's"),
+    "mind": Signal(0.3, "the mind ranks it high"),
+}
+
+
+def prior(name: str) -> float:
+    """A signal from an outside stage counts for nothing until it is fitted."""
+    return SIGNALS[name].prior if name in SIGNALS else 0.0
+
+
+def saying(name: str) -> str:
+    return SIGNALS[name].saying if name in SIGNALS else f"its {name} is high"

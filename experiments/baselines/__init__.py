@@ -1,0 +1,1 @@
+"""The systems that HARP is compared with, each made of ordinary stages."""

@@ -1,0 +1,1 @@
+"""The language-model agents that HARP is compared with, each written from its description."""

@@ -1,0 +1,71 @@
+"""An approximation of RecBot (Tang et al., 2025), for a single request."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from pydantic import Field, NonNegativeFloat, PositiveInt
+
+from harp.agents.minds.embedded.terms import card_stems, share_in, stems
+from harp.agents.stages.scored import by_score, scaled
+from harp.experiments.baselines.agents.common import observations, prompt
+from harp.experiments.baselines.model import model_of
+from harp.protocols import (
+    Facets,
+    Observation,
+    Payload,
+    Pitch,
+    Ranker,
+    Ranking,
+    Request,
+    Turn,
+    Understand,
+    Unit,
+)
+
+
+class Preferences(Payload):
+    must_have: tuple[str, ...] = Field(max_length=3)
+    must_not_have: tuple[str, ...] = Field(max_length=3)
+    likes: tuple[str, ...] = Field(max_length=8)
+    dislikes: tuple[str, ...] = Field(max_length=5)
+
+
+class ParseRequest(Request[Preferences]):
+    template: ClassVar[str | None] = prompt("parse")
+
+    instruction: str
+    history: tuple[Observation, ...]
+
+
+class RecBot(Ranker):
+    """Parses the request into preferences, filters by the hard ones and scores by the soft."""
+
+    needs_chat: ClassVar[bool] = True
+
+    history: PositiveInt = 10
+    match_share: Unit = 0.5
+    """The weight of matching the likes. The collaborative score has the rest."""
+    dislike_weight: NonNegativeFloat = 0.5
+
+    async def rank(self, turn: Turn, pitches: Sequence[Pitch], facets: Facets) -> Ranking:
+        recent = observations(turn.me.history[-self.history :])
+        wanted = await turn.ask(ParseRequest(instruction=turn.instruction, history=recent))
+        turn.send(Understand, wanted)
+        collaborative = scaled(model_of(turn).score(turn, [pitch.sender for pitch in pitches]))
+        scores, reasons = [], []
+        for pitch, together in zip(pitches, collaborative, strict=True):
+            known = card_stems(pitch.card) | stems([pitch.card.blurb])
+            broken = [f"lacks {each}" for each in wanted.must_have if share_in(each, known) < 1]
+            broken += [f"has {each}" for each in wanted.must_not_have if share_in(each, known) == 1]
+            liked, disliked = _match(wanted.likes, known), _match(wanted.dislikes, known)
+            soft = self.match_share * liked + (1 - self.match_share) * together
+            # More than the soft scores can span, so that a broken constraint always goes last.
+            penalty = (2 + self.dislike_weight) * bool(broken)
+            scores.append(soft - self.dislike_weight * disliked - penalty)
+            figures = f"Likes {liked:.2f}, collaborative {together:.2f}, dislikes {disliked:.2f}"
+            reasons.append("; ".join([figures, *broken]) + ".")
+        return by_score(pitches, scores, reasons)
+
+
+def _match(phrases: Sequence[str], known: set[str]) -> float:
+    return sum(share_in(phrase, known) for phrase in phrases) / max(1, len(phrases))

@@ -1,0 +1,116 @@
+"""Popularity, ItemKNN and EASE. None ever holds a table of users by items, or items by items
+beyond a stated size."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from pydantic import PositiveFloat, PositiveInt
+from scipy import linalg
+from scipy.sparse import csr_array
+
+from harp.agents.stages.scored import by_score
+from harp.experiments.baselines.model import Arrays, Model, save
+from harp.graph.matrix import Floats, Matrix
+from harp.protocols import (
+    Artifact,
+    Facets,
+    Fitter,
+    Pitch,
+    Ranker,
+    Ranking,
+    Turn,
+    WarmupRecord,
+    World,
+)
+from harp.protocols.errors import Unavailable
+
+_BLOCK = 1024
+
+
+class PopularityRanker(Ranker):
+    """Orders the candidates by how many users are known to have them."""
+
+    async def rank(self, turn: Turn, pitches: Sequence[Pitch], facets: Facets) -> Ranking:
+        counts = [pitch.card.count for pitch in pitches]
+        return by_score(pitches, counts, [f"Users who have it: {count}." for count in counts])
+
+
+class ItemKnn(Fitter):
+    """Item-based neighbours: a candidate's cosine with each item of the history, summed."""
+
+    def fit(self, world: World, records: Sequence[WarmupRecord]) -> Artifact:
+        matrix = world.derived(Matrix)
+        return save("itemknn", matrix.addresses, {"rows": matrix.rows, "columns": matrix.columns})
+
+
+class Ease(Fitter):
+    """EASE (Steck, 2019): a ridge regression of each item on all the others."""
+
+    penalty: PositiveFloat = 250
+    largest: PositiveInt = 12_000
+    """The side of the largest dense matrix to invert: the fewer of the users and the items."""
+
+    def fit(self, world: World, records: Sequence[WarmupRecord]) -> Artifact:
+        matrix = world.derived(Matrix)
+        if (side := min(matrix.sparse.shape)) > self.largest:
+            raise Unavailable(
+                f"EASE would invert a matrix of {side:,} by {side:,}, which takes "
+                f"{side**2 * 8 / 2**30:.1f} GiB. Raise sync.fit.largest, or set data.k_core."
+            )
+        # The inverse is far larger than the edges that decide it, so it is made when loaded.
+        arrays = {"rows": matrix.rows, "columns": matrix.columns, "penalty": np.array(self.penalty)}
+        return save("ease", matrix.addresses, arrays)
+
+
+class _EdgeModel(Model):
+    def __init__(self, arrays: Arrays) -> None:
+        super().__init__(arrays)
+        rows, columns = arrays["rows"], arrays["columns"]
+        shape = len(self.items), int(rows.max()) + 1
+        self.audiences = csr_array((np.ones(len(rows)), (columns, rows)), shape)
+
+
+class NeighbourModel(_EdgeModel):
+    def __init__(self, arrays: Arrays) -> None:
+        super().__init__(arrays)
+        lengths = np.sqrt(np.maximum(self.audiences.sum(axis=1), 1))
+        self._unit = csr_array(self.audiences / lengths[:, None])
+
+    def score_all(self, turn: Turn) -> Floats:
+        scores: Floats = self._unit @ self._unit[self.history(turn)].sum(axis=0)
+        return scores
+
+
+class EaseModel(_EdgeModel):
+    """With P = (X'X + λI)⁻¹, an item j outside the history x scores -(xP)ⱼ / Pⱼⱼ.
+
+    With more items than users, P is never formed: λP = I - X'(XX' + λI)⁻¹X.
+    """
+
+    def __init__(self, arrays: Arrays) -> None:
+        super().__init__(arrays)
+        audiences = self.audiences
+        self._by_users = audiences.shape[1] < audiences.shape[0]
+        side = csr_array(audiences.T) if self._by_users else audiences
+        gram = np.empty((side.shape[0], side.shape[0]))
+        for start in range(0, len(gram), _BLOCK):
+            gram[start : start + _BLOCK] = (side[start : start + _BLOCK] @ side.T).toarray()
+        gram[np.diag_indices_from(gram)] += float(arrays["penalty"])
+        self._inverse = linalg.inv(gram.T, overwrite_a=True, check_finite=False).T
+        if self._by_users:
+            blocks = (audiences[at : at + _BLOCK] for at in range(0, audiences.shape[0], _BLOCK))
+            explained = [block.multiply(block @ self._inverse).sum(axis=1) for block in blocks]
+            self._diagonal = 1 - np.concatenate(explained)
+        else:
+            self._diagonal = -np.diag(self._inverse)
+
+    def score_all(self, turn: Turn) -> Floats:
+        history = self.history(turn)
+        if self._by_users:
+            shared = self.audiences[history].sum(axis=0)
+            others = np.flatnonzero(shared)
+            weighted = self.audiences @ (shared[others] @ self._inverse[others])
+        else:
+            weighted = self._inverse[history].sum(axis=0)
+        scores: Floats = weighted / self._diagonal
+        return scores

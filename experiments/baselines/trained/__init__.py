@@ -1,0 +1,1 @@
+"""Models that are trained with PyTorch. Only `fitters` can be imported without it."""

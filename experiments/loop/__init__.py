@@ -1,0 +1,1 @@
+"""The closed loop: a recommender offers, simulated users choose, and the graph grows."""

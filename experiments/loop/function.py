@@ -1,0 +1,37 @@
+"""A user's own function, as the recommender."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from pydantic import field_validator
+
+from harp.experiments.settings import registry
+from harp.protocols import Address, InputError, Retriever, Turn, UserState, World
+
+Recommender = Callable[[UserState, World, int], Sequence[str]]
+"""Given a user, the world and a count, returns up to that many item ids, best first."""
+
+
+class OwnFunction(Retriever):
+    """Calls `function(user, world, count)` for item ids, best first."""
+
+    function: str = ""
+    """`FILE.py:NAME`, or an import path."""
+
+    @field_validator("function", mode="before")
+    @classmethod
+    def _named(cls, given: Any) -> Any:
+        if callable(given):
+            return registry.name_of("transmit.retrieve", given)
+        return registry.anchored(given) if isinstance(given, str) else given
+
+    def recommender(self) -> Recommender:
+        found = registry.find("transmit.retrieve", self.function) if ":" in self.function else None
+        if not callable(found):
+            raise InputError("Set transmit.retrieve.function to a function, as in mine.py:suggest.")
+        recommender: Recommender = found
+        return recommender
+
+    def retrieve(self, turn: Turn, world: World) -> Sequence[Address]:
+        chosen = self.recommender()(turn.me, world, self.count)
+        return [each if isinstance(each, Address) else Address.item(str(each)) for each in chosen]

@@ -1,0 +1,74 @@
+"""The graph as a sparse matrix, for the work that is too slow edge by edge."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from harp.protocols import Address, World
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+
+
+class Matrix:
+    """Edges grouped by user, each user's oldest first. Get the current one by `world.derived`."""
+
+    def __init__(self, world: World) -> None:
+        graph = world.graph
+        self.users = {user: row for row, user in enumerate(n for n in graph if n.is_user)}
+        self.items = {item: column for column, item in enumerate(n for n in graph if n.is_item)}
+        edges = [edges for node, edges in graph.adjacency() if node.is_user]
+        size = sum(map(len, edges))
+        self.rows: Ints = np.repeat(np.arange(len(edges)), [len(each) for each in edges])
+        self.columns: Ints = np.fromiter((self.items[i] for e in edges for i in e), np.intp, size)
+        self.times: Ints = np.fromiter((d["time"] for e in edges for d in e.values()), np.int64)
+        self.rounds: Ints = np.fromiter((d["round"] for e in edges for d in e.values()), np.int16)
+
+    def before(self, round: int) -> Self:
+        """The same users and items, with only the edges that were known when a round began."""
+        earlier, known = object.__new__(type(self)), self.rounds < round
+        earlier.users, earlier.items = self.users, self.items
+        earlier.rows, earlier.columns = self.rows[known], self.columns[known]
+        earlier.times, earlier.rounds = self.times[known], self.rounds[known]
+        return earlier
+
+    @cached_property
+    def sparse(self) -> "csr_array[np.float64]":
+        """Users by items."""
+        shape = len(self.users), len(self.items)
+        return csr_array((np.ones(len(self.rows)), (self.rows, self.columns)), shape)
+
+    @cached_property
+    def degrees(self) -> Ints:
+        return np.bincount(self.rows, minlength=len(self.users))
+
+    @cached_property
+    def counts(self) -> Ints:
+        return np.bincount(self.columns, minlength=len(self.items))
+
+    @cached_property
+    def starts(self) -> Ints:
+        """Where each user's edges begin, and lastly where they all end."""
+        return np.concatenate([[0], np.cumsum(self.degrees)])
+
+    @cached_property
+    def addresses(self) -> list[Address]:
+        """The item in each column."""
+        return list(self.items)
+
+    def history(self, row: int) -> Ints:
+        return self.columns[self.starts[row] : self.starts[row + 1]]
+
+    def columns_of(self, items: Iterable[Address]) -> Ints:
+        """-1 for an item that is not in the graph."""
+        return np.array([self.items.get(item, -1) for item in items], np.intp)
+
+
+def spans(starts: Ints, sizes: Ints) -> tuple[Ints, Ints]:
+    """Several ranges of indexes laid end to end, and for each index which range it is from."""
+    owners = np.repeat(np.arange(len(sizes)), sizes)
+    return np.arange(len(owners)) + (starts - np.cumsum(sizes) + sizes)[owners], owners
