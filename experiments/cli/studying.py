@@ -131,7 +131,7 @@ def _conduct(
         return
     if estimate.calls:
         say(
-            f"Estimate: at most {estimate.calls:,} calls, about "
+            f"Estimate: about {estimate.calls:,} calls and "
             f"{estimate.prompt_tokens + estimate.completion_tokens:,} tokens, "
             f"{dollars(estimate.cost)}. Ctrl-C stops the study, and --budget bounds it."
         )

@@ -63,7 +63,10 @@ def lines(axes: Axes, ticks: Sequence[str], series: Mapping[str, Mapping[str, Po
 
 
 def legend(figure: Figure) -> None:
-    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside right center")
+    """To the right, in a figure widened for long labels."""
+    handles, labels = figure.axes[0].get_legend_handles_labels()
+    figure.set_figwidth(figure.get_figwidth() + 0.07 * max(0, max(map(len, labels)) - 12))
+    figure.legend(handles, labels, loc="outside right center")
 
 
 def saved(figure: Figure, form: str) -> bytes:

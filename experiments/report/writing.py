@@ -84,7 +84,7 @@ def _render(contents: Contents) -> tuple[str, list[_File]]:
     chapters = [("Across runs", "", [s for make in OVERALL for s in make(contents)])]
     for number, group in enumerate(contents.groups, 1):
         sections = [section for make in FOR_EACH_GROUP for section in make(group)]
-        chapters.insert(number if several else 0, (group.title, f"-{number}" * several, sections))
+        chapters.append((group.title, f"-{number}" * several, sections))
     chapters.append(("Provenance", "", list(across.provenance(contents))))
     files = {
         id(part): _files(part, suffix)

@@ -32,7 +32,7 @@ class Arm(NamedTuple):
 
     @property
     def place(self) -> str:
-        return ", ".join(f"{short(key)}={shown(value)}" for key, value in self.point.items())
+        return ", ".join(f"{short(key)}={_brief(value)}" for key, value in self.point.items())
 
     @property
     def label(self) -> str:
@@ -108,6 +108,10 @@ def dotted(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
         else:
             found[name.removesuffix(".use")] = value
     return found
+
+
+def _brief(value: object) -> str:
+    return ":".join(map(shown, value.values())) if isinstance(value, Mapping) else shown(value)
 
 
 def short(setting: str) -> str:

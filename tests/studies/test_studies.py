@@ -30,7 +30,7 @@ def test_a_budget_bounds_the_whole_study_which_then_resumes(movies, server):
     command = "ablate", movies, "--users", 3, *server.flags
     stopped = harp(*command, "--budget", "35k")
     assert stopped.exit_code == 3 and "study's budget of 35,000 tokens" in stopped.stderr
-    assert "Estimate: at most" in stopped.stderr
+    assert "Estimate: about" in stopped.stderr
     assert server.prompt_tokens + server.completion_tokens <= 35_000
     assert list_runs()[0].record.status == "done"
     assert len(harp_json(*command)) == len(list_runs()) == 5
