@@ -72,3 +72,7 @@ def spans(starts: Ints, sizes: Ints) -> tuple[Ints, Ints]:
     """Several ranges of indexes laid end to end, and for each index which range it is from."""
     owners = np.repeat(np.arange(len(sizes)), sizes)
     return np.arange(len(owners)) + (starts - np.cumsum(sizes) + sizes)[owners], owners
+
+
+def sums_by(groups: Ints, values: Floats, size: int) -> Floats:
+    return np.bincount(groups, values, size).astype(float, copy=False)

@@ -65,7 +65,8 @@ def top_unseen(
         depth = min(depth, len(items))
         top = np.flatnonzero(scores >= np.partition(scores, -depth)[-depth])
         top = top[np.lexsort((np.random.default_rng(key).random(len(top)), -scores[top]))][:depth]
-        found = [items[at] for at in top if items[at] not in own and items[at] in world.graph]
+        ranked = map(items.__getitem__, top.tolist())
+        found = [item for item in ranked if item not in own and item in world.graph]
         if len(found) >= count or depth == len(items):
             return found[:count]
         depth *= 4

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from harp.graph.matrix import Floats, Ints, Matrix, spans
+from harp.graph.matrix import Floats, Ints, Matrix, spans, sums_by
 from harp.protocols import World, keyed_hash
 
 MOST_SHOWN = 400
@@ -37,10 +37,10 @@ class Walks:
         edges, owners = self.audiences(columns)
         users = self.matrix.rows[edges]
         chances = weights[owners] / self.shown[columns][owners] / self.matrix.degrees[users]
-        return np.bincount(users, chances, len(self.matrix.users))
+        return sums_by(users, chances, len(self.matrix.users))
 
     def arrivals(self, reach: Floats) -> Floats:
         """For each item, the chance that such a walk ends there."""
         users = np.flatnonzero(reach)
         edges, owners = spans(self.matrix.starts[users], self.matrix.degrees[users])
-        return np.bincount(self.matrix.columns[edges], reach[users][owners], len(self.matrix.items))
+        return sums_by(self.matrix.columns[edges], reach[users][owners], len(self.matrix.items))

@@ -10,7 +10,7 @@ from pydantic import PositiveInt
 from scipy.sparse import csr_array
 
 from harp.graph.factors import directions, item_factors, unit
-from harp.graph.matrix import Floats, Ints
+from harp.graph.matrix import Floats, Ints, sums_by
 from harp.graph.texts import Texts
 from harp.graph.walks import Walks, fading
 from harp.protocols import Address, ItemCard, Witness, World
@@ -108,8 +108,15 @@ class _Index:
 
     @cached_property
     def usual_rating(self) -> float:
-        ratings = [r for *_, r in self._world.graph.edges(data="rating") if r is not None]
+        edges = self._world.graph.edges(data=True)
+        ratings = [edge["rating"] for _, _, edge in edges if edge["rating"] is not None]
         return math.fsum(ratings) / len(ratings) if ratings else 0.0
+
+
+def _softened(values: Floats, floor: float) -> Floats:
+    """A logarithm, on which having none at all is only somewhat worse than having little."""
+    logarithms: Floats = np.log(values + floor)
+    return logarithms
 
 
 def _topics(world: World) -> Floats:
@@ -134,7 +141,7 @@ class _Question:
     def overlap(self) -> Floats:
         reach = self._walks.reach(self._recent, self._short)
         chance = self._over_audience(reach[self._matrix.rows[self._edges]])
-        return np.log(chance * len(self._matrix.items) + 0.3)
+        return _softened(chance * len(self._matrix.items), 0.3)
 
     def kinship(self) -> Floats:
         factors = self._index.factors
@@ -151,7 +158,7 @@ class _Question:
         led_to = (mine[matrix.columns[np.maximum(earlier, 0)]] * same_user) @ np.exp(
             -steps / FOLLOW_FADE
         )
-        return np.log(self._over_audience(led_to) + 0.02)
+        return _softened(self._over_audience(led_to), 0.02)
 
     def text(self) -> dict[str, Floats]:
         texts, (users, audiences) = self._index.texts, self._index.topics
@@ -172,7 +179,7 @@ class _Question:
         year = datetime.fromtimestamp(last / 1e9, UTC).year if last > _REAL_TIMES_BEGIN else np.inf
         alike = np.nan_to_num(np.exp(-np.abs(theirs[:, None] - mine) / 3), nan=0.1)
         return {
-            "current": np.log(self._over_audience(near) + 0.25),
+            "current": _softened(self._over_audience(near), 0.25),
             "unreleased": (theirs > year).astype(float),
             "era": np.log(alike @ self._short[: len(mine)] + 0.01),
         }
@@ -202,7 +209,7 @@ class _Question:
 
     def _over_audience(self, values: Floats) -> Floats:
         """A sum over each candidate's users, scaled up where it shows only some of them."""
-        sums = np.bincount(self._owners, values, len(self._columns))
+        sums = sums_by(self._owners, values, len(self._columns))
         scale = self._walks.counts[self._columns] / np.maximum(self._walks.shown[self._columns], 1)
         scaled: Floats = sums * scale
         return scaled

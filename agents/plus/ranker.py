@@ -61,7 +61,7 @@ class EvidenceRanker(MindRanker):
         fitted = turn.artifact.summary if turn.artifact else {}
         weights = cast(Mapping[str, float], fitted.get("weights", {}))
         alone = cast(Mapping[str, float], fitted.get("weights_without_mind", weights))
-        worth, opinions = _worth(signals, alone), {}
+        worth, opinions = _worth(signals, alone), dict[int, str]()
         if _chances(worth, len(pitches)).max() <= self.ask_below:
             try:
                 signals["mind"], opinions = await self._consult(turn, pitches, facets, worth)
@@ -88,15 +88,15 @@ class EvidenceRanker(MindRanker):
         size, opinions = len(pitches), {}
         signal = np.zeros(size)
         for attempt in range(self.orders):
-            order = np.roll(np.arange(size), attempt // 2 * 2 * size // self.orders)
+            order: list[int] = np.roll(range(size), attempt // 2 * 2 * size // self.orders).tolist()
             order = order[:: -1 if attempt % 2 else 1]
             request = await self.request(turn, [pitches[at] for at in order], facets)
             shown = tuple(
                 candidate.model_copy(update={"evidence": tuple(_points(worth, at))})
-                for candidate, at in zip(request.candidates, order.tolist(), strict=True)
+                for candidate, at in zip(request.candidates, order, strict=True)
             )
             reply = await turn.ask(request.model_copy(update={"candidates": shown}))
-            position = dict(zip((each.label for each in shown), order.tolist(), strict=True))
+            position = dict(zip((each.label for each in shown), order, strict=True))
             for place, each in enumerate(reply.places, 1):
                 signal[position[each.label]] -= math.log(place) / self.orders
                 opinions[position[each.label]] = each.reason

@@ -25,6 +25,11 @@ class MindFacets(FacetFinder):
         )
         # A label that was never shown supports nothing, but does not spoil the rest.
         who = {label: entry.offer.sender for label, entry in wording.label_neighbours(kept).items()}
+        # Small models repeat a facet, or give a neighbour's label as one.
+        distinct = {found.text.strip().lower(): found for found in reversed(reply.facets)}
+        telling = [
+            f for f in reply.facets if distinct[f.text.strip().lower()] is f and f.text not in who
+        ]
         return Facets(
             facets=tuple(
                 Facet(
@@ -32,7 +37,7 @@ class MindFacets(FacetFinder):
                     confidence=found.confidence,
                     supporters=tuple(dict.fromkeys(who[n] for n in found.supporters if n in who)),
                 )
-                for found in reply.facets[: self.count]
+                for found in telling[: self.count]
             ),
             support={who[e.neighbour]: e.weight for e in reply.support if e.neighbour in who},
         )

@@ -6,9 +6,9 @@ from typing import ClassVar
 from pydantic import Field, NonNegativeInt
 
 from harp.agents.minds.embedded import EmbeddedMind
-from harp.agents.minds.embedded.terms import terms
 from harp.agents.stages import wording
 from harp.agents.stages.build_item import RuleProfile
+from harp.graph.phrases import terms
 from harp.protocols import Asker, Channel, Dossier, Found, Frozen, ItemCard, ItemProfile, Request
 from harp.protocols.base import shorten
 

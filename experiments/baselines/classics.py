@@ -99,7 +99,7 @@ class EaseModel(_EdgeModel):
         self._inverse = linalg.inv(gram.T, overwrite_a=True, check_finite=False).T
         if self._by_users:
             blocks = (audiences[at : at + _BLOCK] for at in range(0, audiences.shape[0], _BLOCK))
-            explained = [block.multiply(block @ self._inverse).sum(axis=1) for block in blocks]
+            explained = [(b.toarray() * (b @ self._inverse)).sum(axis=1) for b in blocks]
             self._diagonal = 1 - np.concatenate(explained)
         else:
             self._diagonal = -np.diag(self._inverse)
@@ -107,7 +107,7 @@ class EaseModel(_EdgeModel):
     def score_all(self, turn: Turn) -> Floats:
         history = self.history(turn)
         if self._by_users:
-            shared = self.audiences[history].sum(axis=0)
+            shared: Floats = self.audiences[history].sum(axis=0)
             others = np.flatnonzero(shared)
             weighted = self.audiences @ (shared[others] @ self._inverse[others])
         else:

@@ -66,7 +66,7 @@ class Model(ABC):
 def save(name: str, items: Sequence[Address], arrays: Arrays, **summary: JsonValue) -> Artifact:
     buffer = io.BytesIO()
     contents: dict[str, Any] = {"model": np.array(name), "items": np.array(list(map(str, items)))}
-    np.savez_compressed(buffer, **contents, **arrays)
+    np.savez_compressed(buffer, **contents | dict(arrays))
     return Artifact({"model": name, "items": len(items), **summary}, buffer.getvalue())
 
 

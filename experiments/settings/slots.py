@@ -69,7 +69,7 @@ def fingerprints(settings: Settings) -> dict[str, str]:
         slot: implementation(slot, str(settings.choice(slot)["use"])) for slot in slots_of(settings)
     }
     if settings.mind:
-        classes["mind"] = registry.load("mind", settings.mind, Mind)  # type: ignore[type-abstract]
+        classes["mind"] = registry.find("mind", settings.mind, Mind)
     if function := settings.transmit["retrieve"].get("function"):
         classes["transmit.retrieve.function"] = registry.find("transmit.retrieve", str(function))
     found = {slot: hash for slot, each in classes.items() if (hash := registry.fingerprint(each))}

@@ -7,6 +7,7 @@ from typing import Any
 
 from harp.experiments.settings.model import Settings
 from harp.experiments.settings.resolve import resolve
+from harp.experiments.settings.slots import check_available
 from harp.experiments.studies.study import Arm, Study, dotted
 from harp.protocols import STAGES
 from harp.protocols.errors import Unavailable
@@ -33,6 +34,7 @@ def settings_of(
         firm = {key: value for key, value in layered.items() if key not in optional}
         try:
             bare = resolve(firm, config)
+            check_available(bare)
         except Unavailable as absent:
             resolved.append(absent)
             continue

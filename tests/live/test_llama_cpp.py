@@ -61,6 +61,7 @@ def url(tmp_path):
 
 def test_two_users_on_llama_cpp(movies, url):
     settings = {"chat.text_limit": 60, "chat.timeout": 900, "concurrency": 1}
+    settings["transmit.neighbours.k"] = 6
     finished = run(movies, settings, model="smollm2", base_url=url, users=["u1", "u2"])
     print(harp("trace", finished.name, "u1", "--full").stdout)
     summary = finished.summary

@@ -16,7 +16,7 @@ from harp.protocols.errors import unknown
 SHIPPED = Path(__file__).parent / "prompts"
 
 _DIVIDER = re.compile(r"^---[ \t]*\n", re.MULTILINE)
-_QUOTED = json.JSONEncoder(ensure_ascii=False, default=str).encode
+_QUOTED = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=str).encode
 
 
 class Prompt(NamedTuple):
@@ -37,7 +37,14 @@ def quote(value: object) -> str:
 def _plain(value: object) -> object:
     if isinstance(value, BaseModel):
         fields = ((name, each) for name, each in vars(value).items() if name != "sources")
-        return {name: _plain(each) for name, each in fields if each or each == 0}
+        plain = {name: _plain(each) for name, each in fields if each or each == 0}
+        # A card's fields stand beside its holder's, unless a name would clash: fewer tokens.
+        card = plain.get("card")
+        if isinstance(card, dict) and "rating" not in type(value).model_fields:
+            del plain["card"]
+            label = {"label": plain.pop("label")} if "label" in plain else {}
+            return label | card | plain
+        return plain
     if isinstance(value, tuple | list):
         return [_plain(each) for each in value]
     return round(value, 2) if isinstance(value, float) else value

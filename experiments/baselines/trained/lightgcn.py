@@ -65,7 +65,8 @@ class _Network(Network):
 
 
 def _normalised(graph: Matrix) -> Tensor:
-    both = block_array([[None, graph.sparse], [graph.sparse.T, None]])
+    blocks: Any = [[None, graph.sparse], [graph.sparse.T, None]]
+    both: Any = block_array(blocks)
     scale = diags_array(np.maximum(np.concatenate([graph.degrees, graph.counts]), 1) ** -0.5)
     scaled = csr_array(scale @ both @ scale, dtype=np.float32)
     scaled.sort_indices()
