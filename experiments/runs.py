@@ -5,17 +5,22 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from harp.experiments.analysis.summary import Facts, Summary, summarise
 from harp.experiments.settings.model import Settings
-from harp.protocols import Address, InputError, Message, Result
-from harp.protocols.errors import unknown
+from harp.experiments.trace.causes import Cause, causes
+from harp.experiments.trace.filters import Filters, select
+from harp.experiments.trace.parting import Parting, parting
+from harp.experiments.trace.reader import Trace
+from harp.experiments.trace.records import as_frame
+from harp.protocols import Message, Result
 from harp.store import Store
 from harp.store.calls import CallRecord
 from harp.store.runs import RunRecord
 
 if TYPE_CHECKING:
+    import networkx as nx
     import pandas as pd
 
     from harp.experiments.datasets.dataset import Dataset
@@ -77,22 +82,35 @@ class Run:
 
         return pd.DataFrame(self.export())
 
-    def trace(self, user: str) -> list[Message]:
-        """Every message of a user's turns, in order."""
-        address = Address.user(str(user))
-        with self.opened() as (store, record):
-            log = store.log(record.id)
-            messages = [
-                m for phase in range(len(record.phases)) for m in log.messages(phase, address)
-            ]
-            if messages:
-                return messages
-            played = {
-                a.id for phase in range(len(record.phases)) for a in log.agents(phase) if a.is_user
-            }
-        if address.id in played:
-            raise InputError(f"User {address.id!r} is outside the run's trace_share. Try another.")
-        raise unknown("user", address.id, played, f"It took no turn in run {self.name!r}.")
+    def trace(self, user: str | None = None, **filters: Unpack[Filters]) -> list[Message]:
+        """The messages of a user's turns, or of every user's, in order.
+
+        The filters are `stage`, `round`, `sender`, `item`, `text` and `kind`.
+        """
+        with self.traced() as trace:
+            return list(select(trace, _id(user), **filters))
+
+    def trace_frame(self, user: str | None = None, **filters: Unpack[Filters]) -> "pd.DataFrame":
+        """`trace`, a message a row."""
+        with self.traced() as trace:
+            return as_frame(trace, select(trace, _id(user), **filters))
+
+    def causes(self, message: Message | str) -> Cause:
+        """The tree of messages behind one, back to the feedback that wrote what they quote."""
+        with self.traced() as trace:
+            return causes(trace, message if isinstance(message, str) else message.id)
+
+    def diff(self, other: "str | Run", user: str) -> Parting | None:
+        """The first of a user's messages that differs in another run; `None` if none does."""
+        with self.traced() as ours, open_run(other, self.store).traced() as theirs:
+            return parting(ours, theirs, str(user))
+
+    def graph(self, user: str | None = None, *, round: int | None = None) -> "nx.DiGraph[str]":
+        """An edge from each neighbour to the user who weighed it, by default in the last round."""
+        from harp.experiments.trace.graphs import gated_graph
+
+        with self.traced() as trace:
+            return gated_graph(trace, _id(user), round)
 
     def call(self, call_id: int) -> CallRecord | None:
         """A model call that a message refers to; `None` once the cache has been pruned of it."""
@@ -113,12 +131,23 @@ class Run:
     def command(self, verb: str, *words: str) -> str:
         """A `harp` command about this run, ready to paste."""
         place = [] if str(self.store) == DEFAULT_STORE else ["--store", str(self.store)]
+        if verb == "trace" and words and words[0].startswith("-"):  # an id, not an option
+            return shlex.join(["harp", verb, self.name, *place, "--", *words])
         return shlex.join(["harp", verb, self.name, *words, *place])
 
     @contextmanager
     def opened(self) -> Iterator[tuple[Store, RunRecord]]:
         with Store(self.store, read_only=True) as store:
             yield store, store.runs.get(self.name)
+
+    @contextmanager
+    def traced(self) -> Iterator[Trace]:
+        with self.opened() as (store, record):
+            yield Trace(store, record)
+
+
+def _id(user: object) -> str | None:
+    return None if user is None else str(user)
 
 
 def open_run(name: "str | Run", store: str | Path = DEFAULT_STORE) -> Run:

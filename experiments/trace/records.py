@@ -1,32 +1,43 @@
 """Messages in the forms that readers want."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from harp.experiments.runs import Run
-from harp.protocols import Address, Message, UserProfile
+from harp.experiments.trace.gist import gist, kind
+from harp.experiments.trace.reader import Trace
+from harp.protocols import Message, UserProfile
+from harp.protocols.messages import ForeignPayload
 
+if TYPE_CHECKING:
+    import pandas as pd
 
-class Names:
-    """What to call each agent in some messages: an item's title, or else its kind and id."""
-
-    def __init__(self, run: Run, messages: Iterable[Message]) -> None:
-        addresses = {each for m in messages for each in (m.sender, *m.recipients)}
-        self._titles = run.titles(address.id for address in addresses if address.is_item)
-
-    def __call__(self, address: Address) -> str:
-        title = self._titles.get(address.id) if address.is_item else None
-        return title or address.replace(":", " ", 1)
+COLUMNS = ("id", "user", "round", "stage", "kind", "sender", "recipients", "gist")
 
 
-def as_records(run: Run, messages: Sequence[Message]) -> list[dict[str, Any]]:
+def as_record(trace: Trace, message: Message) -> dict[str, Any]:
     """Plain data, with each model call's prompt, reply, tokens, time and retries filled in."""
-    records = [message.model_dump(mode="json") for message in messages]
-    with run.opened() as (store, _):
-        for reference in (call for record in records for call in record["calls"]):
-            if call := store.calls.get(reference["id"]):
-                reference |= call.model_dump()
-    return records
+    record = message.model_dump(mode="json")
+    if isinstance(message.payload, ForeignPayload):
+        record["payload"] = {**message.payload.fields, "kind": message.payload.name}
+    for reference in record["calls"]:
+        if call := trace.store.calls.get(reference["id"]):
+            reference |= call.model_dump()
+    return record
+
+
+def as_frame(trace: Trace, messages: Iterable[Message]) -> "pd.DataFrame":
+    import pandas as pd
+
+    rows = [
+        as_record(trace, message)
+        | {
+            "user": Message.split_id(message.id)[1].id,
+            "kind": kind(message.payload),
+            "gist": gist(message, trace.name),
+        }
+        for message in messages
+    ]
+    return pd.DataFrame(rows, columns=[*COLUMNS, "parents", "payload", "calls"])
 
 
 class FieldChange(NamedTuple):

@@ -1,0 +1,141 @@
+"""Any message in one line, and any payload as plain fields."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+
+from pydantic import BaseModel
+
+from harp.protocols import (
+    Address,
+    Case,
+    Enquiry,
+    Facets,
+    Failure,
+    ItemBuilt,
+    Message,
+    Offer,
+    Outcome,
+    Payload,
+    Pitch,
+    Proposal,
+    Ranking,
+    Remark,
+    UserBuilt,
+    Verdict,
+    Weighed,
+    Write,
+)
+from harp.protocols.base import shorten
+from harp.protocols.messages import ForeignPayload
+
+Namer = Callable[[Address], str]
+
+
+def kind(payload: Payload) -> str:
+    return payload.name if isinstance(payload, ForeignPayload) else payload.kind
+
+
+def fields(value: Any) -> Any:
+    """Dictionaries and lists all the way down. Unlike a dump, it keeps addresses as addresses."""
+    if isinstance(value, ForeignPayload):
+        return value.fields
+    if isinstance(value, BaseModel):
+        return {name: fields(getattr(value, name)) for name in type(value).model_fields}
+    if isinstance(value, tuple) and hasattr(value, "_asdict"):
+        return fields(value._asdict())
+    if isinstance(value, Mapping):
+        return {name: fields(each) for name, each in value.items()}
+    return [fields(each) for each in value] if isinstance(value, tuple | list) else value
+
+
+def leaves(value: Any, path: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], Any]]:
+    """Each scalar in some `fields`, with the keys and positions that lead to it."""
+    if isinstance(value, dict | list):
+        for key, each in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves(each, (*path, key))
+    else:
+        yield path, value
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def figures(named: Mapping[str, float]) -> str:
+    return ", ".join(f"{name} {value:.2f}" for name, value in named.items())
+
+
+def says(offer: Offer) -> str:
+    said = offer.description
+    topics = ", ".join((said.card.categories if said.card else said.topics)[:5]) or said.text
+    vouches = getattr(offer, "vouches", ())
+    return _joined(
+        topics,
+        counted(len(said.notes), "note") if said.notes else "",
+        f"vouches for {counted(len(vouches), 'candidate')}" if vouches else "",
+    )
+
+
+def gist(message: Message, name: Namer) -> str:
+    match payload := message.payload:
+        case Case():
+            count = len(payload.candidates)
+            return f"Put {count} candidates in order." if count else "Rank the whole catalogue."
+        case Enquiry():
+            items = sum(address.is_item for address in payload.neighbours)
+            users, candidates = len(payload.neighbours) - items, len(payload.candidates)
+            asked = {"item": items, "user": users, "candidate": candidates}
+            return f"Asks {_listed(counted(n, who) for who, n in asked.items() if n) or 'nobody'}."
+        case Offer():
+            return f"{name(payload.sender)}: {says(payload) or 'nothing to say'}"
+        case Pitch():
+            notes = counted(len(payload.notes), "note") if payload.notes else ""
+            told = _joined(_listed(payload.card.categories[:5]), notes)
+            return name(payload.sender) + (told and f": {told}")
+        case Weighed():
+            return f"Keeps {len(payload.kept)} of {counted(len(payload.weights), 'neighbour')}."
+        case Facets():
+            return _listed(facet.text for facet in payload.facets) or "None."
+        case Ranking():
+            return f"Puts {name(payload.placings[0].item)} first." if payload.placings else "None."
+        case Outcome():
+            placed = f"ranked {payload.rank}" if payload.rank else "not ranked"
+            return f"The user chose {name(payload.target)}, {placed}."
+        case Write():
+            whose = "itself" if payload.to == message.sender else name(payload.to)
+            return f"To {whose}: “{payload.text}”"
+        case Proposal():
+            return payload.after.summary or _listed(payload.after.interests)
+        case UserBuilt():
+            return _listed(payload.profile.interests) or payload.profile.summary
+        case ItemBuilt():
+            return _listed(payload.profile.serves)
+        case Verdict():
+            return f"{'Accepted' if payload.accepted else 'Rejected'}. {payload.reason}"
+        case Failure():
+            return f"{payload.slot} failed. {payload.cause}"
+        case Remark():
+            return payload.text
+        case _ if kind(payload) == "Skipped":
+            return "The user skipped the slate."
+    return shorten(spelled(fields(payload), name), 240)
+
+
+def spelled(value: Any, name: Namer) -> str:
+    """Some `fields` on one line, without the empty ones."""
+    if isinstance(value, dict):
+        told = ((spelled(key, name), spelled(each, name)) for key, each in value.items())
+        return _joined(*(f"{key}: {each}" for key, each in told if each))
+    if isinstance(value, list):
+        return _listed(spelled(each, name) for each in value)
+    if isinstance(value, Address):
+        return name(value)
+    return "" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def _listed(words: Iterable[str]) -> str:
+    return ", ".join(filter(None, words))
+
+
+def _joined(*parts: str) -> str:
+    return "; ".join(filter(None, parts))
