@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from harp.experiments.studies.launching import ablate, plan_study, sweep
     from harp.experiments.studies.study import Study
     from harp.experiments.studies.swapping import swap
+    from harp.experiments.viewer.export import export_page
 
 _HOMES = {
     "Comparison": "analysis.compare",
@@ -36,6 +37,7 @@ _HOMES = {
     "compare": "analysis.compare",
     "describe_dataset": "datasets.report",
     "estimate": "running",
+    "export_page": "viewer.export",
     "from_frames": "datasets.loading",
     "list_runs": "runs",
     "load_dataset": "datasets.loading",
@@ -62,6 +64,7 @@ __all__ = [
     "compare",
     "describe_dataset",
     "estimate",
+    "export_page",
     "from_frames",
     "list_runs",
     "load_dataset",

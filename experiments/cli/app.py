@@ -19,6 +19,7 @@ from harp.experiments.cli import (
     running,
     studying,
     tracing,
+    viewing,
 )
 from harp.experiments.cli.output import say
 from harp.protocols import HarpError, Stopped
@@ -65,7 +66,7 @@ COMMANDS: dict[str, list[Callable[..., None]]] = {
         studying.sweep,
         reporting.report,
     ],
-    "Look": [data.data, inspecting.runs, tracing.trace, inspecting.export],
+    "Look": [data.data, inspecting.runs, tracing.trace, viewing.view, inspecting.export],
     "List": [listing.stages, listing.studies],
 }
 for panel, commands in COMMANDS.items():

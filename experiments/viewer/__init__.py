@@ -1,0 +1,1 @@
+"""`harp view`: a read-only web app over a store, and its static export."""

@@ -1,0 +1,105 @@
+"""A run's cases as rows to search, filter and sort."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from harp.experiments.analysis.misses import misses
+from harp.experiments.runs import Run
+from harp.experiments.trace.reader import Trace
+from harp.protocols import Address, Result
+from harp.protocols.errors import unknown
+
+
+class Row(NamedTuple):
+    """A user's last case."""
+
+    user: str
+    verdict: str
+    cause: str
+    rank: int | None
+    target: Address | None
+    pick: Address | None
+    titles: tuple[str, str]
+    """Of the target and the pick."""
+    failure: str
+    rounds: int
+    accepted: int
+    """The rounds in which the user chose something."""
+
+
+def verdict(result: Result) -> str:
+    if result.failure:
+        return "failed"
+    return "skipped" if not result.target else "hit" if result.rank == 1 else "miss"
+
+
+ORDERS: dict[str, Callable[[Row], Any]] = {
+    "user": lambda row: (not row.user.isdecimal(), row.user.zfill(24 * row.user.isdecimal())),
+    "rank": lambda row: (row.rank is None, row.rank or 0),
+    "result": lambda row: (row.verdict, row.cause),
+    "target": lambda row: row.titles[0].casefold(),
+    "pick": lambda row: row.titles[1].casefold(),
+    "accepted": lambda row: row.accepted,
+}
+
+
+def rows(trace: Trace) -> Sequence[Row]:
+    record, run = trace.record, Run(trace.record.name, trace.store.path)
+    if record.status == "done":
+        return _remembered(run, (record.created, record.seconds))
+    return _read(run)
+
+
+def choose(found: Sequence[Row], search: str, show: str, sort: str) -> list[Row]:
+    """`show` is a verdict or a cause of miss. `sort` is a column, with `-` for descending."""
+    if (column := sort.removeprefix("-")) not in ORDERS:
+        raise unknown("column", column, ORDERS)
+    words = search.strip().casefold()
+    kept = [
+        row
+        for row in found
+        if show in ("", row.verdict, row.cause)
+        and any(words in each.casefold() for each in (row.user, *row.titles, row.failure))
+    ]
+    kept.sort(key=ORDERS["user"])
+    return sorted(kept, key=ORDERS[column], reverse=sort.startswith("-"))
+
+
+def rank_spread(found: Sequence[Row]) -> list[tuple[str, int]]:
+    """How many targets came at each of the first ten places, lower, and nowhere."""
+    counts = Counter(row.rank and min(row.rank, 11) for row in found)
+    last = max(filter(None, counts), default=0)
+    spread = [("11+" if rank > 10 else str(rank), counts[rank]) for rank in range(1, last + 1)]
+    return spread + [("none", counts[None])] * bool(counts[None])
+
+
+@lru_cache(maxsize=8)
+def _remembered(run: Run, version: tuple[float, float]) -> Sequence[Row]:
+    return _read(run)
+
+
+def _read(run: Run) -> Sequence[Row]:
+    with run.traced() as trace:
+        results = list(trace.log.results(final=True))
+        causes = misses(run) if results else {}
+        played = groupby(results or trace.log.results(), lambda result: result.user)
+        cases = [list(each) for _, each in played]
+        named = [(_item(each[-1].target), _item(*each[-1].ranking[:1])) for each in cases]
+        trace.learn(item for pair in named for item in pair if item)
+        found = []
+        for each, (target, pick) in zip(cases, named, strict=True):
+            last, cause = each[-1], ""
+            if verdict(last) == "miss":
+                cause = causes.get(last.user, "") if last.rank else "not retrieved"
+            titles = (trace.name(target) if target else "", trace.name(pick) if pick else "")
+            accepted = sum(bool(result.target) for result in each)
+            about = (last.rank, target, pick, titles, last.failure, len(each), accepted)
+            found.append(Row(last.user, verdict(last), cause, *about))
+        return found
+
+
+def _item(item: str = "") -> Address | None:
+    return Address.item(item) if item else None

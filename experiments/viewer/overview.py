@@ -1,0 +1,87 @@
+"""What the list of runs and a run's own page show."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from harp.experiments.analysis.differences import flat
+from harp.experiments.analysis.misses import MEANINGS
+from harp.experiments.analysis.summary import summarise
+from harp.experiments.runs import Run
+from harp.experiments.settings.model import Settings
+from harp.experiments.trace.fitted import fitted
+from harp.experiments.trace.reader import Trace
+from harp.experiments.viewer import cases
+from harp.experiments.viewer.paging import paged
+
+CURVES = {
+    "acceptance": "Slates from which the user chose",
+    "coverage": "Share of the catalogue shown",
+    "gini": "Inequality of exposure",
+    "long_tail": "Share of exposure in the long tail",
+    "entropy": "Variety of what is shown",
+    "homogeneity": "Likeness between users",
+}
+
+
+class Progress(NamedTuple):
+    phase: str
+    done: int
+    total: int
+    """Turns, over all phases."""
+
+
+class Curve(NamedTuple):
+    name: str
+    meaning: str
+    points: list[tuple[int, float]]
+
+
+def progress(trace: Trace) -> Progress:
+    phases, passed = trace.record.phases, trace.record.phases_done
+    done = sum(phase.turns for phase in phases[:passed]) + trace.log.turn_count(passed)
+    now = phases[min(passed, len(phases) - 1)]
+    return Progress(f"{now.name}, round {now.round}", done, sum(phase.turns for phase in phases))
+
+
+def headline(trace: Trace) -> dict[str, Any]:
+    record = trace.record
+    return {
+        "record": record,
+        "summary": summarise(trace.store, record),
+        "progress": None if record.status == "done" else progress(trace),
+    }
+
+
+def run_page(trace: Trace, search: str, show: str, sort: str, page: int) -> dict[str, Any]:
+    about, rows, record = headline(trace), cases.rows(trace), trace.record
+    summary = about["summary"]
+    tenths = [(f"{n / 10:.1f}", summary.homophily.get(str(n), 0)) for n in range(10)]
+    siblings = trace.store.runs.all()
+    return about | {
+        "cases": paged(cases.choose(rows, search, show, sort), page, 25),
+        "query": {"run": record.name, "q": search, "show": show, "sort": sort},
+        "everyone": len(rows),
+        "verdicts": sorted(Counter(row.verdict for row in rows).items()),
+        "causes": Counter(row.cause for row in rows if row.cause).most_common(),
+        "meanings": {"not retrieved": "The target was not among the items retrieved.", **MEANINGS},
+        "ranks": cases.rank_spread(rows) if summary.users else [],
+        "homophily": tenths if summary.homophily else [],
+        "curves": _curves(summary.model_dump().get("rounds", ())),
+        "fits": fitted(trace)[-1:],
+        "settings": flat(Settings.model_validate(record.settings)),
+        "resume": Run(record.name, trace.store.path).command("resume"),
+        "others": [
+            each.name
+            for each in siblings
+            if each.dataset == record.dataset and each.status == "done" and each.id != record.id
+        ],
+    }
+
+
+def _curves(rounds: Sequence[Mapping[str, Any]]) -> list[Curve]:
+    curves = (
+        Curve(name, meaning, [(r["round"], r[name]) for r in rounds if r.get(name) is not None])
+        for name, meaning in CURVES.items()
+    )
+    return [curve for curve in curves if curve.points]

@@ -1,0 +1,107 @@
+"""Each view: from a store and a URL's arguments to HTML."""
+
+from collections.abc import Callable, Mapping
+
+from harp.experiments.analysis.compare import compare
+from harp.experiments.runs import Run
+from harp.experiments.trace.causes import causes, effects
+from harp.experiments.trace.parting import parting, parting_if_traced
+from harp.experiments.trace.reader import Trace
+from harp.experiments.viewer.overview import headline, run_page
+from harp.experiments.viewer.paging import paged
+from harp.experiments.viewer.rendering import render
+from harp.experiments.viewer.users import user_page
+from harp.protocols import Address, InputError
+from harp.store import Store
+
+Arguments = Mapping[str, str]
+
+
+def runs(store: Store, arguments: Arguments) -> str:
+    listed = [headline(Trace(store, record)) for record in reversed(store.runs.all())]
+    return render("runs.html", runs=listed, store=store.path.name)
+
+
+def run(store: Store, arguments: Arguments) -> str:
+    trace = _trace(store, arguments)
+    search, show, sort = (arguments.get(name, "") for name in ("q", "show", "sort"))
+    page = run_page(trace, search, show, sort or "user", _number(arguments, "page") or 1)
+    return render("run.html", trace=trace, **page)
+
+
+def user(store: Store, arguments: Arguments) -> str:
+    trace = _trace(store, arguments)
+    page = user_page(trace, _required(arguments, "id"), _number(arguments, "round"))
+    return render("user.html", trace=trace, page=page)
+
+
+def item(store: Store, arguments: Arguments) -> str:
+    trace, me = _trace(store, arguments), Address.item(_required(arguments, "id"))
+    profiles, notes = trace.log.profiles([me]), trace.log.notes(me)
+    if not (profiles or notes or store.datasets.titles(trace.record.dataset, [me.id])):
+        raise InputError(
+            f"Run {trace.record.name!r} has no title, profile or memory for an item {me.id!r}. "
+            "Search the run's cases by title, or follow an item's link from a user's page."
+        )
+    page = paged(notes[::-1], _number(arguments, "page") or 1)
+    return render("item.html", trace=trace, me=me, profiles=profiles, notes=page)
+
+
+def message(store: Store, arguments: Arguments) -> str:
+    trace = _trace(store, arguments)
+    root = causes(trace, _required(arguments, "id"))
+    return render("message.html", trace=trace, root=root, effects=effects(trace, root.message))
+
+
+def comparison(store: Store, arguments: Arguments) -> str:
+    a, b = _trace(store, arguments, "a"), _trace(store, arguments, "b")
+    found = compare(Run(a.record.name, store.path), Run(b.record.name, store.path))
+    changed = [(u, "repaired") for u in found.repaired] + [(u, "broken") for u in found.broken]
+    show = arguments.get("show", "")
+    wanted = [each for each in changed if show in ("", each[1])]
+    page = paged(wanted, _number(arguments, "page") or 1, 15)
+    rows = [
+        (user, change, _last_rank(a, user), _last_rank(b, user), parting_if_traced(a, b, user))
+        for user, change in page.rows
+    ]
+    return render("compare.html", a=a, b=b, trace=a, found=found, page=page, rows=rows, show=show)
+
+
+def parted(store: Store, arguments: Arguments) -> str:
+    a, b = _trace(store, arguments, "a"), _trace(store, arguments, "b")
+    user = _required(arguments, "id")
+    found = parting(a, b, user)
+    sides = [(trace, user_page(trace, user)) for trace in (a, b)]
+    return render("parting.html", a=a, b=b, trace=a, user=user, parted=found, sides=sides)
+
+
+VIEWS: dict[str, Callable[[Store, Arguments], str]] = {
+    "": runs,
+    "run": run,
+    "user": user,
+    "item": item,
+    "message": message,
+    "compare": comparison,
+    "parting": parted,
+}
+
+
+def _trace(store: Store, arguments: Arguments, name: str = "run") -> Trace:
+    return Trace(store, store.runs.get(_required(arguments, name)))
+
+
+def _last_rank(trace: Trace, user: str) -> int | None:
+    return list(trace.log.results(user=user))[-1].rank
+
+
+def _required(arguments: Arguments, name: str) -> str:
+    if not arguments.get(name):
+        raise InputError(f"This address lacks its {name!r}. It may have been cut short.")
+    return arguments[name]
+
+
+def _number(arguments: Arguments, name: str) -> int | None:
+    try:
+        return int(arguments[name]) if arguments.get(name) else None
+    except ValueError:
+        raise InputError(f"The {name} in this address must be a whole number.") from None

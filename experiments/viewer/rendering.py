@@ -1,0 +1,90 @@
+"""Templates, and the links between pages."""
+
+from collections.abc import Callable
+from datetime import datetime
+from functools import cache
+from importlib.resources import files
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from harp.experiments.analysis.differences import shown
+from harp.experiments.cli.output import dollars
+from harp.experiments.cli.results import metric_name
+from harp.experiments.printable import printable
+from harp.experiments.trace import gist
+from harp.experiments.trace.records import profile_changes
+from harp.protocols import Address, Message
+from harp.protocols.base import shorten
+from harp.protocols.profiles import CHANNELS
+
+Linker = Callable[..., str]
+"""A view and its arguments to a URL; empty where there is nowhere to go."""
+
+
+def url(view: str, **arguments: object) -> str:
+    """Ids go in the query, where one such as `a/b` or `..` means what it says."""
+    given = {name: value for name, value in arguments.items() if value not in (None, "")}
+    return f"/{view}?{urlencode(given, safe='/:')}".rstrip("?")
+
+
+def anchor(name: str) -> str:
+    return quote(name, safe="/:")
+
+
+def asset(name: str) -> str:
+    return (files(__package__) / "assets" / name).read_text("utf-8")
+
+
+def stylesheet() -> str:
+    return asset("base.css") + asset("diagrams.css")
+
+
+def render(template: str, link: Linker = url, **context: Any) -> str:
+    return _environment().get_template(template).render(url=link, **context)
+
+
+def _as_text(value: object) -> object:
+    plain = isinstance(value, str) and not isinstance(value, Markup) and not value.isprintable()
+    return printable(value) if plain else value
+
+
+def _figure(number: float | None, digits: int = 2) -> str:
+    return "·" if number is None else f"{number:,.{digits}f}"
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_as_text,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.tests["address"] = lambda value: isinstance(value, Address)
+    environment.filters |= {
+        "anchor": anchor,
+        "counted": gist.counted,
+        "date": lambda seconds: datetime.fromtimestamp(seconds).strftime("%d %b %Y, %H:%M"),
+        "dollars": dollars,
+        "fields": gist.fields,
+        "figure": _figure,
+        "kind": gist.kind,
+        "metric": metric_name,
+        "setting": shown,
+        "shorten": shorten,
+    }
+    environment.globals |= {
+        "Address": Address,
+        "CHANNELS": CHANNELS,
+        "gist": gist.gist,
+        "profile_changes": profile_changes,
+        "says": gist.says,
+        "split_id": Message.split_id,
+    }
+    return environment

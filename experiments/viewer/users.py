@@ -1,0 +1,105 @@
+"""What a user's page shows."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from harp.experiments.trace.reader import Trace
+from harp.experiments.trace.turns import Place, Turn
+from harp.experiments.viewer.cases import verdict
+from harp.experiments.viewer.neighbourhood import Drawing, draw
+from harp.experiments.viewer.sequence import arrows
+from harp.protocols import (
+    Address,
+    Facets,
+    InputError,
+    Proposal,
+    Ranking,
+    Result,
+    UserBuilt,
+    UserProfile,
+    Verdict,
+)
+
+ROUNDS_SHOWN = 4
+"""The conversation goes back this many rounds from the one chosen."""
+
+
+class Round(NamedTuple):
+    """A case, and the turn in which it was ranked."""
+
+    result: Result
+    turn: Turn
+    places: Sequence[Place]
+    ranking: str
+    """The id of the message that holds it; empty if there is none."""
+    facets: Facets
+    drawing: Drawing
+
+
+class Revision(NamedTuple):
+    turn: Turn
+    message: str
+    before: UserProfile | None
+    after: UserProfile
+    verdict: Verdict | None
+
+
+def user_page(
+    trace: Trace, user: str, round: int | None = None, *, whole: bool = False
+) -> dict[str, Any]:
+    """One round, by default the last, with those that led to it; or the `whole` run."""
+    me = Address.user(user)
+    results = list(trace.log.results(user=user))
+    chosen = [each for each in results if round in (None, each.round)][-1:]
+    if results and not chosen:
+        raise InputError(
+            f"User {user!r} has no case in round {round}. "
+            f"Its rounds are {results[0].round} to {results[-1].round}."
+        )
+    window = None
+    if chosen and not whole:
+        first = max(0, chosen[0].round - ROUNDS_SHOWN)
+        window = range(first, first + ROUNDS_SHOWN + 1)
+    turns, notes = list(trace.turns(me, window)), trace.log.notes(me)
+    if not (turns or results or notes):
+        raise trace.no_turns(user)
+    return {
+        "me": me,
+        "results": [(each, verdict(each)) for each in results],
+        "rounds": [_round(trace, me, each, turns) for each in (results if whole else chosen)],
+        "conversation": [(turn, arrows(turn)) for turn in turns],
+        "revisions": [each for turn in turns for each in _revisions(trace, turn)],
+        "notes": notes[::-1],
+    }
+
+
+def _round(trace: Trace, me: Address, result: Result, turns: Sequence[Turn]) -> Round:
+    played = [turn for turn in turns if turn.round == result.round]
+    untraced = Turn(0, "", result.round, me, [])
+    turn = next((t for t in played if t.places or t.edges), untraced)
+    places = turn.places or [
+        Place(rank, Address.item(item), score, "", "", {}, [])
+        for rank, (item, score) in enumerate(zip(result.ranking, result.scores, strict=False), 1)
+    ]
+    trace.learn(place.item for place in places)
+    ranking, facets = turn.last(Ranking), turn.last(Facets)
+    return Round(
+        result,
+        turn,
+        places,
+        ranking.id if ranking else "",
+        facets.payload if facets else Facets(),
+        draw(turn.edges),
+    )
+
+
+def _revisions(trace: Trace, turn: Turn) -> list[Revision]:
+    judged = turn.last(Verdict)
+    if proposals := turn.all(Proposal):
+        ruling = judged.payload if judged else None
+        return [Revision(turn, id, each.before, each.after, ruling) for id, each in proposals]
+    if (built := turn.last(UserBuilt)) is None:
+        return []
+    earlier = [v.profile for v in trace.log.profiles([turn.agent]) if v.version <= turn.phase]
+    before = earlier[-1] if earlier and isinstance(earlier[-1], UserProfile) else None
+    return [Revision(turn, built.id, before, built.payload.profile, None)]
