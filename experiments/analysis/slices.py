@@ -17,6 +17,8 @@ Slices = dict[str, list[int]]
 BANDS = 4
 CLUSTERS = 8
 PHRASES_CLUSTERED = 400
+RAREST = 0.01
+"""A phrase that a smaller share of users holds would make a cluster of its own."""
 
 
 class Correlation(NamedTuple):
@@ -61,13 +63,16 @@ def by_phrases(profiles: Mapping[int, UserProfile], clusters: int = CLUSTERS) ->
     from scipy.cluster.hierarchy import fcluster, linkage
 
     counts = Counter(phrase for profile in profiles.values() for phrase in profile.interests)
-    row = {phrase: at for at, (phrase, _) in enumerate(counts.most_common(PHRASES_CLUSTERED))}
+    common = [p for p, n in counts.most_common(PHRASES_CLUSTERED) if n >= RAREST * len(profiles)]
+    row = {phrase: at for at, phrase in enumerate(common)}
     if len(row) < 2:
         return {}
     together = np.zeros((len(row), len(row)))
     for profile in profiles.values():
         held = [row[phrase] for phrase in profile.interests if phrase in row]
         together[np.ix_(held, held)] += 1
+    # Less what chance gives, or the commonest phrases would all seem alike.
+    together -= np.outer(together.diagonal(), together.diagonal()) / (len(profiles) + 1)
     sizes = np.sqrt(together.diagonal())
     shared = [[bool({*words(a)} & {*words(b)}) and a != b for a in row] for b in row]
     likeness = together / np.outer(sizes, sizes) + 0.5 * np.array(shared)

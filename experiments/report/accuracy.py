@@ -49,7 +49,7 @@ def _radar(group: Group) -> Plot:
     for entry, share in zip(entries, shares, strict=True):
         axes.plot(angles, [*share, share[0]], label=plain(entry.label), linewidth=1.2, markersize=3)
     axes.set_xticks(angles[:-1], list(map(metric_name, METRICS)))
-    axes.tick_params(axis="x", pad=9)
+    axes.tick_params(axis="x", pad=14)
     axes.tick_params(axis="y", labelsize=7, labelcolor=drawing.GREY)
     centre = max(0.0, np.floor(shares.min() * 10 - 1) / 10)
     axes.set_ylim(centre, 1.01)

@@ -44,7 +44,7 @@ def ladder(group: Group) -> Iterator[Section]:
         figures = [paper.ladder[preset] for preset in rungs]
         panels[0].plot(figures, "--", color=drawing.GREY, label="published")
         panels[0].legend()
-    order = dict.fromkeys([*_PAPER_STEPS, *pairwise(rungs)])
+    order = [*_PAPER_STEPS, *(s for s in pairwise(rungs) if {s, s[::-1]}.isdisjoint(_PAPER_STEPS))]
     steps = [
         (f"{rungs[a].label} → {rungs[b].label}", rungs[a], rungs[b])
         for a, b in order
