@@ -14,7 +14,6 @@ from harp.experiments.runner.estimate import Estimate, rehearse
 from harp.experiments.runner.launch import LONGEST_NAME, check_name
 from harp.experiments.runner.minds import check_mind
 from harp.experiments.runner.populate import populate
-from harp.experiments.runner.population import Population
 from harp.experiments.runner.progress import Watcher
 from harp.experiments.runs import DEFAULT_STORE, Run, open_run
 from harp.experiments.settings.model import EMBEDDED, Settings
