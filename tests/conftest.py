@@ -27,3 +27,11 @@ def movies(tmp_path_factory):
 def server():
     with StandIn() as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def many_runs(tmp_path_factory):
+    """A store to read, never to write, with a run of each shape."""
+    from tests.support.stores import build
+
+    return build(tmp_path_factory.mktemp("runs"))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from harp.experiments.trace.reader import Trace
-from harp.protocols import ENVIRONMENT, Message, Weighed
+from harp.protocols import ENVIRONMENT, Message, Offer, Pitch, Weighed
 
 
 @dataclass
@@ -53,6 +53,8 @@ def effects(trace: Trace, message: Message) -> list[Message]:
 
 
 def _parents(trace: Trace, message: Message, *, is_root: bool) -> list[str]:
+    if isinstance(message.payload, Offer | Pitch) and not is_root:
+        return list(message.parents[1:])  # the notes that it quotes; every answer has the enquiry
     if not isinstance(message.payload, Weighed):
         return list(message.parents) if is_root or message.sender != ENVIRONMENT else []
     # The gate read a profile, and every offer. Those that it kept are reached through the facets.

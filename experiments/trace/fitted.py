@@ -15,6 +15,8 @@ class Fitted(NamedTuple):
 def fitted(trace: Trace) -> list[Fitted]:
     found = []
     for version, summary in sorted(trace.log.artifact_summaries().items()):
+        if "acceptance" in summary:  # a closed loop's measures, which are in `Summary.rounds`
+            continue
         weights, importance = _numbers(summary.get("weights")), _numbers(summary.get("importance"))
         rows = [(name, weight, importance.get(name)) for name, weight in weights.items()]
         rows.sort(key=lambda row: -abs(row[1] if row[2] is None else row[2]))

@@ -20,6 +20,7 @@ from harp.protocols import (
     Proposal,
     Ranking,
     Remark,
+    Skipped,
     UserBuilt,
     Verdict,
     Weighed,
@@ -68,11 +69,10 @@ def figures(named: Mapping[str, float]) -> str:
 def says(offer: Offer) -> str:
     said = offer.description
     topics = ", ".join((said.card.categories if said.card else said.topics)[:5]) or said.text
-    vouches = getattr(offer, "vouches", ())
     return _joined(
         topics,
         counted(len(said.notes), "note") if said.notes else "",
-        f"vouches for {counted(len(vouches), 'candidate')}" if vouches else "",
+        f"vouches for {counted(len(offer.vouches), 'candidate')}" if offer.vouches else "",
     )
 
 
@@ -116,8 +116,8 @@ def gist(message: Message, name: Namer) -> str:
             return f"{payload.slot} failed. {payload.cause}"
         case Remark():
             return payload.text
-        case _ if kind(payload) == "Skipped":
-            return "The user skipped the slate."
+        case Skipped():
+            return f"The user took nothing from a slate of {len(payload.slate)}."
     return shorten(spelled(fields(payload), name), 240)
 
 

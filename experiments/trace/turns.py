@@ -86,8 +86,8 @@ class Turn:
         places = []
         for rank, placing in enumerate(said.payload.placings, 1):
             item, pitch = placing.item, pitches.get(placing.item)
-            evidence = (pitch.payload.evidence if pitch else {}) | getattr(placing, "signals", {})
-            vouchers = [offer.sender for offer in heard if item in getattr(offer, "vouches", ())]
+            evidence = (pitch.payload.evidence if pitch else {}) | placing.signals
+            vouchers = [offer.sender for offer in heard if item in offer.vouches]
             message = pitch.id if pitch else ""
             places.append(
                 Place(rank, item, placing.score, placing.reason, message, evidence, vouchers)

@@ -91,9 +91,8 @@ def _read(run: Run) -> Sequence[Row]:
         trace.learn(item for pair in named for item in pair if item)
         found = []
         for each, (target, pick) in zip(cases, named, strict=True):
-            last, cause = each[-1], ""
-            if verdict(last) == "miss":
-                cause = causes.get(last.user, "") if last.rank else "not retrieved"
+            last = each[-1]
+            cause = causes.get(last.user, "") if verdict(last) == "miss" else ""
             titles = (trace.name(target) if target else "", trace.name(pick) if pick else "")
             accepted = sum(bool(result.target) for result in each)
             about = (last.rank, target, pick, titles, last.failure, len(each), accepted)

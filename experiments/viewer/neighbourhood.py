@@ -7,9 +7,9 @@ from typing import NamedTuple
 from harp.experiments.trace.turns import Edge
 
 ROW = 35
-REACH = 128
+REACH = 135
 """From the user to the farthest neighbour."""
-WIDEST_STROKE = 13
+WIDEST_STROKE = 11
 MOST_KEPT, MOST_CUT = 24, 3
 
 
@@ -43,7 +43,7 @@ def draw(edges: Sequence[Edge]) -> Drawing:
     for sign, side in ((-1, left), (1, right)):
         for row, edge in enumerate(side):
             y = (row - (len(side) - 1) / 2) * ROW
-            x = sign * REACH * math.sqrt(1 - 0.75 * (2 * y / height) ** 2)
+            x = sign * REACH * math.sqrt(1 - 0.55 * (2 * y / height) ** 2)
             before, after = (round(max(0.6, s * scale), 1) for s in (edge.offer.base, edge.score))
             nodes.append(Node(edge, round(x, 1), y, before, after))
     return Drawing(nodes, height + 8, len(edges) - len(shown))

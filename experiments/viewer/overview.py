@@ -16,10 +16,10 @@ from harp.experiments.viewer.paging import paged
 
 CURVES = {
     "acceptance": "Slates from which the user chose",
-    "coverage": "Share of the catalogue shown",
+    "coverage": "Share of the catalogue shown so far",
     "gini": "Inequality of exposure",
     "long_tail": "Share of exposure in the long tail",
-    "entropy": "Variety of what is shown",
+    "entropy": "Variety of a user’s recent interests",
     "homogeneity": "Likeness between users",
 }
 
@@ -64,10 +64,10 @@ def run_page(trace: Trace, search: str, show: str, sort: str, page: int) -> dict
         "everyone": len(rows),
         "verdicts": sorted(Counter(row.verdict for row in rows).items()),
         "causes": Counter(row.cause for row in rows if row.cause).most_common(),
-        "meanings": {"not retrieved": "The target was not among the items retrieved.", **MEANINGS},
+        "meanings": MEANINGS,
         "ranks": cases.rank_spread(rows) if summary.users else [],
         "homophily": tenths if summary.homophily else [],
-        "curves": _curves(summary.model_dump().get("rounds", ())),
+        "curves": _curves(summary.rounds),
         "fits": fitted(trace)[-1:],
         "settings": flat(Settings.model_validate(record.settings)),
         "resume": Run(record.name, trace.store.path).command("resume"),
@@ -81,7 +81,9 @@ def run_page(trace: Trace, search: str, show: str, sort: str, page: int) -> dict
 
 def _curves(rounds: Sequence[Mapping[str, Any]]) -> list[Curve]:
     curves = (
-        Curve(name, meaning, [(r["round"], r[name]) for r in rounds if r.get(name) is not None])
+        Curve(
+            name, meaning, [(int(r["round"]), r[name]) for r in rounds if r.get(name) is not None]
+        )
         for name, meaning in CURVES.items()
     )
     return [curve for curve in curves if curve.points]

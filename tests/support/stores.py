@@ -1,0 +1,39 @@
+"""One store with a run of each shape, on made-up films whose titles hold markup."""
+
+import pandas as pd
+import pytest
+
+from harp.experiments import run
+from harp.protocols import MindFailure, StageError
+from tests.support.data import write_movielens
+from tests.support.minds import failing_at
+from tests.support.server import StandIn
+
+MARKUP = "<img src=x onerror=alert(1)>"
+ESCAPES = "\x1b[2J\x1b]0;title\x07"
+ODD_USER = "-a/../b c&d#"
+
+
+def build(folder):
+    data = write_movielens(folder / "films")
+    films = pd.read_csv(data / "movies.csv")
+    films.assign(title=films.title + MARKUP).to_csv(data / "movies.csv", index=False)
+    for name in ("ratings.csv", "tags.csv"):
+        pd.read_csv(data / name).replace("u39", ODD_USER).to_csv(data / name, index=False)
+    store, few = folder / "harp.db", ["u1", "u2", "u3"]
+    method = {"profile_first": True, "sync.critic": "coverage"}
+    run(data, method, name="harp", store=store)
+    run(data, method | {"understand.gate": "off"}, name="ungated", store=store)
+    run(data, preset="popularity", name="popularity", store=store)
+    run(data, preset="harp-plus", negatives="all", name="plus", store=store)
+    run(data, {"loop.rounds": 6}, users=few, name="loop", store=store)
+    run(data, users=few, trace_share=0, name="untraced", store=store)
+    refusing = failing_at("rank", MindFailure(f"no luck {MARKUP}{ESCAPES}"))
+    run(data, users=few, mind=refusing, name="refused", store=store)
+    with StandIn() as server:
+        run(data, server.settings, users=few, name="chat", store=store)
+        run(data, server.settings, preset="agentcf", users=few, name="agentcf", store=store)
+    with pytest.raises(StageError):
+        crashing = failing_at("reflect", RuntimeError("out of ideas"))
+        run(data, users=few, mind=crashing, name="halfway", store=store)
+    return store

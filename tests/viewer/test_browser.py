@@ -1,0 +1,153 @@
+import re
+import shutil
+
+import pytest
+from playwright.sync_api import expect
+
+from harp.experiments import compare, export_page, open_run
+from harp.store import Store
+from tests.support.stores import MARKUP, ODD_USER
+
+expect.set_options(timeout=30_000)
+
+
+def card(page, title):
+    return page.locator(".card", has=page.get_by_role("heading", name=title))
+
+
+def test_cases_are_filtered_sorted_and_searched(visit, many_runs):
+    run = open_run("harp", many_runs)
+    missed = [case.rank for case in run.results() if case.rank != 1]
+    with visit(many_runs) as page:
+        page.get_by_role("link", name="harp", exact=True).click()
+        expect(card(page, "Hit@1").locator("strong")).to_have_text(f"{1 - len(missed) / 40:.3f}")
+        page.get_by_role("link", name=f"Miss {len(missed)}", exact=True).click()
+        page.get_by_role("link", name="Rank", exact=True).click()
+        ranks = page.locator("#cases td.n")
+        expect(ranks).to_have_text([str(rank) for rank in sorted(missed)[:25]])
+        page.reload()
+        expect(ranks).to_have_count(min(25, len(missed)))
+        page.get_by_role("link", name="All 40").click()
+        page.get_by_role("searchbox").fill("b c&d")
+        page.get_by_role("button", name="Search").click()
+        expect(ranks).to_have_count(1)
+        page.get_by_role("link", name=f"User {ODD_USER}").click()
+        expect(page.locator("h1")).to_have_text(f"User {ODD_USER}")
+
+
+def test_a_users_page_leads_back_to_feedback_and_on_to_an_item(visit, many_runs):
+    run = open_run("harp", many_runs)
+    case = next(each for each in run.results() if each.user == "u1")
+    weighed = run.trace("u1", kind="Weighed")[-1].payload
+    with visit(many_runs) as page:
+        page.goto("/user?run=harp&id=u1")
+        expect(page.locator(".target .rank")).to_have_text(str(case.rank))
+        expect(page.locator(".target")).to_contain_text(MARKUP)
+        expect(page.locator(".graph .kept")).to_have_count(len(weighed.kept))
+        expect(page.locator(".edges tbody tr")).to_have_count(len(weighed.weights))
+        expect(card(page, "Profile, before and after")).to_contain_text("Critic")
+        for stage in ("build", "transmit", "understand", "sync"):
+            expect(page.locator(f".arrow.{stage}").first).to_be_visible()
+        page.get_by_role("link", name="Why this ranking?").click()
+        for step in ("Facets", "Offer", "Write", "Outcome"):
+            causes = card(page, "Where it came from")
+            causes.get_by_role("link", name=re.compile(f"^{step} ")).first.click()
+            expect(page.locator("h1")).to_contain_text(step)
+        card(page, "Payload").get_by_role("link").first.click()
+        expect(card(page, "Profile")).to_contain_text("categories")
+        expect(card(page, "Memory")).to_contain_text("Written by user")
+
+
+def test_the_keyboard_reaches_a_model_call(visit, many_runs):
+    (reference,) = open_run("chat", many_runs).trace("u2", kind="Ranking")[0].calls
+
+    def tab_to(selector, words):
+        is_there = (
+            "([s, w]) => (e => e.matches(s) && e.textContent.includes(w))(document.activeElement)"
+        )
+        for _ in range(300):
+            page.keyboard.press("Tab")
+            if page.evaluate(is_there, [selector, words]):
+                return page.keyboard.press("Enter")
+        return pytest.fail(f"Tab never reached {words}")
+
+    with visit(many_runs) as page:
+        tab_to("td a", "chat")
+        page.wait_for_url("**/run?run=chat")
+        page.keyboard.press("/")
+        expect(page.get_by_role("searchbox")).to_be_focused()
+        tab_to("td a", "User u2")
+        page.wait_for_url("**/user?*")
+        tab_to(".arrow > summary", "Ranking")
+        call = open_run("chat", many_runs).call(reference.id)
+        expect(page.locator(".arrow[open] pre")).to_have_text([call.prompt, call.reply])
+        assert MARKUP in call.prompt
+
+
+def test_two_runs_stand_side_by_side(visit, many_runs):
+    found = compare("popularity", "harp", store=many_runs)
+    with visit(many_runs) as page:
+        page.get_by_label("Run A").select_option("popularity")
+        page.get_by_label("Run B").select_option("harp")
+        page.get_by_role("button", name="Compare").click()
+        expect(card(page, "Repaired").locator("strong")).to_have_text(str(found.only_b))
+        page.get_by_role("link", name=f"User {found.repaired[0]}", exact=True).click()
+        expect(card(page, "Where they part")).to_contain_text("UserBuilt")
+        expect(card(page, "Ranking").last.locator(".target .rank")).to_have_text("1")
+
+
+def test_other_shapes_of_run(visit, many_runs):
+    with visit(many_runs) as page:
+        page.get_by_role("link", name="halfway").click()
+        expect(page.locator(".notice")).to_contain_text("out of ideas")
+        expect(page.locator(".notice")).to_contain_text("harp resume halfway")
+        page.goto("/run?run=refused")
+        page.get_by_role("link", name="Failed 3").click()
+        page.get_by_role("link", name="User u1").click()
+        expect(card(page, "Ranking")).to_contain_text(f"no luck {MARKUP}\\x1b[2J")
+        page.goto("/run?run=plus")
+        expect(card(page, "Fitted weights").locator("tbody tr").first).to_be_visible()
+        page.goto("/run?run=loop")
+        expect(card(page, "Gini").locator("circle")).to_have_count(6)
+        page.get_by_role("link", name="User u1").click()
+        page.get_by_role("link", name="Round 2").first.click()
+        expect(page.locator("[aria-current]")).to_contain_text("Round 2")
+
+
+def test_a_run_under_way_updates_in_place(visit, many_runs, tmp_path):
+    shutil.copy(many_runs, tmp_path / "harp.db")
+    with Store("harp.db") as store, visit("harp.db") as page:
+        record = store.runs.get("halfway")
+        with store.runs.holding(record):
+            store.runs.update(record.id, status="running", phases_done=0)
+            page.goto("/run?run=halfway")
+            expect(page.locator(".notice")).to_contain_text("at build items")
+            store.runs.update(record.id, phases_done=1)
+            expect(page.locator(".notice")).to_contain_text("at warm-up")
+        expect(page.locator("h1")).to_contain_text("stopped")
+
+
+def test_no_page_is_wider_than_a_phone(visit, many_runs):
+    ranking = open_run("harp", many_runs).trace("u1", kind="Ranking")[-1]
+    with visit(many_runs, viewport={"width": 375, "height": 700}, color_scheme="dark") as page:
+        for address in (
+            *("/", "/run?run=plus", "/run?run=loop", "/user?run=harp&id=u1", "/item?run=harp&id=1"),
+            *("/compare?a=harp&b=popularity", "/parting?a=harp&b=ungated&id=u1"),
+            f"/message?run=harp&id={ranking.id}",
+        ):
+            page.goto(address)
+            assert page.evaluate("document.documentElement.scrollWidth") == 375, address
+
+
+def test_an_export_stands_alone(visit, many_runs, tmp_path):
+    file = export_page("harp", ["u1", ODD_USER], tmp_path / "two.html", store=many_runs)
+    with visit(tmp_path / "absent.db") as page:
+        expect(page.locator("h1").last).to_have_text("No runs yet")
+        page.goto(file.as_uri())
+        expect(page.locator("article")).to_have_count(2)
+        expect(page.locator(".card").first).to_have_css("border-radius", "12px")
+        dangling = "as => as.filter(a => !document.getElementById(a.getAttribute('href').slice(1)))"
+        assert page.eval_on_selector_all("a", dangling) == []
+        page.get_by_role("link", name="Why this ranking?").last.click()
+        expect(page.locator(":target")).to_be_visible()
+        expect(page.locator(":target")).to_contain_text("placings")

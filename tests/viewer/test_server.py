@@ -1,0 +1,116 @@
+import re
+import socket
+from html import unescape
+from urllib.request import ProxyHandler, build_opener
+
+import pytest
+
+from harp.experiments import list_runs
+from harp.experiments.viewer.server import make_app
+from harp.store import Store
+from harp.store.log import Log
+from tests.support.command import harp, spawn
+
+
+@pytest.fixture
+def client(many_runs):
+    return make_app(many_runs).test_client()
+
+
+def test_every_kind_of_link_leads_somewhere_and_writes_nothing(client, many_runs):
+    before = many_runs.read_bytes()
+    for run in list_runs(many_runs):
+        for start in (f"/run?run={run.name}", f"/user?run={run.name}&id=u1"):
+            reply = client.get(start)
+            assert reply.status_code == 200, start
+            assert "<img" not in reply.text
+            assert "\x1b" not in reply.text
+            links = map(unescape, re.findall(r'<a [^>]*href="(/\w+\?[^"#]*)', reply.text))
+            for link in {each.partition("?")[0]: each for each in links}.values():
+                assert client.get(link).status_code == 200, link
+    assert many_runs.read_bytes() == before
+
+
+def test_a_users_page_reads_no_other_user(client, monkeypatch):
+    for scan in ("agents", "tallies", "profiles_of_version", "notes_of_version"):
+        monkeypatch.delattr(Log, scan)
+    asked, results = [], Log.results
+    monkeypatch.setattr(Log, "results", lambda log, **by: asked.append(by) or results(log, **by))
+    assert client.get("/user?run=harp&id=u1").status_code == 200
+    assert asked == [{"user": "u1"}]
+
+
+@pytest.mark.parametrize(
+    ("host", "status"),
+    [
+        *[(host, 200) for host in ("localhost", "127.0.0.1:9", "[::1]:9", "Lab.Test:80")],
+        *[(host, 403) for host in ("other.test", "localhost.other.test", "other.test:9")],
+    ],
+)
+def test_the_host_header_is_checked(many_runs, host, status):
+    reply = make_app(many_runs, ["lab.test"]).test_client().get("/", headers={"Host": host})
+    assert (reply.status_code, "ungated" in reply.text) == (status, status == 200)
+    assert "default-src 'none'" in reply.headers["Content-Security-Policy"]
+
+
+@pytest.mark.parametrize(
+    ("address", "words"),
+    [
+        ("/harp.db", "no page"),
+        ("/static/base.css", "no page"),
+        ("/../harp.db", "no page"),
+        ("/run?run=harq", "Did you mean 'harp'"),
+        ("/run?run=harp&sort=luck", "Choose from"),
+        ("/run?run=harp&page=x", "whole number"),
+        ("/user?run=harp", "lacks its 'id'"),
+        ("/user?run=harp&id=u11x", "Did you mean 'u11'"),
+        ("/user?run=harp&id=u1&round=7", "1 to 2"),
+        ("/item?run=harp&id=nothing", "Search the run"),
+        ("/message?run=harp&id=99/user:u1/0", "PHASE/AGENT/N"),
+        ("/compare?a=harp&b=chat", "different cases"),
+        ("/compare?a=harp&b=halfway", "harp resume halfway"),
+    ],
+)
+def test_a_wrong_address_gets_a_helpful_page(client, address, words):
+    reply = client.get(address)
+    assert reply.status_code == 404
+    assert words in unescape(reply.text)
+
+
+def test_nothing_can_be_posted(client):
+    assert client.post("/").status_code == 405
+
+
+def test_an_absent_or_empty_store_says_how_to_start(tmp_path):
+    client = make_app("harp.db").test_client()
+    assert "harp run demo" in client.get("/").text
+    assert not list(tmp_path.iterdir())
+    Store("harp.db", create=True).close()
+    assert "harp run demo" in client.get("/").text
+
+
+def test_the_command_serves_on_loopback_until_it_is_ended(many_runs):
+    with spawn("view", "harp", "u1", "--port", 0, "--store", many_runs) as viewer:
+        try:
+            address = viewer.stdout.readline().split()[-1]
+            assert address.startswith("http://127.0.0.1:")
+            with build_opener(ProxyHandler({})).open(address, timeout=60) as reply:
+                assert b"User u1" in reply.read()
+        finally:
+            viewer.terminate()
+        assert viewer.wait(60) == 0
+
+
+def test_bad_usage_gets_one_message(many_runs):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        for words, remedy in [
+            (["--port", taken.getsockname()[1]], "another --port"),
+            (["harq"], "'harp'"),
+            (["harp", "--export", "page.html"], "RUN USER"),
+            (["harp", "u11x", "--export", "page.html"], "'u11'"),
+            (["harp", "u1", "--export", many_runs], "the store itself"),
+            (["harp", *range(51), "--export", "page.html"], "1 to 50"),
+        ]:
+            result = harp("view", *words, "--store", many_runs)
+            assert (result.exit_code, result.stderr.count("\n")) == (2, 1)
+            assert remedy in result.stderr
