@@ -87,7 +87,7 @@ class UserAgent:
         return self._speakers.pitch(self.mailbox, asked)
 
     def enquire(self, case: Case, world: World) -> None:
-        candidates = case.candidates or self._retrieve(world)
+        candidates = case.candidates or self.retrieve(world)
         with self.mailbox.blame("transmit.neighbours", self.cast.neighbours):
             found = dict(self.cast.neighbours.find(self.me, world))
             if strangers := [address for address in found if address not in world.graph]:
@@ -140,7 +140,7 @@ class UserAgent:
             if profile := expect_or_none(remembered.profile, UserProfile):
                 self.send(Build, UserBuilt(profile=profile), to=[STORE], parents=[revealed])
 
-    def _retrieve(self, world: World) -> tuple[Address, ...]:
+    def retrieve(self, world: World) -> tuple[Address, ...]:
         retriever, own = self.cast.retrieve, world.graph.adj[self.me.address]
         with self.mailbox.blame("transmit.retrieve", retriever):
             found = dict.fromkeys(retriever.retrieve(self, world))

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from harp.experiments.datasets.loading import from_frames, load_dataset
     from harp.experiments.datasets.report import describe_dataset
     from harp.experiments.datasets.settings import DataSettings
+    from harp.experiments.loop.simulating import simulate
+    from harp.experiments.recommending import Recommendation, recommend
     from harp.experiments.report.writing import write_report
     from harp.experiments.running import estimate, resume, run
     from harp.experiments.runs import Run, list_runs, open_run
@@ -29,6 +31,7 @@ _HOMES = {
     "DataSettings": "datasets.settings",
     "Dataset": "datasets.dataset",
     "Findings": "studies.findings",
+    "Recommendation": "recommending",
     "Run": "runs",
     "Settings": "settings.model",
     "Study": "studies.study",
@@ -44,8 +47,10 @@ _HOMES = {
     "misses": "analysis.misses",
     "open_run": "runs",
     "plan_study": "studies.launching",
+    "recommend": "recommending",
     "resume": "running",
     "run": "running",
+    "simulate": "loop.simulating",
     "swap": "studies.swapping",
     "sweep": "studies.launching",
     "write_report": "report.writing",
@@ -56,6 +61,7 @@ __all__ = [
     "DataSettings",
     "Dataset",
     "Findings",
+    "Recommendation",
     "Run",
     "Settings",
     "Study",
@@ -71,8 +77,10 @@ __all__ = [
     "misses",
     "open_run",
     "plan_study",
+    "recommend",
     "resume",
     "run",
+    "simulate",
     "swap",
     "sweep",
     "write_report",

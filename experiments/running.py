@@ -22,7 +22,8 @@ from harp.store import Store
 Data = str | Path | Dataset
 
 CHANGEABLE_ON_RESUME = (
-    *("base_url", "budget", "concurrency", "chat.key_variable", "chat.azure_version"),
+    *("base_url", "budget", "concurrency", "workers", "cluster"),
+    *("chat.key_variable", "chat.azure_version"),
     *("chat.timeout", "chat.retries", "chat.repairs", "chat.backoff", "chat.patience"),
     *("chat.requests_per_minute", "chat.tokens_per_minute", "chat.prices", "chat.output"),
 )
@@ -43,10 +44,15 @@ def run(
     Settings are keywords (`preset="memory", users=100`) or, where their names have dots, entries
     of `settings` (`{"understand.gate.item_floor": 0.2}`). A slot takes a stage or its name.
     """
-    resolved = resolve({**(settings or {}), **more}, config)
-    check_mind(resolved)
+    return run_resolved(data, resolve({**(settings or {}), **more}, config), name, store, watch)
+
+
+def run_resolved(
+    data: Data, settings: Settings, name: str | None, store: str | Path, watch: Watcher | None
+) -> Run:
+    check_mind(settings)
     launch.check_name(name, store)
-    return start(load_dataset(data, resolved.data, resolved.seed), resolved, name, store, watch)
+    return start(load_dataset(data, settings.data, settings.seed), settings, name, store, watch)
 
 
 def start(
@@ -76,11 +82,16 @@ def estimate(
     **more: Any,
 ) -> Estimate:
     """The calls, tokens and cost of `run` with the same arguments. Nothing is sent or stored."""
-    resolved = resolve({**(settings or {}), **more}, config)
-    dataset = load_dataset(data, resolved.data, resolved.seed)
+    return estimate_resolved(data, resolve({**(settings or {}), **more}, config), store, watch)
+
+
+def estimate_resolved(
+    data: Data, settings: Settings, store: str | Path, watch: Watcher | None
+) -> Estimate:
+    dataset = load_dataset(data, settings.data, settings.seed)
     exists = Path(store).expanduser().exists()
     with Store(store, read_only=True) if exists else nullcontext() as cache:
-        return rehearse(populate(dataset, resolved), cache, watch)
+        return rehearse(populate(dataset, settings), cache, watch)
 
 
 def resume(

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from harp.experiments.analysis.summary import Facts, Summary, summarise
+from harp.experiments.loop.history import history
 from harp.experiments.settings.model import Settings
 from harp.experiments.trace.causes import Cause, causes
 from harp.experiments.trace.filters import Filters, select
@@ -63,7 +64,12 @@ class Run:
             return list(store.log(record.id).results(final=not warmup))
 
     def export(self) -> Iterator[dict[str, Any]]:
-        """The test cases, as `harp export` writes them."""
+        """The test cases, or a closed loop's slates, as `harp export` writes them."""
+        if (settings := self.settings).loop.rounds:
+            with self.opened() as (store, record):
+                yield from history(
+                    store.log(record.id), settings.warmup_rounds, settings.loop.slate
+                )
         for result in self.results():
             yield {
                 "user": result.user,
@@ -131,7 +137,9 @@ class Run:
     def command(self, verb: str, *words: str) -> str:
         """A `harp` command about this run, ready to paste."""
         place = [] if str(self.store) == DEFAULT_STORE else ["--store", str(self.store)]
-        if verb == "trace" and words and words[0].startswith("-"):  # an id, not an option
+        if (
+            verb in ("trace", "recommend") and words and words[0].startswith("-")
+        ):  # an id, not an option
             return shlex.join(["harp", verb, self.name, *place, "--", *words])
         return shlex.join(["harp", verb, self.name, *words, *place])
 

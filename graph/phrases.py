@@ -8,6 +8,10 @@ from typing import NamedTuple
 
 Words = tuple[str, ...]
 
+DENIALS = frozenset(
+    {"no", "not", "never", "isnt", "wasnt", "arent", "dont", "without", "nothing", "nor"}
+)
+
 _WORD = re.compile(r"[^\W_]+")
 _APOSTROPHES = re.compile(r"['’]")
 _IRREGULAR = {"children": "child", "men": "man", "women": "woman", "people": "person"}

@@ -1,5 +1,6 @@
 """Finds candidates in the whole catalogue."""
 
+import re
 from collections.abc import Sequence
 from typing import ClassVar
 
@@ -7,9 +8,12 @@ import numpy as np
 from pydantic import NonNegativeFloat, PositiveInt
 
 from harp.graph.matrix import Floats, Ints, Matrix
+from harp.graph.phrases import DENIALS, split
 from harp.graph.texts import Texts
 from harp.graph.walks import Walks, fading
 from harp.protocols import Address, Retriever, Turn, Unit, World, keyed_hash
+
+_CLAUSE_END = re.compile(r"[.,;:!?()\n]|\bbut\b", re.IGNORECASE)
 
 
 class GraphAndText(Retriever):
@@ -33,12 +37,15 @@ class GraphAndText(Retriever):
         scores = _relative(np.sqrt(walked)) + self.text_weight * _relative(alike)
         scores += 0.05 * _relative(np.log1p(matrix.counts))
         if turn.instruction:
-            scores += self.request_weight * texts.meeting(turn.instruction)[rows]
+            wanted, unwanted = map(texts.meeting, wishes(turn.instruction))
+            scores += self.request_weight * (wanted - unwanted)[rows]
         return top_unseen(matrix.addresses, scores, self.count, turn, world)
 
 
 class MostPopular(Retriever):
     """The items that most users have."""
+
+    reads_requests: ClassVar[bool] = False
 
     def retrieve(self, turn: Turn, world: World) -> Sequence[Address]:
         matrix = world.derived(Matrix)
@@ -49,10 +56,21 @@ class RandomItems(Retriever):
     """Items drawn at random."""
 
     off: ClassVar[bool] = True
+    reads_requests: ClassVar[bool] = False
 
     def retrieve(self, turn: Turn, world: World) -> Sequence[Address]:
         items = world.derived(Matrix).addresses
         return top_unseen(items, np.zeros(len(items)), self.count, turn, world)
+
+
+def wishes(request: str) -> tuple[str, str]:
+    """A request's words, and apart from them those that follow a denial in their clause."""
+    wanted, unwanted = [], []
+    for clause in map(split, _CLAUSE_END.split(request)):
+        denial = next((at for at, word in enumerate(clause) if word in DENIALS), len(clause))
+        wanted += clause[:denial]
+        unwanted += clause[denial + 1 :]
+    return " ".join(wanted), " ".join(unwanted)
 
 
 def top_unseen(

@@ -79,13 +79,17 @@ class Texts:
         columns = [self._vocabulary[stem] for stem in stems]
         met = np.zeros(self.vectors.shape[0])
         named, categories = self._categories
-        for stem, column in zip(stems, columns, strict=True):
+        # A word that a few titles happen to have must not outweigh a category that was named.
+        rarity = self._rarity[columns]
+        if filed := [r for stem, r in zip(stems, rarity, strict=True) if stem in categories]:
+            rarity = np.minimum(rarity, max(filed))
+        for stem, column, weight in zip(stems, columns, rarity, strict=True):
             strength = np.zeros(len(met))
             strength[self._by_term[:, [column]].indices] = 0.5
             if stem in categories:
                 strength[named[:, [categories[stem]]].indices] = 1
-            met += strength * self._rarity[column]
-        return met / max(1e-9, float(self._rarity[columns].sum()))
+            met += strength * weight
+        return met / max(1e-9, float(rarity.sum()))
 
     def _items(self) -> list[Item]:
         return [*self._listings.values(), Item(id="")]

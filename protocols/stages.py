@@ -141,6 +141,9 @@ class UserBuilder(Stage):
 class Retriever(Stage):
     """Finds candidates where a case has none: in the whole catalogue."""
 
+    reads_requests: ClassVar[bool] = True
+    """Where it does not, `recommend` uses the shipped retriever for a request."""
+
     count: PositiveInt = 50
 
     @abstractmethod

@@ -90,6 +90,11 @@ class Domain(Frozen):
             ]
             yield from islice(self._derive(item, named), max(TOPPED_UP_TO - len(named), 0))
 
+    def named_in(self, text: str) -> list[str]:
+        """The phrases that a text gives in other words: "animation" for "animated"."""
+        found = (e.phrase for e in self._lexicon.scan(text) if e.wording != e.phrase)
+        return list(dict.fromkeys(found))
+
     def card(self, item: Item) -> ItemCard:
         """The item as a mind reads it. With no categories, phrases from its text stand in."""
         routed = list(self.route(item))

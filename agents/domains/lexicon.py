@@ -4,11 +4,10 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from harp.graph.phrases import Words, fold, split, words
+from harp.graph.phrases import DENIALS, Words, fold, split, words
 from harp.protocols import Channel
 
 _CLAUSE_END = re.compile(r"[.,;:!?|()\n]")
-_DENIALS = frozenset({"no", "not", "never", "isnt", "wasnt", "arent", "without", "nothing", "nor"})
 DENIAL_REACH = 3
 """In words: "not good for kids" does not say "kids"."""
 
@@ -46,7 +45,7 @@ class Lexicon:
                     continue
                 for end in range(min(start + self._longest[stem], len(stems)), start, -1):
                     if entry := self._entries.get(stems[start:end]):
-                        if _DENIALS.isdisjoint(stems[max(start - DENIAL_REACH, 0) : start]):
+                        if DENIALS.isdisjoint(stems[max(start - DENIAL_REACH, 0) : start]):
                             yield entry
                         free_from = end
                         break

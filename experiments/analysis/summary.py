@@ -63,7 +63,7 @@ class Summary(Frozen):
     """Edges at test time, by tenth of homophily: `0` to `9`."""
     critic: dict[str, int]
     seconds: float
-    rounds: list[dict[str, float]]
+    rounds: tuple[dict[str, float], ...] = ()
     """In a closed loop, the state of the population after each round."""
 
 
@@ -124,7 +124,7 @@ def summarise(store: Store, record: RunRecord) -> Summary:
         profiled_edges=at_test["profiled"] / at_test["edges"] if at_test["edges"] else None,
         homophily=_under("homophily:", at_test),
         critic=_under("critic:", overall),
-        rounds=[each for each in log.artifact_summaries().values() if "acceptance" in each],
+        rounds=tuple(each for each in log.artifact_summaries().values() if "acceptance" in each),
         seconds=round(record.seconds, 2),
     )
 

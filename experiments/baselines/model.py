@@ -1,10 +1,11 @@
 """A fitted model as an artifact of plain arrays, and the stages that read one."""
 
 import io
+import json
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +29,8 @@ from harp.protocols import (
 
 Arrays = Mapping[str, NDArray[Any]]
 
+_BITS_KEPT = 28
+
 # A store names its model by key, so that opening one can import nothing else.
 _MODELS = {
     "itemknn": "harp.experiments.baselines.classics:NeighbourModel",
@@ -42,16 +45,23 @@ _MODELS = {
 class Model(ABC):
     def __init__(self, arrays: Arrays) -> None:
         self.name = str(arrays["model"])
-        self.addresses = list(map(Address, arrays["items"].tolist()))
+        self.addresses = list(map(Address, unpack(arrays["items"])))
         self.items = {item: column for column, item in enumerate(self.addresses)}
 
     @abstractmethod
     def score_all(self, turn: Turn) -> Floats:
         """A score for each of the model's items."""
 
+    def settled(self, turn: Turn) -> Floats:
+        """The scores less their last digits, which vary with the threads and would break ties."""
+        scores = self.score_all(turn).astype(float)
+        step = 2.0 ** (np.frexp(np.abs(scores).max(initial=0))[1] - _BITS_KEPT)
+        settled: Floats = np.round(scores / step) * step + 0.0  # so that no zero is negative
+        return settled
+
     def score(self, turn: Turn, items: Sequence[Address]) -> list[float]:
         """An item that the model never saw scores as one that it knows nothing for."""
-        scores = self.score_all(turn)
+        scores = self.settled(turn)
         unseen = self.unseen(scores)
         return [float(scores[self.items[i]]) if i in self.items else unseen for i in items]
 
@@ -63,9 +73,19 @@ class Model(ABC):
         return np.array([column for column in known if column is not None], np.intp)
 
 
+def pack(texts: Iterable[str]) -> NDArray[np.uint8]:
+    """Texts as one array. NumPy's own strings would each be as wide as the longest."""
+    return np.frombuffer(json.dumps(list(texts)).encode(), np.uint8)
+
+
+def unpack(packed: NDArray[np.uint8]) -> list[str]:
+    texts: list[str] = json.loads(packed.tobytes())
+    return texts
+
+
 def save(name: str, items: Sequence[Address], arrays: Arrays, **summary: JsonValue) -> Artifact:
     buffer = io.BytesIO()
-    contents: dict[str, Any] = {"model": np.array(name), "items": np.array(list(map(str, items)))}
+    contents: dict[str, Any] = {"model": np.array(name), "items": pack(items)}
     np.savez_compressed(buffer, **contents | dict(arrays))
     return Artifact({"model": name, "items": len(items), **summary}, buffer.getvalue())
 
@@ -97,6 +117,8 @@ class FittedRanker(Ranker):
 class FittedRetriever(Retriever):
     """The items that the model which `sync.fit` left scores highest."""
 
+    reads_requests: ClassVar[bool] = False
+
     def retrieve(self, turn: Turn, world: World) -> Sequence[Address]:
         model = model_of(turn)
-        return top_unseen(model.addresses, model.score_all(turn), self.count, turn, world)
+        return top_unseen(model.addresses, model.settled(turn), self.count, turn, world)

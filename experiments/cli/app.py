@@ -15,8 +15,10 @@ from harp.experiments.cli import (
     data,
     inspecting,
     listing,
+    recommending,
     reporting,
     running,
+    simulating,
     studying,
     tracing,
     viewing,
@@ -58,7 +60,7 @@ def _with_exit_status(command: Callable[..., None]) -> Callable[..., None]:
 
 
 COMMANDS: dict[str, list[Callable[..., None]]] = {
-    "Run": [running.run, running.resume],
+    "Run": [running.run, running.resume, simulating.simulate, recommending.recommend],
     "Experiment": [
         comparing.swap,
         comparing.compare,

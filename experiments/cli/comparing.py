@@ -28,6 +28,8 @@ def swap(
     assignments: o.Assignments = None,
     name: o.Name = None,
     concurrency: o.Concurrency = None,
+    workers: o.Workers = None,
+    cluster: o.Cluster = None,
     budget: o.Budget = None,
     dry_run: o.DryRun = False,
     store: o.StoreFile = o.DEFAULT_STORE,
@@ -35,7 +37,9 @@ def swap(
 ) -> None:
     """Repeat a run on the same cases with one thing changed, and compare."""
     swapped = o.overrides(changes)
-    more = o.overrides(assignments, concurrency=concurrency, budget=budget)
+    more = o.overrides(
+        assignments, concurrency=concurrency, workers=workers, cluster=cluster, budget=budget
+    )
     with watching() as watch:
         from harp.experiments.runs import open_run
         from harp.experiments.studies import swapping

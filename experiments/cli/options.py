@@ -30,6 +30,10 @@ Users = Annotated[
 Seed = Annotated[int | None, Option(help="Decides the cases and all else that is drawn.")]
 Name = Annotated[str | None, Option(metavar="RUN", help="What to call the new run.")]
 Concurrency = Annotated[int | None, Option(metavar="N", help="Model calls in flight at once.")]
+Workers = Annotated[int | None, Option(metavar="N", help="Processes on this machine to use.")]
+Cluster = Annotated[
+    str | None, Option(metavar="ADDRESS", help="A Dask scheduler, whose workers play the turns.")
+]
 Budget = Annotated[
     str | None, Option(metavar="AMOUNT", help="Stop at this: dollars (5usd) or tokens (2M).")
 ]

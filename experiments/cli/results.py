@@ -5,12 +5,16 @@ from typing import TYPE_CHECKING
 from rich.text import Text
 
 from harp.experiments.analysis.metrics import metric_name
-from harp.experiments.cli.output import dollars, show, table, text
+from harp.experiments.cli.output import dollars, show, show_json, table, text
+from harp.experiments.loop.measures import MEASURES
 
 if TYPE_CHECKING:
     from harp.experiments.analysis.summary import Summary
     from harp.experiments.runner.estimate import Estimate
     from harp.experiments.runs import Run
+
+
+MOST_ROUNDS_SHOWN = 20
 
 
 def with_interval(value: float, interval: tuple[float, float], style: str = "") -> Text:
@@ -25,7 +29,32 @@ def mind_line(mind: str) -> str:
     return "Mind: embedded (local rules, no language model). These are not the paper's figures."
 
 
-def show_summary(summary: "Summary") -> None:
+def show_run(run: "Run", json: bool) -> None:
+    summary = run.summary
+    if json:
+        show_json(summary)
+        return
+    (_show_rounds if summary.rounds else _show_scores)(summary)
+    show("", "Next:", *(text(f"  {step}", "cyan") for step in _next_steps(run, summary)))
+
+
+def _show_rounds(summary: "Summary") -> None:
+    *earlier, last = summary.rounds
+    shown = [*earlier[:: -(-len(summary.rounds) // MOST_ROUNDS_SHOWN)], last]
+    rows = [[f"{each['round']:.0f}", *(f"{each[m]:.3f}" for m in MEASURES)] for each in shown]
+    show(
+        text(f"{summary.run}: {summary.preset} on {summary.dataset}, in a closed loop", "bold"),
+        "",
+        table(["Round", *MEASURES.values()], rows, numbers_from=0),
+        "",
+        "The users are simulated. Of the candidates in a real user's test case, they prefer the "
+        f"one that was really chosen {shown[0]['agreement']:.0%} of the time.",
+        mind_line(summary.mind),
+        *remarks(summary),
+    )
+
+
+def _show_scores(summary: "Summary") -> None:
     rows = [
         [
             metric_name(metric),
@@ -73,14 +102,14 @@ def remarks(summary: "Summary") -> list[str]:
     return said
 
 
-def show_next_steps(run: "Run", summary: "Summary") -> None:
+def _next_steps(run: "Run", summary: "Summary") -> list[str]:
     with run.opened() as (store, record):
-        user = next(store.log(record.id).results(final=True)).user
-    steps = [run.command("trace", user), run.command("export") + " > cases.jsonl"]
-    steps += [run.command("swap", "understand.gate=off"), run.command("report")]
-    if summary.failures:
-        steps.insert(0, run.command("resume", "--retry-failed"))
-    show("", "Next:", *(text(f"  {step}", "cyan") for step in steps))
+        user = store.log(record.id).agents(len(record.phases) - 1)[0].id
+    steps = [run.command("resume", "--retry-failed")] if summary.failures else []
+    steps += [run.command("trace", user), run.command("report")]
+    if not summary.rounds:
+        steps += [run.command("swap", "understand.gate=off"), run.command("recommend", user)]
+    return steps
 
 
 def show_estimate(estimate: "Estimate") -> None:

@@ -1,16 +1,13 @@
 """`harp run` and `harp resume`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
 from harp.experiments.cli import options as o
 from harp.experiments.cli.output import show_json
 from harp.experiments.cli.progress import watching
-from harp.experiments.cli.results import show_estimate, show_next_steps, show_summary
-
-if TYPE_CHECKING:
-    from harp.experiments.runs import Run
+from harp.experiments.cli.results import show_estimate, show_run
 
 
 def run(
@@ -25,6 +22,8 @@ def run(
     seed: o.Seed = None,
     name: o.Name = None,
     concurrency: o.Concurrency = None,
+    workers: o.Workers = None,
+    cluster: o.Cluster = None,
     budget: o.Budget = None,
     dry_run: o.DryRun = False,
     store: o.StoreFile = o.DEFAULT_STORE,
@@ -40,6 +39,8 @@ def run(
         users=users,
         seed=seed,
         concurrency=concurrency,
+        workers=workers,
+        cluster=cluster,
         budget=budget,
     )
     with watching() as watch:
@@ -52,7 +53,7 @@ def run(
                 data, settings, name=name, store=store, config=config, watch=watch
             )
     if not dry_run:
-        _report(finished, json)
+        show_run(finished, json)
     elif json:
         show_json(estimate)
     else:
@@ -68,25 +69,25 @@ def resume(
     assignments: o.Assignments = None,
     base_url: o.BaseUrl = None,
     concurrency: o.Concurrency = None,
+    workers: o.Workers = None,
+    cluster: o.Cluster = None,
     budget: o.Budget = None,
     store: o.StoreFile = o.DEFAULT_STORE,
     json: o.Json = False,
 ) -> None:
     """Carry on a run that stopped, paying for nothing twice."""
-    settings = o.overrides(assignments, base_url=base_url, concurrency=concurrency, budget=budget)
+    settings = o.overrides(
+        assignments,
+        base_url=base_url,
+        concurrency=concurrency,
+        workers=workers,
+        cluster=cluster,
+        budget=budget,
+    )
     with watching() as watch:
         from harp.experiments import running
 
         finished = running.resume(
             run, settings, store=store, retry_failed=retry_failed, name=name, watch=watch
         )
-    _report(finished, json)
-
-
-def _report(finished: "Run", json: bool) -> None:
-    summary = finished.summary
-    if json:
-        show_json(summary)
-    else:
-        show_summary(summary)
-        show_next_steps(finished, summary)
+    show_run(finished, json)

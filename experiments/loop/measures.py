@@ -4,6 +4,14 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
+MEASURES = {
+    "acceptance": "Acceptance",
+    "coverage": "Coverage",
+    "gini": "Gini",
+    "long_tail": "Long tail",
+    "entropy": "Entropy",
+    "homogeneity": "Homogeneity",
+}
 HEAD_SHARE = 0.2
 RECENT = 10
 """How many of a user's last items stand for its present interests."""

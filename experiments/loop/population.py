@@ -1,15 +1,15 @@
 """A population whose test is replaced by rounds of offers."""
 
+import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
 from harp.agents import activities
-from harp.agents.speakers import Speakers
 from harp.agents.user import UserAgent
 from harp.experiments.loop.market import Market
-from harp.experiments.loop.measures import RECENT, head_of, measure
+from harp.experiments.loop.measures import RECENT, entropy, head_of, measure
 from harp.experiments.runner.barrier import Changes
 from harp.experiments.runner.plan import Phase
 from harp.experiments.runner.population import Population
@@ -48,17 +48,21 @@ class LoopPopulation(Population):
             return super().artifact(index, changes)
         results, number = changes.results, self._number(self.phases[index].round)
         slates = [result.ranking[: self._loop.slate] for result in results]
+        interests = {result.user: self._interests(result) for result in results}
         figures = measure(
             slates,
             accepted=sum(bool(result.target) for result in results),
             exposure=self._exposure + Counter(item for slate in slates for item in slate),
             catalogue=sum(node.is_item for node in self.world.graph),
             head=self._head,
-            interests=list(map(self._interests, results)),
+            interests=list(interests.values()),
         )
         if number == 1:
             figures["agreement"] = self._market.agreement()
-        return Artifact({"round": number, **{name: round(x, 5) for name, x in figures.items()}})
+        return Artifact(
+            {"round": number, **{name: round(x, 5) for name, x in figures.items()}},
+            json.dumps({user: round(entropy(x), 4) for user, x in interests.items()}).encode(),
+        )
 
     def pass_barrier(self, index: int, changes: Changes) -> list[tuple[Address, str]]:
         if self.phases[index].name == OFFER:
@@ -76,8 +80,7 @@ class LoopPopulation(Population):
         if phase.kind == "items" and phase.only:
             self.world.introduce(phase.only)
         if phase.name == OFFER and (changed := self._casts.get(self._number(phase.round))):
-            self.cast = make_cast(changed)
-            self.speakers = Speakers(self.world, self.cast)
+            self.recast(make_cast(changed))
 
     def _plan(self) -> list[Phase]:
         *phases, test = super()._plan()

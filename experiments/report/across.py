@@ -102,7 +102,8 @@ def provenance(contents: Contents) -> Iterator[Section]:
         for entry in entries
     ]
     headers = ["Run", "Method", "Data", "Mind", "Instruction", "Seed", "Failed cases"]
-    yield Section("Runs", [Table("runs", "A failed case counts as a miss.", headers, rows)])
+    if rows:
+        yield Section("Runs", [Table("runs", "A failed case counts as a miss.", headers, rows)])
 
 
 def _name(among: Sequence[Entry], entry: Entry, *ignored: str) -> str:

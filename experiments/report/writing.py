@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from jinja2 import Environment, StrictUndefined
 
-from harp.experiments.report import accuracy, across, costs, drawing, mechanism, users
+from harp.experiments.report import accuracy, across, costs, drawing, loops, mechanism, users
 from harp.experiments.report.entries import Contents, Group, gather
 from harp.experiments.report.parts import Plot, Section, Table, plain
 from harp.experiments.runs import DEFAULT_STORE, Run, open_run
@@ -70,7 +70,8 @@ def write_report(
     if not alone and out.is_file():
         raise InputError(f"{out} is a file, and is left as it is. Give a folder, or NAME.html.")
     with drawing.styled():
-        page, files = _render(gather(opened, labels))
+        looping = [run for run in dict.fromkeys(opened) if run.settings.loop.rounds]
+        page, files = _render(gather((r for r in opened if r not in looping), labels), looping)
     path = out if alone else out / "report.html"
     written = {} if alone else {out / file.path: file.body for file in files}
     for place, body in (written | {path: page.encode()}).items():
@@ -79,12 +80,13 @@ def write_report(
     return path
 
 
-def _render(contents: Contents) -> tuple[str, list[_File]]:
+def _render(contents: Contents, looping: list[Run]) -> tuple[str, list[_File]]:
     several = len(contents.groups) > 1
     chapters = [("Across runs", "", [s for make in OVERALL for s in make(contents)])]
     for number, group in enumerate(contents.groups, 1):
         sections = [section for make in FOR_EACH_GROUP for section in make(group)]
         chapters.append((group.title, f"-{number}" * several, sections))
+    chapters.append(("Closed loops", "", list(loops.closed_loops(looping))))
     chapters.append(("Provenance", "", list(across.provenance(contents))))
     files = {
         id(part): _files(part, suffix)
@@ -93,6 +95,7 @@ def _render(contents: Contents) -> tuple[str, list[_File]]:
         for part in section.parts
     }
     summaries = [entry.summary for entries in contents.repeats for entry in entries]
+    summaries += [run.summary for run in looping]
     jinja = Environment(
         autoescape=True,
         undefined=StrictUndefined,

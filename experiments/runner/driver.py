@@ -19,6 +19,12 @@ def changes_of(population: Population, log: Log, index: int) -> Changes:
     return Changes.read(log, index, phase.round if phase.reveals else None)
 
 
+def replay(population: Population, log: Log) -> None:
+    """Takes a new population through every barrier of a finished run."""
+    for index in range(len(population.phases)):
+        population.pass_barrier(index, changes_of(population, log, index))
+
+
 @dataclass
 class Driver:
     store: Store

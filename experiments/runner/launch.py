@@ -64,7 +64,7 @@ def register(store: Store, population: Population, name: str | None, stem: str =
         PhaseInfo(name=phase.name, round=phase.round, turns=len(population.agents(index)))
         for index, phase in enumerate(population.phases)
     ]
-    stem = stem or f"{about.name}-{settings.preset}"
+    stem = stem or f"{about.name}-{settings.preset}" + "-loop" * bool(settings.loop.rounds)
     dumped = settings.model_dump(mode="json"), facts.model_dump(mode="json")
     return store.runs.create(name, stem, dataset_id, *dumped, phases)
 

@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from functools import partial
 
-from harp.agents.cast import blame, expect
+from harp.agents.cast import Cast, blame, expect
 from harp.agents.domains import load_domain
 from harp.agents.mailbox import Mailbox
 from harp.agents.speakers import Speakers
@@ -120,6 +120,10 @@ class Population:
             world.artifact = changes.artifact
         self.speakers = Speakers(world, self.cast)
         return evicted
+
+    def recast(self, cast: Cast) -> None:
+        """Puts other stages in the slots, from the next turn on."""
+        self.cast, self.speakers = cast, Speakers(self.world, cast)
 
     def _plan(self) -> list[Phase]:
         return plan(self.settings, self.cast)

@@ -1,6 +1,6 @@
 """Leave-last-out: which interactions are known, and which are held out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
 import numpy as np
@@ -44,7 +44,7 @@ class Split:
         self.popularity: list[int] = popularity.tolist()
         self.held_out: dict[Address, list[Interaction]] = {}
         """Each user's warm-up targets and then the test target."""
-        for interaction in self._interactions(rows[held]):
+        for interaction in interactions_in(rows[held], self._user, self._item):
             self.held_out.setdefault(interaction.user, []).append(interaction)
 
         self.touched: dict[Address, list[Address]] = {}
@@ -71,19 +71,24 @@ class Split:
 
     def known(self) -> Iterator[Interaction]:
         """What the graph is built from."""
-        return self._interactions(self._known)
+        return interactions_in(self._known, self._user, self._item)
 
-    def _interactions(self, rows: pd.DataFrame) -> Iterator[Interaction]:
-        for start in range(0, len(rows), _ROWS_AT_ONCE):
-            part = rows.iloc[start : start + _ROWS_AT_ONCE]
-            yield from map(
-                Interaction,
-                map(self._user, part["user"].tolist()),
-                map(self._item, part["item"].tolist()),
-                part["time"].tolist(),
-                [rating if rating == rating else None for rating in part["rating"].tolist()],
-                part["review"].tolist(),
-            )
+
+def interactions_in(
+    rows: pd.DataFrame,
+    user: Callable[[str], Address] = Address.user,
+    item: Callable[[str], Address] = Address.item,
+) -> Iterator[Interaction]:
+    for start in range(0, len(rows), _ROWS_AT_ONCE):
+        part = rows.iloc[start : start + _ROWS_AT_ONCE]
+        yield from map(
+            Interaction,
+            map(user, part["user"].tolist()),
+            map(item, part["item"].tolist()),
+            part["time"].tolist(),
+            [rating if rating == rating else None for rating in part["rating"].tolist()],
+            part["review"].tolist(),
+        )
 
 
 def _positions(rows: pd.DataFrame) -> tuple["pd.Series[int]", "pd.Series[int]"]:

@@ -96,6 +96,10 @@ class Settings(Frozen):
     # What changes no result
     concurrency: int = Field(default=16, ge=1, le=4096)
     """Model calls in flight at once, over all workers."""
+    workers: int = Field(default=1, ge=1, le=256)
+    """Processes on this machine that play turns."""
+    cluster: str = ""
+    """The address of a Dask scheduler, whose workers then play them."""
     trace_share: Unit = 1.0
     """The share of agents whose messages are kept."""
 
