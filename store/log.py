@@ -64,9 +64,14 @@ class Log:
         )
         return packed.expand(bodies, {each.note.message: each.note for each in cited}, profile)
 
-    def agents(self, phase: int) -> list[Address]:
-        """Those whose turn in a phase is staged."""
+    def has_answered(self, agent: Address) -> bool:
+        """Whether it described itself to someone, in a turn whose messages were kept."""
+        return any(self._rows(descriptions, descriptions.c.agent == agent))
+
+    def agents(self, phase: int, *, traced: bool = False) -> list[Address]:
+        """Those whose turn in a phase is staged; or of those, the ones whose messages were kept."""
         query = select(turns.c.agent).where(turns.c.run == self._run, turns.c.phase == phase)
+        query = query.where(turns.c.body.is_not(None)) if traced else query
         with self._database.reading() as connection:
             return [Address(agent) for agent in connection.scalars(query)]
 

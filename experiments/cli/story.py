@@ -10,7 +10,7 @@ from harp.experiments.cli import story_tables as tables
 from harp.experiments.cli.output import text
 from harp.experiments.cli.story_tables import indented, stage_label
 from harp.experiments.trace.fitted import fitted
-from harp.experiments.trace.gist import gist, kind, spelled
+from harp.experiments.trace.gist import gist, kind
 from harp.experiments.trace.reader import Trace
 from harp.experiments.trace.turns import Turn
 from harp.protocols import (
@@ -26,6 +26,7 @@ from harp.protocols import (
     Proposal,
     Ranking,
     Remark,
+    Skipped,
     UserBuilt,
     Verdict,
     Weighed,
@@ -48,16 +49,14 @@ class Story:
         turns = {turn.phase: turn for turn in self._turns}
         fits = {each.phase: each for each in fitted(self._trace)}
         for phase in sorted(turns.keys() | fits.keys()):
-            info = record.phases[phase]
-            parts += ["", Rule(text(f"Round {info.round}: {info.name}", "bold"), align="left")]
+            parts += ["", Rule(text(self._trace.heading(phase), "bold"), align="left")]
             if turn := turns.get(phase):
                 for message in turn.messages:
                     parts += self._lines(turn, message)
                     parts += tables.calls(self._trace, message, full=self._full)
             if fit := fits.get(phase):
-                about = spelled(fit.rest, self._name)
-                parts.append(stage_label("sync") + text(f"Fitted for all users. {about}"))
-                parts += [tables.weights(fit)] if fit.weights else []
+                parts.append(stage_label("sync") + text("Fitted for all users:"))
+                parts += tables.fit(fit, self._name, full=self._full)
             parts += self._news(phase + 1)
         return Group(*parts)
 
@@ -65,6 +64,7 @@ class Story:
         def said(words: str, style: str = "") -> Text:
             return stage_label(message.stage) + text(words, style)
 
+        simulated = self._trace.loop_round(message.round)
         match payload := message.payload:
             case Case():
                 what = f"{len(payload.candidates)} candidates" if payload.candidates else "items"
@@ -96,19 +96,29 @@ class Story:
                 result = self._results.get(message.round)
                 target = Address.item(result.target) if result and result.target else None
                 ranked = any(place.item == target for place in turn.places)
-                star = " (★ is the user's own choice, which it cannot see)" * ranked
+                whose = "simulated user's" if simulated else "user's own"
+                star = f" (★ is the {whose} choice, which it cannot see)" * ranked
                 yield said(f"It ranks the candidates{star}:")
                 yield from tables.ranking(turn.places, target, self._name, full=self._full)
                 if target and not ranked:
                     yield indented(text(f"The held-out item, {self._name(target)}, is not here."))
                 yield indented(text(f"Follow it to its causes with: --why {message.id}", "dim"))
+            case Outcome() if simulated:
+                taken = self._name(payload.target)
+                yield said(f"The simulated user takes {taken}, at {payload.rank} on the slate.")
+            case Skipped():
+                yield said(
+                    f"The simulated user takes nothing from a slate of {len(payload.slate)}."
+                )
             case Outcome():
                 placed = f"ranked {payload.rank}" if payload.rank else "not ranked"
                 yield said(f"The user really chose {self._name(payload.target)}, {placed}.")
             case Write():
                 verb = "New memory for" if payload.replace else "Note to"
-                whose = "itself" if payload.to == self._me else self._name(payload.to)
-                yield said(f"{verb} {whose}: “{payload.text}”")
+                alike = [each for each in turn.all(Write) if each.payload.text == payload.text]
+                if message.id == alike[0].id:
+                    whose = "; ".join(self._whom(each.payload.to) for each in alike)
+                    yield said(f"{verb} {whose}: “{payload.text}”")
             case Proposal():
                 yield said(
                     f"It reflects, and proposes a {'new' if payload.before else 'first'} profile:"
@@ -128,6 +138,9 @@ class Story:
                 yield said(payload.text)
             case _:
                 yield said(f"{kind(payload)}: {gist(message, self._name)}")
+
+    def _whom(self, address: Address) -> str:
+        return "itself" if address == self._me else self._name(address)
 
     def _news(self, version: int) -> Iterable[RenderableType]:
         if news := [each for each in self._heard if each.version == version]:

@@ -65,7 +65,8 @@ def show_parting(a: Trace, b: Trace, parted: Parting | None, *, full: bool) -> N
 def show_partings(verdict: str, rows: Sequence[tuple[str, str, Parting | None]]) -> None:
     cells = []
     for user, change, parted in rows:
-        first = parted.first if parted else None
-        where = (first.round, first.stage, kind(first.payload), first.id) if first else ()
-        cells.append((user, change, *(where or ("", "", "not traced", ""))))
-    show(verdict, "", table(["user", "", "round", "stage", "the runs part at", "message"], cells))
+        where = parted and (parted.first.round, kind(parted.first.payload), parted.gist)
+        cells.append((user, change, *(where or ("", "not traced", ""))))
+    listed = table(["user", "", "round", "the runs part at", "how"], cells)
+    show(verdict, "", listed if cells else "Nobody was repaired or broken.")
+    show(text("Name a user to see each field that differs.", "dim"))

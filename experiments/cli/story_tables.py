@@ -8,7 +8,7 @@ from rich.text import Text
 
 from harp.experiments.cli.output import table, text
 from harp.experiments.trace.fitted import Fitted
-from harp.experiments.trace.gist import Namer, figures, says
+from harp.experiments.trace.gist import Namer, figures, says, spelled
 from harp.experiments.trace.reader import Trace
 from harp.experiments.trace.records import profile_changes
 from harp.experiments.trace.turns import Edge, Place
@@ -84,9 +84,12 @@ def profile(before: UserProfile | None, after: UserProfile) -> RenderableType:
     return indented(table(["field", "value"], rows))
 
 
-def weights(fit: Fitted) -> RenderableType:
-    rows = [(name, f"{weight:+.3f}", _figure(share)) for name, weight, share in fit.weights]
-    return indented(table(["signal", "weight", "importance"], rows, numbers_from=1))
+def fit(fitted: Fitted, name: Namer, *, full: bool) -> Iterator[RenderableType]:
+    if rows := [(each, f"{weight:+.3f}", _figure(share)) for each, weight, share in fitted.weights]:
+        yield indented(table(["signal", "weight", "importance"], rows, numbers_from=1))
+    for field, value in fitted.rest.items():
+        if full or not isinstance(value, dict):
+            yield indented(text(f"{field}: {spelled(value, name)}", "dim"))
 
 
 def calls(trace: Trace, message: Message, *, full: bool) -> Iterator[RenderableType]:

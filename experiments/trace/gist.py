@@ -1,5 +1,6 @@
 """Any message in one line, and any payload as plain fields."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -30,6 +31,7 @@ from harp.protocols.base import shorten
 from harp.protocols.messages import ForeignPayload
 
 Namer = Callable[[Address], str]
+_ADDRESS = re.compile(r"(user|item):\S+")
 
 
 def kind(payload: Payload) -> str:
@@ -39,7 +41,7 @@ def kind(payload: Payload) -> str:
 def fields(value: Any) -> Any:
     """Dictionaries and lists all the way down. Unlike a dump, it keeps addresses as addresses."""
     if isinstance(value, ForeignPayload):
-        return value.fields
+        return _with_addresses(value.fields)
     if isinstance(value, BaseModel):
         return {name: fields(getattr(value, name)) for name in type(value).model_fields}
     if isinstance(value, tuple) and hasattr(value, "_asdict"):
@@ -47,6 +49,15 @@ def fields(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {name: fields(each) for name, each in value.items()}
     return [fields(each) for each in value] if isinstance(value, tuple | list) else value
+
+
+def _with_addresses(value: Any) -> Any:
+    """Without a payload's class, only its spelling tells an address from other text."""
+    if isinstance(value, dict):
+        return {_with_addresses(key): _with_addresses(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return list(map(_with_addresses, value))
+    return Address(value) if isinstance(value, str) and _ADDRESS.fullmatch(value) else value
 
 
 def leaves(value: Any, path: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], Any]]:
@@ -92,6 +103,8 @@ def gist(message: Message, name: Namer) -> str:
             notes = counted(len(payload.notes), "note") if payload.notes else ""
             told = _joined(_listed(payload.card.categories[:5]), notes)
             return name(payload.sender) + (told and f": {told}")
+        case Weighed() if not payload.weights:
+            return "No neighbours."
         case Weighed():
             return f"Keeps {len(payload.kept)} of {counted(len(payload.weights), 'neighbour')}."
         case Facets():

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from harp.experiments.trace.gist import fields, kind, leaves, spelled
 from harp.experiments.trace.reader import Trace
 from harp.protocols import Address, Message, Weighed
+from harp.protocols.base import shorten
 
 
 class Difference(NamedTuple):
@@ -27,9 +28,16 @@ class Parting(NamedTuple):
 
     @property
     def first(self) -> Message:
-        message = self.a or self.b
-        assert message is not None
-        return message
+        """The one that comes earlier in its run's rounds."""
+        return min(filter(None, (self.a, self.b)), key=lambda message: message.round)
+
+    @property
+    def gist(self) -> str:
+        """The first field that differs, or else what each run says instead of the other."""
+        if self.differences:
+            field, a, b = self.differences[0]
+            return f"{field}: {shorten(a, 60)} → {shorten(b, 60)}"
+        return " → ".join(kind(each.payload) if each else "the end" for each in (self.a, self.b))
 
     def record(self) -> dict[str, Any]:
         return self._asdict() | {"differences": [each._asdict() for each in self.differences]}

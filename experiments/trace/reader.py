@@ -1,7 +1,9 @@
 """A run's log, read a turn at a time. Nothing about one user or one message scans the run."""
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 
+from harp.experiments.settings.model import Settings
 from harp.experiments.trace.turns import Turn
 from harp.protocols import Address, InputError, Message
 from harp.protocols.errors import unknown
@@ -16,6 +18,19 @@ class Trace:
         self.store, self.record, self.log = store, record, store.log(record.id)
         self._turns: dict[tuple[int, Address], Turn] = {}
         self._titles: dict[str, str] = {}
+
+    @cached_property
+    def settings(self) -> Settings:
+        return Settings.model_validate(self.record.settings)
+
+    def loop_round(self, round: int) -> int:
+        """The closed loop's own count, which starts after the warm-up; 0 outside the loop."""
+        return max(0, round - self.settings.warmup_rounds) if self.settings.loop.rounds else 0
+
+    def heading(self, phase: int) -> str:
+        info = self.record.phases[phase]
+        loop = f" (loop {number})" if (number := self.loop_round(info.round)) else ""
+        return f"Round {info.round}{loop}: {info.name}"
 
     def turn(self, phase: int, agent: Address) -> Turn:
         """It has no messages if it was not taken, or is outside the run's `trace_share`."""
@@ -38,18 +53,25 @@ class Trace:
             return turns
         raise self.no_turns(user)
 
-    def users(self) -> list[str]:
-        """All who have taken a turn. This reads the whole run's index."""
+    def users(self, *, traced: bool = True) -> list[str]:
+        """Those whose messages were kept, or all who took a turn. This reads the run's index."""
         phases = range(len(self.record.phases))
-        return sorted({a.id for phase in phases for a in self.log.agents(phase) if a.is_user})
+        agents = (each for phase in phases for each in self.log.agents(phase, traced=traced))
+        return sorted({each.id for each in agents if each.is_user})
 
     def no_turns(self, user: str) -> InputError:
-        played = self.users()
-        if user not in played:
-            return unknown("user", user, played, f"It took no turn in run {self.record.name!r}.")
-        if self.record.settings.get("trace_share") != 1:
-            return InputError(f"User {user!r} is outside the run's trace_share. Try another.")
-        return InputError(f"User {user!r} has sent no message so far. Try another.")
+        played, idle = self.users(traced=False), f"took no turn in run {self.record.name!r}"
+        if user in played and self.settings.trace_share == 1:
+            cause = "has sent no message so far"
+        elif user in played:
+            cause = f"is outside the run's trace_share, {self.settings.trace_share:g}"
+        elif self.log.has_answered(Address.user(user)):
+            cause = f"{idle}, and only answered others as a neighbour"
+        else:
+            return unknown("user", user, played, f"It {idle}.")
+        others = " or ".join(map(repr, self.users()[:3]))
+        remedy = f"Try {others}." if others else "To keep every message, run with trace_share=1."
+        return InputError(f"User {user!r} {cause}. {remedy}")
 
     def find(self, message_id: str) -> Message | None:
         try:

@@ -27,13 +27,16 @@ class Row(NamedTuple):
     failure: str
     rounds: int
     accepted: int
-    """The rounds in which the user chose something."""
+    """Of a closed loop's rounds so far, those in which the user took something."""
+    traced: bool
 
 
-def verdict(result: Result) -> str:
+def verdict(trace: Trace, result: Result) -> str:
     if result.failure:
         return "failed"
-    return "skipped" if not result.target else "hit" if result.rank == 1 else "miss"
+    if trace.loop_round(result.round):
+        return "accepted" if result.target else "skipped"
+    return "hit" if result.rank == 1 else "miss"
 
 
 ORDERS: dict[str, Callable[[Row], Any]] = {
@@ -54,14 +57,14 @@ def rows(trace: Trace) -> Sequence[Row]:
 
 
 def choose(found: Sequence[Row], search: str, show: str, sort: str) -> list[Row]:
-    """`show` is a verdict or a cause of miss. `sort` is a column, with `-` for descending."""
+    """`show` is a verdict, a cause of miss or `traced`. `sort` is a column; `-` reverses it."""
     if (column := sort.removeprefix("-")) not in ORDERS:
         raise unknown("column", column, ORDERS)
     words = search.strip().casefold()
     kept = [
         row
         for row in found
-        if show in ("", row.verdict, row.cause)
+        if show in ("", row.verdict, row.cause, "traced" * row.traced)
         and any(words in each.casefold() for each in (row.user, *row.titles, row.failure))
     ]
     kept.sort(key=ORDERS["user"])
@@ -89,14 +92,15 @@ def _read(run: Run) -> Sequence[Row]:
         cases = [list(each) for _, each in played]
         named = [(_item(each[-1].target), _item(*each[-1].ranking[:1])) for each in cases]
         trace.learn(item for pair in named for item in pair if item)
-        found = []
+        found, traced = [], set(trace.users())
         for each, (target, pick) in zip(cases, named, strict=True):
             last = each[-1]
-            cause = causes.get(last.user, "") if verdict(last) == "miss" else ""
+            judged = verdict(trace, last)
+            cause = causes.get(last.user, "") if judged == "miss" else ""
             titles = (trace.name(target) if target else "", trace.name(pick) if pick else "")
-            accepted = sum(bool(result.target) for result in each)
-            about = (last.rank, target, pick, titles, last.failure, len(each), accepted)
-            found.append(Row(last.user, verdict(last), cause, *about))
+            taken = [bool(result.target) for result in each if trace.loop_round(result.round)]
+            about = (last.rank, target, pick, titles, last.failure, len(taken), sum(taken))
+            found.append(Row(last.user, judged, cause, *about, last.user in traced))
         return found
 
 

@@ -8,11 +8,11 @@ from harp.experiments.analysis.differences import flat
 from harp.experiments.analysis.misses import MEANINGS
 from harp.experiments.analysis.summary import summarise
 from harp.experiments.runs import Run
-from harp.experiments.settings.model import Settings
 from harp.experiments.trace.fitted import fitted
 from harp.experiments.trace.reader import Trace
 from harp.experiments.viewer import cases
 from harp.experiments.viewer.paging import paged
+from harp.store.runs import RunRecord
 
 CURVES = {
     "acceptance": "Slates from which the user chose",
@@ -57,11 +57,11 @@ def run_page(trace: Trace, search: str, show: str, sort: str, page: int) -> dict
     about, rows, record = headline(trace), cases.rows(trace), trace.record
     summary = about["summary"]
     tenths = [(f"{n / 10:.1f}", summary.homophily.get(str(n), 0)) for n in range(10)]
-    siblings = trace.store.runs.all()
     return about | {
         "cases": paged(cases.choose(rows, search, show, sort), page, 25),
         "query": {"run": record.name, "q": search, "show": show, "sort": sort},
         "everyone": len(rows),
+        "traced": sum(row.traced for row in rows),
         "verdicts": sorted(Counter(row.verdict for row in rows).items()),
         "causes": Counter(row.cause for row in rows if row.cause).most_common(),
         "meanings": MEANINGS,
@@ -69,14 +69,22 @@ def run_page(trace: Trace, search: str, show: str, sort: str, page: int) -> dict
         "homophily": tenths if summary.homophily else [],
         "curves": _curves(summary.rounds),
         "fits": fitted(trace)[-1:],
-        "settings": flat(Settings.model_validate(record.settings)),
+        "settings": flat(trace.settings),
         "resume": Run(record.name, trace.store.path).command("resume"),
-        "others": [
-            each.name
-            for each in siblings
-            if each.dataset == record.dataset and each.status == "done" and each.id != record.id
-        ],
+        "others": comparable(record, trace.store.runs.all()),
     }
+
+
+def comparable(record: RunRecord, runs: Sequence[RunRecord]) -> list[str]:
+    """The other runs that look as if they ranked the same cases. `compare` makes sure."""
+
+    def cases_of(run: RunRecord) -> tuple[object, ...] | None:
+        if run.status != "done" or not (run.summary and run.summary["metrics"]):
+            return None
+        return run.dataset, *(run.summary[name] for name in ("users", "split", "negatives"))
+
+    own = cases_of(record)
+    return [each.name for each in runs if own and each.id != record.id and cases_of(each) == own]
 
 
 def _curves(rounds: Sequence[Mapping[str, Any]]) -> list[Curve]:

@@ -1,5 +1,6 @@
 """Each view: from a store and a URL's arguments to HTML."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping
 
 from harp.experiments.analysis.compare import compare
@@ -7,7 +8,8 @@ from harp.experiments.runs import Run
 from harp.experiments.trace.causes import causes, effects
 from harp.experiments.trace.parting import parting, parting_if_traced
 from harp.experiments.trace.reader import Trace
-from harp.experiments.viewer.overview import headline, run_page
+from harp.experiments.viewer.moves import moves
+from harp.experiments.viewer.overview import comparable, headline, run_page
 from harp.experiments.viewer.paging import paged
 from harp.experiments.viewer.rendering import render
 from harp.experiments.viewer.users import user_page
@@ -18,8 +20,10 @@ Arguments = Mapping[str, str]
 
 
 def runs(store: Store, arguments: Arguments) -> str:
-    listed = [headline(Trace(store, record)) for record in reversed(store.runs.all())]
-    return render("runs.html", runs=listed, store=store.path.name)
+    records = store.runs.all()[::-1]
+    listed = [headline(Trace(store, record)) for record in records]
+    pairs = ((other, each.name) for each in records for other in comparable(each, records))
+    return render("runs.html", runs=listed, pair=next(pairs, None), store=store.path.name)
 
 
 def run(store: Store, arguments: Arguments) -> str:
@@ -38,7 +42,8 @@ def user(store: Store, arguments: Arguments) -> str:
 def item(store: Store, arguments: Arguments) -> str:
     trace, me = _trace(store, arguments), Address.item(_required(arguments, "id"))
     profiles, notes = trace.log.profiles([me]), trace.log.notes(me)
-    if not (profiles or notes or store.datasets.titles(trace.record.dataset, [me.id])):
+    titled = store.datasets.titles(trace.record.dataset, [me.id])
+    if not (profiles or notes or titled or trace.log.has_answered(me)):
         raise InputError(
             f"Run {trace.record.name!r} has no title, profile or memory for an item {me.id!r}. "
             "Search the run's cases by title, or follow an item's link from a user's page."
@@ -56,15 +61,12 @@ def message(store: Store, arguments: Arguments) -> str:
 def comparison(store: Store, arguments: Arguments) -> str:
     a, b = _trace(store, arguments, "a"), _trace(store, arguments, "b")
     found = compare(Run(a.record.name, store.path), Run(b.record.name, store.path))
-    changed = [(u, "repaired") for u in found.repaired] + [(u, "broken") for u in found.broken]
-    show = arguments.get("show", "")
-    wanted = [each for each in changed if show in ("", each[1])]
+    moved, show = moves(a, b), arguments.get("show", "")
+    wanted = [each for each in moved if show in ("", each.change)]
     page = paged(wanted, _number(arguments, "page") or 1, 15)
-    rows = [
-        (user, change, _last_rank(a, user), _last_rank(b, user), parting_if_traced(a, b, user))
-        for user, change in page.rows
-    ]
-    return render("compare.html", a=a, b=b, trace=a, found=found, page=page, rows=rows, show=show)
+    rows = [(each, parting_if_traced(a, b, each.user)) for each in page.rows]
+    counts = Counter(each.change for each in moved)
+    return render("compare.html", found=found, page=page, rows=rows, show=show, counts=counts)
 
 
 def parted(store: Store, arguments: Arguments) -> str:
@@ -88,10 +90,6 @@ VIEWS: dict[str, Callable[[Store, Arguments], str]] = {
 
 def _trace(store: Store, arguments: Arguments, name: str = "run") -> Trace:
     return Trace(store, store.runs.get(_required(arguments, name)))
-
-
-def _last_rank(trace: Trace, user: str) -> int | None:
-    return list(trace.log.results(user=user))[-1].rank
 
 
 def _required(arguments: Arguments, name: str) -> str:

@@ -85,6 +85,7 @@ def _environment() -> Environment:
         "gist": gist.gist,
         "profile_changes": profile_changes,
         "says": gist.says,
+        "spelled": gist.spelled,
         "split_id": Message.split_id,
     }
     return environment

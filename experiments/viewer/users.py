@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from harp.experiments.trace.fitted import fitted
 from harp.experiments.trace.reader import Trace
 from harp.experiments.trace.turns import Place, Turn
 from harp.experiments.viewer.cases import verdict
@@ -21,7 +22,7 @@ from harp.protocols import (
 )
 
 ROUNDS_SHOWN = 4
-"""The conversation goes back this many rounds from the one chosen."""
+"""The conversation holds the chosen round and this many more: earlier ones, where there are."""
 
 
 class Round(NamedTuple):
@@ -34,10 +35,12 @@ class Round(NamedTuple):
     """The id of the message that holds it; empty if there is none."""
     facets: Facets
     drawing: Drawing
+    slate: int
+    """How many of the places were offered, in a closed loop; otherwise 0."""
 
 
 class Revision(NamedTuple):
-    turn: Turn
+    phase: int
     message: str
     before: UserProfile | None
     after: UserProfile
@@ -61,14 +64,20 @@ def user_page(
         first = max(0, chosen[0].round - ROUNDS_SHOWN)
         window = range(first, first + ROUNDS_SHOWN + 1)
     turns, notes = list(trace.turns(me, window)), trace.log.notes(me)
-    if not (turns or results or notes):
+    if not (turns or results or notes or trace.log.has_answered(me)):
         raise trace.no_turns(user)
+    fits = {each.phase: each for each in fitted(trace)} if turns else {}
+    rounds = [phase.round for phase in trace.record.phases]
+    revisions = [each for turn in turns for each in _revisions(trace, turn)]
     return {
         "me": me,
-        "results": [(each, verdict(each)) for each in results],
+        "results": [(each, verdict(trace, each)) for each in results],
         "rounds": [_round(trace, me, each, turns) for each in (results if whole else chosen)],
         "conversation": [(turn, arrows(turn)) for turn in turns],
-        "revisions": [each for turn in turns for each in _revisions(trace, turn)],
+        "fits": [fit for at, fit in fits.items() if not window or rounds[at] in window],
+        "earlier": [each.round for each in results if window and each.round < window.start][-1:],
+        "later": [each.round for each in results if window and each.round >= window.stop][:1],
+        "revisions": revisions if turns else _last_profile(trace, me),
         "notes": notes[::-1],
     }
 
@@ -90,6 +99,7 @@ def _round(trace: Trace, me: Address, result: Result, turns: Sequence[Turn]) -> 
         ranking.id if ranking else "",
         facets.payload if facets else Facets(),
         draw(turn.edges),
+        min(len(places), trace.settings.loop.slate) if trace.loop_round(result.round) else 0,
     )
 
 
@@ -97,9 +107,19 @@ def _revisions(trace: Trace, turn: Turn) -> list[Revision]:
     judged = turn.last(Verdict)
     if proposals := turn.all(Proposal):
         ruling = judged.payload if judged else None
-        return [Revision(turn, id, each.before, each.after, ruling) for id, each in proposals]
+        return [Revision(turn.phase, id, each.before, each.after, ruling) for id, each in proposals]
     if (built := turn.last(UserBuilt)) is None:
         return []
     earlier = [v.profile for v in trace.log.profiles([turn.agent]) if v.version <= turn.phase]
     before = earlier[-1] if earlier and isinstance(earlier[-1], UserProfile) else None
-    return [Revision(turn, built.id, before, built.payload.profile, None)]
+    return [Revision(turn.phase, built.id, before, built.payload.profile, None)]
+
+
+def _last_profile(trace: Trace, me: Address) -> list[Revision]:
+    """Profiles are kept even for a user whose messages are not."""
+    found, before = [], None
+    for each in trace.log.profiles([me]):
+        if isinstance(each.profile, UserProfile):
+            found.append(Revision(each.version - 1, "", before, each.profile, None))
+            before = each.profile
+    return found[-1:]

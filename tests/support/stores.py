@@ -9,17 +9,18 @@ from tests.support.data import write_movielens
 from tests.support.minds import failing_at
 from tests.support.server import StandIn
 
+USERS = 16
 MARKUP = "<img src=x onerror=alert(1)>"
 ESCAPES = "\x1b[2J\x1b]0;title\x07"
 ODD_USER = "-a/../b c&d#"
 
 
 def build(folder):
-    data = write_movielens(folder / "films")
+    data = write_movielens(folder / "films", users=USERS, items=60)
     films = pd.read_csv(data / "movies.csv")
     films.assign(title=films.title + MARKUP).to_csv(data / "movies.csv", index=False)
     for name in ("ratings.csv", "tags.csv"):
-        pd.read_csv(data / name).replace("u39", ODD_USER).to_csv(data / name, index=False)
+        pd.read_csv(data / name).replace(f"u{USERS - 1}", ODD_USER).to_csv(data / name, index=False)
     store, few = folder / "harp.db", ["u1", "u2", "u3"]
     method = {"profile_first": True, "sync.critic": "coverage"}
     run(data, method, name="harp", store=store)
@@ -27,7 +28,7 @@ def build(folder):
     run(data, preset="popularity", name="popularity", store=store)
     run(data, preset="harp-plus", negatives="all", name="plus", store=store)
     run(data, {"loop.rounds": 6}, users=few, name="loop", store=store)
-    run(data, users=few, trace_share=0, name="untraced", store=store)
+    run(data, users=[*few, "u4", "u5"], trace_share=0.5, name="sampled", store=store)
     refusing = failing_at("rank", MindFailure(f"no luck {MARKUP}{ESCAPES}"))
     run(data, users=few, mind=refusing, name="refused", store=store)
     with StandIn() as server:

@@ -8,7 +8,7 @@ from harp.experiments import compare, open_run
 from harp.experiments.trace.gist import fields, gist, kind
 from harp.protocols import InputError, Offer, Payload, Ranking, Sync, Weighed, Write
 from tests.support.command import harp, harp_json
-from tests.support.stores import ESCAPES, MARKUP, ODD_USER
+from tests.support.stores import ESCAPES, MARKUP, ODD_USER, USERS
 
 
 @pytest.fixture
@@ -27,7 +27,7 @@ def test_filters_combine(run):
     ]
     from_items = [m for m in everything if m.sender.startswith("item:")]
     assert run.trace("u1", sender="item") == from_items != []
-    assert len(run.trace(kind="ranking", round=2)) == 40
+    assert len(run.trace(kind="ranking", round=2)) == USERS
 
 
 def test_an_item_is_found_by_its_id_or_its_title(run):
@@ -98,7 +98,7 @@ def test_the_gated_graph_survives_graphml(run):
         ("popularity", "It ranks the candidates"),
         ("agentcf", "Call "),
         ("plus", "importance"),
-        ("loop", "Round 6: offer"),
+        ("loop", "Round 7 (loop 6): offer"),
         ("halfway", "really chose"),
         ("refused", f"no luck {MARKUP}{ascii(ESCAPES)[1:-1]}"),
     ],
@@ -106,13 +106,20 @@ def test_the_gated_graph_survives_graphml(run):
 def test_every_shape_of_run_has_a_story(many_runs, name, expected):
     story = harp("trace", name, "u1", "--store", many_runs).stdout
     assert expected in story
-    assert "\x1b" not in story + harp("trace", name, "--text", "luck", "--store", many_runs).stdout
+    failures = harp("trace", name, "u1", "--kind", "failure", "--full", "--store", many_runs).stdout
+    assert "\x1b" not in story + failures
 
 
 def test_a_suggested_command_works_for_an_id_that_looks_like_an_option(run):
     assert (
         f"user {ODD_USER} in harp" in harp(*shlex.split(run.command("trace", ODD_USER))[1:]).stdout
     )
+
+
+def test_a_payload_of_an_unknown_class_still_names_its_items():
+    payload = Payload.read({"kind": "Rumour", "about": ["item:7"], "text": "item: none"})
+    message = Sync(id="0/user:1/0", round=0, sender="user:1", recipients=[], payload=payload)
+    assert gist(message, {"item:7": "Alien"}.get) == "about: Alien; text: item: none"
 
 
 def test_a_payload_whose_class_is_gone_is_shown_by_its_fields():
@@ -134,7 +141,6 @@ def test_a_payload_whose_class_is_gone_is_shown_by_its_fields():
         (["harp", "--diff", "chat"], "different cases"),
         (["harp", "u9", "--diff", "chat"], "took no turn in run 'chat'"),
         (["popularity", "--graphml", "g.graphml"], "No neighbour"),
-        (["untraced", "u1"], "trace_share"),
     ],
 )
 def test_a_bad_question_gets_one_message(many_runs, words, remedy):

@@ -6,9 +6,9 @@ from playwright.sync_api import expect
 
 from harp.experiments import compare, export_page, open_run
 from harp.store import Store
-from tests.support.stores import MARKUP, ODD_USER
+from tests.support.stores import MARKUP, ODD_USER, USERS
 
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=20_000)
 
 
 def card(page, title):
@@ -20,14 +20,14 @@ def test_cases_are_filtered_sorted_and_searched(visit, many_runs):
     missed = [case.rank for case in run.results() if case.rank != 1]
     with visit(many_runs) as page:
         page.get_by_role("link", name="harp", exact=True).click()
-        expect(card(page, "Hit@1").locator("strong")).to_have_text(f"{1 - len(missed) / 40:.3f}")
+        expect(card(page, "Hit@1").locator("strong")).to_have_text(f"{1 - len(missed) / USERS:.3f}")
         page.get_by_role("link", name=f"Miss {len(missed)}", exact=True).click()
         page.get_by_role("link", name="Rank", exact=True).click()
         ranks = page.locator("#cases td.n")
-        expect(ranks).to_have_text([str(rank) for rank in sorted(missed)[:25]])
+        expect(ranks).to_have_text([str(rank) for rank in sorted(missed)])
         page.reload()
-        expect(ranks).to_have_count(min(25, len(missed)))
-        page.get_by_role("link", name="All 40").click()
+        expect(ranks).to_have_count(len(missed))
+        page.get_by_role("link", name=f"All {USERS}").click()
         page.get_by_role("searchbox").fill("b c&d")
         page.get_by_role("button", name="Search").click()
         expect(ranks).to_have_count(1)
@@ -107,11 +107,28 @@ def test_other_shapes_of_run(visit, many_runs):
         expect(card(page, "Ranking")).to_contain_text(f"no luck {MARKUP}\\x1b[2J")
         page.goto("/run?run=plus")
         expect(card(page, "Fitted weights").locator("tbody tr").first).to_be_visible()
+        page.get_by_role("link", name="User u1", exact=True).click()
+        page.locator(".fit > summary").click()
+        expect(page.locator(".fit").get_by_role("cell", name="popularity").first).to_be_visible()
+        page.locator(".evidence > summary").first.click()
+        expect(page.locator(".evidence[open]")).to_contain_text("popularity")
+
+
+def test_a_closed_loop_is_followed_round_by_round(visit, many_runs):
+    offers = [each for each in open_run("loop", many_runs).export() if each["user"] == "u1"]
+    taken = sum(bool(each["accepted"]) for each in offers)
+    with visit(many_runs) as page:
         page.goto("/run?run=loop")
         expect(card(page, "Gini").locator("circle")).to_have_count(6)
+        expect(page.get_by_role("row", name="User u1")).to_contain_text(f"{taken} of 6")
         page.get_by_role("link", name="User u1").click()
-        page.get_by_role("link", name="Round 2").first.click()
-        expect(page.locator("[aria-current]")).to_contain_text("Round 2")
+        slate = card(page, "Slate").locator("> ol b a")
+        expect(slate).to_contain_text([f" {item} (" for item in offers[-1]["slate"]])
+        headings = page.locator(".sequence h3", has_text="offer")
+        expect(headings).to_contain_text([f"(loop {number})" for number in range(2, 7)])
+        page.get_by_role("link", name="Earlier rounds").click()
+        expect(page.locator("[aria-current]")).to_contain_text("Loop 1")
+        expect(page.locator(".sequence h3", has_text="warm-up")).to_be_visible()
 
 
 def test_a_run_under_way_updates_in_place(visit, many_runs, tmp_path):

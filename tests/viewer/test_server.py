@@ -5,11 +5,12 @@ from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
-from harp.experiments import list_runs
+from harp.experiments import list_runs, open_run
 from harp.experiments.viewer.server import make_app
 from harp.store import Store
 from harp.store.log import Log
 from tests.support.command import harp, spawn
+from tests.support.stores import ODD_USER
 
 
 @pytest.fixture
@@ -29,6 +30,35 @@ def test_every_kind_of_link_leads_somewhere_and_writes_nothing(client, many_runs
             for link in {each.partition("?")[0]: each for each in links}.values():
                 assert client.get(link).status_code == 200, link
     assert many_runs.read_bytes() == before
+
+
+def test_a_neighbour_who_took_no_turn_has_a_page(client, many_runs):
+    asked = open_run("chat", many_runs).trace("u1", kind="Enquiry")[0].payload.neighbours
+    bystander = min({each.id for each in asked if each.is_user} - {"u2", "u3", ODD_USER})
+    reply = client.get(f"/user?run=chat&id={bystander}")
+    assert (reply.status_code, "taken no turn" in reply.text) == (200, True)
+    assert "as a neighbour" in harp("trace", "chat", bystander, "--store", many_runs).stderr
+
+
+def test_an_untraced_user_is_shown_what_was_kept_and_who_was_traced(client, many_runs):
+    run = open_run("sampled", many_runs)
+    traced = {message.recipients[0].id for message in run.trace(kind="Case")}
+    listed = client.get("/run?run=sampled&show=traced").text
+    assert set(re.findall(r"<b>User (\w+)</b>", listed)) == traced != set()
+    other = min({case.user for case in run.results()} - traced)
+    page = client.get(f"/user?run=sampled&id={other}").text
+    assert all(words in page for words in ("trace_share=0.5", "★ target", "First profile"))
+    refusal = harp("trace", "sampled", other, "--store", many_runs)
+    assert refusal.exit_code == 2
+    assert f"trace_share, 0.5. Try {min(traced)!r}" in refusal.stderr
+
+
+def test_a_comparison_lists_every_target_that_moved(client, many_runs):
+    ranks = [[c.rank for c in open_run(run, many_runs).results()] for run in ("popularity", "harp")]
+    rose = sum(1 < new < old for old, new in zip(*ranks, strict=True))
+    page = client.get("/compare?a=popularity&b=harp&show=rose").text
+    assert page.count('class="badge rose"') == rose > 0
+    assert "Case → UserBuilt" in page
 
 
 def test_a_users_page_reads_no_other_user(client, monkeypatch):
