@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from harp.experiments.analysis.metrics import metric_name
+from harp.experiments.cli.main_table import main_table
 from harp.experiments.cli.output import dollars, show, show_json, table, text
 from harp.experiments.cli.results import mind_line, with_interval
 
@@ -34,6 +35,9 @@ def show_findings(findings: "Findings") -> None:
     first, rows = next(iter(summaries.values())), findings.rows
     paid = [summary.calls for summary in summaries.values() if summary.calls.made]
     chat = any(summary.calls.made or summary.calls.cached for summary in summaries.values())
+    # Beside a chat model, the main table's embedded runs are of methods that ask no mind.
+    beside = findings.study.main_table and chat
+    minded = [each for each in summaries.values() if not (beside and each.mind == "embedded")]
     headers = ["", *map(metric_name, SHOWN), "gain", "p", *(["calls", "tokens"] * chat), "time"]
     lines = [_line(row, [summaries[name] for name in row.runs], chat) for row in rows]
     sizes = "/".join(dict.fromkeys(f"{summary.users:,}" for summary in summaries.values()))
@@ -47,6 +51,8 @@ def show_findings(findings: "Findings") -> None:
         + " at the same settings" * bool(rows[0].variant and rows[0].place)
         + "; p is paired, with Holm's correction.",
     ]
+    if findings.study.main_table:
+        headers, lines, notes = main_table(findings)
     show(
         text(f"{findings.study.name} on {first.dataset}: {sizes} {splits} cases", "bold"),
         "",
@@ -54,7 +60,7 @@ def show_findings(findings: "Findings") -> None:
         "",
         " ".join(notes[: len(rows)]),
         *filter(None, [findings.instruction_remark()]),
-        *map(mind_line, dict.fromkeys(summary.mind for summary in summaries.values())),
+        *map(mind_line, dict.fromkeys(summary.mind for summary in minded)),
     )
     if paid:
         costs = [calls.cost for calls in paid]

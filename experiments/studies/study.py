@@ -44,6 +44,8 @@ class Study(Frozen):
     about: str = ""
     paper: str = ""
     """The tables and figures of the paper that it gives."""
+    main_table: bool = False
+    """Whether to print the paper's five metrics, and what each method would cost by itself."""
     settings: dict[str, Any] = Field(default_factory=dict)
     """For every run, unless the user gives another value."""
     presets: tuple[str, ...] = ()
