@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import NonNegativeFloat, NonNegativeInt
 from scipy.sparse import csc_array
 
-from harp.experiments.baselines.model import Arrays, Model, save
+from harp.experiments.baselines.model import Arrays, Model, pack, save, unpack
 from harp.graph.matrix import Floats
 from harp.graph.texts import count_terms, stems_of, terms_of
 from harp.protocols import Address, Artifact, Fitter, Turn, Unit, WarmupRecord, World
@@ -26,13 +26,14 @@ class Bm25(Fitter):
         table, lengths = counts.tocoo(), counts.sum(axis=1)
         spread = np.bincount(table.col, minlength=len(vocabulary))
         rarity = np.log(1 + (len(lengths) - spread + 0.5) / (spread + 0.5))
-        damping = self.k1 * (1 - self.b + self.b * lengths[table.row] * len(lengths) / table.sum())
+        usual = lengths.sum() / max(1, len(lengths))
+        damping = self.k1 * (1 - self.b + self.b * lengths[table.row] / usual)
         weights = rarity[table.col] * table.data * (self.k1 + 1) / (table.data + damping)
         arrays = {
             "weights": weights.astype(np.float32),
             "rows": table.row,
             "columns": table.col,
-            "terms": np.frombuffer("\n".join(vocabulary).encode(), np.uint8),
+            "terms": pack(vocabulary),
             "history": np.array(self.history),
         }
         return save("bm25", list(map(Address.item, world.listings)), arrays)
@@ -41,10 +42,10 @@ class Bm25(Fitter):
 class Bm25Model(Model):
     def __init__(self, arrays: Arrays) -> None:
         super().__init__(arrays)
-        terms = arrays["terms"].tobytes().decode().split("\n")
+        terms = unpack(arrays["terms"])
         self._terms = {term: column for column, term in enumerate(terms)}
         entries = arrays["weights"], (arrays["rows"], arrays["columns"])
-        self._weights = csc_array(entries, (len(self.items), len(terms)))
+        self._weights = csc_array(entries, (len(self.items), max(1, len(terms))))
         self._history = int(arrays["history"])
 
     def score_all(self, turn: Turn) -> Floats:

@@ -5,16 +5,17 @@ from collections.abc import Sequence
 
 import numpy as np
 from pydantic import PositiveFloat, PositiveInt
-from scipy import linalg
+from scipy.linalg import lapack
 from scipy.sparse import csr_array
 
 from harp.agents.stages.scored import by_score
 from harp.experiments.baselines.model import Arrays, Model, save
-from harp.graph.matrix import Floats, Matrix
+from harp.graph.matrix import Floats, Ints, Matrix
 from harp.protocols import (
     Artifact,
     Facets,
     Fitter,
+    InputError,
     Pitch,
     Ranker,
     Ranking,
@@ -24,7 +25,7 @@ from harp.protocols import (
 )
 from harp.protocols.errors import Unavailable
 
-_BLOCK = 1024
+_BLOCK = 512
 
 
 class PopularityRanker(Ranker):
@@ -81,6 +82,17 @@ class NeighbourModel(_EdgeModel):
         return scores
 
 
+def _inverted(gram: Floats) -> Floats:
+    """By Cholesky, in place, so that there is never a second matrix of this size."""
+    factor, failed = lapack.dpotrf(gram.T, overwrite_a=True)
+    if failed:
+        raise InputError("EASE cannot invert its matrix. Raise sync.fit.penalty.")
+    inverse: Floats = lapack.dpotri(factor, overwrite_c=True)[0].T
+    for row in range(len(inverse)):
+        inverse[row, row:] = inverse[row:, row]
+    return inverse
+
+
 class EaseModel(_EdgeModel):
     """With P = (X'X + λI)⁻¹, an item j outside the history x scores -(xP)ⱼ / Pⱼⱼ.
 
@@ -96,11 +108,11 @@ class EaseModel(_EdgeModel):
         for start in range(0, len(gram), _BLOCK):
             gram[start : start + _BLOCK] = (side[start : start + _BLOCK] @ side.T).toarray()
         gram[np.diag_indices_from(gram)] += float(arrays["penalty"])
-        self._inverse = linalg.inv(gram.T, overwrite_a=True, check_finite=False).T
+        self._inverse = _inverted(gram)
         if self._by_users:
             blocks = (audiences[at : at + _BLOCK] for at in range(0, audiences.shape[0], _BLOCK))
             explained = [(b.toarray() * (b @ self._inverse)).sum(axis=1) for b in blocks]
-            self._diagonal = 1 - np.concatenate(explained)
+            self._diagonal: Floats = 1 - np.concatenate(explained)
         else:
             self._diagonal = -np.diag(self._inverse)
 
@@ -108,9 +120,13 @@ class EaseModel(_EdgeModel):
         history = self.history(turn)
         if self._by_users:
             shared: Floats = self.audiences[history].sum(axis=0)
-            others = np.flatnonzero(shared)
-            weighted = self.audiences @ (shared[others] @ self._inverse[others])
+            weighted: Floats = self.audiences @ self._times_inverse(shared)
         else:
-            weighted = self._inverse[history].sum(axis=0)
+            weighted = self._times_inverse(np.bincount(history, minlength=len(self.items)))
         scores: Floats = weighted / self._diagonal
         return scores
+
+    def _times_inverse(self, row: Floats | Ints) -> Floats:
+        # A sparse product reads the rows that it needs in place; indexing would copy them.
+        product: Floats = (csr_array(row[None, :], dtype=float) @ self._inverse)[0]
+        return product

@@ -85,8 +85,8 @@ def unpack(packed: NDArray[np.uint8]) -> list[str]:
 
 def save(name: str, items: Sequence[Address], arrays: Arrays, **summary: JsonValue) -> Artifact:
     buffer = io.BytesIO()
-    contents: dict[str, Any] = {"model": np.array(name), "items": pack(items)}
-    np.savez_compressed(buffer, **contents | dict(arrays))
+    contents: dict[str, Any] = {"model": np.array(name), "items": pack(items), **arrays}
+    np.savez_compressed(buffer, **contents)
     return Artifact({"model": name, "items": len(items), **summary}, buffer.getvalue())
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 
 from harp.agents.stages import wording
 from harp.experiments.baselines.agents.common import (
@@ -52,7 +52,7 @@ class AgentCfTraining(Activity):
 
     needs_chat: ClassVar[bool] = True
 
-    interactions: PositiveInt = 3
+    interactions: int = Field(default=3, ge=1, le=1000)
     """How many of each user's last items are rehearsed, oldest first."""
     rounds: PositiveInt = 2
     """The most tries at one choice."""

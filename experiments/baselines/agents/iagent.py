@@ -101,6 +101,8 @@ class I2Rehearsal(Activity):
     history: PositiveInt = 15
 
     async def act(self, turn: Turn, world: World, repeat: int) -> None:
+        if not turn.me.history:
+            return
         *earlier, last = turn.me.history[-self.history :]
         if not (pair := pair_with_negative(turn, world, last.item, 0, by_popularity=False)):
             return

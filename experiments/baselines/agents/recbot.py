@@ -9,8 +9,11 @@ from harp.agents.minds.embedded.terms import card_stems, share_in, stems
 from harp.agents.stages.scored import by_score, scaled
 from harp.experiments.baselines.agents.common import observations, prompt
 from harp.experiments.baselines.model import model_of
+from harp.graph.phrases import terms
+from harp.graph.semantic import encoder
 from harp.protocols import (
     Facets,
+    ItemCard,
     Observation,
     Payload,
     Pitch,
@@ -46,6 +49,12 @@ class RecBot(Ranker):
     match_share: Unit = 0.5
     """The weight of matching the likes. The collaborative score has the rest."""
     dislike_weight: NonNegativeFloat = 0.5
+    encoder: str = ""
+    """A sentence encoder, to match likes and dislikes by meaning. Without one, words match."""
+
+    @property
+    def extra(self) -> str:
+        return "semantic" if self.encoder else ""
 
     async def rank(self, turn: Turn, pitches: Sequence[Pitch], facets: Facets) -> Ranking:
         recent = observations(turn.me.history[-self.history :])
@@ -54,18 +63,34 @@ class RecBot(Ranker):
         collaborative = scaled(model_of(turn).score(turn, [pitch.sender for pitch in pitches]))
         scores, reasons = [], []
         for pitch, together in zip(pitches, collaborative, strict=True):
-            known = card_stems(pitch.card) | stems([pitch.card.blurb])
-            broken = [f"lacks {each}" for each in wanted.must_have if share_in(each, known) < 1]
-            broken += [f"has {each}" for each in wanted.must_not_have if share_in(each, known) == 1]
-            liked, disliked = _match(wanted.likes, known), _match(wanted.dislikes, known)
+            card, broken = pitch.card, _broken(wanted, pitch.card)
+            liked, disliked = self._match(wanted.likes, card), self._match(wanted.dislikes, card)
             soft = self.match_share * liked + (1 - self.match_share) * together
             # More than the soft scores can span, so that a broken constraint always goes last.
-            penalty = (2 + self.dislike_weight) * bool(broken)
+            penalty = (2 + self.dislike_weight) * len(broken)
             scores.append(soft - self.dislike_weight * disliked - penalty)
             figures = f"Likes {liked:.2f}, collaborative {together:.2f}, dislikes {disliked:.2f}"
             reasons.append("; ".join([figures, *broken]) + ".")
         return by_score(pitches, scores, reasons)
 
+    def _match(self, phrases: Sequence[str], card: ItemCard) -> float:
+        """From 0 to 1."""
+        if not phrases:
+            return 0.0
+        if not self.encoder:
+            known = _stems(card)
+            return sum(share_in(phrase, known) for phrase in phrases) / len(phrases)
+        texts = ", ".join(phrases), ". ".join((card.title, *card.categories, card.blurb))
+        wish, item = encoder(self.encoder).vectors(texts)
+        return max(0.0, float(wish @ item))
 
-def _match(phrases: Sequence[str], known: set[str]) -> float:
-    return sum(share_in(phrase, known) for phrase in phrases) / max(1, len(phrases))
+
+def _stems(card: ItemCard) -> set[str]:
+    return card_stems(card) | stems([card.blurb])
+
+
+def _broken(wanted: Preferences, card: ItemCard) -> list[str]:
+    known = _stems(card)
+    lacked = [each for each in wanted.must_have if not known.issuperset(terms(each))]
+    had = [each for each in wanted.must_not_have if share_in(each, known) == 1]
+    return [*(f"lacks {each}" for each in lacked), *(f"has {each}" for each in had)]

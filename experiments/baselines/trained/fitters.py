@@ -14,7 +14,7 @@ class Trained(Fitter):
     """Steps between two scorings of the warm-up cases."""
     patience: PositiveInt = 6
     """How many checks in a row may bring no gain."""
-    batch: PositiveInt = 128
+    batch: PositiveInt = 64
     learning_rate: PositiveFloat = 0.002
     device: str = Field(default="auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
 
@@ -28,7 +28,8 @@ class LightGcn(Trained):
 
     size: PositiveInt = 64
     layers: PositiveInt = 3
-    penalty: NonNegativeFloat = 1e-4
+    decay: NonNegativeFloat = 1e-4
+    """The weight of the squared embeddings in the loss."""
     batch: PositiveInt = 8192
     learning_rate: PositiveFloat = 0.01
     check_every: PositiveInt = 25
@@ -44,10 +45,14 @@ class SasRec(Trained):
 
     size: PositiveInt = 64
     layers: PositiveInt = 2
-    length: PositiveInt = 50
+    length: PositiveInt = 30
     dropout: float = Field(default=0.3, ge=0, lt=1)
     negatives: PositiveInt = 256
     """Items drawn for each step's softmax."""
+    batch: PositiveInt = 32
+    learning_rate: PositiveFloat = 0.004
+    check_every: PositiveInt = 100
+    patience: PositiveInt = 4
 
     def fit(self, world: World, records: Sequence[WarmupRecord]) -> Artifact:
         from harp.experiments.baselines.trained.sasrec import fit
@@ -62,7 +67,6 @@ class P5(Trained):
     """A name on the Hugging Face hub, or a folder."""
     length: PositiveInt = 8
     steps: PositiveInt = 2000
-    batch: PositiveInt = 64
     learning_rate: PositiveFloat = 0.0003
     patience: PositiveInt = 3
 

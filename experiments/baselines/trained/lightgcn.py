@@ -9,7 +9,7 @@ import torch
 from scipy.sparse import block_array, csr_array, diags_array
 from torch import Tensor, nn
 
-from harp.experiments.baselines.model import Arrays, Model, save
+from harp.experiments.baselines.model import Arrays, Model, pack, save, unpack
 from harp.experiments.baselines.trained.fitters import LightGcn
 from harp.experiments.baselines.trained.training import Network, train
 from harp.graph.matrix import Floats, Ints, Matrix
@@ -56,7 +56,7 @@ class _Network(Network):
         pick = nn.functional.embedding
         margin = (pick(user, users) * (pick(liked, items) - pick(other, items))).sum(1)
         used = pick(torch.cat([user, liked + len(users), other + len(users)]), self.table)
-        penalty = self._settings.penalty * used.square().sum() / (2 * batch)
+        penalty = self._settings.decay * used.square().sum() / (2 * batch)
         return penalty - nn.functional.logsigmoid(margin).mean()
 
     def scores(self, known: Matrix, users: Ints) -> Tensor:
@@ -80,15 +80,14 @@ def fit(settings: LightGcn, world: World, records: Sequence[WarmupRecord]) -> Ar
     # Smoothing over today's graph lets the warm-up items count, without training on them.
     graph = world.derived(Matrix)
     users, items = (each.detach().cpu().numpy() for each in network.embeddings(graph))
-    names = np.array(list(map(str, graph.users)))
-    arrays = {"users": names, "user_vectors": users, "item_vectors": items}
+    arrays = {"users": pack(graph.users), "user_vectors": users, "item_vectors": items}
     return save("lightgcn", graph.addresses, arrays, **summary)
 
 
 class LightGcnModel(Model):
     def __init__(self, arrays: Arrays) -> None:
         super().__init__(arrays)
-        names = map(Address, arrays["users"].tolist())
+        names = map(Address, unpack(arrays["users"]))
         self._users = dict(zip(names, arrays["user_vectors"], strict=True))
         self._vectors = arrays["item_vectors"]
 
@@ -96,7 +95,8 @@ class LightGcnModel(Model):
         vector = self._users.get(turn.me.address)
         if vector is None:
             vector = self._vectors[self.history(turn)].sum(axis=0)
-        scores: Floats = self._vectors @ vector
+        # Not by BLAS, whose sums depend on its threads.
+        scores: Floats = np.einsum("ij,j->i", self._vectors, vector)
         return scores
 
     def unseen(self, scores: Floats) -> float:

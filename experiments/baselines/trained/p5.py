@@ -9,7 +9,7 @@ import torch
 import transformers
 from torch import Tensor, nn
 
-from harp.experiments.baselines.model import Arrays, save
+from harp.experiments.baselines.model import Arrays, save, unpack
 from harp.experiments.baselines.trained.fitters import P5
 from harp.experiments.baselines.trained.training import (
     Network,
@@ -39,7 +39,7 @@ class _Network(Network):
 
     def optimiser(self, rate: float) -> torch.optim.Optimizer:
         new = {"params": [self.tokens.weight, self.bias], "lr": rate * NEW_TOKEN_PACE}
-        return torch.optim.Adam([{"params": self.t5.parameters()}, new], rate)
+        return torch.optim.Adam([{"params": self.t5.parameters()}, new], rate, fused=True)
 
     def forward(self, window: Tensor) -> Tensor:
         """The log-probability of each item's token as the answer."""
@@ -96,7 +96,7 @@ class P5Model(SequenceModel):
     def __init__(self, arrays: Arrays) -> None:
         library: Any = transformers
         config = library.T5Config.from_dict(json.loads(str(arrays["config"])))
-        sizes = len(arrays["items"]), int(arrays["length"])
+        sizes = len(unpack(arrays["items"])), int(arrays["length"])
         super().__init__(
             arrays, _Network(library.T5Model(config), range(1, config.vocab_size), *sizes)
         )

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from harp.experiments.baselines.model import Arrays, save
+from harp.experiments.baselines.model import Arrays, save, unpack
 from harp.experiments.baselines.trained.fitters import SasRec
 from harp.experiments.baselines.trained.training import (
     Network,
@@ -79,4 +79,4 @@ def fit(settings: SasRec, world: World, records: Sequence[WarmupRecord]) -> Arti
 class SasRecModel(SequenceModel):
     def __init__(self, arrays: Arrays) -> None:
         settings = SasRec.model_validate_json(str(arrays["settings"]))
-        super().__init__(arrays, _Network(len(arrays["items"]), settings))
+        super().__init__(arrays, _Network(len(unpack(arrays["items"])), settings))

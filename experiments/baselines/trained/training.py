@@ -2,7 +2,8 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import numpy as np
@@ -47,33 +48,41 @@ def train(
         raise InputError("A trained model stops early on warm-up cases. Set warmup_rounds to 1.")
     cases.sort(key=lambda case: keyed_hash(world.seed, "checked", case.user))
     known, seed = world.derived(Matrix).before(1), keyed_hash(world.seed, "training")
+    device = _device(settings.device)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
-        draw, network = np.random.default_rng(seed), make(known).to(_device(settings.device))
+        draw, network = np.random.default_rng(seed), make(known).to(device)
         optimiser = network.optimiser(settings.learning_rate)
         best, best_step, best_weights, step = -1.0, 0, network.state_dict(), 0
         while step < settings.steps and step - best_step < settings.patience * settings.check_every:
             step += 1
             network.train()
             optimiser.zero_grad()
-            torch.autograd.backward(network.loss(known, settings.batch, draw))
+            if not (loss := network.loss(known, settings.batch, draw)).isfinite():
+                raise InputError(f"Training diverged at step {step}. Lower sync.fit.learning_rate.")
+            torch.autograd.backward(loss)
             optimiser.step()
             report_steps(step, settings.steps)
             is_check = step % settings.check_every == 0 or step == settings.steps
             if is_check and (found := _check(network, known, cases[:MOST_CHECKED])) > best:
                 best, best_step, best_weights = found, step, copy.deepcopy(network.state_dict())
     network.load_state_dict(best_weights)
-    return network.eval(), {"steps": step, "best_step": best_step, "warm_up_mrr": round(best, 4)}
+    stopped = {"steps": step, "best_step": best_step}
+    return network.eval(), {**stopped, "warm_up_mrr": round(best, 4), "device": device}
 
 
 def _device(name: str) -> str:
-    if name != "auto":
-        return name
-    return "cuda" if torch.cuda.is_available() else "cpu"
+    if name == "auto":
+        return "cuda" if torch.cuda.is_available() else "cpu"
+    kind, _, number = name.partition(":")
+    found = {"cpu": 1, "cuda": torch.cuda.device_count(), "mps": torch.backends.mps.is_available()}
+    if int(number or 0) >= found[kind]:
+        raise InputError(f"PyTorch finds no device {name}. Set sync.fit.device to auto or cpu.")
+    return name
 
 
 def _check(network: Network, known: Matrix, cases: Sequence[WarmupRecord]) -> float:
-    """The mean reciprocal rank. An item with no known edge scores lowest, as it will at test."""
+    """The mean reciprocal rank. An item with no known edge goes last, as one does at test."""
     network.eval()
     total = 0.0
     for start in range(0, len(cases), CHECKED_AT_ONCE):
@@ -99,6 +108,17 @@ def weights_of(network: nn.Module, kind: type = np.float32) -> Arrays:
     return {f"w:{name}": t.cpu().numpy().astype(kind) for name, t in network.state_dict().items()}
 
 
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """So that a score is the same in every process, however many threads each was given."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
 class SequenceModel(Model):
     """A stored network that maps a window of items to a score for every item."""
 
@@ -110,7 +130,7 @@ class SequenceModel(Model):
 
     def score_all(self, turn: Turn) -> Floats:
         window = np.concatenate([np.zeros(self._length, np.intp), self.history(turn) + 1])
-        with torch.no_grad():
+        with torch.no_grad(), _one_thread():
             scores: Floats = self._network(torch.tensor(window[None, -self._length :]))[0].numpy()
         return scores
 
