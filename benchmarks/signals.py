@@ -20,8 +20,8 @@ from harp.protocols import CHANNELS
 GROUPS = {
     "all four channels": CHANNELS,
     "all of the graph": ("overlap", "kinship", "follows", "vouched"),
-    "all of the text": ("text", "twin", "audience_taste", "meaning"),
-    "all of time": ("current", "unreleased", "era"),
+    "all of the text": ("categories", "twin", "audience_taste", "meaning"),
+    "all of time": ("current", "unreleased", "fresh", "era"),
     "all of standing": ("fame_fit", "rating", "rating_fit"),
 }
 

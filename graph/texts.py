@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csc_array, csr_array, diags_array
 
-from harp.graph.matrix import Floats, Ints
+from harp.graph.matrix import Floats, Ints, spans
 from harp.graph.phrases import terms
 from harp.protocols import Address, Item, World
 
@@ -51,6 +51,19 @@ def unit_rows(table: Sparse) -> Sparse:
     return csr_array(diags_array(1 / np.maximum(lengths, 1e-12)) @ table)
 
 
+def cosines_between(table: Sparse, rows: Ints, others: Ints) -> Floats:
+    """Between a few unit rows. SciPy's slicing would cost many times the arithmetic."""
+    both = np.concatenate([rows, others])
+    entries, owners = spans(table.indptr[both], table.indptr[both + 1] - table.indptr[both])
+    terms = np.unique(table.indices[entries[owners < len(rows)]])
+    places = np.minimum(np.searchsorted(terms, table.indices[entries]), len(terms) - 1)
+    dense = np.zeros((len(both), len(terms)))
+    if len(terms):
+        shared = terms[places] == table.indices[entries]
+        dense[owners[shared], places[shared]] = table.data[entries[shared]]
+    return dense[: len(rows)] @ dense[len(rows) :].T
+
+
 class Texts:
     """Of the listed items, so that it says nothing of who has them. Get it by `Texts.of`."""
 
@@ -90,6 +103,11 @@ class Texts:
                 strength[named[:, [categories[stem]]].indices] = 1
             met += strength * weight
         return met / max(1e-9, float(rarity.sum()))
+
+    @cached_property
+    def category_vectors(self) -> Sparse:
+        """Each category whole, as one term."""
+        return self._weighted([each.casefold() for each in i.categories] for i in self._items())[0]
 
     def _items(self) -> list[Item]:
         return [*self._listings.values(), Item(id="")]

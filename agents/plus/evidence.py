@@ -7,11 +7,10 @@ from functools import cached_property
 
 import numpy as np
 from pydantic import PositiveInt
-from scipy.sparse import csr_array
 
 from harp.graph.factors import directions, item_factors, unit
 from harp.graph.matrix import Floats, Ints, sums_by
-from harp.graph.texts import Texts
+from harp.graph.texts import Texts, cosines_between
 from harp.graph.walks import Walks, fading
 from harp.protocols import Address, ItemCard, Witness, World
 
@@ -78,6 +77,7 @@ class _Index:
         self.walks = world.derived(Walks)
         self.matrix = self.walks.matrix
         self.texts = Texts.of(world)
+        self.text_rows = self.texts.rows(self.matrix.items)
         self._times = np.sort(self.matrix.times)
         self.moments: Floats = np.searchsorted(self._times, self.matrix.times) / len(self._times)
 
@@ -101,10 +101,12 @@ class _Index:
     @cached_property
     def topics(self) -> tuple[Floats, Floats]:
         """What each user's items are about, and what each item's users' items are about."""
-        items = self._world.derived(_topics, lasting=True)[self.texts.rows(self.matrix.items)]
+        items = self._world.derived(_topics, lasting=True)[self.text_rows]
         users = unit(self.matrix.sparse @ items)
         audiences = unit(self.matrix.sparse.T @ users)
-        return users, np.vstack([audiences, np.zeros(audiences.shape[1])])
+        # An item with no users gets the average audience. Zeros would single it out, and in an
+        # evaluation such an item is in the catalogue only because it is someone's held-out target.
+        return users, np.vstack([audiences, audiences.mean(axis=0)])
 
     @cached_property
     def usual_rating(self) -> float:
@@ -162,11 +164,11 @@ class _Question:
 
     def text(self) -> dict[str, Floats]:
         texts, (users, audiences) = self._index.texts, self._index.topics
-        theirs = texts.vectors[texts.rows(self._candidates)]
-        mine = texts.vectors[texts.rows(self._matrix.addresses[each] for each in self._recent)]
-        cosines = csr_array(theirs @ mine.T).toarray()
+        theirs, mine = texts.rows(self._candidates), self._index.text_rows[self._recent]
+        cosines = cosines_between(texts.vectors, theirs, mine)
+        filed = cosines_between(texts.category_vectors, theirs, mine)
         return {
-            "text": np.sqrt(cosines @ self._long),
+            "categories": filed @ (self._short + self._long) / 2,
             "twin": (cosines * 0.95 ** np.arange(len(self._recent))).max(axis=1, initial=0),
             "audience_taste": audiences[self._columns] @ users[self._matrix.users[self._asker]],
         }
@@ -181,6 +183,7 @@ class _Question:
         return {
             "current": _softened(self._over_audience(near), 0.25),
             "unreleased": (theirs > year).astype(float),
+            "fresh": np.nan_to_num(np.exp(-np.abs(year - theirs) / 2)),
             "era": np.log(alike @ self._short[: len(mine)] + 0.01),
         }
 

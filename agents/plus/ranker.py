@@ -64,17 +64,19 @@ class EvidenceRanker(MindRanker):
         worth, opinions = _worth(signals, alone), dict[int, str]()
         if _chances(worth, len(pitches)).max() <= self.ask_below:
             try:
-                signals["mind"], opinions = await self._consult(turn, pitches, facets, worth)
+                points = _points(signals, worth, len(pitches))
+                signals["mind"], opinions = await self._consult(turn, pitches, facets, points)
                 worth = _worth(signals, weights)
             except MindFailure as failure:
                 turn.send(Understand, Failure(slot="understand.rank", cause=str(failure)))
         totals, chances = sum(worth.values(), np.zeros(len(pitches))), _chances(worth, len(pitches))
+        points = _points(signals, worth, len(pitches))
         return Ranking(
             placings=tuple(
                 Placing(
                     item=pitches[at].sender,
                     score=round(float(chances[at]), 4),
-                    reason=_reason(worth, at, opinions.get(at, "")),
+                    reason=_reason(points[at], opinions.get(at, "")),
                     signals={name: float(each[at]) for name, each in signals.items()},
                 )
                 for at in np.argsort(-totals.round(9), kind="stable").tolist()
@@ -82,7 +84,7 @@ class EvidenceRanker(MindRanker):
         )
 
     async def _consult(
-        self, turn: Turn, pitches: Sequence[Pitch], facets: Facets, worth: Signals
+        self, turn: Turn, pitches: Sequence[Pitch], facets: Facets, points: list[list[str]]
     ) -> tuple[Floats, dict[int, str]]:
         """The mind's ranking as a signal, and its reasons."""
         size, opinions = len(pitches), {}
@@ -92,7 +94,7 @@ class EvidenceRanker(MindRanker):
             order = order[:: -1 if attempt % 2 else 1]
             request = await self.request(turn, [pitches[at] for at in order], facets)
             shown = tuple(
-                candidate.model_copy(update={"evidence": tuple(_points(worth, at))})
+                candidate.model_copy(update={"evidence": tuple(points[at])})
                 for candidate, at in zip(request.candidates, order, strict=True)
             )
             reply = await turn.ask(request.model_copy(update={"candidates": shown}))
@@ -167,13 +169,15 @@ def _chances(worth: Signals, size: int) -> Floats:
     return chances
 
 
-def _points(worth: Signals, at: int) -> list[str]:
-    ranked = sorted(worth, key=lambda name: -worth[name][at])[:3]
-    return [
-        f"{saying(name)} ({worth[name][at]:+.1f})" for name in ranked if worth[name][at] > TELLING
-    ]
+def _points(signals: Signals, worth: Signals, size: int) -> list[list[str]]:
+    """For each candidate, what speaks most for it. A lack is never cited, whatever it adds."""
+    found: list[list[tuple[float, str]]] = [[] for _ in range(size)]
+    for name, added in worth.items():
+        for at in np.flatnonzero((added > TELLING) & (signals[name] > signals[name].mean())):
+            found[at].append((added[at], f"{saying(name)} ({added[at]:+.1f})"))
+    return [[said for _, said in sorted(each, reverse=True)[:3]] for each in found]
 
 
-def _reason(worth: Signals, at: int, opinion: str) -> str:
-    points = "; ".join(_points(worth, at)) or "no signal sets it above the others"
-    return f"{points[0].upper()}{points[1:]}." + (opinion and f" The mind: {opinion}")
+def _reason(points: list[str], opinion: str) -> str:
+    said = "; ".join(points) or "no signal sets it above the others"
+    return f"{said[0].upper()}{said[1:]}." + (opinion and f" The mind: {opinion}")

@@ -8,22 +8,23 @@ class Signal(NamedTuple):
     saying: str
 
 
-# The priors are rounded from fits to the dev splits of MovieLens and two Amazon sets. Those have
-# no requests, and no fit may see one, so `request` keeps a weight that lets a met request lead.
+# The priors are near the mean of fits to the dev splits of two MovieLens and two Amazon sets. Those
+# have no requests, and no fit may see one, so `request` keeps a weight by which it leads.
 SIGNALS = {
-    "popularity": Signal(0.3, "many users have it"),
-    "overlap": Signal(0.5, "its audience overlaps with the user's recent items"),
-    "kinship": Signal(2.0, "it belongs to the same circle as the user's recent items"),
-    "follows": Signal(0.2, "it tends to follow the user's recent items"),
-    "text": Signal(3.0, "its text is like that of the user's recent items"),
-    "twin": Signal(2.0, "it closely resembles one of the user's items"),
-    "audience_taste": Signal(1.0, "its audience likes what the user likes"),
-    "current": Signal(0.2, "others chose it at about the user's last known time"),
-    "unreleased": Signal(-3.0, "it came out after the user's last known time"),
-    "era": Signal(0.2, "it is from the period of the user's recent items"),
-    "fame_fit": Signal(0.3, "it is about as well known as the user's recent items"),
-    "rating": Signal(0.3, "it is well rated"),
-    "rating_fit": Signal(1.0, "its rating is like those of the user's recent items"),
+    "popularity": Signal(0.0, "many users have it"),
+    "overlap": Signal(0.3, "its audience overlaps with the user's recent items"),
+    "kinship": Signal(1.3, "it belongs to the same circle as the user's recent items"),
+    "follows": Signal(0.4, "it tends to follow the user's recent items"),
+    "categories": Signal(1.8, "it is filed with the user's recent items"),
+    "twin": Signal(3.2, "its text is close to that of one of the user's items"),
+    "audience_taste": Signal(3.0, "its audience likes what the user likes"),
+    "current": Signal(0.3, "others chose it at about the user's last known time"),
+    "unreleased": Signal(-2.5, "it came out after the user's last known time"),
+    "fresh": Signal(1.0, "it was new at the user's last known time"),
+    "era": Signal(0.4, "it is from the period of the user's recent items"),
+    "fame_fit": Signal(0.1, "it is about as well known as the user's recent items"),
+    "rating": Signal(0.7, "it is well rated"),
+    "rating_fit": Signal(2.0, "its rating is like those of the user's recent items"),
     "vouched": Signal(0.1, "neighbouring users vouch for it"),
     "preference": Signal(0.5, "it serves the user's interests"),
     "quality": Signal(0.0, "it meets the user's quality bar"),
