@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from harp.experiments import from_frames, run
+from harp.experiments import from_frames, open_run, resume, run
 from harp.experiments.cli.tracing import trace
 from harp.experiments.viewer.server import make_app
 
@@ -43,6 +43,8 @@ def build(folder: Path, users: int) -> Path:
             pd.DataFrame(catalogue, columns=["item_id", "title", "categories"]),
         )
         run(data, name="run", store=store)
+    elif open_run("run", store).record.status != "done":
+        resume("run", store=store)
     return store
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from markupsafe import Markup
 
-from harp.experiments.runs import DEFAULT_STORE, Run, open_run
+from harp.experiments.runs import DEFAULT_STORE, Run
 from harp.experiments.trace.files import check_destination
 from harp.experiments.viewer.overview import headline
 from harp.experiments.viewer.rendering import anchor, render, stylesheet
@@ -21,12 +21,13 @@ def export_page(
     run: str | Run, users: Iterable[str], file: str | Path, *, store: str | Path = DEFAULT_STORE
 ) -> Path:
     """Writes every round of these users, with their messages and model calls."""
-    run, file = open_run(run, store), Path(file).expanduser()
+    run = run if isinstance(run, Run) else Run(run, Path(store).expanduser())
+    file = Path(file).expanduser()
     chosen = [users] if isinstance(users, str) else list(dict.fromkeys(map(str, users)))
     if not 0 < len(chosen) <= MOST_USERS:
         raise InputError(f"A page holds 1 to {MOST_USERS} users, not {len(chosen):,}.")
-    check_destination(file, run.store)
     with run.traced() as trace:
+        check_destination(file, run.store)
         pages = [user_page(trace, user, whole=True) for user in chosen]
         turns = (turn for page in pages for turn, _ in page["conversation"])
         present = {"message": {m.id for turn in turns for m in turn.messages}, "user": set(chosen)}

@@ -14,6 +14,7 @@ from harp.experiments.viewer import cases
 from harp.experiments.viewer.paging import paged
 from harp.store.runs import RunRecord
 
+CASES_PER_PAGE = 25
 CURVES = {
     "acceptance": "Slates from which the user chose",
     "coverage": "Share of the catalogue shown so far",
@@ -58,7 +59,7 @@ def run_page(trace: Trace, search: str, show: str, sort: str, page: int) -> dict
     summary = about["summary"]
     tenths = [(f"{n / 10:.1f}", summary.homophily.get(str(n), 0)) for n in range(10)]
     return about | {
-        "cases": paged(cases.choose(rows, search, show, sort), page, 25),
+        "cases": paged(cases.choose(rows, search, show, sort), page, CASES_PER_PAGE),
         "query": {"run": record.name, "q": search, "show": show, "sort": sort},
         "everyone": len(rows),
         "traced": sum(row.traced for row in rows),

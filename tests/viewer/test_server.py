@@ -6,11 +6,12 @@ from urllib.request import ProxyHandler, build_opener
 import pytest
 
 from harp.experiments import list_runs, open_run
+from harp.experiments.viewer import overview
 from harp.experiments.viewer.server import make_app
 from harp.store import Store
 from harp.store.log import Log
 from tests.support.command import harp, spawn
-from tests.support.stores import ODD_USER
+from tests.support.stores import ODD_USER, USERS
 
 
 @pytest.fixture
@@ -105,6 +106,15 @@ def test_a_wrong_address_gets_a_helpful_page(client, address, words):
     reply = client.get(address)
     assert reply.status_code == 404
     assert words in unescape(reply.text)
+
+
+def test_a_long_list_comes_a_page_at_a_time(client, monkeypatch):
+    monkeypatch.setattr(overview, "CASES_PER_PAGE", 10)
+    first = client.get("/run?run=harp&sort=-rank").text
+    second = client.get(unescape(re.search(r'rel="next" href="([^"#]*)', first)[1])).text
+    users = [re.findall(r"<b>User (.+?)</b>", page) for page in (first, second)]
+    assert (len(users[0]), len({*users[0], *users[1]})) == (10, USERS)
+    assert 'rel="next"' not in second
 
 
 def test_nothing_can_be_posted(client):
