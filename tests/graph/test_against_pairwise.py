@@ -1,0 +1,50 @@
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from harp.agents.domains import Domain
+from harp.graph.gate import HomophilyGate
+from harp.graph.neighbours import SharedItems
+from harp.graph.world import GraphWorld
+from harp.protocols import Address, Description, Interaction, ItemProfile, Offer, UserProfile
+from tests.support import pairwise
+
+phrase = st.lists(
+    st.sampled_from(["Thai", "bar", "bars", "barber", "live"]), min_size=1, max_size=3
+)
+phrases = st.lists(phrase.map(" ".join), max_size=3, unique=True)
+quality = st.sampled_from([None, *pairwise.LEVELS])
+users = st.builds(
+    UserProfile,
+    primary_interests=phrases,
+    quality_bar=quality,
+    context=phrases,
+    city_preference=phrases,
+    behavior_pattern=phrases,
+)
+items = st.builds(
+    ItemProfile, serves=phrases, quality_signal=quality, context=phrases, audience=phrases
+)
+histories = st.lists(st.lists(st.integers(0, 7), min_size=1, unique=True), min_size=1, max_size=70)
+
+
+@given(
+    histories, st.lists(users, max_size=4), st.lists(items, max_size=6), st.sampled_from([3, 200])
+)
+def test_the_indexed_path_gives_the_pairwise_scores(histories, users, items, shown):
+    world = GraphWorld({}, Domain(name="none"), seed=7)
+    edges = [(str(user), str(item)) for user, had in enumerate(histories) for item in had]
+    world.join((Interaction(Address.user(u), Address.item(i)) for u, i in edges), round=0)
+    profiles = {Address.user(str(at)): each for at, each in enumerate(users)}
+    world.publish(profiles | {Address.item(str(at)): each for at, each in enumerate(items)}, {})
+    me = world.user(Address.user("0"))
+    found = SharedItems(users_per_item=shown).find(me, world)
+    offers = [
+        Offer(sender=sender, base=base, description=Description(), profile=world.profile(sender))
+        for sender, base in found.items()
+    ]
+    weights = HomophilyGate().weigh_all(SimpleNamespace(me=me), offers)
+    scores = {sender: getattr(w, "score", w) for sender, w in zip(found, weights, strict=True)}
+    assert scores == pytest.approx(pairwise.gated(world, me.address, shown))
