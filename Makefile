@@ -10,7 +10,7 @@ run: $(VENV)/.demo
 	@echo "(To use these, first: source $(BIN)/activate)"
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto --dist loadgroup
 
 test-live: $(VENV)/.dev $(VENV)/.live
 	$(BIN)/pytest -m live -s tests/live

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from harp.experiments.studies.launching import ablate, plan_study, sweep
     from harp.experiments.studies.study import Study
     from harp.experiments.studies.swapping import swap
+    from harp.experiments.upkeep import delete_runs, prune
     from harp.experiments.viewer.export import export_page
 
 _HOMES = {
@@ -38,6 +39,7 @@ _HOMES = {
     "Summary": "analysis.summary",
     "ablate": "studies.launching",
     "compare": "analysis.compare",
+    "delete_runs": "upkeep",
     "describe_dataset": "datasets.report",
     "estimate": "running",
     "export_page": "viewer.export",
@@ -47,6 +49,7 @@ _HOMES = {
     "misses": "analysis.misses",
     "open_run": "runs",
     "plan_study": "studies.launching",
+    "prune": "upkeep",
     "recommend": "recommending",
     "resume": "running",
     "run": "running",
@@ -68,6 +71,7 @@ __all__ = [
     "Summary",
     "ablate",
     "compare",
+    "delete_runs",
     "describe_dataset",
     "estimate",
     "export_page",
@@ -77,6 +81,7 @@ __all__ = [
     "misses",
     "open_run",
     "plan_study",
+    "prune",
     "recommend",
     "resume",
     "run",

@@ -13,7 +13,6 @@ DENIALS = frozenset(
 )
 
 _WORD = re.compile(r"[^\W_]+")
-_APOSTROPHES = re.compile(r"['’]")
 _IRREGULAR = {"children": "child", "men": "man", "women": "woman", "people": "person"}
 _NOT_PLURAL = frozenset({"news", "series", "species", "blues"})
 _CACHE_SIZE = 1 << 16
@@ -37,9 +36,13 @@ def fold(word: str) -> str:
     return {"buse": "bus", "gase": "gas"}.get(word, word)
 
 
+def tidy(text: str) -> str:
+    """In lower case, and without apostrophes."""
+    return unicodedata.normalize("NFKC", text).casefold().replace("'", "").replace("’", "")
+
+
 def split(text: str) -> list[str]:
-    """The words of a text, in lower case."""
-    return _WORD.findall(_APOSTROPHES.sub("", unicodedata.normalize("NFKC", text).casefold()))
+    return _WORD.findall(tidy(text))
 
 
 @lru_cache(maxsize=_CACHE_SIZE)

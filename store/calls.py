@@ -3,12 +3,12 @@
 import time
 import zlib
 
-from sqlalchemy import bindparam, case, func, insert, select
+from sqlalchemy import bindparam, case, delete, func, insert, or_, select
 
 from harp.protocols import Frozen
 from harp.protocols.gateway import Call, Completion
 from harp.store.database import Database
-from harp.store.schema import calls
+from harp.store.schema import calls, runs
 
 _CACHED = (
     select(calls.c.id, calls.c.reply)
@@ -74,6 +74,22 @@ class Calls:
             return None
         texts = {name: zlib.decompress(getattr(row, name)).decode() for name in ("prompt", "reply")}
         return CallRecord.model_validate(row._asdict() | texts)
+
+    def count(self) -> int:
+        with self._database.reading() as connection:
+            return connection.scalar(select(func.count()).select_from(calls)) or 0
+
+    def prune(self, orphans: bool, before: float | None, model: str | None, dry_run: bool) -> int:
+        """Removes those that meet every condition. An unfinished run's budget needs its own."""
+        finished = select(runs.c.id).where(runs.c.status == "done", runs.c.summary.is_not(None))
+        orphaned = calls.c.paid_by.is_(None)
+        conditions = [orphaned if orphans else or_(orphaned, calls.c.paid_by.in_(finished))]
+        conditions += [] if before is None else [calls.c.created <= before]
+        conditions += [] if model is None else [calls.c.model == model]
+        with self._database.writing() as connection:
+            if dry_run:
+                return connection.scalar(select(func.count(calls.c.id)).where(*conditions)) or 0
+            return connection.execute(delete(calls).where(*conditions)).rowcount
 
     def spending(self, run: int) -> Spending:
         query = select(

@@ -59,6 +59,12 @@ class Database:
             yield connection
             connection.commit()
 
+    def compact(self) -> None:
+        """Gives free pages back to the disk. It is atomic, and needs room for a second copy."""
+        with self.reading() as connection:
+            connection.exec_driver_sql("VACUUM")
+            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
     def lock(self, name: str) -> FileLock:
         """A lock that the system releases when its process ends, however it ends."""
         real = self.path.resolve()

@@ -49,6 +49,9 @@ class Packer:
         self._batch = Batch()
         self._described: dict[Address, tuple[Description, str]] = {}
 
+    def for_phase(self, phase: int) -> "Packer":
+        return self if phase == self._phase else Packer(phase)
+
     def take(self) -> Batch:
         """All that was added since this was last called."""
         batch, self._batch = self._batch, Batch()

@@ -29,6 +29,14 @@ class Store:
         """Where they are read back."""
         return Log(self._database, run)
 
+    def size(self) -> int:
+        """In bytes, with the write-ahead log."""
+        files = self.path, self.path.with_name(self.path.name + "-wal")
+        return sum(file.stat().st_size for file in files if file.exists())
+
+    def compact(self) -> None:
+        self._database.compact()
+
     def close(self) -> None:
         self._database.close()
 

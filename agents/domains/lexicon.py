@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from itertools import compress, count, takewhile
 from typing import NamedTuple
 
-from harp.graph.phrases import DENIALS, Words, fold, split, words
+from harp.graph.phrases import DENIALS, Words, fold, tidy, words
 from harp.protocols import Channel
 
-_CLAUSE_END = re.compile(r"[.,;:!?|()\n]")
+_CLAUSE_ENDS = frozenset(".,;:!?|()\n")
+_TOKEN = re.compile(rf"[^\W_]+|[{''.join(_CLAUSE_ENDS)}]")
 DENIAL_REACH = 3
 """In words: "not good for kids" does not say "kids"."""
 
@@ -37,15 +39,18 @@ class Lexicon:
 
     def scan(self, text: str) -> Iterator[Entry]:
         """Matches from left to right, longest first. None overlaps another or spans a clause."""
-        for clause in _CLAUSE_END.split(text):
-            stems = tuple(map(fold, split(clause)))
-            free_from = 0
-            for start, stem in enumerate(stems):
-                if start < free_from or stem not in self._longest:
-                    continue
-                for end in range(min(start + self._longest[stem], len(stems)), start, -1):
-                    if entry := self._entries.get(stems[start:end]):
-                        if DENIALS.isdisjoint(stems[max(start - DENIAL_REACH, 0) : start]):
-                            yield entry
-                        free_from = end
-                        break
+        stems, longest, free_from = tuple(map(fold, _TOKEN.findall(tidy(text)))), self._longest, 0
+        for start in compress(count(), map(longest.__contains__, stems)):
+            if start < free_from:
+                continue
+            for end in range(min(start + longest[stems[start]], len(stems)), start, -1):
+                if entry := self._entries.get(stems[start:end]):
+                    if not _is_denied(stems[max(start - DENIAL_REACH, 0) : start]):
+                        yield entry
+                    free_from = end
+                    break
+
+
+def _is_denied(before: Words) -> bool:
+    in_clause = takewhile(lambda stem: stem not in _CLAUSE_ENDS, reversed(before))
+    return not DENIALS.isdisjoint(before) and not DENIALS.isdisjoint(in_clause)

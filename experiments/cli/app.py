@@ -15,6 +15,7 @@ from harp.experiments.cli import (
     data,
     inspecting,
     listing,
+    pruning,
     recommending,
     reporting,
     running,
@@ -70,6 +71,7 @@ COMMANDS: dict[str, list[Callable[..., None]]] = {
     ],
     "Look": [data.data, inspecting.runs, tracing.trace, viewing.view, inspecting.export],
     "List": [listing.stages, listing.studies],
+    "Tidy": [pruning.prune],
 }
 for panel, commands in COMMANDS.items():
     for each in commands:

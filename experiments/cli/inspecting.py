@@ -2,15 +2,28 @@
 
 from datetime import datetime
 from json import dumps
+from typing import Annotated
+
+from typer import Option
 
 from harp.experiments.cli import options as o
 from harp.experiments.cli.output import say, show, show_json, table
 
 
-def runs(store: o.StoreFile = o.DEFAULT_STORE, json: o.Json = False) -> None:
+def runs(
+    delete: Annotated[
+        list[str] | None, Option(metavar="RUN", help="Delete a run first. May be repeated.")
+    ] = None,
+    store: o.StoreFile = o.DEFAULT_STORE,
+    json: o.Json = False,
+) -> None:
     """List the runs in a store."""
     from harp.experiments.runs import list_runs
+    from harp.experiments.upkeep import delete_runs
 
+    if delete:
+        delete_runs(*delete, store=store)
+        say(f"Deleted {', '.join(delete)}. Paid calls stay cached; `harp prune` shrinks the file.")
     listed = [(run, run.record, run.summary) for run in list_runs(store)]
     if json:
         show_json(
@@ -42,7 +55,7 @@ def runs(store: o.StoreFile = o.DEFAULT_STORE, json: o.Json = False) -> None:
 
 
 def export(run: o.RunName, store: o.StoreFile = o.DEFAULT_STORE, json: o.Json = False) -> None:
-    """Write a run's test cases as JSON lines."""
+    """Write a run's test cases, or a closed loop's slates, as JSON lines."""
     from harp.experiments.runs import open_run
 
     opened = open_run(run, store)

@@ -19,7 +19,8 @@ def main_table(group: Group) -> Iterator[Section]:
     first, *others = entries = group.entries
     ranks = [[result.rank for result in entry.results] for entry in entries]
     rows: list[list[Cell]] = [[entry.label] for entry in entries]
-    for metric in METRICS:
+    metrics = list(first.summary.metrics)
+    for metric in metrics:
         ps = holm([difference(metric, ranks[0], theirs).p for theirs in ranks[1:]])
         top = max(entry.summary.metrics[metric] for entry in entries)
         for row, entry, p in zip(rows, entries, [1.0, *ps], strict=True):
@@ -27,7 +28,7 @@ def main_table(group: Group) -> Iterator[Section]:
             row.append(replace(score, marks=stars(p), best=bool(others) and score.value == top))
     for name, scores in first.summary.references.items():
         if not group.rung(name):
-            cells = (Number(scores.metrics[m], interval=scores.intervals[m]) for m in METRICS)
+            cells = (Number(scores.metrics[m], interval=scores.intervals[m]) for m in metrics)
             rows.append([f"{name} (reference)", *cells])
     caption = f"{group.source} Brackets are 95% intervals."
     if others:
@@ -35,7 +36,7 @@ def main_table(group: Group) -> Iterator[Section]:
             f" Marks: differs from {first.label} at p < 0.05 (*), 0.01 (**) or 0.001 (***), by "
             "McNemar's test or the paired bootstrap, with Holm's correction in each column."
         )
-    table = Table("main", caption, ["Method", *map(metric_name, METRICS)], rows)
+    table = Table("main", caption, ["Method", *map(metric_name, metrics)], rows)
     yield Section("Results", [table, *([_radar(group)] if others else [])])
 
 

@@ -125,8 +125,8 @@ def _label(entries: Sequence[Entry], given: Mapping[Run, str]) -> None:
 
 def _title(entry: Entry) -> str:
     summary, settings = entry.summary, entry.settings
-    return (
-        f"{summary.dataset}: {summary.users:,} {summary.split} cases, "
-        f"{len(entry.results[0].candidates):,} candidates, {summary.negatives} negatives, "
-        f"seed {settings['seed']}"
-    )
+    among = f"{len(entry.results[0].candidates):,} candidates, {summary.negatives} negatives"
+    if summary.negatives == "all":
+        among = "the whole catalogue"
+    cases = f"{summary.users:,} {summary.split} cases"
+    return f"{summary.dataset}: {cases}, {among}, seed {settings['seed']}"

@@ -1,15 +1,17 @@
 """Who plays a phase's turns: here, tasks on this process's event loop."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
-from typing import Protocol
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
+from typing import Any, Protocol
 
-from harp.experiments.runner.barrier import Changes
 from harp.experiments.runner.population import Population
 from harp.protocols import Address, Mind
 from harp.store.packing import Batch, Packer
 
 FLUSH_SECONDS = 0.25
+
+WindDown = Callable[[], Awaitable[None]]
+"""Awaited before unfinished turns are abandoned, so that replies already paid for can arrive."""
 
 
 class Crew(Protocol):
@@ -18,54 +20,52 @@ class Crew(Protocol):
     ) -> None:
         """Plays these agents' turns in a phase, delivering finished turns as it goes."""
 
-    def barrier(self, index: int, changes: Changes) -> None:
-        """Hears of a barrier that the driver's population has passed."""
-
     async def aclose(self) -> None: ...
 
 
 class LocalCrew:
-    def __init__(
-        self,
-        population: Population,
-        mind: Mind,
-        lanes: int,
-        wind_down: Callable[[], Awaitable[None]] | None = None,
-    ) -> None:
-        """`wind_down` is awaited before unfinished turns are abandoned."""
+    def __init__(self, population: Population, mind: Mind, lanes: int, wind_down: WindDown) -> None:
         self._population = population
         self._mind = mind
         self._lanes = lanes
         self._wind_down = wind_down
+        self._packer = Packer(0)
 
     async def play(
         self, index: int, agents: Sequence[Address], deliver: Callable[[Batch], None]
     ) -> None:
-        passes, packer = iter(self._population.passes(index, agents)), Packer(index)
+        # A description is packed once a phase, however many cohorts the phase comes in.
+        packer = self._packer = self._packer.for_phase(index)
+        passes = iter(self._population.passes(index, agents))
 
         async def lane() -> None:
             for group in passes:
                 await self._population.play(index, group, self._mind, packer)
 
-        lanes = [asyncio.create_task(lane()) for _ in range(min(self._lanes, len(agents)))]
-        pending = set(lanes)
-        try:
-            while pending:
-                ended, pending = await asyncio.wait(
-                    pending, timeout=FLUSH_SECONDS, return_when=asyncio.FIRST_EXCEPTION
-                )
-                deliver(packer.take())
-                for each in ended:
-                    each.result()
-        finally:
-            if pending and self._wind_down:
-                await self._wind_down()
-            for each in lanes:
-                each.cancel()
-            await asyncio.gather(*lanes, return_exceptions=True)
-
-    def barrier(self, index: int, changes: Changes) -> None:
-        """It plays in the driver's own population, which has passed the barrier already."""
+        lanes = [lane() for _ in range(min(self._lanes, len(agents)))]
+        await until_done(lanes, lambda: deliver(packer.take()), self._wind_down)
 
     async def aclose(self) -> None:
         await self._mind.aclose()
+
+
+async def until_done(
+    work: Iterable[Coroutine[Any, Any, None]], flush: Callable[[], None], wind_down: WindDown
+) -> None:
+    """Runs everything at once, flushing now and then. The first error ends it all."""
+    tasks = list(map(asyncio.create_task, work))
+    pending = set(tasks)
+    try:
+        while pending:
+            ended, pending = await asyncio.wait(
+                pending, timeout=FLUSH_SECONDS, return_when=asyncio.FIRST_EXCEPTION
+            )
+            flush()
+            for each in ended:
+                each.result()
+    finally:
+        if pending:
+            await wind_down()
+        for each in tasks:
+            each.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)

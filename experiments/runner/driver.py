@@ -46,7 +46,6 @@ class Driver:
                 with reporting_steps(partial(self._report, index)):
                     changes = replace(changes, artifact=population.artifact(index, changes))
             evicted = population.pass_barrier(index, changes)
-            self.crew.barrier(index, changes)
             if is_new:
                 self.store.journal(self.record.id).publish(index, evicted, changes.artifact)
 

@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from harp.experiments.analysis.summary import Facts, summarise
-from harp.experiments.runner.crew import LocalCrew
+from harp.experiments.runner.crew import Crew, LocalCrew
 from harp.experiments.runner.driver import Driver
 from harp.experiments.runner.ledger import Ledger
+from harp.experiments.runner.memory import settled_heap
 from harp.experiments.runner.minds import MindMaker, lanes_for, make_mind
 from harp.experiments.runner.population import Population
 from harp.experiments.runner.progress import Watcher
@@ -74,7 +75,6 @@ def execute(
     record: RunRecord,
     population: Population,
     watch: Watcher | None = None,
-    maker: MindMaker = make_mind,
 ) -> None:
     """Plays what is left of a run. The caller holds it."""
     started = time.monotonic()
@@ -86,7 +86,7 @@ def execute(
     try:
         settings = population.settings.model_dump(mode="json")
         store.runs.update(record.id, status="running", cause="", settings=settings)
-        wait_for(play_through(store, record, population, watch, maker))
+        wait_for(play_through(store, record, population, watch))
         end("done", "")
         summary = summarise(store, store.runs.get(record.name))
         store.runs.update(record.id, summary=summary.model_dump(mode="json"))
@@ -125,14 +125,23 @@ async def play_through(
     record: RunRecord,
     population: Population,
     watch: Watcher | None,
-    maker: MindMaker,
+    maker: MindMaker | None = None,
 ) -> None:
+    """A mind from `maker` stands in for the run's own, and keeps the turns in this process."""
     settings = population.settings
     ledger = Ledger(store.calls, record.id, settings)
-    crew = LocalCrew(population, maker(settings, ledger), lanes_for(settings), ledger.wind_down)
+    crew: Crew
+    if maker is None and (settings.workers > 1 or settings.cluster):
+        from harp.experiments.workers.crew import SharedCrew
+
+        crew = SharedCrew(store, record, population, ledger)
+    else:
+        mind = (maker or make_mind)(settings, ledger)
+        crew = LocalCrew(population, mind, lanes_for(settings), ledger.wind_down)
     usage = ledger.usage if settings.uses_chat else None
     try:
-        await Driver(store, record, population, crew, watch, usage).drive()
+        with settled_heap():
+            await Driver(store, record, population, crew, watch, usage).drive()
     finally:
         await crew.aclose()
 

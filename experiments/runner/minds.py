@@ -9,7 +9,7 @@ from harp.experiments.runner.ledger import Account
 from harp.experiments.runner.prices import cost_of
 from harp.experiments.settings import registry
 from harp.experiments.settings.model import Settings
-from harp.experiments.settings.slots import check_available
+from harp.experiments.settings.slots import check_available, require_extra
 from harp.protocols import InputError, Mind
 
 MindMaker = Callable[[Settings, Account], Mind]
@@ -32,12 +32,16 @@ def make_mind(settings: Settings, account: Account) -> Mind:
 def lanes_for(settings: Settings) -> int:
     """How many turns are under way at once."""
     # Spare turns keep every slot for a call busy while others compute, up to a phase's last call.
-    return 2 * settings.concurrency if settings.uses_chat else settings.concurrency
+    if settings.uses_chat:
+        return 2 * settings.concurrency
+    return settings.concurrency if settings.mind else 1  # the embedded mind never waits
 
 
 def check_mind(settings: Settings) -> None:
     """Refuses, before anything is read or stored, a mind or a method that could not work."""
     check_available(settings)
+    if settings.cluster:
+        require_extra("cluster", "--cluster")
     if not settings.uses_chat:
         return
     from harp.agents.minds.chat.provider import read_key

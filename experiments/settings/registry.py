@@ -5,7 +5,7 @@ import importlib
 import inspect
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import reduce
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -133,6 +133,11 @@ def name_of(slot: str, implementation: Callable[..., object]) -> str:
     return name
 
 
+def adopt(code: Mapping[str, Callable[..., object]]) -> None:
+    """Makes classes that another process sent findable by the names that they have there."""
+    _in_memory.update(code)
+
+
 def anchored(name: str) -> str:
     """The name with its file made absolute, so that a run resumes from any folder."""
     file, _, attribute = name.rpartition(":")
@@ -155,13 +160,13 @@ def fingerprint(implementation: Callable[..., object]) -> str | None:
     outside = (
         each
         for each in getattr(implementation, "__mro__", [implementation])
-        if not _is_library(each)
+        if not is_shipped(each)
     )
     files = [file for each in outside if (file := _file_of(each))]
     return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest() if files else None
 
 
-def _is_library(each: Callable[..., object]) -> bool:
+def is_shipped(each: Callable[..., object]) -> bool:
     return each.__module__.partition(".")[0] in {"harp", "pydantic", *sys.stdlib_module_names}
 
 

@@ -63,16 +63,21 @@ def slots_of(settings: Settings) -> list[str]:
     return [*SLOTS, *(f"activities.{name}" for name in settings.activities)]
 
 
+def named_code(settings: Settings) -> dict[str, tuple[str, Any]]:
+    """Each class or function that a run uses, with its name, by the setting that names it."""
+    names = {slot: str(settings.choice(slot)["use"]) for slot in slots_of(settings)}
+    code: dict[str, tuple[str, Any]] = {s: (n, implementation(s, n)) for s, n in names.items()}
+    if settings.mind:
+        code["mind"] = settings.mind, registry.find("mind", settings.mind, Mind)
+    if function := str(settings.transmit["retrieve"].get("function", "")):
+        code["transmit.retrieve.function"] = function, registry.find("transmit.retrieve", function)
+    return code
+
+
 def fingerprints(settings: Settings) -> dict[str, str]:
     """Hashes of the user's own stages, mind, prompts and domain, by the setting that names them."""
-    classes: dict[str, Any] = {
-        slot: implementation(slot, str(settings.choice(slot)["use"])) for slot in slots_of(settings)
-    }
-    if settings.mind:
-        classes["mind"] = registry.find("mind", settings.mind, Mind)
-    if function := settings.transmit["retrieve"].get("function"):
-        classes["transmit.retrieve.function"] = registry.find("transmit.retrieve", str(function))
-    found = {slot: hash for slot, each in classes.items() if (hash := registry.fingerprint(each))}
+    hashes = {slot: registry.fingerprint(each) for slot, (_, each) in named_code(settings).items()}
+    found = {slot: hash for slot, hash in hashes.items() if hash}
     files = {"domain": Path(settings.domain)} if Path(settings.domain).is_file() else {}
     if settings.chat.prompts:
         files |= {f"prompt {p.name}": p for p in Path(settings.chat.prompts).glob("*.jinja")}

@@ -25,7 +25,7 @@ Answer = TypeVar("Answer", bound=Callable[[Any], Any])
 class EmbeddedMind(Mind):
     """Matches words and counts. It needs no key, and knows nothing that a request does not say."""
 
-    _answers: ClassVar[dict[type, Callable[[Any], Any]]] = {
+    answering: ClassVar[dict[type, Callable[[Any], Any]]] = {
         FacetsRequest: find_facets,
         RankRequest: rank,
         RememberRequest: remember,
@@ -38,15 +38,15 @@ class EmbeddedMind(Mind):
         """Decorates a function that answers a request of your own when there is no chat model."""
 
         def register(answer: Answer) -> Answer:
-            cls._answers[request_type] = answer
+            cls.answering[request_type] = answer
             return answer
 
         return register
 
     async def ask(self, request: Request[ReplyT]) -> ReplyT:
         for kind in type(request).__mro__:
-            if kind in self._answers:
-                return cast(ReplyT, self._answers[kind](request))
+            if kind in self.answering:
+                return cast(ReplyT, self.answering[kind](request))
         raise Unavailable(
             f"This method asks a question ({request.operation!r}) that needs a chat model. "
             "Give one with --model NAME."
