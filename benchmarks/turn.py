@@ -9,6 +9,7 @@ import asyncio
 import sys
 import tempfile
 import time
+from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
 from types import SimpleNamespace
@@ -44,19 +45,29 @@ def empty_graph():
 
 async def time_turns(population, index: int) -> None:
     phase, mind, graph, packer = population.phases[index], EmbeddedMind(), empty_graph(), Packer(0)
-    scene = SimpleNamespace(case=True, reveal=phase.reveals)
-    full = empty = 0.0
-    for left, user in reversed(list(enumerate(population.agents(index)))):
+    scene, times = SimpleNamespace(case=True, reveal=phase.reveals), Counter()
+
+    async def timed(name, work):
         started = time.process_time()
+        outcome = await work
+        times[name] += time.process_time() - started
+        return outcome
+
+    async def whole(user):
         await population.play(index, [user], mind, packer)
         packer.take()
-        if left < USERS_TIMED:
-            between = time.process_time()
-            await graph.ainvoke({"messages": []}, context=scene)
-            full, empty = full + between - started, empty + time.process_time() - between
-    timed = min(USERS_TIMED, len(population.agents(index)))
-    print(f"{phase.name}: {full / timed * 1e3:.1f} ms a turn, {empty / timed * 1e3:.1f} ms empty")
-    at_most(f"An embedded {phase.name} turn, packed for the store", full / empty, 3)
+
+    users = population.agents(index)
+    with patch("harp.experiments.runner.population.play", lambda s: timed("turn", turn.play(s))):
+        for left, user in reversed(list(enumerate(users, 1))):
+            if left == USERS_TIMED:
+                times.clear()
+            await timed("packed", whole(user))
+            await timed("empty", graph.ainvoke({"messages": []}, context=scene))
+    each = ", ".join(f"{k} {v / min(USERS_TIMED, len(users)) * 1e3:.1f}" for k, v in times.items())
+    print(f"{phase.name}, in ms: {each}")
+    at_most(f"An embedded {phase.name} turn", times["turn"] / times["empty"], 3)
+    at_most("The same, with its case drawn and its row packed", times["packed"] / times["empty"], 3)
 
 
 def time_gate(population) -> None:

@@ -156,7 +156,8 @@ class _Consultation:
     async def placings(self, top: int) -> Sequence[Placing]:
         population, retriever = self._population, self._population.cast.retrieve
         if self._request and not retriever.reads_requests:
-            retriever = GraphAndText(count=retriever.count)
+            # The method's ranker will not read the request either, so it is left no choice.
+            retriever = GraphAndText(count=top)
         enough = retriever.model_copy(update={"count": max(top, retriever.count)})
         population.recast(replace(population.cast, retrieve=enough))
         try:

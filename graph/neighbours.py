@@ -3,12 +3,13 @@
 import heapq
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import groupby
+from itertools import groupby, islice
 from typing import ClassVar
 
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
-from harp.protocols import Address, Kept, NeighbourFinder, UserState, World, keyed_hash
+from harp.protocols import Address, Kept, NeighbourFinder, UserState, World
+from harp.protocols.keyed import keyed_order
 
 
 class SharedItems(NeighbourFinder):
@@ -24,7 +25,7 @@ class SharedItems(NeighbourFinder):
     """A user who shares more items than this has its base score multiplied by `boost`."""
 
     def find(self, me: UserState, world: World) -> Mapping[Address, float]:
-        recent = [experience.item for experience in me.history[-self.items :]]
+        recent = list(world.graph.neighbors(me.address))[-self.items :]
         found = {item: (position + 1) / len(recent) for position, item in enumerate(recent)}
         audiences = world.derived(_Audiences)
         shared: Counter[Address] = Counter()
@@ -57,7 +58,7 @@ class _Audiences:
         if (item, most) not in self._shown:
             seed, users = self._world.seed, list(self._world.graph.neighbors(item))
             if len(users) > most:
-                users = heapq.nsmallest(most, users, lambda u: keyed_hash(seed, "shown", item, u))
+                users = heapq.nsmallest(most, users, keyed_order(seed, "shown", item))
             self._shown[item, most] = users
         return self._shown[item, most]
 
@@ -65,12 +66,13 @@ class _Audiences:
 def best(scores: Mapping[Address, float], count: int, seed: int, me: Address) -> list[Address]:
     """The `count` highest scorers, best first. Ties break by keyed hash, never by id."""
     chosen: list[Address] = []
+    lot = keyed_order(seed, "tie", me)
     for _, group in groupby(sorted(scores, key=scores.__getitem__, reverse=True), scores.get):
         if len(chosen) >= count:
             break
         tied = list(group)
         if len(tied) > 1:
-            tied.sort(key=lambda address: keyed_hash(seed, "tie", me, address))
+            tied.sort(key=lot)
         chosen += tied
     return chosen[:count]
 
@@ -84,12 +86,12 @@ def keep(gated: Iterable[Kept], room: NeighbourFinder, seed: int, me: Address) -
     # A small k shrinks both quotas in proportion, so that neither kind crowds the other out.
     min_users = room.min_users if room.k >= quotas else round(room.k * room.min_users / quotas)
     reserved = {
-        *[sender for sender in ranked if sender.is_user][:min_users],
-        *[sender for sender in ranked if sender.is_item][: min(room.min_items, room.k - min_users)],
+        *islice((s for s in ranked if s.is_user), min_users),
+        *islice((s for s in ranked if s.is_item), min(room.min_items, room.k - min_users)),
     }
     kept: set[Address] = set()
     tokens_left = room.token_budget
-    for sender in sorted(ranked, key=lambda sender: sender not in reserved):
+    for sender in sorted(ranked, key=reserved.__contains__, reverse=True):
         if len(kept) == room.k:
             break
         size = by_sender[sender].offer.description.tokens

@@ -13,6 +13,7 @@ DENIALS = frozenset(
 )
 
 _WORD = re.compile(r"[^\W_]+")
+_CLAUSE_END = re.compile(r"[.,;:!?()\n]|\bbut\b", re.IGNORECASE)
 _IRREGULAR = {"children": "child", "men": "man", "women": "woman", "people": "person"}
 _NOT_PLURAL = frozenset({"news", "series", "species", "blues"})
 _CACHE_SIZE = 1 << 16
@@ -43,6 +44,16 @@ def tidy(text: str) -> str:
 
 def split(text: str) -> list[str]:
     return _WORD.findall(tidy(text))
+
+
+def wishes(request: str) -> tuple[str, str]:
+    """A request's words, and apart from them those that follow a denial in their clause."""
+    wanted, unwanted = [], []
+    for clause in map(split, _CLAUSE_END.split(request)):
+        denial = next((at for at, word in enumerate(clause) if word in DENIALS), len(clause))
+        wanted += clause[:denial]
+        unwanted += clause[denial + 1 :]
+    return " ".join(wanted), " ".join(unwanted)
 
 
 @lru_cache(maxsize=_CACHE_SIZE)
@@ -89,24 +100,28 @@ def echoes(first: str, second: str) -> bool:
 class _Index(NamedTuple):
     whole: frozenset[Words]
     runs: frozenset[Words]
+    each: tuple[tuple[str, Words, frozenset[Words]], ...]
 
 
-@lru_cache(maxsize=_CACHE_SIZE // 4)
+@lru_cache(maxsize=_CACHE_SIZE // 2)
 def _index(phrases: tuple[str, ...]) -> _Index:
-    whole = frozenset(map(words, phrases))
-    return _Index(whole, frozenset().union(*map(_runs, whole)))
+    each = tuple(map(_entry, phrases))
+    runs = frozenset[Words]().union(*(runs for _, _, runs in each))
+    return _Index(frozenset(whole for _, whole, _ in each), runs, each)
 
 
-@lru_cache(maxsize=_CACHE_SIZE // 4)
-def _probes(phrases: tuple[str, ...]) -> tuple[tuple[str, Words, frozenset[Words]], ...]:
-    return tuple((phrase, words(phrase), _runs(words(phrase))) for phrase in phrases)
+@lru_cache(maxsize=_CACHE_SIZE)
+def _entry(phrase: str) -> tuple[str, Words, frozenset[Words]]:
+    return phrase, words(phrase), _runs(words(phrase))
 
 
 def echoed(mine: tuple[str, ...], theirs: tuple[str, ...]) -> list[str]:
     """Those of `mine` that some phrase of `theirs` echoes, without comparing every pair."""
-    whole, runs = _index(theirs)
+    ours, (whole, runs, _) = _index(mine), _index(theirs)
+    if runs.isdisjoint(ours.whole) and whole.isdisjoint(ours.runs):
+        return []
     return [
         phrase
-        for phrase, my_words, my_runs in _probes(mine)
+        for phrase, my_words, my_runs in ours.each
         if my_words in runs or not my_runs.isdisjoint(whole)
     ]

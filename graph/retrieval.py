@@ -1,6 +1,5 @@
 """Finds candidates in the whole catalogue."""
 
-import re
 from collections.abc import Sequence
 from typing import ClassVar
 
@@ -8,12 +7,10 @@ import numpy as np
 from pydantic import NonNegativeFloat, PositiveInt
 
 from harp.graph.matrix import Floats, Ints, Matrix
-from harp.graph.phrases import DENIALS, split
+from harp.graph.phrases import wishes
 from harp.graph.texts import Texts
 from harp.graph.walks import Walks, fading
 from harp.protocols import Address, Retriever, Turn, Unit, World, keyed_hash
-
-_CLAUSE_END = re.compile(r"[.,;:!?()\n]|\bbut\b", re.IGNORECASE)
 
 
 class GraphAndText(Retriever):
@@ -61,16 +58,6 @@ class RandomItems(Retriever):
     def retrieve(self, turn: Turn, world: World) -> Sequence[Address]:
         items = world.derived(Matrix).addresses
         return top_unseen(items, np.zeros(len(items)), self.count, turn, world)
-
-
-def wishes(request: str) -> tuple[str, str]:
-    """A request's words, and apart from them those that follow a denial in their clause."""
-    wanted, unwanted = [], []
-    for clause in map(split, _CLAUSE_END.split(request)):
-        denial = next((at for at, word in enumerate(clause) if word in DENIALS), len(clause))
-        wanted += clause[:denial]
-        unwanted += clause[denial + 1 :]
-    return " ".join(wanted), " ".join(unwanted)
 
 
 def top_unseen(

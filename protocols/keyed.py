@@ -2,6 +2,7 @@
 
 import hashlib
 import random
+from collections.abc import Callable
 
 
 def keyed_hash(seed: int, purpose: str, *key: str | int) -> int:
@@ -9,6 +10,19 @@ def keyed_hash(seed: int, purpose: str, *key: str | int) -> int:
     text = "\x1f".join(map(str, (seed, purpose, *key)))
     digest = hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest()
     return int.from_bytes(digest)
+
+
+def keyed_order(seed: int, purpose: str, *key: str | int) -> Callable[[str], bytes]:
+    """A sort key that orders texts as `keyed_hash(seed, purpose, *key, text)` does, but sooner."""
+    start = "\x1f".join(map(str, (seed, purpose, *key, ""))).encode(errors="surrogatepass")
+    begun = hashlib.blake2b(start, digest_size=8)
+
+    def place(text: str) -> bytes:
+        hasher = begun.copy()
+        hasher.update(text.encode(errors="surrogatepass"))
+        return hasher.digest()
+
+    return place
 
 
 def keyed_random(seed: int, purpose: str, *key: str | int) -> random.Random:

@@ -26,7 +26,7 @@ class Datasets:
             {
                 "name": name,
                 "chunk": start,
-                "body": zlib.compress(body[start : start + CHUNK_BYTES], 3),
+                "body": zlib.compress(body[start : start + CHUNK_BYTES], 1),
             }
             for name, body in parts.items()
             for start in range(0, len(body) or 1, CHUNK_BYTES)

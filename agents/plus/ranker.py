@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import PositiveInt
 from scipy.special import softmax
 
-from harp.agents.minds.embedded.rank import clues
+from harp.agents.minds.embedded.rank import asked_for
 from harp.agents.plus.signals import prior, saying
 from harp.agents.stages import MindRanker, wording
 from harp.graph import semantic
@@ -24,7 +24,6 @@ from harp.protocols import (
     Pitch,
     Placing,
     Ranking,
-    RankRequest,
     Turn,
     Understand,
     Unit,
@@ -152,11 +151,11 @@ def _vouching(turn: Turn, pitches: Sequence[Pitch]) -> Signals:
 def _request(turn: Turn, pitches: Sequence[Pitch]) -> Signals:
     if not turn.instruction:
         return {}
-    found = clues(RankRequest(candidates=wording.candidates(pitches), instruction=turn.instruction))
-    fits = (
-        sum(clue.strength for clue in each if clue.name == "request") for each in found.values()
-    )
-    return {"request": np.fromiter(fits, float)}
+    candidates = wording.candidates(pitches)
+    fits = {each.label: 0.0 for each in candidates}
+    for label, clue in asked_for("request", turn.instruction, candidates):
+        fits[label] += clue.strength
+    return {"request": np.fromiter(fits.values(), float)}
 
 
 def _worth(signals: Signals, weights: Mapping[str, float]) -> Signals:

@@ -64,8 +64,10 @@ async def until_done(
             for each in ended:
                 each.result()
     finally:
-        if pending:
-            await wind_down()
-        for each in tasks:
-            each.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        try:
+            if pending:
+                await wind_down()
+        finally:
+            for each in tasks:
+                each.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)

@@ -61,4 +61,4 @@ def test_a_planted_leak_is_seen_in_scores_artifacts_or_requests(crowd, method, l
 @pytest.mark.parametrize("preset", ["itemknn", "bm25"])
 def test_a_planted_leak_lifts_a_method_with_no_mind_above_chance(crowd, leak, preset):
     with pytest.raises(AssertionError, match="ranked first"):
-        assert_at_chance_on_random_targets(crowd, preset=preset, users=24)
+        assert_at_chance_on_random_targets(crowd, preset=preset, users=100)

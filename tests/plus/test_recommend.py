@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from harp.experiments import recommend, run
-from harp.graph.retrieval import wishes
+from harp.graph.phrases import wishes
 from tests.support.command import harp, harp_json
 from tests.support.data import shared
 
@@ -14,7 +14,7 @@ def genres_of(data, found):
 
 @pytest.mark.parametrize(
     "settings",
-    [{}, {"preset": "harp-plus"}, {"preset": "ease"}, {"preset": "random"}, {"split": "dev"}],
+    [{}, {"preset": "harp-plus"}, {"preset": "popularity"}, {"preset": "random"}, {"split": "dev"}],
     ids=str,
 )
 def test_the_whole_catalogue_comes_less_what_the_user_has(movies, settings):
@@ -23,6 +23,14 @@ def test_the_whole_catalogue_comes_less_what_the_user_has(movies, settings):
     found = recommend(run(movies, settings, users=["u1", "u2"]), "u3", top=1000)
     assert sorted(each.item for each in found) == sorted(set(ratings["movieId"]) - own)
     assert all(each.title and each.reason for each in found)
+
+
+def test_a_fitted_model_offers_the_items_that_it_was_fitted_on(movies):
+    ratings = pd.read_csv(movies / "ratings.csv", dtype=str)
+    fitted_on = set(ratings[ratings.duplicated("userId", keep="last")]["movieId"])
+    own = set(ratings[ratings["userId"] == "u3"]["movieId"])
+    found = recommend(run(movies, preset="ease", users=2), "u3", top=1000)
+    assert sorted(each.item for each in found) == sorted(fitted_on - own)
 
 
 @pytest.mark.parametrize("preset", ["harp", "harp-plus"])

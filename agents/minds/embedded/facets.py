@@ -4,7 +4,7 @@ import statistics
 from collections import defaultdict
 from collections.abc import Iterator
 
-from harp.agents.minds.embedded.terms import era_phrase, share_in, stems, strongest
+from harp.agents.minds.embedded.terms import era_phrase, stems, strongest
 from harp.graph.phrases import terms
 from harp.protocols import FacetsReply, FacetsRequest, FoundFacet, Neighbour, SupportEdge
 
@@ -27,7 +27,8 @@ def find_facets(request: FacetsRequest) -> FacetsReply:
     memories = [(OWN_MEMORY, stems(request.memory))]
     memories += [(MEMORY_VOICE * n.weight, stems(n.memory)) for n in request.neighbours if n.memory]
     for phrase in strongest(heard, 4 * request.count):
-        heard[phrase] += sum(weight for weight, said in memories if share_in(phrase, said) == 1)
+        if whole := terms(phrase).keys():
+            heard[phrase] += sum(weight for weight, said in memories if whole <= said)
     if not heard:
         heard.update((word, OWN_MEMORY) for note in request.memory for word in terms(note).values())
 

@@ -1,14 +1,14 @@
 """Ranking: a weighted sum of what the request says for each candidate."""
 
 import math
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
-from harp.agents.minds.embedded.terms import card_stems, era_in, share_in, stems
+from harp.agents.minds.embedded.terms import card_stems, era_in, stems
 from harp.graph import homophily
-from harp.graph.phrases import terms
-from harp.protocols import Candidate, Place, RankReply, RankRequest, UserProfile
+from harp.graph.phrases import terms, wishes
+from harp.protocols import Candidate, Place, RankReply, RankRequest, Taste, UserProfile
 
 # One set for all data, rounded from a softmax fit to the dev splits of MovieLens and two Amazon
 # sets. Those have no requests: `request`, `persona` and `match` follow the method's priorities.
@@ -39,8 +39,13 @@ class Clue(NamedTuple):
     saying: str
 
 
+Found = Iterator[tuple[str, Clue]]
+"""Clues, each with the label of its candidate."""
+Stems = Mapping[str, set[str]]
+
+
 def rank(request: RankRequest) -> RankReply:
-    judged = {label: list(found) for label, found in clues(request).items()}
+    judged = _clues(request)
     weights = {**WEIGHTS, "request": WEIGHTS["request"] * (DECISIVE**request.instruction_decides)}
     worth = {
         label: sorted(((weights[c.name] * c.strength, c.saying) for c in found), reverse=True)
@@ -61,25 +66,19 @@ def rank(request: RankRequest) -> RankReply:
     )
 
 
-def clues(request: RankRequest) -> dict[str, Iterable[Clue]]:
+def _clues(request: RankRequest) -> dict[str, list[Clue]]:
     """What speaks for or against each candidate."""
     known = {candidate.label: _stems(candidate) for candidate in request.candidates}
-    in_full = {
-        c.label: known[c.label] | stems((c.card.blurb, *c.memory)) for c in request.candidates
-    }
-    # A word that most candidates have cannot tell them apart.
-    spread = Counter(stem for found in in_full.values() for stem in found)
-    rarity = {stem: math.log((len(known) + 1) / count) for stem, count in spread.items()}
-    return {
-        candidate.label: (
-            *_asked_for("request", request.instruction, in_full[candidate.label], rarity),
-            *_asked_for("persona", request.persona, in_full[candidate.label], rarity),
-            *_from_profile(_guiding(request), candidate, known[candidate.label]),
-            *_from_standing(candidate),
-            *_from_facets(request, candidate, known[candidate.label]),
-        )
-        for candidate in request.candidates
-    }
+    found: dict[str, list[Clue]] = {label: [] for label in known}
+    for label, clue in chain(
+        asked_for("request", request.instruction, request.candidates),
+        asked_for("persona", request.persona, request.candidates),
+        _from_profile(_guiding(request), request.candidates, known),
+        _from_standing(request.candidates),
+        _from_facets(request.facets, request.candidates, known),
+    ):
+        found[label].append(clue)
+    return found
 
 
 def _stems(candidate: Candidate) -> set[str]:
@@ -92,25 +91,35 @@ def _guiding(request: RankRequest) -> UserProfile | None:
     return request.profile
 
 
-def _asked_for(
-    name: str, text: str, known: set[str], rarity: Mapping[str, float]
-) -> Iterator[Clue]:
-    wanted = terms(text)
-    if met := [stem for stem in wanted if stem in known]:
-        strength = sum(rarity[stem] for stem in met) / sum(rarity.get(stem, 0) for stem in wanted)
-        yield Clue(name, strength, f"fits the {name} ({_listed(wanted[stem] for stem in met)})")
+def asked_for(name: str, text: str, candidates: Sequence[Candidate]) -> Found:
+    """How much of what a text asks for, and of what it denies, each candidate has."""
+    if not text:
+        return
+    wanted, unwanted = map(terms, wishes(text))
+    known = {c.label: _stems(c) | stems((c.card.blurb, *c.memory)) for c in candidates}
+    # A word that most candidates have cannot tell them apart.
+    spread = {stem: sum(stem in has for has in known.values()) for stem in (*wanted, *unwanted)}
+    rarity = {stem: math.log((len(known) + 1) / count) for stem, count in spread.items() if count}
+    for said, sign, verb in ((wanted, 1, "fits"), (unwanted, -1, "goes against")):
+        for label, has in known.items():
+            if met := [stem for stem in said if stem in has]:
+                strength = sign * sum(rarity[stem] for stem in met) / sum(rarity.values())
+                saying = f"{verb} the {name} ({_listed(said[stem] for stem in met)})"
+                yield label, Clue(name, strength, saying)
 
 
-def _matched(
-    name: str, wanted: Mapping[str, float], known: set[str], saying: str
-) -> Iterator[Clue]:
-    met = {phrase: weight * share_in(phrase, known) for phrase, weight in wanted.items()}
-    if found := [phrase for phrase in met if met[phrase]]:
-        strength = sum(met.values()) / sum(wanted.values())
-        yield Clue(name, strength, f"{saying} ({_listed(found)})")
+def _matched(name: str, wanted: Mapping[str, float], known: Stems, saying: str) -> Found:
+    parts = [(phrase, weight, terms(phrase).keys()) for phrase, weight in wanted.items()]
+    every = {stem for _, _, asked in parts for stem in asked}
+    for label, has in known.items():
+        if shared := every & has:
+            met = {p: w * (len(asked & shared) / len(asked)) for p, w, asked in parts if asked}
+            if found := [phrase for phrase in met if met[phrase]]:
+                strength = sum(met.values()) / sum(wanted.values())
+                yield label, Clue(name, strength, f"{saying} ({_listed(found)})")
 
 
-def _from_profile(me: UserProfile | None, candidate: Candidate, known: set[str]) -> Iterator[Clue]:
+def _from_profile(me: UserProfile | None, candidates: Sequence[Candidate], known: Stems) -> Found:
     if me is None:
         return
     interests = dict.fromkeys(me.interests, SECONDARY) | dict.fromkeys(me.primary_interests, 1.0)
@@ -119,31 +128,36 @@ def _from_profile(me: UserProfile | None, candidate: Candidate, known: set[str])
     yield from _matched("unlikely", unlikely, known, "has what the user avoids")
     setting = dict.fromkeys((*me.context, *me.city_preference), 1.0)
     yield from _matched("setting", setting, known, "is in the user's usual setting")
-    if candidate.profile:
-        match = homophily(me, candidate.profile)
-        yield Clue("match", match, f"its profile matches the user's by {match:.2f}")
+    for each in candidates:
+        if each.profile:
+            match = homophily(me, each.profile)
+            yield each.label, Clue("match", match, f"its profile matches the user's by {match:.2f}")
 
 
-def _from_standing(candidate: Candidate) -> Iterator[Clue]:
-    count, rating = candidate.card.count, candidate.card.rating
-    if count:
-        yield Clue("audience", math.log1p(count), f"chosen by {count} user{'s' * (count != 1)}")
-    if rating is not None:
-        trust = max(count, 1) / (max(count, 1) + RATING_PRIOR)
-        yield Clue("rating", trust * (rating - USUAL_RATING), f"rated {rating:.1f}")
+def _from_standing(candidates: Sequence[Candidate]) -> Found:
+    for each in candidates:
+        count, rating = each.card.count, each.card.rating
+        if count:
+            saying = f"chosen by {count} user{'s' * (count != 1)}"
+            yield each.label, Clue("audience", math.log1p(count), saying)
+        if rating is not None:
+            trust = max(count, 1) / (max(count, 1) + RATING_PRIOR)
+            yield each.label, Clue("rating", trust * (rating - USUAL_RATING), f"rated {rating:.1f}")
 
 
-def _from_facets(request: RankRequest, candidate: Candidate, known: set[str]) -> Iterator[Clue]:
+def _from_facets(facets: Sequence[Taste], candidates: Sequence[Candidate], known: Stems) -> Found:
     topics = {}
-    for facet in request.facets:
+    for facet in facets:
         if (era := era_in(facet.text)) is None:
             topics[facet.text] = facet.confidence
-        elif year := candidate.card.year:
-            closeness = math.exp(-abs(year - era) / ERA_YEARS)
-            if closeness > 0.1:
-                yield Clue("era", facet.confidence * closeness, f"is near the facet '{facet.text}'")
+            continue
+        saying = f"is near the facet '{facet.text}'"
+        for each in candidates:
+            if each.card.year and (near := math.exp(-abs(each.card.year - era) / ERA_YEARS)) > 0.1:
+                yield each.label, Clue("era", facet.confidence * near, saying)
     yield from _matched("facets", topics, known, "echoes the facets")
-    yield from _matched("memory", topics, stems(candidate.memory), "its memory echoes the facets")
+    remembered = {each.label: stems(each.memory) for each in candidates if each.memory}
+    yield from _matched("memory", topics, remembered, "its memory echoes the facets")
 
 
 def _listed(phrases: Iterable[str]) -> str:

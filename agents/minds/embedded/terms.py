@@ -10,7 +10,7 @@ _ERA = re.compile(r"\bfrom around (\d{4})\b")
 
 
 def stems(texts: Iterable[str]) -> set[str]:
-    return {stem for text in texts for stem in terms(text)}
+    return set[str]().union(*map(terms, texts))
 
 
 def card_stems(card: ItemCard) -> set[str]:
