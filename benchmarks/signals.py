@@ -21,7 +21,7 @@ GROUPS = {
     "all four channels": CHANNELS,
     "all of the graph": ("overlap", "kinship", "follows", "vouched"),
     "all of the text": ("categories", "twin", "audience_taste", "meaning"),
-    "all of time": ("current", "unreleased", "fresh", "era"),
+    "all of time": ("current", "unreleased", "era"),
     "all of standing": ("fame_fit", "rating", "rating_fit"),
 }
 

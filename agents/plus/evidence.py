@@ -183,7 +183,6 @@ class _Question:
         return {
             "current": _softened(self._over_audience(near), 0.25),
             "unreleased": (theirs > year).astype(float),
-            "fresh": np.nan_to_num(np.exp(-np.abs(year - theirs) / 2)),
             "era": np.log(alike @ self._short[: len(mine)] + 0.01),
         }
 

@@ -20,7 +20,6 @@ SIGNALS = {
     "audience_taste": Signal(3.0, "its audience likes what the user likes"),
     "current": Signal(0.3, "others chose it at about the user's last known time"),
     "unreleased": Signal(-2.5, "it came out after the user's last known time"),
-    "fresh": Signal(1.0, "it was new at the user's last known time"),
     "era": Signal(0.4, "it is from the period of the user's recent items"),
     "fame_fit": Signal(0.1, "it is about as well known as the user's recent items"),
     "rating": Signal(0.7, "it is well rated"),
