@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.reading import _peak_mib
+from benchmarks.measuring import peak_mib
 from harp.experiments import from_frames, run
 
 PRESETS = ("popularity", "itemknn", "bm25", "ease")
@@ -32,7 +32,7 @@ def measure(preset: str, users: int, items: int) -> tuple[float, float]:
     start = time.process_time()
     with tempfile.TemporaryDirectory() as folder:
         run(data, preset=preset, users=20, store=Path(folder, "harp.db"))
-    return time.process_time() - start, _peak_mib()
+    return time.process_time() - start, peak_mib()
 
 
 def main(users: int = 7_377, items: int = 120_900) -> None:

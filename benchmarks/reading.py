@@ -18,6 +18,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv
 
+from benchmarks.measuring import peak_mib
 from harp.agents.domains import load_domain
 from harp.experiments.datasets.loading import load_dataset
 from harp.experiments.runner.split import Split
@@ -55,21 +56,14 @@ def plain_with_text_ids(path: Path, _: int) -> Figures:
 
 
 def harp(path: Path, _: int) -> Figures:
-    settings, resting, start = resolve(), _peak_mib(), os.times()
+    settings, resting, start = resolve(), peak_mib(), os.times()
     dataset = load_dataset(path)
-    end, memory = os.times(), _peak_mib() - resting
+    end, memory = os.times(), peak_mib() - resting
     user, system, read = end.user - start.user, end.system - start.system, time.process_time()
     world = GraphWorld(dataset.items, load_domain("catalogue"), settings.seed)
     world.join(Split(dataset, settings).known(), round=0)
     graph = time.process_time() - read
     return {"read": user + system, "user": user, "graph": graph, "memory": memory}
-
-
-def _peak_mib() -> float:
-    import resource
-
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return peak / (1 << 20 if sys.platform == "darwin" else 1 << 10)
 
 
 def measure(size: int) -> Figures:

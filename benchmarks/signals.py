@@ -19,7 +19,7 @@ from harp.protocols import CHANNELS
 
 GROUPS = {
     "all four channels": CHANNELS,
-    "all of the graph": ("overlap", "kinship", "follows", "vouched"),
+    "all of the graph": ("overlap", "kinship", "company", "follows", "vouched"),
     "all of the text": ("categories", "twin", "audience_taste", "meaning"),
     "all of time": ("current", "unreleased", "era"),
     "all of standing": ("fame_fit", "rating", "rating_fit"),

@@ -1,7 +1,7 @@
 """Low-rank summaries of a sparse table."""
 
 import numpy as np
-from scipy.sparse import csr_array, diags_array
+from scipy.sparse import csr_array, diags_array, hstack
 
 from harp.graph.matrix import Floats, Matrix
 
@@ -10,19 +10,25 @@ _PASSES = 4
 
 
 def directions(table: csr_array, size: int) -> Floats:
-    """Each row as a unit vector in the table's `size` strongest directions.
+    """Each row as a unit vector in the table's `size` strongest directions."""
+    vectors, strengths = _spectrum(table, size, _PASSES)
+    return unit(vectors * np.sqrt(strengths))
+
+
+def _spectrum(table: csr_array, size: int, passes: int) -> tuple[Floats, Floats]:
+    """The left singular vectors, and the squares of the singular values.
 
     This is randomised SVD with a fixed start. SciPy's `svds` needs more rows and columns than
     directions, and does not give the same bytes twice on a table with tied singular values.
     """
     start = np.random.default_rng(0).standard_normal((table.shape[1], size + _SPARE_DIRECTIONS))
     basis = np.linalg.qr(table @ start)[0]
-    for _ in range(_PASSES):
+    for _ in range(passes):
         basis = np.linalg.qr(table @ (table.T @ basis))[0]
     projected = table.T @ basis
     strengths, turns = np.linalg.eigh(projected.T @ projected)
-    vectors = basis @ turns[:, -size:] * np.sqrt(np.maximum(strengths[-size:], 0))
-    return unit(vectors * (np.diff(table.indptr) > 0)[:, None])
+    vectors = basis @ turns[:, -size:] * (np.diff(table.indptr) > 0)[:, None]
+    return vectors, np.maximum(strengths[-size:], 0)
 
 
 def unit(vectors: Floats) -> Floats:
@@ -37,3 +43,19 @@ def item_factors(matrix: Matrix, size: int) -> Floats:
     by_user = diags_array(np.maximum(matrix.degrees, 1) ** -0.5)
     factors = directions(csr_array(by_item @ matrix.sparse.T @ by_user), size)
     return np.vstack([factors, np.zeros(factors.shape[1])])
+
+
+def ridge_factors(matrix: Matrix, size: int, stretch: int, penalty: float) -> Floats:
+    """Two items' product is how well one predicts the other, by ridge regression of low rank.
+
+    It learns from overlapping stretches of histories, so that the two ends of a long one are not
+    taken to go together. A last row of zeros serves column -1.
+    """
+    position, halves = np.arange(len(matrix.rows)) - matrix.starts[matrix.rows], []
+    for shift in (0, stretch // 2):
+        group = np.cumsum((position == 0) | ((position + shift) % stretch == 0)) - 1
+        shape = len(matrix.items) + 1, int(group.max(initial=0)) + 1
+        halves.append(csr_array((np.ones(len(group)), (matrix.columns, group)), shape))
+    vectors, strengths = _spectrum(csr_array(hstack(halves)), size, _PASSES // 2)
+    factors: Floats = vectors * np.sqrt(strengths / (strengths + penalty))
+    return factors

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from pydantic import PositiveInt
 
-from harp.graph.factors import directions, item_factors, unit
+from harp.graph.factors import directions, item_factors, ridge_factors, unit
 from harp.graph.matrix import Floats, Ints, sums_by
 from harp.graph.texts import Texts, cosines_between
 from harp.graph.walks import Walks, fading
@@ -17,6 +17,7 @@ from harp.protocols import Address, ItemCard, Witness, World
 SHORT, LONG, LONGEST = 0.7, 0.93, 0.97
 """What each item of a history counts for against the one after it, over three horizons."""
 FACTORS = 48
+RIDGE_FACTORS, RIDGE_STRETCH, RIDGE_PENALTY = 128, 100, 250
 FOLLOW_STEPS, FOLLOW_FADE = 30, 12
 NEAR_IN_TIME = 0.1
 """As a share of all interactions, so that it means the same in any dataset's time."""
@@ -49,6 +50,7 @@ class CollaborativeEvidence(AudienceOverlap):
         return {
             **super()._figures(asked),
             "kinship": asked.kinship(),
+            "company": asked.company(),
             "follows": asked.follows(),
             **asked.text(),
             **asked.time(),
@@ -97,6 +99,12 @@ class _Index:
     @cached_property
     def factors(self) -> Floats:
         return item_factors(self.matrix, FACTORS)
+
+    @cached_property
+    def ridge(self) -> tuple[Floats, Floats]:
+        """The items' factors, and the mean of their squares and products."""
+        factors = ridge_factors(self.matrix, RIDGE_FACTORS, RIDGE_STRETCH, RIDGE_PENALTY)
+        return factors, factors.T @ factors / len(factors)
 
     @cached_property
     def topics(self) -> tuple[Floats, Floats]:
@@ -148,6 +156,12 @@ class _Question:
     def kinship(self) -> Floats:
         factors = self._index.factors
         return factors[self._columns] @ (self._short @ factors[self._recent])
+
+    def company(self) -> Floats:
+        """How well the history predicts a candidate, against how well it predicts any item."""
+        factors, spread = self._index.ridge
+        mine = fading(len(self._recent), LONGEST) @ factors[self._recent]
+        return np.arcsinh(factors[self._columns] @ mine / math.sqrt(mine @ spread @ mine + 1e-18))
 
     def follows(self) -> Floats:
         matrix, steps = self._matrix, np.arange(1, FOLLOW_STEPS + 1)

@@ -11,9 +11,10 @@ class Signal(NamedTuple):
 # The priors are near the mean of fits to the dev splits of two MovieLens and two Amazon sets. Those
 # have no requests, and no fit may see one, so `request` keeps a weight by which it leads.
 SIGNALS = {
-    "popularity": Signal(0.0, "many users have it"),
-    "overlap": Signal(0.3, "its audience overlaps with the user's recent items"),
-    "kinship": Signal(1.3, "it belongs to the same circle as the user's recent items"),
+    "popularity": Signal(-0.4, "many users have it"),
+    "overlap": Signal(0.45, "its audience overlaps with the user's recent items"),
+    "kinship": Signal(0.9, "it belongs to the same circle as the user's recent items"),
+    "company": Signal(0.4, "others' histories have it beside the user's items"),
     "follows": Signal(0.4, "it tends to follow the user's recent items"),
     "categories": Signal(1.8, "it is filed with the user's recent items"),
     "twin": Signal(3.2, "its text is close to that of one of the user's items"),

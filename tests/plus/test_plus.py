@@ -3,11 +3,24 @@ import pandas as pd
 import pytest
 from scipy.sparse import random_array
 
+from harp.agents.domains import load_domain
 from harp.agents.minds.embedded import EmbeddedMind
 from harp.agents.plus.softmax import fit_softmax
 from harp.experiments import compare, from_frames, run, write_report
+from harp.graph.factors import ridge_factors
+from harp.graph.matrix import Matrix
 from harp.graph.texts import cosines_between
-from harp.protocols import Offer, Pitch, Place, Ranking, RankReply, RankRequest
+from harp.graph.world import GraphWorld
+from harp.protocols import (
+    Address,
+    Interaction,
+    Offer,
+    Pitch,
+    Place,
+    Ranking,
+    RankReply,
+    RankRequest,
+)
 from tests.support.builders import payloads
 from tests.support.data import shared
 from tests.support.server import question
@@ -39,6 +52,17 @@ def test_cosines_agree_with_scipy():
     rows, others = np.array([3, 0, 29, 3]), np.arange(10, 30)
     expected = (table[rows] @ table[others].T).toarray()
     assert cosines_between(table, rows, others) == pytest.approx(expected)
+
+
+def test_ridge_factors_of_full_rank_agree_with_the_closed_form():
+    had = np.random.default_rng(0).random((12, 9)) < 0.5
+    edges = [Interaction(Address.user(str(u)), Address.item(str(i))) for u, i in np.argwhere(had)]
+    world = GraphWorld({}, load_domain("movies"), 0)
+    world.join(edges, 0)
+    matrix = Matrix(world)
+    factors = ridge_factors(matrix, size=20, stretch=100, penalty=3)[:-1]
+    gram = 2 * (matrix.sparse.T @ matrix.sparse).toarray()  # each history is in two stretches
+    assert factors @ factors.T == pytest.approx(np.linalg.solve(gram + 3 * np.eye(9), gram))
 
 
 def test_it_learns_what_follows_what():
