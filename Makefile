@@ -7,6 +7,8 @@ PACKAGES := protocols graph store agents experiments
 
 run: $(VENV)/.demo
 	@$(BIN)/harp run demo
+	@echo
+	@$(BIN)/harp ablate demo --study classics
 	@echo "(To use these, first: source $(BIN)/activate)"
 
 test: $(VENV)/.dev
@@ -34,5 +36,5 @@ $(BIN)/python:
 # One stamp for each extra, so that `make run` installs no more than it needs.
 $(VENV)/.%: pyproject.toml | $(BIN)/python
 	@echo "Installing HARP with its $* extra into $(VENV) ..."
-	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[$*]"
+	@$(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check --editable ".[$*]"
 	@touch $@

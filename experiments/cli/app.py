@@ -69,9 +69,9 @@ COMMANDS: dict[str, list[Callable[..., None]]] = {
         studying.sweep,
         reporting.report,
     ],
-    "Look": [data.data, inspecting.runs, tracing.trace, viewing.view, inspecting.export],
+    "Look": [data.data, tracing.trace, viewing.view, inspecting.export],
     "List": [listing.stages, listing.studies],
-    "Tidy": [pruning.prune],
+    "Store": [inspecting.runs, pruning.prune],
 }
 for panel, commands in COMMANDS.items():
     for each in commands:

@@ -11,8 +11,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from harp.experiments.analysis.differences import shown
+from harp.experiments.analysis.metrics import metric_name
 from harp.experiments.cli.output import dollars
-from harp.experiments.cli.results import metric_name
 from harp.experiments.printable import printable
 from harp.experiments.trace import gist
 from harp.experiments.trace.records import profile_changes

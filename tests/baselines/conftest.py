@@ -1,10 +1,8 @@
-import os
-from importlib.util import find_spec
-
 import pytest
 
 from harp.experiments import load_dataset
 from tests.support.data import write_movielens
+from tests.support.extras import need
 
 TRAINED = {
     "lightgcn": {"size": 16, "batch": 256, "learning_rate": 0.03},
@@ -21,10 +19,8 @@ def crowd(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def needs_torch():
-    if not (find_spec("torch") and find_spec("transformers")):
-        # CI is where the models are shown to train, so there they may not be passed over.
-        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        stop("needs the torch extra: pip install '.[torch]'")
+    need("torch", "torch")
+    need("transformers", "torch")
     import torch
 
     # A second thread gains nothing at this size, and spins when other tests have the cores.

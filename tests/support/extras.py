@@ -5,8 +5,8 @@ import pytest
 
 
 def lacking(reason):
-    """Skips a test, except in CI, which installs everything and may pass over nothing."""
-    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+    """Skips a test, except under .ci/run, which installs everything and may pass over nothing."""
+    (pytest.fail if os.environ.get("NOTHING_SKIPPED") else pytest.skip)(reason)
 
 
 def need(module, extra):

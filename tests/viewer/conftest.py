@@ -1,4 +1,3 @@
-import os
 import shutil
 import threading
 from contextlib import contextmanager
@@ -6,6 +5,7 @@ from contextlib import contextmanager
 import pytest
 
 from harp.experiments.viewer.server import listen
+from tests.support.extras import lacking
 
 QUIET = [
     *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"),
@@ -20,7 +20,7 @@ def browser():
         filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
     )
     if not found:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("needs chromium on PATH")
+        lacking("needs chromium on PATH")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
