@@ -144,8 +144,9 @@ class UserAgent:
         retriever, own = self.cast.retrieve, world.graph.adj[self.me.address]
         with self.mailbox.blame("transmit.retrieve", retriever):
             found = dict.fromkeys(retriever.retrieve(self, world))
-            if strangers := [i for i in found if i not in world.graph or not Address(i).is_item]:
-                raise Nonsense(f"{strangers[0]!r}, which is not the address of a known item")
+            for item in map(Address, found):
+                if not (item.is_item and (item in world.graph or item.id in world.listings)):
+                    raise Nonsense(f"{item!r}, which is not the address of a known item")
         return tuple(Address(item) for item in found if item not in own)[: retriever.count]
 
     def _weigh(self, offers: dict[str, Offer]) -> tuple[Message, list[Kept]]:

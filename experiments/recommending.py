@@ -1,6 +1,7 @@
 """Recommendations from the whole catalogue, by the population that a run left."""
 
 import difflib
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -18,7 +19,9 @@ from harp.experiments.runner.population import Population
 from harp.experiments.runner.split import interactions_in, ordered
 from harp.experiments.runs import DEFAULT_STORE, Run, open_run
 from harp.experiments.settings.resolve import change
+from harp.graph.phrases import wishes
 from harp.graph.retrieval import GraphAndText
+from harp.graph.texts import Texts
 from harp.graph.world import GraphWorld
 from harp.protocols import (
     Address,
@@ -64,7 +67,7 @@ def recommend(
     """
     run, likes = open_run(run, store), [likes] if isinstance(likes, str) else likes
     _check(run, user, request, likes, top, settings or {})
-    resolved = change(run.settings, settings or {})
+    resolved = change(run.settings, {"budget": "none", **(settings or {})})
     check_mind(resolved)
     population = populate(run.dataset(), resolved)
     with Store(run.store, read_only=not resolved.uses_chat) as opened:
@@ -73,7 +76,7 @@ def recommend(
         replay(population, opened.log(record.id))
         _reveal_everything(population)
         _add_likes(population.world, address, likes)
-        mind = make_mind(resolved, Ledger(opened.calls, record.id, resolved))
+        mind = make_mind(resolved, Ledger(opened.calls, None, resolved))
         placings = wait_for(_Consultation(population, address, request, mind).placings(top))
     listing = population.world.listing
     return [
@@ -107,7 +110,9 @@ def _check(
 def _address(population: Population, user: str | None, is_described: bool) -> Address:
     # No reader lets an empty id through, so it is free for someone new.
     address, known = Address.user("" if user is None else str(user)), population.environment.split
-    if user is not None and address not in known.touched and not is_described:
+    if user is not None and address not in known.touched and is_described:
+        warnings.warn(f"User {user!r} is not in the data, so is taken to be new.", stacklevel=1)
+    elif user is not None and address not in known.touched:
         remedy = "For someone new, leave the user out and give --like or --request."
         raise unknown("user", address.id, (each.id for each in known.touched), remedy)
     return address
@@ -155,6 +160,9 @@ class _Consultation:
 
     async def placings(self, top: int) -> Sequence[Placing]:
         population, retriever = self._population, self._population.cast.retrieve
+        wanted = wishes(self._request)[0]
+        if wanted and not Texts.of(self._world).meeting(wanted).any():
+            warnings.warn("No item has any word of the request. Try others.", stacklevel=1)
         if self._request and not retriever.reads_requests:
             # The method's ranker will not read the request either, so it is left no choice.
             retriever = GraphAndText(count=top)
@@ -168,10 +176,12 @@ class _Consultation:
             said = await play(Scene(self._world, population.speakers, self._agent(), case))
         finally:
             await self._mind.aclose()
+        causes = [failure.cause for failure in carrying(Failure, said).values()]
         for ranking in carrying(Ranking, said).values():
+            if causes:
+                warnings.warn(f"This is ranked without the model. {causes[0]}", stacklevel=1)
             return ranking.placings[:top]
-        cause = next(iter(carrying(Failure, said).values())).cause
-        raise InputError(f"The model gave no ranking. {cause} Try again, or another --model.")
+        raise InputError(f"The model gave no ranking. {causes[0]} Try again, or another --model.")
 
     def _agent(self) -> UserAgent:
         agent = self._population.user_agent(self._phase, self._user, self._mind, final=True)

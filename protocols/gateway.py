@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from contextvars import ContextVar
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from harp.protocols.base import Frozen
 from harp.protocols.messages import CallRef
@@ -20,6 +20,15 @@ class Call(Frozen):
     model: str
     prompt: str
     max_tokens: int
+
+
+class Cached(NamedTuple):
+    """A usable reply that was paid for before."""
+
+    id: int
+    text: str
+    prompt_tokens: int
+    completion_tokens: int
 
 
 class Completion(Frozen):

@@ -50,6 +50,9 @@ class CallRef(Frozen):
     operation: str
     cached: bool
     usable: bool = True
+    tokens: int = 0
+    cost: float | None = None
+    """In US dollars, whoever paid it; `None` where no price is known."""
 
 
 class Message(Frozen):

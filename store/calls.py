@@ -6,12 +6,12 @@ import zlib
 from sqlalchemy import bindparam, case, delete, func, insert, or_, select
 
 from harp.protocols import Frozen
-from harp.protocols.gateway import Call, Completion
+from harp.protocols.gateway import Cached, Call, Completion
 from harp.store.database import Database
 from harp.store.schema import calls, runs
 
 _CACHED = (
-    select(calls.c.id, calls.c.reply)
+    select(calls.c.id, calls.c.reply, calls.c.prompt_tokens, calls.c.completion_tokens)
     .where(calls.c.key == bindparam("key"), calls.c.fault == "")
     .order_by(calls.c.id)
     .limit(1)
@@ -46,13 +46,13 @@ class Calls:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def cached(self, key: str) -> tuple[int, str] | None:
-        """The id and text of the first usable reply to a call."""
+    def cached(self, key: str) -> Cached | None:
+        """The first usable reply to a call."""
         with self._database.reading() as connection:
             row = connection.execute(_CACHED, {"key": key}).first()
-        return (row.id, zlib.decompress(row.reply).decode()) if row else None
+        return Cached(row.id, zlib.decompress(row.reply).decode(), *row[2:]) if row else None
 
-    def add(self, run: int, call: Call, completion: Completion, cost: float | None) -> int:
+    def add(self, run: int | None, call: Call, completion: Completion, cost: float | None) -> int:
         row = {
             **completion.model_dump(exclude={"text", "prompt"}),
             **call.model_dump(include={"key", "operation", "model"}),

@@ -1,6 +1,7 @@
 """Understand: a weighted sum of the candidates' evidence, the channels and the mind's opinion."""
 
 import math
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import cast
 
@@ -9,7 +10,7 @@ from pydantic import PositiveInt
 from scipy.special import softmax
 
 from harp.agents.minds.embedded.rank import asked_for
-from harp.agents.plus.signals import prior, saying
+from harp.agents.plus.signals import SIGNALS, prior, saying
 from harp.agents.stages import MindRanker, wording
 from harp.graph import semantic
 from harp.graph.homophily import NEUTRAL, channel_scores
@@ -28,6 +29,7 @@ from harp.protocols import (
     Understand,
     Unit,
 )
+from harp.protocols.errors import unknown
 
 Signals = dict[str, Floats]
 """For each signal, a figure for every candidate."""
@@ -56,12 +58,14 @@ class EvidenceRanker(MindRanker):
     async def rank(self, turn: Turn, pitches: Sequence[Pitch], facets: Facets) -> Ranking:
         signals = _evidence(pitches) | _vouching(turn, pitches) | self._channels(turn, pitches)
         signals |= _request(turn, pitches) | self._meaning(turn, pitches)
+        for name in (name for name in self.ignore if name not in SIGNALS and name not in signals):
+            warnings.warn(str(unknown("signal to ignore:", name, SIGNALS)), stacklevel=1)
         signals = {name: each.round(3) for name, each in signals.items() if name not in self.ignore}
         fitted = turn.artifact.summary if turn.artifact else {}
         weights = cast(Mapping[str, float], fitted.get("weights", {}))
         alone = cast(Mapping[str, float], fitted.get("weights_without_mind", weights))
         worth, opinions = _worth(signals, alone), dict[int, str]()
-        if _chances(worth, len(pitches)).max() <= self.ask_below:
+        if "mind" not in self.ignore and _chances(worth, len(pitches)).max() <= self.ask_below:
             try:
                 points = _points(signals, worth, len(pitches))
                 signals["mind"], opinions = await self._consult(turn, pitches, facets, points)

@@ -7,7 +7,7 @@ from harp.experiments.analysis.differences import changes
 from harp.experiments.runs import Run
 from harp.protocols import InputError, Result
 
-_DECIDE_CASES = ("dataset", "seed", "users", "split", "candidates", "negatives", "warmup_rounds")
+DECIDE_CASES = ("seed", "users", "split", "candidates", "negatives", "data", "loop")
 
 
 def finished(run: Run) -> list[Result]:
@@ -36,7 +36,7 @@ def aligned(*runs: Run) -> list[list[Result]]:
     for other, theirs in zip(runs[1:], results[1:], strict=True):
         if cases_key(theirs) != key:
             differing = changes(runs[0], other)
-            deciding = [c for c in differing if c.setting.startswith((*_DECIDE_CASES, "data."))]
+            deciding = [c for c in differing if c.setting.startswith((*DECIDE_CASES, "warmup_"))]
             raise InputError(
                 f"Runs {runs[0].name!r} and {other.name!r} are on different cases, so they cannot "
                 f"be paired. They differ in {'; '.join(map(str, deciding or differing))}. To "

@@ -1,14 +1,11 @@
 """What a method takes: time for a query, and calls and tokens whoever paid for them."""
 
-import heapq
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
 
 from harp.experiments.runs import Run
-from harp.protocols import keyed_hash
-
-TURNS_SAMPLED = 50
 
 
 class Latency(NamedTuple):
@@ -39,27 +36,9 @@ def latency(run: Run) -> Latency | None:
 
 
 def effort(run: Run) -> Effort:
-    """Exact for a run that paid for all its calls; otherwise tokens come from a sample of turns."""
-    summary = run.summary
-    calls, users = summary.calls, max(1, summary.users)
-    tokens: float = calls.prompt_tokens + calls.completion_tokens
-    cost = calls.cost
-    if calls.cached:
-        tokens, cost = _sampled(run)
-    return Effort((calls.made + calls.cached) / users, tokens / users, cost and cost / users)
-
-
-def _sampled(run: Run) -> tuple[float, float | None]:
-    tokens = dollars = 0.0
+    summary, used = run.summary, Counter[str]()
     with run.opened() as (store, record):
-        log = store.log(record.id)
-        for phase in range(len(record.phases)):
-            agents = log.agents(phase)
-            drawn = heapq.nsmallest(TURNS_SAMPLED, agents, lambda a: keyed_hash(0, "effort", a))
-            turns = [messages for agent in drawn if (messages := log.messages(phase, agent))]
-            for reference in (call for turn in turns for m in turn for call in m.calls):
-                if call := store.calls.get(reference.id):
-                    weight = len(agents) / len(turns)
-                    tokens += weight * (call.prompt_tokens + call.completion_tokens)
-                    dollars += weight * (call.cost or 0)
-    return tokens, dollars or None
+        for _, counts in store.log(record.id).tallies():
+            used.update(counts)
+    calls, users = summary.calls.made + summary.calls.cached, max(1, summary.users)
+    return Effort(calls / users, used["tokens"] / users, used["nanodollars"] / 1e9 / users or None)

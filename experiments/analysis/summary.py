@@ -3,6 +3,7 @@
 from collections import Counter
 
 from harp.experiments.analysis.metrics import CATALOGUE_METRICS, METRICS, Scores, score
+from harp.experiments.loop.measures import is_of_a_round
 from harp.experiments.settings.model import Settings
 from harp.protocols import Frozen
 from harp.store import Store
@@ -47,8 +48,9 @@ class Summary(Frozen):
     instruction: str
     """Where agents saw instructions, and what those were made from if the data had none."""
     users: int
-    """Test cases so far, failed ones included."""
+    """Test cases so far, failed ones included. In a closed loop, the users."""
     failed: int
+    """Test cases, or a closed loop's slates, that got no ranking."""
     unevaluable: int
     metrics: dict[str, float]
     intervals: dict[str, tuple[float, float]]
@@ -83,6 +85,9 @@ def summarise(store: Store, record: RunRecord) -> Summary:
     settings, facts = Settings.model_validate(record.settings), Facts.model_validate(record.facts)
     log = store.log(record.id)
     cases = [(r.rank, r.random_rank, r.popularity_rank, r.failure) for r in log.results(final=True)]
+    failures = [failure for *_, failure in cases]
+    if settings.loop.rounds:
+        failures = [r.failure for r in log.results() if r.round > settings.warmup_rounds]
     metrics = (*METRICS, *CATALOGUE_METRICS) if settings.negatives == "all" else METRICS
     own = score([rank for rank, *_ in cases], metrics)
     random = score([rank for _, rank, _, _ in cases], metrics)
@@ -94,7 +99,7 @@ def summarise(store: Store, record: RunRecord) -> Summary:
         if phase == len(record.phases) - 1:
             at_test.update(counts)
     spent = store.calls.spending(record.id)
-    instruction: str = settings.instruction if facts.has_instructions else "none"
+    instruction = settings.instruction_shown if facts.has_instructions else "none"
     if facts.has_instructions and facts.instructions_from:
         instruction += f", made from {facts.instructions_from}"
     return Summary(
@@ -106,8 +111,8 @@ def summarise(store: Store, record: RunRecord) -> Summary:
         negatives=settings.negatives,
         mind=describe_mind(settings),
         instruction=instruction,
-        users=len(cases),
-        failed=sum(bool(failure) for *_, failure in cases),
+        users=facts.users if settings.loop.rounds else len(cases),
+        failed=sum(map(bool, failures)),
         unevaluable=facts.unevaluable,
         metrics=own.metrics,
         intervals=own.intervals,
@@ -124,7 +129,7 @@ def summarise(store: Store, record: RunRecord) -> Summary:
         profiled_edges=at_test["profiled"] / at_test["edges"] if at_test["edges"] else None,
         homophily=_under("homophily:", at_test),
         critic=_under("critic:", overall),
-        rounds=tuple(each for each in log.artifact_summaries().values() if "acceptance" in each),
+        rounds=tuple(filter(is_of_a_round, log.artifact_summaries().values())),
         seconds=round(record.seconds, 2),
     )
 

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from harp.experiments.studies.findings import Findings, Row
 
 SHOWN = ("hit@1", "ndcg@5", "mrr")
+SHOWN_FOR_A_CATALOGUE = ("hit@1", "recall@10", "ndcg@10")
 
 
 def show_trials_json(findings: "Findings") -> None:
@@ -38,8 +39,10 @@ def show_findings(findings: "Findings") -> None:
     # Beside a chat model, the main table's embedded runs are of methods that ask no mind.
     beside = findings.study.main_table and chat
     minded = [each for each in summaries.values() if not (beside and each.mind == "embedded")]
-    headers = ["", *map(metric_name, SHOWN), "gain", "p", *(["calls", "tokens"] * chat), "time"]
-    lines = [_line(row, [summaries[name] for name in row.runs], chat) for row in rows]
+    whole = all(summary.negatives == "all" for summary in summaries.values())
+    shown = SHOWN_FOR_A_CATALOGUE if whole else SHOWN
+    headers = ["", *map(metric_name, shown), "gain", "p", *(["calls", "tokens"] * chat), "time"]
+    lines = [_line(row, [summaries[name] for name in row.runs], shown, chat) for row in rows]
     sizes = "/".join(dict.fromkeys(f"{summary.users:,}" for summary in summaries.values()))
     splits = "/".join(dict.fromkeys(summary.split for summary in summaries.values()))
     repeats = len(rows[0].runs)
@@ -74,11 +77,13 @@ def show_findings(findings: "Findings") -> None:
     show("", "Next:", text(f"  {command}", "cyan"))
 
 
-def _line(row: "Row", summaries: "list[Summary]", chat: bool) -> list[object]:
+def _line(
+    row: "Row", summaries: "list[Summary]", shown: tuple[str, ...], chat: bool
+) -> list[object]:
     from harp.experiments.analysis.significance import p_text
 
     scores: list[object] = [
-        f"{row.mean[m]:.3f}" + (f" ± {row.spread[m]:.3f}" if row.spread else "") for m in SHOWN
+        f"{row.mean[m]:.3f}" + (f" ± {row.spread[m]:.3f}" if row.spread else "") for m in shown
     ]
     if not row.spread:
         scores[0] = with_interval(row.mean["hit@1"], summaries[0].intervals["hit@1"])

@@ -88,7 +88,10 @@ def remarks(summary: "Summary") -> list[str]:
         )
     if summary.failures:
         listed = ", ".join(f"{count:,} in {slot}" for slot, count in summary.failures.items())
-        said.append(f"Requests with no usable reply: {listed}. A failed case counts as a miss.")
+        said.append(f"Requests with no usable reply: {listed}.")
+    if summary.failed:
+        fate = "slates were left empty" if summary.rounds else "cases failed, and count as misses"
+        said.append(f"{summary.failed:,} {fate}.")
     if summary.instruction != "none":
         said.append(f"Instructions, which describe the held-out item: {summary.instruction}.")
     if summary.profiled_edges:

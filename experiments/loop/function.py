@@ -1,10 +1,12 @@
 """A user's own function, as the recommender."""
 
-from collections.abc import Callable, Sequence
+import inspect
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from pydantic import field_validator
 
+from harp.agents.cast import Nonsense
 from harp.experiments.settings import registry
 from harp.protocols import Address, InputError, Retriever, Turn, UserState, World
 
@@ -22,7 +24,7 @@ class OwnFunction(Retriever):
     @classmethod
     def _named(cls, given: Any) -> Any:
         if callable(given):
-            return registry.name_of("transmit.retrieve", given)
+            return registry.name_of("transmit.retrieve", _as_function(given))
         return registry.anchored(given) if isinstance(given, str) else given
 
     def recommender(self) -> Recommender:
@@ -34,4 +36,20 @@ class OwnFunction(Retriever):
 
     def retrieve(self, turn: Turn, world: World) -> Sequence[Address]:
         chosen = self.recommender()(turn.me, world, self.count)
+        if isinstance(chosen, str) or not isinstance(chosen, Iterable):
+            raise Nonsense(f"{chosen!r:.60} from {self.function}, instead of a list of item ids")
         return [each if isinstance(each, Address) else Address.item(str(each)) for each in chosen]
+
+
+def _as_function(given: Recommender) -> Recommender:
+    """A partial, a method or an object gets a name that no import could take for its class's."""
+    if inspect.isfunction(given):
+        return given
+
+    def function(user: UserState, world: World, count: int) -> Sequence[str]:
+        return given(user, world, count)
+
+    inner = getattr(given, "func", given)
+    named = inner if hasattr(inner, "__name__") else type(inner)
+    function.__module__, function.__qualname__ = named.__module__, f"<{named.__name__}>"
+    return function

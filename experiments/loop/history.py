@@ -4,13 +4,14 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from harp.experiments.loop.measures import is_of_a_round
 from harp.store.log import Log
 
 
 def history(log: Log, warmup_rounds: int, slate: int) -> Iterator[dict[str, Any]]:
     """An entry for each user in each finished round."""
     for version, summary in log.artifact_summaries().items():
-        if "acceptance" not in summary or (artifact := log.artifact(version)) is None:
+        if not is_of_a_round(summary) or (artifact := log.artifact(version)) is None:
             continue
         entropies = json.loads(artifact.data)
         for result in log.results(round=warmup_rounds + summary["round"]):
@@ -20,4 +21,5 @@ def history(log: Log, warmup_rounds: int, slate: int) -> Iterator[dict[str, Any]
                 "slate": list(result.ranking[:slate]),
                 "accepted": result.target or None,
                 "entropy": entropies[result.user],
+                **({"failure": result.failure} if result.failure else {}),
             }

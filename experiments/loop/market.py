@@ -31,9 +31,9 @@ class Market(Environment):
     def __init__(self, dataset: Dataset, settings: Settings) -> None:
         added = {item.id: item for each in settings.loop.interventions for item in each.add_items}
         super().__init__(replace(dataset, items={**dataset.items, **added}), settings)
-        if taken := sorted(set(map(Address.item, added)) & set(self.split.catalogue)):
+        if taken := sorted(added.keys() & {*dataset.items, *(i.id for i in self.split.catalogue)}):
             raise InputError(
-                f"Item {taken[0].id!r} is in the data already. Give the new one another id."
+                f"Item {taken[0]!r} is in the data already. Give the new one another id."
             )
         self._loop = settings.loop
 

@@ -17,6 +17,11 @@ RECENT = 10
 """How many of a user's last items stand for its present interests."""
 
 
+def is_of_a_round(summary: Mapping[str, object]) -> bool:
+    """Whether an artifact's summary holds these measures, and not something fitted."""
+    return MEASURES.keys() <= summary.keys()
+
+
 def gini(values: Iterable[float]) -> float:
     """0 where all are equal, and near 1 where one has everything."""
     ordered = sorted(values)

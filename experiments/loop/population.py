@@ -38,6 +38,11 @@ class LoopPopulation(Population):
         self._market, self._loop = market, settings.loop
         self._casts = dict(self._changed_settings(settings))
         super().__init__(market, settings)
+        if self._loop.slate > self.cast.retrieve.count:
+            raise InputError(
+                f"A slate of {self._loop.slate} needs as many candidates. "
+                f"Add --set transmit.retrieve.count={self._loop.slate}."
+            )
         market.form_taste(self.world)
         self._head = head_of({item.id: self.world.count(item) for item in market.split.catalogue})
         self._exposure: Counter[str] = Counter()
@@ -85,7 +90,8 @@ class LoopPopulation(Population):
     def _plan(self) -> list[Phase]:
         *phases, test = super()._plan()
         reflect = Phase("reflect", "chore", 0, partial(activities.reflect, steps_back=0))
-        every = 0 if self.cast.reflect.off else self._loop.reflect_every
+        casts = [self.cast, *map(make_cast, self._casts.values())]
+        every = 0 if all(cast.reflect.off for cast in casts) else self._loop.reflect_every
         for number in range(1, self._loop.rounds + 1):
             round = test.round + number - 1
             phases += [
@@ -115,7 +121,9 @@ class LoopPopulation(Population):
                     f"An intervention can set a stage's settings, but not {outside[0]}."
                 )
             if each.set:
-                settings = change(settings, each.set)
+                before, settings = settings, change(settings, each.set)
+                if settings.sync["fit"] != before.sync["fit"]:
+                    raise InputError("An intervention cannot set sync.fit, which acts only once.")
                 check_available(settings)
                 yield each.round, settings
 

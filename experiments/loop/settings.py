@@ -1,9 +1,19 @@
 """The `loop.*` settings. Nothing heavy is imported here."""
 
-from typing import Self
+from collections.abc import Iterator
+from typing import Any, Self
 
-from pydantic import ConfigDict, Field, JsonValue, NonNegativeInt, PositiveInt, model_validator
+from pydantic import (
+    ConfigDict,
+    Field,
+    JsonValue,
+    NonNegativeInt,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
+from harp.experiments.settings.registry import anchored
 from harp.protocols import Frozen, Item, UserProfile
 
 
@@ -19,6 +29,22 @@ class Intervention(Frozen):
     user: str = ""
     profile: UserProfile | None = None
     """Fields to overwrite in that user's profile."""
+
+    @field_validator("set")
+    @classmethod
+    def _anchored(cls, given: Any) -> Any:
+        if isinstance(given, dict):
+            return {key: cls._anchored(value) for key, value in given.items()}
+        return anchored(given) if isinstance(given, str) else given
+
+    def own_code(self) -> Iterator[str]:
+        """What `set` names as `FILE.py:NAME`."""
+        values = list(self.set.values())
+        for value in values:
+            if isinstance(value, dict):
+                values += value.values()
+            elif isinstance(value, str) and ".py:" in value:
+                yield value
 
     @model_validator(mode="after")
     def _user_with_profile(self) -> Self:

@@ -1,4 +1,4 @@
-"""Starting a closed loop from Python. The command line calls this."""
+"""Starting a closed loop from Python."""
 
 from collections.abc import Mapping
 from pathlib import Path

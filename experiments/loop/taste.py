@@ -35,6 +35,7 @@ class Taste:
         self._likings: dict[Address, tuple[Floats, Floats]] = {}
         self._skips: dict[tuple[Address, float], float] = {}
         ranked = sorted(matrix.items, key=lambda item: keyed_hash(world.seed, "taste", item))
+        self._sampled = matrix.columns_of(ranked[:SAMPLED])
         self._sample = self._describe(ranked[:SAMPLED])
         self.weights: Floats = PRIOR
         if cases:
@@ -49,7 +50,10 @@ class Taste:
         """The utility of taking nothing."""
         if (user, quantile) not in self._skips:
             utilities = self._signals(user, self._sample) @ self.weights
-            self._skips[user, quantile] = float(np.quantile(utilities, quantile))
+            # The user's own items suit it best, and are never offered.
+            new = ~np.isin(self._sampled, self._matrix.history(self._matrix.users[user]))
+            on_offer = utilities[new] if new.any() else utilities
+            self._skips[user, quantile] = float(np.quantile(on_offer, quantile))
         return self._skips[user, quantile]
 
     def _describe(self, items: Sequence[Address]) -> tuple[Floats, Floats, Floats]:

@@ -13,9 +13,8 @@ def cost(group: Group) -> Iterator[Section]:
     headers = ["Method", "Calls a user", "Tokens a user", "$ for 1,000 users", "Run (s)"]
     headers += ["Query (ms)", "p95 (ms)", "Gate's share"]
     caption = (
-        f"{group.source} Cached calls count as if made, their tokens estimated from a sample of "
-        "turns. Times are by the wall clock: a query's includes waiting for others under way, and "
-        "a cached call takes none."
+        f"{group.source} Cached calls count as if made. Times are by the wall clock: a query's "
+        "includes waiting for others under way, and a cached call takes none."
     )
     parts: list[Table | Plot] = [Table("cost", caption, headers, list(map(_row, group.entries)))]
     yield Section("Cost", [*parts, _against_accuracy(group)] if len(group.entries) > 1 else parts)

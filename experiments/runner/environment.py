@@ -65,7 +65,7 @@ class Environment:
 
     def instruction(self, user: Address, *, final: bool) -> str:
         # An instruction was written from the test item, which the dev split knows nothing of.
-        shown = self._settings.instruction
+        shown = self._settings.instruction_shown
         if self._settings.split == "dev" or shown == "none" or (shown == "test" and not final):
             return ""
         return self._about(user).instruction

@@ -46,7 +46,7 @@ class _CountingMind(Mind):
         call = question.call
         if self._store and (cached := self._store.calls.cached(call.key)):
             self.cached += 1
-            return question.read(cached[1])
+            return question.read(cached.text)
         reply = await stand_in(question)
         if call.key in self._covered:
             self.cached += 1

@@ -5,8 +5,9 @@ from itertools import count
 
 from harp.agents.minds.chat.settings import ChatSettings
 from harp.experiments.runner.ledger import Account
+from harp.experiments.runner.prices import cost_of
 from harp.protocols import CallRef, MindFailure, Stopped, keyed_random
-from harp.protocols.gateway import CALL_LOG, Call, Completion, Gateway, Line, NoReply
+from harp.protocols.gateway import CALL_LOG, Cached, Call, Completion, Gateway, Line, NoReply
 
 LONGEST_BACKOFF = 20
 TIMEOUT_WEIGHT = 3
@@ -20,8 +21,8 @@ class RetryingGateway(Gateway):
 
     async def complete(self, call: Call, line: Line) -> str:
         if cached := await self._account.claim(call.key):
-            _log(CallRef(id=cached[0], operation=call.operation, cached=True))
-            return cached[1]
+            self._log(call, cached.id, cached)
+            return cached.text
         try:
             completion = None
             for _ in range(self._settings.repairs + 1):
@@ -56,12 +57,21 @@ class RetryingGateway(Gateway):
             else:
                 break
         if (paid := await self._account.settle(call, completion)) is not None:
-            _log(
-                CallRef(
-                    id=paid, operation=call.operation, cached=False, usable=not completion.fault
-                )
-            )
+            self._log(call, paid, completion)
         return completion
+
+    def _log(self, call: Call, id: int, reply: Cached | Completion) -> None:
+        counts = reply.prompt_tokens, reply.completion_tokens
+        CALL_LOG.get([]).append(
+            CallRef(
+                id=id,
+                operation=call.operation,
+                cached=isinstance(reply, Cached),
+                usable=isinstance(reply, Cached) or not reply.fault,
+                tokens=sum(counts),
+                cost=cost_of(self._settings, call.model, *counts),
+            )
+        )
 
 
 async def _fault_behind(error: NoReply, line: Line) -> MindFailure | Stopped:
@@ -74,7 +84,3 @@ async def _fault_behind(error: NoReply, line: Line) -> MindFailure | Stopped:
             if last_try or also.kind == "timeout":
                 break
     return Stopped(f"The server answers nothing: {error}. Check it, and --base-url.")
-
-
-def _log(call: CallRef) -> None:
-    CALL_LOG.get([]).append(call)

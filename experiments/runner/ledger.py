@@ -10,8 +10,8 @@ from harp.experiments.runner.progress import Usage
 from harp.experiments.settings.model import Settings
 from harp.protocols import Stopped
 from harp.protocols.base import tokens
-from harp.protocols.gateway import Call, Completion
-from harp.store.calls import Calls
+from harp.protocols.gateway import Cached, Call, Completion
+from harp.store.calls import Calls, Spending
 
 WIND_DOWN_SECONDS = 2
 PROMPT_OVERHEAD = 1000
@@ -21,7 +21,7 @@ PROMPT_OVERHEAD = 1000
 class Account(Protocol):
     """What a gateway needs of the ledger, which may be in another process."""
 
-    async def claim(self, key: str) -> tuple[int, str] | None:
+    async def claim(self, key: str) -> Cached | None:
         """The cached reply's id and text, or else the sole right to pay for it, until `release`."""
 
     async def admit(self, call: Call) -> None:
@@ -54,9 +54,10 @@ class _Pace:
 
 
 class Ledger:
-    def __init__(self, calls: Calls, run: int, settings: Settings) -> None:
+    def __init__(self, calls: Calls, run: int | None, settings: Settings) -> None:
+        """With no run, the calls are charged to none."""
         self._calls, self._run, self._settings = calls, run, settings
-        spent = calls.spending(run)
+        spent = Spending() if run is None else calls.spending(run)
         self._usage = Usage(
             spent.calls, 0, spent.prompt_tokens + spent.completion_tokens, spent.cost
         )
@@ -71,7 +72,7 @@ class Ledger:
     def usage(self) -> Usage:
         return self._usage
 
-    async def claim(self, key: str) -> tuple[int, str] | None:
+    async def claim(self, key: str) -> Cached | None:
         while key in self._claimed:
             await self._claimed[key].wait()
         if cached := self._calls.cached(key):

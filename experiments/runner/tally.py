@@ -13,8 +13,10 @@ def tally(messages: Sequence[Message]) -> Counter[str]:
     senders_with_profiles = 0
     for message in messages:
         payload = message.payload
-        if message.calls:
-            counts["answered"] += sum(call.usable for call in message.calls)
+        for call in message.calls:
+            counts["answered"] += call.usable
+            counts["tokens"] += call.tokens
+            counts["nanodollars"] += round((call.cost or 0) * 1e9)
         if type(payload) is Offer:
             senders_with_profiles += payload.profile is not None
         elif type(payload) is Weighed:

@@ -121,6 +121,12 @@ class Settings(Frozen):
         return not self.mind and self.model != EMBEDDED
 
     @property
+    def instruction_shown(self) -> str:
+        """An instruction describes the test item, so a method that fits sees it at test alone."""
+        fits = self.sync["fit"]["use"] != "off"
+        return "test" if fits and self.instruction == "everywhere" else self.instruction
+
+    @property
     def url(self) -> str:
         return self.base_url or OPENAI_URL
 

@@ -22,6 +22,7 @@ from harp.protocols.stages import SLOTS
 
 Tree = dict[str, Any]
 MOST_EXTENDS = 16
+_OF_THE_METHOD = ("phases", "activities", "profile_first", "reflection_passes", "memory_notes")
 
 
 def resolve(overrides: Mapping[str, Any] = {}, config: str | Path | None = None) -> Settings:
@@ -43,9 +44,11 @@ def change(settings: Settings, overrides: Mapping[str, Any]) -> Settings:
     """The same settings but for `overrides`. A new `preset` replaces the whole method."""
     tree = settings.model_dump(mode="json")
     if preset := overrides.get("preset"):
-        tree |= {"activities": {}, "phases": Settings.model_fields["phases"].default}
+        tree = {key: value for key, value in tree.items() if key not in _OF_THE_METHOD}
         tree |= _preset(str(preset))
         overrides = {**overrides, "preset": Path(preset).stem}
+    if overrides.get("model") == EMBEDDED:
+        overrides = {"base_url": "", **overrides}
     if "base_url" in overrides:
         tree["chat"]["identity"] = ""
     _overlay(tree, overrides)
@@ -160,11 +163,6 @@ def _finish(tree: Tree) -> Settings:
         tree[stage][name] = {"use": tree[stage][name]["use"], **made.model_dump(mode="json")}
         names += [slot, *setting_names(type(made), slot + ".")]
     _anchor(tree)
-    if (
-        tree["sync"]["fit"]["use"] == "weights"
-        and tree.get("instruction", "everywhere") == "everywhere"
-    ):
-        tree["instruction"] = "test"  # it describes the test item, so nothing may be fitted on it
     settings = validated(Settings, tree, also=tuple(names))
     if settings.base_url and not settings.uses_chat and not settings.mind:
         raise InputError("A base URL needs a model to ask for. Add --model NAME.")

@@ -71,6 +71,8 @@ def named_code(settings: Settings) -> dict[str, tuple[str, Any]]:
         code["mind"] = settings.mind, registry.find("mind", settings.mind, Mind)
     if function := str(settings.transmit["retrieve"].get("function", "")):
         code["transmit.retrieve.function"] = function, registry.find("transmit.retrieve", function)
+    for each in settings.loop.interventions:
+        code |= {name: (name, registry.find("activities", name)) for name in each.own_code()}
     return code
 
 

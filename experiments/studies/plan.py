@@ -129,8 +129,9 @@ class Plan:
 
     def _stem(self, step: _Step) -> str:
         arm = step.arm
+        place = arm.place if arm.variant else re.sub(r"\bpreset=[^,]*", "", arm.place)
         repeat = (f"{key}{value}" for key, value in arm.repeat.items())
-        words = "-".join([arm.variant or step.settings.preset, arm.place, *repeat])
+        words = "-".join([arm.variant or step.settings.preset, place, *repeat])
         stem = re.sub(r"[^\w.=]+", "-", re.sub(r"[^\s=,]*/", "", words)).strip("-")
         return f"{self._prefix or step.dataset.about.name + '-'}{stem}"[: LONGEST_NAME - 8]
 
@@ -147,6 +148,11 @@ class Plan:
 
 
 def _check(arm: Arm, settings: Settings, dataset: Dataset) -> None:
+    if settings.loop.rounds:
+        raise InputError(
+            "A study compares test cases, and a closed loop has none. Run each loop with "
+            "`harp simulate`, and set them side by side with `harp report`."
+        )
     if "instruction" in arm.point and settings.split == "dev":
         raise InputError("The dev split has no instructions to vary. Add --set split=test.")
     if "instruction" in arm.point and not any(user.instruction for user in dataset.users.values()):

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from harp.experiments import running
-from harp.experiments.analysis.cases import finished
+from harp.experiments.analysis.cases import DECIDE_CASES, finished
 from harp.experiments.analysis.compare import Comparison, compare
 from harp.experiments.analysis.differences import flat
 from harp.experiments.runner.environment import Environment
@@ -16,12 +16,10 @@ from harp.experiments.runner.minds import check_mind
 from harp.experiments.runner.populate import populate
 from harp.experiments.runner.progress import Watcher
 from harp.experiments.runs import DEFAULT_STORE, Run, open_run
-from harp.experiments.settings.model import EMBEDDED, Settings
+from harp.experiments.settings.model import Settings
 from harp.experiments.settings.resolve import change
 from harp.experiments.studies.study import dotted, short
 from harp.protocols import InputError
-
-_DECIDE_CASES = ("seed", "users", "split", "candidates", "negatives", "data")
 
 
 class Swapped(NamedTuple):
@@ -60,9 +58,8 @@ def estimate_swap(run: Run, changes: Mapping[str, Any], watch: Watcher | None = 
 
 def _changed(run: Run, changes: Mapping[str, Any]) -> Settings:
     results, before = finished(run), run.settings
-    no_server = {"base_url": ""} if changes.get("model") == EMBEDDED else {}
-    after = change(before, {**no_server, **changes})
-    if moved := [key for key in _DECIDE_CASES if getattr(before, key) != getattr(after, key)]:
+    after = change(before, changes)
+    if moved := [key for key in DECIDE_CASES if getattr(before, key) != getattr(after, key)]:
         raise InputError(
             f"A swap keeps the cases, and {moved[0]} decides them. Vary it with `harp sweep`."
         )

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from harp.experiments.loop.measures import is_of_a_round
 from harp.experiments.trace.reader import Trace
 
 
@@ -15,7 +16,7 @@ class Fitted(NamedTuple):
 def fitted(trace: Trace) -> list[Fitted]:
     found = []
     for version, summary in sorted(trace.log.artifact_summaries().items()):
-        if "acceptance" in summary:  # a closed loop's measures, which are in `Summary.rounds`
+        if is_of_a_round(summary):
             continue
         weights, importance = _numbers(summary.get("weights")), _numbers(summary.get("importance"))
         rows = [(name, weight, importance.get(name)) for name, weight in weights.items()]

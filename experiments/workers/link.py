@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple, Self
 
 from harp.protocols import Stopped
-from harp.protocols.gateway import Call, Completion
+from harp.protocols.gateway import Cached, Call, Completion
 
 TOKEN_BYTES = 32
 CONNECT_SECONDS = 20
@@ -64,8 +64,8 @@ class Link:
         body: bytes = await self._ask("snapshot", piece)
         return body
 
-    async def claim(self, key: str) -> tuple[int, str] | None:
-        cached: tuple[int, str] | None = await self._ask("claim", key)
+    async def claim(self, key: str) -> Cached | None:
+        cached: Cached | None = await self._ask("claim", key)
         return cached
 
     async def admit(self, call: Call) -> None:

@@ -1,14 +1,16 @@
 import math
+from functools import partial
 from pathlib import Path
 
 import pytest
 from scipy.spatial.distance import pdist
 
-from harp.experiments import resume, simulate, write_report
+from harp.experiments import resume, simulate, sweep, write_report
 from harp.experiments.loop.measures import entropy, gini, head_of, homogeneity
 from harp.protocols import Address, InputError, Stopped, UserBuilt, Weighed, Write
 from tests.support.builders import payloads
 from tests.support.command import harp, harp_json
+from tests.support.minds import failing_at
 
 EASY = {"loop.pickiness": 0.7}
 
@@ -113,6 +115,8 @@ def test_interventions_happen_at_their_round(movies):
         ({"rounds": 2, "recommender": "nowhere.py:f"}, "Unknown file"),
         ({"rounds": 2, "loop.interventions": [{"round": 3}]}, "after the last round"),
         ({"rounds": 2, "loop.interventions": [{"round": 1, "set": {"seed": 1}}]}, "not seed"),
+        ({"rounds": 1, "loop.interventions": [{"round": 1, "set": {"sync.fit": "ease"}}]}, "once"),
+        ({"rounds": 1, "loop.slate": 80}, "transmit.retrieve.count=80"),
     ],
 )
 def test_mistakes_are_refused_before_anything_runs(movies, settings, complaint):
@@ -126,3 +130,35 @@ def test_the_terminal_and_the_report_show_the_rounds_and_how_far_to_trust_them(m
     assert all(words in said for words in ("Gini", "Homogeneity", "really chosen"))
     assert "Agreement" in write_report("r").read_text()
     assert Path("report/figures/loop.pdf").exists()
+
+
+def test_a_small_catalogue_still_has_items_worth_taking(movies):
+    assert simulate(movies, rounds=1, preset="itemknn").summary.rounds[0]["acceptance"] > 0.25
+
+
+def test_any_callable_can_recommend_any_listed_item(movies):
+    def listed(user, world, count, size):
+        return [item for item in world.listings if Address.item(item) not in world.graph][:size]
+
+    finished = simulate(movies, rounds=1, users=3, recommender=partial(listed, size=2))
+    assert finished.summary.preset == "listed"
+    assert {len(entry["slate"]) for entry in finished.export()} == {2}
+
+
+def test_a_slate_that_failed_is_counted(movies):
+    finished = simulate(movies, rounds=2, users=3, mind=failing_at("rank"))
+    assert (finished.summary.users, finished.summary.failed) == (3, 6)
+    assert all(entry["failure"] and not entry["slate"] for entry in finished.export())
+
+
+def test_a_file_that_an_intervention_names_is_anchored_and_hashed(movies):
+    Path("g.py").write_text("from harp.graph import HomophilyGate\nclass G(HomophilyGate): ...\n")
+    plan = [{"round": 1, "set": {"understand": {"gate": "g.py:G"}}}]
+    finished = simulate(movies, {"loop.interventions": plan}, rounds=1, users=2)
+    assert list(finished.facts.fingerprints) == [f"{Path('g.py').resolve()}:G"]
+
+
+def test_a_study_of_loops_is_refused_before_it_runs(movies):
+    with pytest.raises(InputError, match="harp simulate"):
+        sweep(movies, {"loop.rounds": [1, 2]})
+    assert not Path("harp.db").exists()

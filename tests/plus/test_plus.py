@@ -6,7 +6,7 @@ from scipy.sparse import random_array
 from harp.agents.domains import load_domain
 from harp.agents.minds.embedded import EmbeddedMind
 from harp.agents.plus.softmax import fit_softmax
-from harp.experiments import compare, from_frames, run, write_report
+from harp.experiments import compare, from_frames, run, swap, write_report
 from harp.graph.factors import ridge_factors
 from harp.graph.matrix import Matrix
 from harp.graph.texts import cosines_between
@@ -138,3 +138,18 @@ def test_the_whole_catalogue_is_a_harder_protocol(movies):
     )
     assert not any(set(each["history"]) & set(each["ranking"]) for each in finished.export())
     assert "Recall@10" in write_report(finished, out="r.html").read_text()
+    assert "recall@10" in compare(finished, finished).metrics
+
+
+def test_ignoring_the_mind_asks_for_no_ranking_and_a_misspelt_signal_is_named(movies, server):
+    settings = {**PLUS, **server.settings, "understand.rank.ignore": ["mind", "eraa"]}
+    with pytest.warns(UserWarning, match="Did you mean 'era'"):
+        finished = run(movies, settings, users=2)
+    assert server.operations()["rank"] == 0
+    assert "mind" not in finished.results()[0].signals[0]
+
+
+def test_swapping_the_preset_leaves_nothing_of_the_old_one(movies):
+    given = {"data.make_instructions": "item", "users": 6}
+    back, _ = swap(run(movies, PLUS | given), {"preset": "harp"})
+    assert back.settings == run(movies, given).settings

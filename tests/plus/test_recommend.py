@@ -86,3 +86,21 @@ def test_mistakes_get_one_message(movies):
     ]:
         result = harp("recommend", "r", *words)
         assert (result.exit_code, complaint in result.stderr) == (2, True), words
+
+
+def test_a_chat_runs_budget_is_left_alone_and_its_model_is_optional(movies, server):
+    finished = run(movies, server.settings, users=["u1"], budget="20k")
+    for request in ("a western", "a comedy", "a musical", "a war film", "a romance"):
+        recommend(finished, "u1", request=request)
+    assert server.prompt_tokens > 20_000
+    made = len(server.requests)
+    assert len(recommend(finished, "u1", settings={"model": "embedded"})) == 10
+    assert len(server.requests) == made
+
+
+def test_a_request_that_nothing_meets_and_a_user_taken_for_new_are_pointed_out(movies):
+    finished = run(movies, users=2)
+    with pytest.warns(UserWarning, match="No item has any word"):
+        recommend(finished, "u1", request="zzzz")
+    with pytest.warns(UserWarning, match="'u1x' is not in the data"):
+        recommend(finished, "u1x", likes=["3"])

@@ -1,6 +1,7 @@
 import pytest
 
 from harp.experiments import delete_runs, list_runs, prune, resume, run
+from harp.experiments.analysis.effort import effort
 from harp.protocols import Stopped
 from tests.support.command import harp, harp_json
 
@@ -45,3 +46,10 @@ def test_compacting_gives_the_space_back(movies):
     delete_runs(run(movies))
     done = prune()
     assert done.bytes_after < done.bytes_before / 3
+
+
+def test_what_a_cached_run_took_is_known_after_its_calls_are_pruned(movies, server):
+    first, second = (run(movies, server.settings, users=2, trace_share=0) for _ in range(2))
+    delete_runs(first)
+    prune(orphans=True)
+    assert effort(second).tokens == (server.prompt_tokens + server.completion_tokens) / 2
