@@ -65,7 +65,7 @@ class Summary(Frozen):
     """Edges at test time, by tenth of homophily: `0` to `9`."""
     critic: dict[str, int]
     seconds: float
-    rounds: tuple[dict[str, float], ...] = ()
+    rounds: tuple[dict[str, int | float], ...] = ()
     """In a closed loop, the state of the population after each round."""
 
 
