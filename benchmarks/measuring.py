@@ -9,6 +9,8 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
+from harp.experiments.runner.memory import settle_for_good
+
 
 class Taken(NamedTuple):
     wall: float
@@ -26,6 +28,9 @@ class Taken(NamedTuple):
 
 
 def peak_mib() -> float:
+    # On Linux, `ru_maxrss` starts from the peak of the process that spawned this one.
+    if (status := Path("/proc/self/status")).exists():
+        return int(status.read_text().partition("VmHWM:")[2].split()[0]) / 1024
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return peak / (1 << 20 if sys.platform == "darwin" else 1 << 10)
 
@@ -60,6 +65,7 @@ def _run(data: str, store: str, settings: str) -> None:
         stages[doing] += time.perf_counter() - since
         doing, since = now.name if now.done < now.turns else "barriers", time.perf_counter()
 
+    settle_for_good()  # as the command line does
     from harp.experiments import run
 
     summary = run(data, json.loads(settings), store=store, watch=watch).summary

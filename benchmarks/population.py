@@ -2,7 +2,7 @@
 
 python -m benchmarks.population [shapes|growth|hubs|workers|USERS ...]
 
-A number runs that many users in the first shape, once, with a sampled trace and two workers.
+A number runs that many users and items, once, with a sampled trace and two workers.
 """
 
 import shutil
@@ -63,7 +63,8 @@ PARTS = {part.__name__: part for part in (shapes, growth, hubs, workers)}
 def main(parts: list[str] | None = None) -> None:
     for part in parts or PARTS:
         if part.isdecimal():
-            taken(YELP.times(int(part) / YELP.users), workers=2, trace_share=0.01)
+            many = YELP._replace(name="Many", users=int(part), items=int(part))
+            taken(many, workers=2, trace_share=0.01)
         else:
             PARTS[part]()
 

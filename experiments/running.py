@@ -16,6 +16,7 @@ from harp.experiments.runs import DEFAULT_STORE, Run, open_run
 from harp.experiments.settings.model import Settings
 from harp.experiments.settings.resolve import change, resolve
 from harp.experiments.settings.slots import fingerprints
+from harp.experiments.workers.engines import head_start
 from harp.protocols import InputError
 from harp.store import Store
 
@@ -52,7 +53,9 @@ def run_resolved(
 ) -> Run:
     check_mind(settings)
     launch.check_name(name, store)
-    return start(load_dataset(data, settings.data, settings.seed), settings, name, store, watch)
+    is_local = settings.workers > 1 and not settings.cluster
+    with head_start(settings.workers - 1, settings.uses_chat) if is_local else nullcontext():
+        return start(load_dataset(data, settings.data, settings.seed), settings, name, store, watch)
 
 
 def start(

@@ -135,7 +135,8 @@ class GraphWorld:
         )
 
     def _edges(self, address: Address) -> Mapping[Address, dict[str, Any]]:
-        return self.graph.adj[address] if address in self.graph else {}
+        # The graph's own dictionaries, since reading through its views takes several times longer.
+        return self.derived(_adjacency).get(address, {})
 
     def _ratings(self, item: Address) -> list[float]:
         return [e["rating"] for e in self._edges(item).values() if e["rating"] is not None]
@@ -148,6 +149,10 @@ class GraphWorld:
             target_profile=target.profile,
             hit=record.pick == record.target,
         )
+
+
+def _adjacency(world: World) -> dict[Address, Mapping[Address, dict[str, Any]]]:
+    return dict(world.graph.adjacency())
 
 
 class _History(Sequence[Experience]):

@@ -3,20 +3,20 @@
 import time
 import zlib
 
-from sqlalchemy import bindparam, case, delete, func, insert, or_, select
+from sqlalchemy import case, delete, func, or_, select
 
 from harp.protocols import Frozen
 from harp.protocols.gateway import Cached, Call, Completion
 from harp.store.database import Database
 from harp.store.schema import calls, runs
 
+# Both run for every call, and building a statement costs more than running it.
 _CACHED = (
-    select(calls.c.id, calls.c.reply, calls.c.prompt_tokens, calls.c.completion_tokens)
-    .where(calls.c.key == bindparam("key"), calls.c.fault == "")
-    .order_by(calls.c.id)
-    .limit(1)
+    "SELECT id, reply, prompt_tokens, completion_tokens FROM calls"
+    " WHERE key = ? AND fault = '' ORDER BY id LIMIT 1"
 )
-_ADD = insert(calls)
+_GIVEN = [name for name in calls.c.keys() if name != "id"]  # noqa: SIM118
+_ADD = f"INSERT INTO calls ({', '.join(_GIVEN)}) VALUES (:{', :'.join(_GIVEN)})"
 
 
 class CallRecord(Frozen):
@@ -49,7 +49,7 @@ class Calls:
     def cached(self, key: str) -> Cached | None:
         """The first usable reply to a call."""
         with self._database.reading() as connection:
-            row = connection.execute(_CACHED, {"key": key}).first()
+            row = connection.exec_driver_sql(_CACHED, (key,)).first()
         return Cached(row.id, zlib.decompress(row.reply).decode(), *row[2:]) if row else None
 
     def add(self, run: int | None, call: Call, completion: Completion, cost: float | None) -> int:
@@ -63,7 +63,7 @@ class Calls:
             "reply": zlib.compress(completion.text.encode(errors="replace"), 1),
         }
         with self._database.writing() as connection:
-            return connection.execute(_ADD, row).lastrowid
+            return connection.exec_driver_sql(_ADD, row).lastrowid
 
     def get(self, call: int) -> CallRecord | None:
         """`None` once it has been pruned."""

@@ -1,7 +1,7 @@
 """Finds a domain's phrases in free text."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import compress, count, takewhile
 from typing import NamedTuple
 
@@ -10,6 +10,15 @@ from harp.protocols import Channel
 
 _CLAUSE_ENDS = frozenset(".,;:!?|()\n")
 _TOKEN = re.compile(rf"[^\W_]+|[{''.join(_CLAUSE_ENDS)}]")
+_ASCII = (
+    "".join(
+        each.lower() if each.isalnum() else "." if each in _CLAUSE_ENDS else " "
+        for each in map(chr, range(128))
+    )
+    .encode()
+    .ljust(256)
+)
+_MOST_WORDS_KEPT = 200_000
 DENIAL_REACH = 3
 """In words: "not good for kids" does not say "kids"."""
 
@@ -30,27 +39,45 @@ class Lexicon:
                 for wording in (phrase, *others):
                     self._entries.setdefault(words(wording), Entry(channel, phrase, wording))
         self._entries.pop((), None)
-        self._longest: dict[str, int] = {}
-        for key in self._entries:
-            self._longest[key[0]] = max(len(key), self._longest.get(key[0], 0))
+        self._longest = _Longest(self._entries)
 
     def __contains__(self, wording: str) -> bool:
         return words(wording) in self._entries
 
     def scan(self, text: str) -> Iterator[Entry]:
         """Matches from left to right, longest first. None overlaps another or spans a clause."""
-        stems, longest, free_from = tuple(map(fold, _TOKEN.findall(tidy(text)))), self._longest, 0
-        for start in compress(count(), map(longest.__contains__, stems)):
+        tokens, longest, free_from = _tokens(text), self._longest, 0
+        for start in compress(count(), map(longest.__getitem__, tokens)):
             if start < free_from:
                 continue
-            for end in range(min(start + longest[stems[start]], len(stems)), start, -1):
-                if entry := self._entries.get(stems[start:end]):
-                    if not _is_denied(stems[max(start - DENIAL_REACH, 0) : start]):
+            stems = tuple(map(fold, tokens[start : start + longest[tokens[start]]]))
+            for size in range(len(stems), 0, -1):
+                if entry := self._entries.get(stems[:size]):
+                    if not _is_denied(tokens[max(start - DENIAL_REACH, 0) : start]):
                         yield entry
-                    free_from = end
+                    free_from = start + size
                     break
 
 
-def _is_denied(before: Words) -> bool:
-    in_clause = takewhile(lambda stem: stem not in _CLAUSE_ENDS, reversed(before))
-    return not DENIALS.isdisjoint(before) and not DENIALS.isdisjoint(in_clause)
+class _Longest(dict[str, int]):
+    """For a word as it is spelled, the length of the longest entry that it begins."""
+
+    def __init__(self, entries: Iterable[Words]) -> None:
+        self._by_stem = {key[0]: len(key) for key in sorted(entries, key=len)}
+
+    def __missing__(self, word: str) -> int:
+        if len(self) > _MOST_WORDS_KEPT:
+            self.clear()
+        return self.setdefault(word, self._by_stem.get(fold(word), 0))
+
+
+def _tokens(text: str) -> list[str]:
+    """Words, and marks for the ends of clauses. The path for ASCII is several times quicker."""
+    if text.isascii():
+        return text.encode().translate(_ASCII, b"'").decode().replace(".", " . ").split()
+    return _TOKEN.findall(tidy(text))
+
+
+def _is_denied(before: list[str]) -> bool:
+    in_clause = takewhile(lambda token: token not in _CLAUSE_ENDS, reversed(before))
+    return not DENIALS.isdisjoint(map(fold, in_clause))

@@ -25,6 +25,7 @@ from harp.experiments.cli import (
     viewing,
 )
 from harp.experiments.cli.output import say
+from harp.experiments.runner.memory import settle_for_good
 from harp.protocols import HarpError, Stopped
 
 BAD_INPUT = 2
@@ -99,4 +100,5 @@ def main() -> None:
     # A scheduler's request to end is treated as Ctrl-C is: the run stops, resumably.
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    settle_for_good()
     app(prog_name="harp")

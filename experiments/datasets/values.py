@@ -112,6 +112,8 @@ def numbers(column: "pd.Series[Any]") -> Floats:
 
 def prose(value: Any, place: str) -> str:
     """One line of plain text from a cell, which may be a list or a list's spelling."""
+    if isinstance(value, str) and "[" not in value:
+        return plain(value)
     return " ".join(filter(None, map(plain, elements(value, place))))
 
 
@@ -147,5 +149,7 @@ def plain(text: str) -> str:
         text = html.unescape(text)
     if not text.isprintable():
         text = _CONTROL.sub("", text)
-    text = " ".join(text.split())
+        text = " ".join(text.split())
+    elif "  " in text or text[:1] == " " or text[-1:] == " ":
+        text = " ".join(text.split())
     return "" if len(text) < 5 and text.lower() in BLANKS else text

@@ -9,6 +9,7 @@ from harp.protocols import Address, Mind
 from harp.store.packing import Batch, Packer
 
 FLUSH_SECONDS = 0.25
+STAGGER_SECONDS = 0.006
 
 WindDown = Callable[[], Awaitable[None]]
 """Awaited before unfinished turns are abandoned, so that replies already paid for can arrive."""
@@ -36,13 +37,15 @@ class LocalCrew:
     ) -> None:
         # A description is packed once a phase, however many cohorts the phase comes in.
         packer = self._packer = self._packer.for_phase(index)
-        passes = iter(self._population.passes(index, agents))
+        passes = iter(groups := self._population.passes(index, agents))
 
-        async def lane() -> None:
+        async def lane(position: int) -> None:
+            # Lanes that began together would all compute, and then all wait for the model.
+            await asyncio.sleep(position * STAGGER_SECONDS)
             for group in passes:
                 await self._population.play(index, group, self._mind, packer)
 
-        lanes = [lane() for _ in range(min(self._lanes, len(agents)))]
+        lanes = map(lane, range(min(self._lanes, len(groups))))
         await until_done(lanes, lambda: deliver(packer.take()), self._wind_down)
 
     async def aclose(self) -> None:

@@ -1,5 +1,6 @@
 """Keeps Python's cycle collector from walking the whole population again and again."""
 
+import atexit
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,3 +17,9 @@ def settled_heap() -> Iterator[None]:
         yield
     finally:
         gc.set_threshold(*before)
+
+
+def settle_for_good() -> None:
+    """For a process that is HARP's alone. At its end, nothing is gained by freeing a population."""
+    gc.set_threshold(ALLOCATIONS_BETWEEN_PASSES)
+    atexit.register(gc.freeze)

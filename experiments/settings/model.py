@@ -94,8 +94,8 @@ class Settings(Frozen):
     chat: ChatSettings = ChatSettings()
 
     # What changes no result
-    concurrency: int = Field(default=16, ge=1, le=4096)
-    """Model calls in flight at once, over all workers."""
+    concurrency: int = Field(default=16, ge=1, le=1000)
+    """Model calls in flight at once, over all workers. One client has at most 1,000 connections."""
     workers: int = Field(default=1, ge=1, le=256)
     """Processes on this machine that play turns."""
     cluster: str = ""

@@ -8,17 +8,22 @@ import sys
 import threading
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from importlib import import_module
 from typing import Any, Protocol
 from urllib.parse import urlsplit
 
+from harp.experiments.runner.memory import settle_for_good
 from harp.protocols import InputError, Stopped
 
 MOST_DEATHS = 3
 """How often one cohort may lose its worker before the run stops. Dask's default is the same."""
 CONNECT_SECONDS = 10
 _KEPT_DYING = "Workers keep dying, perhaps for lack of memory. Try fewer, or none."
+_started: ContextVar[list[Any]] = ContextVar("started")
 
 
 class Engine(Protocol):
@@ -39,7 +44,7 @@ class Cores:
 
     def __init__(self, workers: int) -> None:
         self._workers = workers
-        self._pool = self._new_pool()
+        self._pool = started.pop() if (started := _started.get([])) else _new_pool(workers)
 
     async def open(self) -> str:
         return "127.0.0.1"
@@ -55,20 +60,39 @@ class Cores:
                 return await asyncio.shield(_quiet(asyncio.wrap_future(pool.submit(task))))
             except BrokenExecutor:
                 if pool is self._pool:
-                    self._pool = self._new_pool()
+                    self._pool = _new_pool(self._workers)
         raise Stopped(_KEPT_DYING)
 
     async def aclose(self) -> None:
         await asyncio.to_thread(self._pool.shutdown, kill_workers=True)
 
-    def _new_pool(self) -> Any:
-        from loky import ProcessPoolExecutor
 
-        # A worker's population grows, which loky would take for a leak and restart it for.
-        env = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
-        return ProcessPoolExecutor(
-            self._workers, initializer=_attend, initargs=(os.getpid(),), env=env
-        )
+def _new_pool(workers: int) -> Any:
+    from loky import ProcessPoolExecutor
+
+    # A worker's population grows, which loky would take for a leak and restart it for.
+    env = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
+    return ProcessPoolExecutor(workers, initializer=_attend, initargs=(os.getpid(),), env=env)
+
+
+@contextmanager
+def head_start(workers: int, chat: bool) -> Iterator[None]:
+    """Lets the workers of the next `Cores` import their libraries while the driver reads data."""
+    pool = _new_pool(workers)
+    for _ in range(workers):
+        pool.submit(_import_libraries, chat)
+    token = _started.set([pool])
+    try:
+        yield
+    finally:
+        _started.reset(token)
+        pool.shutdown(kill_workers=True)
+
+
+def _import_libraries(chat: bool) -> None:
+    import_module("harp.experiments.workers.worker")
+    if chat:
+        import_module("harp.agents.minds.chat.mind")
 
 
 def _quiet(future: asyncio.Future[Any]) -> asyncio.Future[Any]:
@@ -86,6 +110,7 @@ def _attend(driver: int) -> None:
             time.sleep(0.2)
         os._exit(1)
 
+    settle_for_good()
     parent = os.getppid()
     for ending in (signal.SIGINT, signal.SIGTERM):
         signal.signal(ending, signal.SIG_IGN)

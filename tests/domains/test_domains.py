@@ -3,6 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harp.agents.domains import Domain, load_domain
+from harp.agents.domains.lexicon import Lexicon
 from harp.graph.phrases import words
 from harp.protocols import InputError, Item
 
@@ -135,3 +136,10 @@ def test_a_phrase_is_found_exactly_when_its_words_are_in_the_text(text):
     spaced = f" {' '.join(words(' '.join(text)))} "
     expected = {phrase for phrase in ("green tea", "pot") if f" {phrase} " in spaced}
     assert set(in_text(domain, " ".join(text))) == expected
+
+
+@given(st.lists(st.sampled_from(["Ice", "creams", "don't", "NOT", "7", *" .,(_'-\n\t"])))
+def test_ascii_text_is_scanned_as_any_other(pieces):
+    lexicon, text = Lexicon({"preference": {"ice": (), "ice cream": ()}}), " ".join(pieces)
+    for each in (text, "".join(pieces)):
+        assert list(lexicon.scan(each)) == list(lexicon.scan(f"{each} é"))

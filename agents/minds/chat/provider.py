@@ -55,7 +55,8 @@ class Provider:
             "use_responses_api": False,
             "cache": False,
             # langchain's default client is shared by all runs, and dies with the first event loop.
-            "http_async_client": openai.DefaultAsyncHttpxClient(),
+            # With many calls in flight, aiohttp takes far less CPU than httpx's own pool.
+            "http_async_client": openai.DefaultAioHttpClient(),
         }
         self._client = (
             AzureChatOpenAI(azure_endpoint=url, api_version=settings.azure_version, **options)

@@ -32,10 +32,14 @@ def explain(
     def quoted(text: str) -> str:
         return shorten(_MASKED_KEY.sub("[key]", redact(text, key)), LONGEST_QUOTE)
 
-    if isinstance(error, openai.APITimeoutError | TimeoutError):
+    # The transport calls any lost connection a timeout, so it is the causes that tell.
+    causes: list[BaseException] = [error]
+    while causes[-1].__cause__:
+        causes.append(causes[-1].__cause__)
+    if any(isinstance(cause, TimeoutError) for cause in causes):
         return NoReply(f"{url} did not reply within chat.timeout", "timeout")
     if isinstance(error, openai.APIConnectionError):
-        return NoReply(f"cannot reach {url} ({quoted(str(error.__cause__ or '') or str(error))})")
+        return NoReply(f"cannot reach {url} ({quoted(str(causes[-1]) or str(error))})")
     if not isinstance(error, openai.APIStatusError):
         return NoReply(f"{url} sent something that is not a chat completion ({quoted(str(error))})")
 
