@@ -26,7 +26,7 @@ class Datasets:
             {
                 "name": name,
                 "chunk": start,
-                "body": zlib.compress(body[start : start + CHUNK_BYTES], 1),
+                "body": zlib.compress(body[start : start + CHUNK_BYTES], _level(name)),
             }
             for name, body in parts.items()
             for start in range(0, len(body) or 1, CHUNK_BYTES)
@@ -55,3 +55,7 @@ class Datasets:
         )
         with self._database.reading() as connection:
             return {row.item: row.title for row in connection.execute(query)}
+
+
+def _level(part: str) -> int:
+    return 0 if part.endswith(".parquet") else 1  # Parquet is compressed already

@@ -13,6 +13,8 @@ from pydantic import Field, TypeAdapter
 from harp.protocols import Frozen, Item
 
 COLUMNS = ("user", "item", "time", "rating", "review")
+ROWS_AT_ONCE = 20_000
+"""For work that copies the rows, so that it takes little memory."""
 
 
 class User(Frozen):
@@ -69,8 +71,10 @@ class Dataset:
     @cached_property
     def digest(self) -> str:
         """A hash of the content, under which a store keeps one copy."""
-        rows = pd.util.hash_pandas_object(self.interactions[list(COLUMNS)], index=False)
-        digest = hashlib.sha256(rows.to_numpy().tobytes())
+        digest, table = hashlib.sha256(), self.interactions[list(COLUMNS)]
+        for start in range(0, len(table), ROWS_AT_ONCE):
+            rows = pd.util.hash_pandas_object(table.iloc[start : start + ROWS_AT_ONCE], index=False)
+            digest.update(rows.to_numpy().tobytes())
         for part in self._json_parts().values():
             digest.update(part)
         return digest.hexdigest()

@@ -1,5 +1,7 @@
 """Makes the population that a run's settings describe."""
 
+import pyarrow as pa
+
 from harp.experiments.datasets.dataset import Dataset
 from harp.experiments.runner.environment import Environment
 from harp.experiments.runner.memory import settled_heap
@@ -8,6 +10,7 @@ from harp.experiments.settings.model import Settings
 
 
 def populate(dataset: Dataset, settings: Settings) -> Population:
+    pa.default_memory_pool().release_unused()  # what reading left, which Python cannot reuse
     with settled_heap():
         if not settings.loop.rounds:
             return Population(Environment(dataset, settings), settings)

@@ -5,12 +5,11 @@ from functools import cache
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from harp.experiments.datasets.dataset import Dataset
+from harp.experiments.datasets.dataset import ROWS_AT_ONCE, Dataset
 from harp.experiments.settings.model import Settings
 from harp.protocols import Address, Interaction, keyed_hash
-
-_ROWS_AT_ONCE = 100_000
 
 
 def ordered(interactions: pd.DataFrame, seed: int) -> pd.DataFrame:
@@ -28,7 +27,10 @@ def ordered(interactions: pd.DataFrame, seed: int) -> pd.DataFrame:
 
 class Split:
     def __init__(self, dataset: Dataset, settings: Settings) -> None:
-        rows = ordered(dataset.interactions, settings.seed)
+        # Rows go by their places in the dataset, since a sorted copy would double the reviews.
+        table = self._table = dataset.interactions
+        places = np.arange(len(table))
+        rows = ordered(table[["user", "item", "time"]].assign(place=places), settings.seed)
         needed = settings.warmup_rounds + 2
         if settings.split == "dev":
             size, from_end = _positions(rows)
@@ -36,7 +38,7 @@ class Split:
         size, from_end = _positions(rows)
         held = (size >= needed) & (from_end <= settings.warmup_rounds)
         self._user, self._item = cache(Address.user), cache(Address.item)
-        self._known = rows[~held]
+        self._known = rows["place"][~held].to_numpy()
 
         popularity = rows["item"].value_counts().sort_index()
         self.catalogue = list(map(self._item, popularity.index.tolist()))
@@ -44,7 +46,7 @@ class Split:
         self.popularity: list[int] = popularity.tolist()
         self.held_out: dict[Address, list[Interaction]] = {}
         """Each user's warm-up targets and then the test target."""
-        for interaction in interactions_in(rows[held], self._user, self._item):
+        for interaction in self._interactions(rows["place"][held].to_numpy()):
             self.held_out.setdefault(interaction.user, []).append(interaction)
 
         self.touched: dict[Address, list[Address]] = {}
@@ -71,7 +73,12 @@ class Split:
 
     def known(self) -> Iterator[Interaction]:
         """What the graph is built from."""
-        return interactions_in(self._known, self._user, self._item)
+        return self._interactions(self._known)
+
+    def _interactions(self, places: NDArray[np.intp]) -> Iterator[Interaction]:
+        for start in range(0, len(places), ROWS_AT_ONCE):
+            part = self._table.iloc[places[start : start + ROWS_AT_ONCE]]
+            yield from interactions_in(part, self._user, self._item)
 
 
 def interactions_in(
@@ -79,16 +86,14 @@ def interactions_in(
     user: Callable[[str], Address] = Address.user,
     item: Callable[[str], Address] = Address.item,
 ) -> Iterator[Interaction]:
-    for start in range(0, len(rows), _ROWS_AT_ONCE):
-        part = rows.iloc[start : start + _ROWS_AT_ONCE]
-        yield from map(
-            Interaction,
-            map(user, part["user"].tolist()),
-            map(item, part["item"].tolist()),
-            part["time"].tolist(),
-            [rating if rating == rating else None for rating in part["rating"].tolist()],
-            part["review"].tolist(),
-        )
+    return map(
+        Interaction,
+        map(user, rows["user"].tolist()),
+        map(item, rows["item"].tolist()),
+        rows["time"].tolist(),
+        [rating if rating == rating else None for rating in rows["rating"].tolist()],
+        rows["review"].tolist(),
+    )
 
 
 def _positions(rows: pd.DataFrame) -> tuple["pd.Series[int]", "pd.Series[int]"]:
