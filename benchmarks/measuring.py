@@ -24,7 +24,7 @@ class Taken(NamedTuple):
     users: int
     calls: int
     stages: dict[str, float]
-    """Wall seconds for the start, for each phase's turns, and for the barriers together."""
+    """Seconds for the start, each phase's turns, and the barriers: of CPU, where nothing waits."""
 
 
 def peak_mib() -> float:
@@ -58,18 +58,20 @@ def at_least(what: str, value: float, limit: float) -> None:
 
 
 def _run(data: str, store: str, settings: str) -> None:
-    stages, doing, since = Counter(), "start", time.perf_counter()
+    given = json.loads(settings)
+    clock = time.perf_counter if {"model", "workers"} & given.keys() else time.process_time
+    stages, doing, since = Counter(), "start", clock()
 
     def watch(now) -> None:
         nonlocal doing, since
-        stages[doing] += time.perf_counter() - since
-        doing, since = now.name if now.done < now.turns else "barriers", time.perf_counter()
+        stages[doing] += clock() - since
+        doing, since = now.name if now.done < now.turns else "barriers", clock()
 
     settle_for_good()  # as the command line does
     from harp.experiments import run
 
-    summary = run(data, json.loads(settings), store=store, watch=watch).summary
-    stages[doing] += time.perf_counter() - since
+    summary = run(data, given, store=store, watch=watch).summary
+    stages[doing] += clock() - since
     taken = {"cpu": time.process_time(), "memory": peak_mib(), "stages": stages}
     print(json.dumps({**taken, "users": summary.users, "calls": summary.calls.made}))
 

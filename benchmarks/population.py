@@ -2,7 +2,7 @@
 
 python -m benchmarks.population [shapes|growth|hubs|workers|USERS ...]
 
-A number runs that many users and items, once, with a sampled trace and two workers.
+A number runs that many users and items, once, with a sampled trace.
 """
 
 import shutil
@@ -25,7 +25,8 @@ def taken(shape: Shape, **settings: float) -> Taken:
         shutil.rmtree(folder)
     stages = ", ".join(f"{name} {seconds:.1f}" for name, seconds in found.stages.items())
     print(
-        f"{shape.name} {settings or ''}: {found.users:,} users in {found.wall:.1f} s ({stages}), "
+        f"{shape.name} {settings or ''}: {found.users:,} users in {found.wall:.1f} s, "
+        f"{found.cpu:.1f} of CPU ({stages}), "
         f"{found.memory:,.0f} MiB, a store of {found.store / 1e6:,.0f} MB, "
         f"{found.store / found.users / 1e3:.1f} kB a user",
         flush=True,
@@ -41,13 +42,13 @@ def shapes() -> None:
 
 def growth() -> None:
     small, large = taken(YELP), taken(YELP.times(10))
-    at_most("Time at 10x the users, items and edges", large.wall / small.wall, 11)
+    at_most("CPU time at 10x the users, items and edges", large.cpu / small.cpu, 11)
     at_most("Memory at 10x", large.memory / small.memory, 10)
 
 
 def hubs() -> None:
     skewed = YELP._replace(name="Yelp with hubs", hub=True, hoarder=20_000)
-    ratio = taken(skewed).wall / taken(YELP).wall
+    ratio = taken(skewed).cpu / taken(YELP).cpu
     at_most("An item that half have, and a user with 20,000 items", ratio, 1.5)
 
 
@@ -64,7 +65,7 @@ def main(parts: list[str] | None = None) -> None:
     for part in parts or PARTS:
         if part.isdecimal():
             many = YELP._replace(name="Many", users=int(part), items=int(part))
-            taken(many, workers=2, trace_share=0.01)
+            taken(many, trace_share=0.01)
         else:
             PARTS[part]()
 
