@@ -30,7 +30,11 @@ def test_the_order_decides_unless_it_repeats_or_omits():
     assert ranking([], scores=(0.5, 0.5, 0.5)) == ["C1", "C2", "C3"]
 
 
-@pytest.mark.parametrize("scores", [(0.1, 0.2), (0.1, 0.2, 7), (0.1, 0.2, float("nan"))])
+def test_scores_out_of_five_keep_their_order():
+    assert ranking([], scores=(3.5, 4.17, -1)) == ["C2", "C1", "C3"]
+
+
+@pytest.mark.parametrize("scores", [(0.1, 0.2), (0.1, 0.2, "high"), (0.1, 0.2, float("nan"))])
 def test_a_ranking_must_score_every_candidate(scores):
     with pytest.raises(ValueError, match="C3"):
         ranking(["C1", "C2", "C3"], scores)

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
@@ -50,7 +51,10 @@ class Form:
 
     def read(self, text: str) -> BaseModel:
         """The reply in a model's text. Raises `ValueError`, worded for the model to act on."""
-        data = _tidied(_json_in(text), self.schema)
+        found = _json_in(text)
+        if self.labels:
+            _rescale_scores(found)
+        data = _tidied(found, self.schema)
         try:
             parsed = self.wire.model_validate(data)
         except ValidationError as error:
@@ -163,8 +167,22 @@ def _json_in(text: str) -> object:
     return found
 
 
+def _rescale_scores(ranking: Any) -> None:
+    """A model may score out of 5, 10 or 100: llama.cpp holds only integers to a schema's bounds."""
+    with suppress(AttributeError, LookupError, TypeError, ValueError, OverflowError):
+        assessed = ranking["assessments"].values()
+        if (top := max(float(each["score"]) for each in assessed)) > 1:
+            scale = next((scale for scale in (5, 10, 100) if top <= scale), top)
+            for each in assessed:
+                each["score"] = round(float(each["score"]) / scale, 4)
+
+
 def _tidied(value: object, node: Schema) -> object:
-    """Forgives what costs nothing to forgive: unasked-for keys, and lists that run too long."""
+    """Forgives what costs nothing to: unasked-for keys, long lists, and numbers out of bounds."""
+    if "anyOf" in node and isinstance(value, int | float):
+        return _tidied(value, node["anyOf"][0])
+    if isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
+        return min(max(value, node.get("minimum", value)), node.get("maximum", value))
     if isinstance(value, dict) and "properties" in node:
         shapes = node["properties"]
         return {name: _tidied(each, shapes[name]) for name, each in value.items() if name in shapes}
