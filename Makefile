@@ -36,5 +36,5 @@ $(BIN)/python:
 # One stamp for each extra, so that `make run` installs no more than it needs.
 $(VENV)/.%: pyproject.toml | $(BIN)/python
 	@echo "Installing HARP with its $* extra into $(VENV) ..."
-	@$(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check --editable ".[$*]"
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[$*]"
 	@touch $@

@@ -7,7 +7,7 @@ import pytest
 WORKERS = 2
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     """A Dask scheduler and workers on loopback: separate processes that share no code with ours."""
     from distributed import Client
