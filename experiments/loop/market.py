@@ -31,7 +31,9 @@ class Market(Environment):
     def __init__(self, dataset: Dataset, settings: Settings) -> None:
         added = {item.id: item for each in settings.loop.interventions for item in each.add_items}
         super().__init__(replace(dataset, items={**dataset.items, **added}), settings)
-        if taken := sorted(added.keys() & {*dataset.items, *(i.id for i in self.split.catalogue)}):
+        # A stored run's dataset already lists the items that the run adds.
+        others = {id for id, item in added.items() if dataset.items.get(id, item) != item}
+        if taken := sorted(others | added.keys() & {item.id for item in self.split.catalogue}):
             raise InputError(
                 f"Item {taken[0]!r} is in the data already. Give the new one another id."
             )
