@@ -1,7 +1,6 @@
 """Item agents and neighbouring users, as they answer a user's enquiry."""
 
 from collections.abc import Iterable, Sequence
-from operator import attrgetter
 
 from harp.agents.cast import Cast, Nonsense, expect, expect_or_none
 from harp.agents.mailbox import Mailbox
@@ -20,8 +19,6 @@ from harp.protocols import (
     Pitch,
     Transmit,
 )
-
-_WRITER = attrgetter("message")
 
 
 class Speakers:
@@ -85,4 +82,4 @@ class Speakers:
 
 
 def _causes(asked: Message, notes: Sequence[Note]) -> tuple[str, ...]:
-    return (asked.id, *map(_WRITER, notes))
+    return (asked.id, *[note.message for note in notes])

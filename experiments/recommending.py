@@ -110,11 +110,12 @@ def _check(
 def _address(population: Population, user: str | None, is_described: bool) -> Address:
     # No reader lets an empty id through, so it is free for someone new.
     address, known = Address.user("" if user is None else str(user)), population.environment.split
-    if user is not None and address not in known.touched and is_described:
-        warnings.warn(f"User {user!r} is not in the data, so is taken to be new.", stacklevel=1)
-    elif user is not None and address not in known.touched:
+    if user is None or address in known.touched:
+        return address
+    if not is_described:
         remedy = "For someone new, leave the user out and give --like or --request."
         raise unknown("user", address.id, (each.id for each in known.touched), remedy)
+    warnings.warn(f"User {user!r} is not in the data, so is taken to be new.", stacklevel=1)
     return address
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from harp.experiments.analysis import significance
 from harp.experiments.analysis.cases import aligned
 from harp.experiments.analysis.differences import Change, changes
-from harp.experiments.analysis.metrics import CATALOGUE_METRICS, METRICS, gain
+from harp.experiments.analysis.metrics import gain, metrics_for
 from harp.experiments.analysis.significance import ALPHA, p_text
 from harp.experiments.runs import DEFAULT_STORE, Run, open_run
 from harp.protocols import Frozen, Result
@@ -63,7 +63,7 @@ def compare_results(
     """`compare`, for results that are already lined up."""
     pairs = list(zip(before, after, strict=True))
     ranks = [a.rank for a in before], [b.rank for b in after]
-    scored = (*METRICS, *CATALOGUE_METRICS) if before[0].standing else METRICS
+    scored = metrics_for(whole_catalogue=before[0].standing is not None)
     metrics = {metric: difference(metric, *ranks) for metric in scored}
     broken = tuple(a.user for a, b in pairs if a.rank == 1 != b.rank)
     repaired = tuple(a.user for a, b in pairs if a.rank != 1 == b.rank)

@@ -17,6 +17,10 @@ class Scores(Frozen):
     intervals: dict[str, tuple[float, float]]
 
 
+def metrics_for(whole_catalogue: bool) -> tuple[str, ...]:
+    return (*METRICS, *CATALOGUE_METRICS) if whole_catalogue else METRICS
+
+
 def metric_name(metric: str) -> str:
     return metric.capitalize() if metric.startswith(("hit", "recall")) else metric.upper()
 

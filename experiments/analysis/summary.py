@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from harp.experiments.analysis.metrics import CATALOGUE_METRICS, METRICS, Scores, score
+from harp.experiments.analysis.metrics import Scores, metrics_for, score
 from harp.experiments.loop.measures import is_of_a_round
 from harp.experiments.settings.model import Settings
 from harp.protocols import Frozen
@@ -88,7 +88,7 @@ def summarise(store: Store, record: RunRecord) -> Summary:
     failures = [failure for *_, failure in cases]
     if settings.loop.rounds:
         failures = [r.failure for r in log.results() if r.round > settings.warmup_rounds]
-    metrics = (*METRICS, *CATALOGUE_METRICS) if settings.negatives == "all" else METRICS
+    metrics = metrics_for(whole_catalogue=settings.negatives == "all")
     own = score([rank for rank, *_ in cases], metrics)
     random = score([rank for _, rank, _, _ in cases], metrics)
     popularity = score([rank for _, _, rank, _ in cases], metrics)

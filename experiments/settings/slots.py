@@ -76,11 +76,17 @@ def named_code(settings: Settings) -> dict[str, tuple[str, Any]]:
     return code
 
 
+def named_files(settings: Settings) -> dict[str, Path]:
+    """The user's own domain and prompts."""
+    files = {"domain": Path(settings.domain)} if Path(settings.domain).is_file() else {}
+    if settings.chat.prompts:
+        files |= {f"prompt {p.name}": p for p in Path(settings.chat.prompts).glob("*.jinja")}
+    return files
+
+
 def fingerprints(settings: Settings) -> dict[str, str]:
     """Hashes of the user's own stages, mind, prompts and domain, by the setting that names them."""
     hashes = {slot: registry.fingerprint(each) for slot, (_, each) in named_code(settings).items()}
     found = {slot: hash for slot, hash in hashes.items() if hash}
-    files = {"domain": Path(settings.domain)} if Path(settings.domain).is_file() else {}
-    if settings.chat.prompts:
-        files |= {f"prompt {p.name}": p for p in Path(settings.chat.prompts).glob("*.jinja")}
+    files = named_files(settings)
     return found | {name: hashlib.sha256(p.read_bytes()).hexdigest() for name, p in files.items()}

@@ -14,17 +14,17 @@ from harp.agents.minds.embedded import EmbeddedMind
 from harp.experiments.datasets.dataset import Dataset
 from harp.experiments.settings import registry
 from harp.experiments.settings.model import Settings
-from harp.experiments.settings.slots import named_code
+from harp.experiments.settings.slots import named_code, named_files
 from harp.protocols import InputError
 
 _INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 
 
 def pack(dataset_parts: dict[str, bytes], settings: Settings) -> bytes:
-    files = {"domain.toml": Path(settings.domain)} if Path(settings.domain).is_file() else {}
-    if settings.chat.prompts:
-        files |= {path.name: path for path in Path(settings.chat.prompts).glob("*.jinja")}
-    contents = {name: path.read_bytes() for name, path in files.items()}
+    contents = {
+        "domain.toml" if what == "domain" else path.name: path.read_bytes()
+        for what, path in named_files(settings).items()
+    }
     return pickle.dumps((dataset_parts, settings.model_dump(), contents, _pack_code(settings)))
 
 

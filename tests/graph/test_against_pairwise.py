@@ -8,25 +8,15 @@ from harp.agents.domains import Domain
 from harp.graph.gate import HomophilyGate
 from harp.graph.neighbours import SharedItems
 from harp.graph.world import GraphWorld
-from harp.protocols import Address, Description, Interaction, ItemProfile, Offer, UserProfile
+from harp.protocols import Address, Description, Interaction, Offer
 from tests.support import pairwise
+from tests.support.profiles import profiles_of
 
 phrase = st.lists(
     st.sampled_from(["Thai", "bar", "bars", "barber", "live"]), min_size=1, max_size=3
 )
 phrases = st.lists(phrase.map(" ".join), max_size=3, unique=True)
-quality = st.sampled_from([None, *pairwise.LEVELS])
-users = st.builds(
-    UserProfile,
-    primary_interests=phrases,
-    quality_bar=quality,
-    context=phrases,
-    city_preference=phrases,
-    behavior_pattern=phrases,
-)
-items = st.builds(
-    ItemProfile, serves=phrases, quality_signal=quality, context=phrases, audience=phrases
-)
+users, items = profiles_of(phrases)
 histories = st.lists(st.lists(st.integers(0, 7), min_size=1, unique=True), min_size=1, max_size=70)
 
 

@@ -5,8 +5,9 @@ from hypothesis import strategies as st
 from harp.graph import ChannelWeights, HomophilyGate, echoes, homophily
 from harp.graph.homophily import channel_scores
 from harp.graph.phrases import echoed
-from harp.protocols import ItemProfile, Quality, UserProfile
+from harp.protocols import ItemProfile, UserProfile
 from tests.support.builders import offer
+from tests.support.profiles import profiles_of
 
 USER = UserProfile(
     primary_interests=("thai cuisine", "vegetarian"),
@@ -23,19 +24,7 @@ ITEM = ItemProfile(
 
 word = st.sampled_from(["thai", "Thai", "bar", "bars", "barber", "live", "music", "food", "&"])
 phrases = st.lists(st.lists(word, min_size=1, max_size=3).map(" ".join), max_size=4).map(tuple)
-quality = st.none() | st.sampled_from(Quality)
-users = st.builds(
-    UserProfile,
-    primary_interests=phrases,
-    secondary_interests=phrases,
-    quality_bar=quality,
-    context=phrases,
-    city_preference=phrases,
-    behavior_pattern=phrases,
-)
-items = st.builds(
-    ItemProfile, serves=phrases, quality_signal=quality, context=phrases, audience=phrases
-)
+users, items = profiles_of(phrases)
 unit = st.floats(0, 1)
 weights = st.lists(st.floats(0.01, 1), min_size=4, max_size=4).map(
     lambda raw: ChannelWeights(
