@@ -1,0 +1,60 @@
+"""A store that a release wrote opens whole, and its runs can be carried on and swapped from."""
+
+import pytest
+
+from harp.experiments import open_run, recommend, resume, swap
+from harp.experiments.viewer.server import make_app
+from tests.compatibility.record import exported, traced
+from tests.compatibility.released import RUNS, within
+from tests.support.command import harp
+
+pytestmark = pytest.mark.usefixtures("old_store")
+ADDRESSES = [
+    *("/", "/style.css", "/viewer.js", "/run?run=harp&q=u&sort=user&page=1", "/run?run=loop"),
+    *("/user?run=harp&id=u1&round=1", "/item?run=harp&id=3", "/message?run=harp&id=1/user:u1/0"),
+    *("/compare?a=harp&b=harp-plus", "/parting?a=harp&b=harp-plus&id=u1"),
+]
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_a_run_exports_and_traces_with_nothing_lost(name):
+    then, run = RUNS[name], open_run(name)
+    assert run.record.status == then["status"]
+    assert within(exported(name), then["export"]) == then["export"]
+    assert within(traced(name), then["trace"]) == then["trace"]
+    assert within(run.summary.model_dump(mode="json"), then["summary"]) == then["summary"]
+
+
+@pytest.mark.parametrize("name", ["stopped", "stopped-loop"])
+def test_a_stopped_run_resumes_to_the_released_result(name):
+    then = RUNS[name]["resumed"]
+    assert within(exported(resume(name).name), then) == then != []
+
+
+def test_a_stopped_chat_run_pays_for_no_call_again(server):
+    paid = RUNS["stopped-chat"]["summary"]["calls"]["made"]
+    finished = resume("stopped-chat", base_url=server.url, budget="none")
+    assert paid > 0
+    assert 0 < len(server.requests) <= 4 * 6 - paid
+    assert (finished.summary.users, finished.summary.failed) == (4, 0)
+
+
+@pytest.mark.parametrize("name", ["harp", "harp-plus", "ease", "by-module"])
+def test_a_finished_run_can_be_swapped_from_and_recommends(name):
+    new, comparison = swap(name, {"understand.rank": "off"})
+    assert [list(each.ranking) for each in new.results()] == [
+        case["candidates"] for case in RUNS[name]["export"]
+    ]
+    assert comparison.reordered > 0
+    assert len(recommend(name, "u1", top=3)) == 3
+
+
+def test_the_viewer_keeps_its_addresses(old_store):
+    client = make_app(old_store).test_client()
+    assert {each: client.get(each).status_code for each in ADDRESSES} == dict.fromkeys(
+        ADDRESSES, 200
+    )
+
+
+def test_a_users_story_is_told():
+    assert all("It ranks the candidates" in harp("trace", n, "u1").stdout for n in ("chat", "loop"))
