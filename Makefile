@@ -22,6 +22,7 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	@mkdir -p build/typing/harp
 	@for package in $(PACKAGES); do ln -sfn ../../../$$package build/typing/harp/$$package; done
+	PYTHONPATH=build/typing $(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 
 bench: $(VENV)/.dev

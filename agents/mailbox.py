@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
-from harp.agents.cast import Nonsense, blame, expect
+from harp.agents.pipeline import Nonsense, blame, expect
 from harp.protocols import (
     STORE,
     Address,

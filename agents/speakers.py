@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-from harp.agents.cast import Cast, Nonsense, expect, expect_or_none
 from harp.agents.mailbox import Mailbox
+from harp.agents.pipeline import Nonsense, Pipeline, expect, expect_or_none
 from harp.graph.world import GraphWorld
 from harp.protocols import (
     STORE,
@@ -24,20 +24,24 @@ from harp.protocols import (
 class Speakers:
     """Answers for everyone who is asked during one phase, from the state that it began with."""
 
-    def __init__(self, world: GraphWorld, cast: Cast) -> None:
+    def __init__(self, world: GraphWorld, pipeline: Pipeline) -> None:
         self._world = world
-        self._cast = cast
+        self._pipeline = pipeline
         self._descriptions: dict[Address, Description] = {}
 
     async def build_item(self, mailbox: Mailbox) -> None:
-        builder = self._cast.item
+        builder = self._pipeline.item
         with mailbox.attempt("build.item", builder):
             built = await builder.build(self._world.dossier(mailbox.owner), mailbox)
             if profile := expect_or_none(built, ItemProfile):
                 mailbox.send(Build, ItemBuilt(profile=profile), to=[STORE])
 
     def offer(self, mailbox: Mailbox, asked: Message, senders: Iterable[Address]) -> None:
-        enquiry, world, witness = expect(asked.payload, Enquiry), self._world, self._cast.evidence
+        enquiry, world, witness = (
+            expect(asked.payload, Enquiry),
+            self._world,
+            self._pipeline.evidence,
+        )
         with mailbox.blame("transmit.evidence", witness):
             for sender in senders:
                 description = self._describe(mailbox, sender)
@@ -55,8 +59,8 @@ class Speakers:
 
     def pitch(self, mailbox: Mailbox, asked: Message) -> Sequence[Pitch]:
         candidates, pitches = expect(asked.payload, Enquiry).candidates, []
-        with mailbox.blame("transmit.evidence", self._cast.evidence):
-            evidence = self._cast.evidence.evidence(mailbox.owner, candidates, self._world)
+        with mailbox.blame("transmit.evidence", self._pipeline.evidence):
+            evidence = self._pipeline.evidence.evidence(mailbox.owner, candidates, self._world)
             if len(evidence) != len(candidates):
                 raise Nonsense(f"evidence for {len(evidence)} of {len(candidates)} candidates")
             for sender, figures in zip(candidates, evidence, strict=True):
@@ -75,8 +79,8 @@ class Speakers:
     def _describe(self, mailbox: Mailbox, sender: Address) -> Description:
         if sender not in self._descriptions:
             state = self._world.item(sender) if sender.is_item else self._world.user(sender)
-            with mailbox.blame("transmit.describe", self._cast.describe):
-                described = self._cast.describe.describe(state)
+            with mailbox.blame("transmit.describe", self._pipeline.describe):
+                described = self._pipeline.describe.describe(state)
                 self._descriptions[sender] = expect(described, Description)
         return self._descriptions[sender]
 

@@ -17,10 +17,10 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import Runtime
 
-from harp.agents.activities import Chore
-from harp.agents.cast import expect
 from harp.agents.mailbox import Mailbox
+from harp.agents.pipeline import expect
 from harp.agents.speakers import Speakers
+from harp.agents.tasks import Task
 from harp.agents.user import UserAgent, carrying
 from harp.protocols import (
     ENVIRONMENT,
@@ -42,7 +42,7 @@ class Conversation(TypedDict):
 
 
 @dataclass(frozen=True)
-class Scene:
+class TurnContext:
     """What the nodes of one pass work with. No stage is ever handed it."""
 
     world: World
@@ -51,7 +51,7 @@ class Scene:
     case: Case | None = None
     reveal: Callable[[Ranking | None], Outcome | Skipped] | None = None
     """The environment's answer to a warm-up ranking."""
-    chore: Chore | None = None
+    task: Task | None = None
     items: Sequence[Mailbox] = ()
     """Items that build their profiles. A node costs too much for each to have a pass."""
 
@@ -63,82 +63,86 @@ class Scene:
         return {"messages": self.agent.mailbox.drain()}
 
 
-async def _enquire(state: Conversation, runtime: Runtime[Scene]) -> Conversation:
-    scene = runtime.context
-    case = expect(scene.case, Case)
-    scene.agent.mailbox.send(Transmit, case, sender=ENVIRONMENT)
-    scene.agent.enquire(case, scene.world)
-    return scene.said()
+async def _enquire(state: Conversation, runtime: Runtime[TurnContext]) -> Conversation:
+    context = runtime.context
+    case = expect(context.case, Case)
+    context.agent.mailbox.send(Transmit, case, sender=ENVIRONMENT)
+    context.agent.enquire(case, context.world)
+    return context.said()
 
 
 def _enquiry(state: Conversation) -> tuple[Message, Enquiry]:
     return next((m, m.payload) for m in state["messages"] if isinstance(m.payload, Enquiry))
 
 
-async def _items_answer(state: Conversation, runtime: Runtime[Scene]) -> Conversation:
-    scene, (asked, enquiry) = runtime.context, _enquiry(state)
-    scene.speakers.offer(scene.agent.mailbox, asked, [n for n in enquiry.neighbours if n.is_item])
-    scene.speakers.pitch(scene.agent.mailbox, asked)
-    return scene.said()
+async def _items_answer(state: Conversation, runtime: Runtime[TurnContext]) -> Conversation:
+    context, (asked, enquiry) = runtime.context, _enquiry(state)
+    context.speakers.offer(
+        context.agent.mailbox, asked, [n for n in enquiry.neighbours if n.is_item]
+    )
+    context.speakers.pitch(context.agent.mailbox, asked)
+    return context.said()
 
 
-async def _users_answer(state: Conversation, runtime: Runtime[Scene]) -> Conversation:
-    scene, (asked, enquiry) = runtime.context, _enquiry(state)
-    scene.speakers.offer(scene.agent.mailbox, asked, [n for n in enquiry.neighbours if n.is_user])
-    return scene.said()
+async def _users_answer(state: Conversation, runtime: Runtime[TurnContext]) -> Conversation:
+    context, (asked, enquiry) = runtime.context, _enquiry(state)
+    context.speakers.offer(
+        context.agent.mailbox, asked, [n for n in enquiry.neighbours if n.is_user]
+    )
+    return context.said()
 
 
-async def _understand(state: Conversation, runtime: Runtime[Scene]) -> Conversation:
+async def _understand(state: Conversation, runtime: Runtime[TurnContext]) -> Conversation:
     await runtime.context.agent.understand(state["messages"])
     return runtime.context.said()
 
 
-async def _reveal(state: Conversation, runtime: Runtime[Scene]) -> Conversation:
-    scene = runtime.context
-    assert scene.reveal is not None
+async def _reveal(state: Conversation, runtime: Runtime[TurnContext]) -> Conversation:
+    context = runtime.context
+    assert context.reveal is not None
     ranking = next(iter(carrying(Ranking, state["messages"]).values()), None)
-    scene.agent.mailbox.send(Sync, scene.reveal(ranking), sender=ENVIRONMENT)
-    return scene.said()
+    context.agent.mailbox.send(Sync, context.reveal(ranking), sender=ENVIRONMENT)
+    return context.said()
 
 
-async def _sync(state: Conversation, runtime: Runtime[Scene]) -> Conversation:
+async def _sync(state: Conversation, runtime: Runtime[TurnContext]) -> Conversation:
     if isinstance(state["messages"][-1].payload, Outcome):
         await runtime.context.agent.sync(state["messages"], runtime.context.world)
     return _closing_words(runtime.context)
 
 
-async def _act(state: Conversation, runtime: Runtime[Scene]) -> Conversation:
-    scene = runtime.context
-    assert scene.chore is not None
-    await scene.chore(scene.agent, scene.world)
-    return _closing_words(scene)
+async def _act(state: Conversation, runtime: Runtime[TurnContext]) -> Conversation:
+    context = runtime.context
+    assert context.task is not None
+    await context.task(context.agent, context.world)
+    return _closing_words(context)
 
 
-def _closing_words(scene: Scene) -> Conversation:
+def _closing_words(context: TurnContext) -> Conversation:
     # Calls are logged with the message that they led to, so calls that led to none need one.
-    if scene.agent.mailbox.has_unlogged_calls:
-        scene.agent.send(Sync, Remark(text="The reply changed nothing."))
-    return scene.said()
+    if context.agent.mailbox.has_unlogged_calls:
+        context.agent.send(Sync, Remark(text="The reply changed nothing."))
+    return context.said()
 
 
-async def _build_items(state: Conversation, runtime: Runtime[Scene]) -> Conversation:
-    scene = runtime.context
-    await asyncio.gather(*map(scene.speakers.build_item, scene.items))
-    return {"messages": [message for mailbox in scene.items for message in mailbox.drain()]}
+async def _build_items(state: Conversation, runtime: Runtime[TurnContext]) -> Conversation:
+    context = runtime.context
+    await asyncio.gather(*map(context.speakers.build_item, context.items))
+    return {"messages": [message for mailbox in context.items for message in mailbox.drain()]}
 
 
-async def _opening(state: Conversation, runtime: Runtime[Scene]) -> str:
-    scene = runtime.context
-    return "user.enquire" if scene.case else "user.act" if scene.chore else "items.build"
+async def _opening(state: Conversation, runtime: Runtime[TurnContext]) -> str:
+    context = runtime.context
+    return "user.enquire" if context.case else "user.act" if context.task else "items.build"
 
 
-async def _after_ranking(state: Conversation, runtime: Runtime[Scene]) -> str:
+async def _after_ranking(state: Conversation, runtime: Runtime[TurnContext]) -> str:
     return "environment" if runtime.context.reveal else END
 
 
 @cache
-def turn_graph() -> CompiledStateGraph[Conversation, Scene]:
-    graph = StateGraph(Conversation, context_schema=Scene)
+def turn_graph() -> CompiledStateGraph[Conversation, TurnContext]:
+    graph = StateGraph(Conversation, context_schema=TurnContext)
     graph.add_sequence(
         [
             ("user.enquire", _enquire),
@@ -155,8 +159,8 @@ def turn_graph() -> CompiledStateGraph[Conversation, Scene]:
     return graph.compile()
 
 
-async def play(scene: Scene) -> list[Message]:
+async def play(context: TurnContext) -> list[Message]:
     """One pass through the graph. Returns every message, in the order sent."""
-    finished = await turn_graph().ainvoke({"messages": []}, context=scene)
+    finished = await turn_graph().ainvoke({"messages": []}, context=context)
     messages: list[Message] = finished["messages"]
     return messages

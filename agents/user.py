@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import TypeVar
 
-from harp.agents.cast import Cast, Nonsense, expect, expect_or_none
 from harp.agents.mailbox import Mailbox
+from harp.agents.pipeline import Nonsense, Pipeline, expect, expect_or_none
 from harp.agents.speakers import Speakers
 from harp.graph.neighbours import keep
 from harp.protocols import (
@@ -63,7 +63,7 @@ class UserAgent:
     persona: str
     artifact: Artifact | None
     mailbox: Mailbox
-    cast: Cast
+    pipeline: Pipeline
     _speakers: Speakers
     heard: Sequence[Kept] = ()
     gate_seconds: float = 0.0
@@ -88,8 +88,8 @@ class UserAgent:
 
     def enquire(self, case: Case, world: World) -> None:
         candidates = case.candidates or self.retrieve(world)
-        with self.mailbox.blame("transmit.neighbours", self.cast.neighbours):
-            found = dict(self.cast.neighbours.find(self.me, world))
+        with self.mailbox.blame("transmit.neighbours", self.pipeline.neighbours):
+            found = dict(self.pipeline.neighbours.find(self.me, world))
             if strangers := [address for address in found if address not in world.graph]:
                 raise Nonsense(f"{strangers[0]!r}, which is not the address of a known agent")
             enquiry = Enquiry(neighbours=found, candidates=candidates)
@@ -105,16 +105,16 @@ class UserAgent:
         causes += [note.message for note in self.me.memory]
 
         facets = None
-        with self.mailbox.attempt("understand.facets", self.cast.facets):
-            facets = expect(await self.cast.facets.find(self, kept), Facets)
+        with self.mailbox.attempt("understand.facets", self.pipeline.facets):
+            facets = expect(await self.pipeline.facets.find(self, kept), Facets)
         if facets is None:
             return
         formed = self.send(Understand, facets, parents=causes)
 
-        with self.mailbox.attempt("understand.rank", self.cast.rank):
+        with self.mailbox.attempt("understand.rank", self.pipeline.rank):
             ranking = Ranking(placings=())
             if pitches:
-                ranking = await self.cast.rank.rank(self, list(pitches.values()), facets)
+                ranking = await self.pipeline.rank.rank(self, list(pitches.values()), facets)
             placed = sorted(placing.item for placing in expect(ranking, Ranking).placings)
             if placed != sorted(pitch.sender for pitch in pitches.values()):
                 raise Nonsense("a ranking that does not name each candidate exactly once")
@@ -131,8 +131,8 @@ class UserAgent:
             facets=next(iter(facets.values()), Facets()),
             kept=[Kept(offers[sender], weighed.weights[sender].score) for sender in weighed.kept],
         )
-        with self.mailbox.attempt("sync.remember", self.cast.remember):
-            remembered = expect(await self.cast.remember.remember(self, lesson), Remembered)
+        with self.mailbox.attempt("sync.remember", self.pipeline.remember):
+            remembered = expect(await self.pipeline.remember.remember(self, lesson), Remembered)
             for write in remembered.writes:
                 if expect(write, Write).to not in world.graph and write.to != outcome.target:
                     raise Nonsense(f"a note to {write.to!r}, which is not a known agent")
@@ -141,7 +141,7 @@ class UserAgent:
                 self.send(Build, UserBuilt(profile=profile), to=[STORE], parents=[revealed])
 
     def retrieve(self, world: World) -> tuple[Address, ...]:
-        retriever, own = self.cast.retrieve, world.graph.adj[self.me.address]
+        retriever, own = self.pipeline.retrieve, world.graph.adj[self.me.address]
         with self.mailbox.blame("transmit.retrieve", retriever):
             found = dict.fromkeys(retriever.retrieve(self, world))
             for item in map(Address, found):
@@ -151,13 +151,13 @@ class UserAgent:
 
     def _weigh(self, offers: dict[str, Offer]) -> tuple[Message, list[Kept]]:
         received = list(offers.values())
-        with self.mailbox.blame("understand.gate", self.cast.gate):
-            weights = [_as_weight(each) for each in self.cast.gate.weigh_all(self, received)]
+        with self.mailbox.blame("understand.gate", self.pipeline.gate):
+            weights = [_as_weight(each) for each in self.pipeline.gate.weigh_all(self, received)]
             if len(weights) != len(received):
                 raise Nonsense(f"{len(weights)} scores for {len(received)} offers")
             by_sender = {o.sender: weight for o, weight in zip(received, weights, strict=True)}
             self.heard = [Kept(offer, by_sender[offer.sender].score) for offer in received]
-            kept = keep(self.heard, self.cast.neighbours, self.seed, self.me.address)
+            kept = keep(self.heard, self.pipeline.neighbours, self.seed, self.me.address)
             weighed = Weighed(
                 weights=by_sender,
                 kept=tuple(entry.offer.sender for entry in kept),

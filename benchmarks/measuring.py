@@ -9,7 +9,7 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-from harp.experiments.runner.memory import settle_for_good
+from harp.experiments.runner.heap import settle_for_good
 
 
 class Taken(NamedTuple):

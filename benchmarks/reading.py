@@ -20,9 +20,9 @@ from pyarrow import csv
 
 from benchmarks.measuring import peak_mib
 from harp.agents.domains import load_domain
+from harp.experiments.api.settings import resolve
 from harp.experiments.datasets.loading import load_dataset
-from harp.experiments.runner.split import Split
-from harp.experiments.settings.resolve import resolve
+from harp.experiments.datasets.split import Split
 from harp.graph.world import GraphWorld
 
 SIZES = (1_000_000, 10_000_000)

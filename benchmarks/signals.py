@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 from scipy.special import logsumexp
 
-from harp.agents.plus.fitting import SignalWeights
-from harp.agents.plus.signals import prior
-from harp.agents.plus.softmax import fit_softmax
+from harp.agents.stages.sync.fit import SignalWeights
+from harp.agents.stages.sync.softmax import fit_softmax
+from harp.agents.stages.understand.signals import prior
 from harp.experiments import run
-from harp.experiments.settings.resolve import parse_assignments
+from harp.experiments.config.resolve import parse_assignments
 from harp.protocols import CHANNELS
 
 GROUPS = {

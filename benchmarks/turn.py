@@ -21,7 +21,7 @@ from harp.agents import turn
 from harp.agents.minds.embedded import EmbeddedMind
 from harp.experiments import run
 from harp.experiments.runner.driver import changes_of
-from harp.experiments.runner.memory import settled_heap
+from harp.experiments.runner.heap import settled_heap
 from harp.experiments.runner.populate import populate
 from harp.protocols import Description, Offer
 from harp.store.packing import Packer
@@ -45,7 +45,7 @@ def empty_graph():
 
 async def time_turns(population, index: int) -> None:
     phase, mind, graph, packer = population.phases[index], EmbeddedMind(), empty_graph(), Packer(0)
-    scene, times = SimpleNamespace(case=True, reveal=phase.reveals), Counter()
+    context, times = SimpleNamespace(case=True, reveal=phase.reveals), Counter()
 
     async def timed(name, work):
         started = time.process_time()
@@ -63,7 +63,7 @@ async def time_turns(population, index: int) -> None:
             if left == USERS_TIMED:
                 times.clear()
             await timed("packed", whole(user))
-            await timed("empty", graph.ainvoke({"messages": []}, context=scene))
+            await timed("empty", graph.ainvoke({"messages": []}, context=context))
     each = ", ".join(f"{k} {v / min(USERS_TIMED, len(users)) * 1e3:.1f}" for k, v in times.items())
     print(f"{phase.name}, in ms: {each}")
     at_most(f"An embedded {phase.name} turn", times["turn"] / times["empty"], 3)
@@ -71,19 +71,19 @@ async def time_turns(population, index: int) -> None:
 
 
 def time_gate(population) -> None:
-    world, cast, ours, plain = population.world, population.cast, 0.0, 0.0
+    world, pipeline, ours, plain = population.world, population.pipeline, 0.0, 0.0
     users, silence = population.environment.users[:USERS_TIMED], Description()
     for user in users:
         started = time.process_time()
         me = world.user(user)
-        found = cast.neighbours.find(me, world)
+        found = pipeline.neighbours.find(me, world)
         ours += time.process_time() - started
         offers = [
             Offer(sender=sender, base=base, description=silence, profile=world.profile(sender))
             for sender, base in found.items()
         ]
         started = time.process_time()
-        cast.gate.weigh_all(SimpleNamespace(me=me), offers)
+        pipeline.gate.weigh_all(SimpleNamespace(me=me), offers)
         between = time.process_time()
         pairwise.gated(world, user)
         ours, plain = ours + between - started, plain + time.process_time() - between

@@ -19,7 +19,7 @@ import numpy as np
 import pandas as pd
 
 from harp.experiments import from_frames, open_run, resume, run
-from harp.experiments.cli.tracing import trace
+from harp.experiments.cli.trace import trace
 from harp.experiments.viewer.server import make_app
 
 SIZES = (1_000, 10_000)

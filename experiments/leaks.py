@@ -6,16 +6,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from harp.agents.blocking import wait_for
+from harp.experiments.api.run import Data
+from harp.experiments.api.settings import resolve
+from harp.experiments.config.settings import Settings
 from harp.experiments.datasets.dataset import Dataset
 from harp.experiments.datasets.loading import load_dataset
+from harp.experiments.environments.replay import Environment
+from harp.experiments.gateway.ledger import Account
+from harp.experiments.gateway.minds import make_mind
 from harp.experiments.runner import launch
-from harp.experiments.runner.environment import Environment
-from harp.experiments.runner.ledger import Account
-from harp.experiments.runner.minds import make_mind
 from harp.experiments.runner.population import Population
-from harp.experiments.running import Data
-from harp.experiments.settings.model import Settings
-from harp.experiments.settings.resolve import resolve
 from harp.protocols import Address, Case, Mind, ReplyT, Request, Result, keyed_random
 from harp.store import Store
 
@@ -119,7 +120,7 @@ def _observe(environment: Environment, settings: Settings) -> _Seen:
         Store(Path(folder, "leak.db"), create=True) as store,
     ):
         record = launch.register(store, population, "check")
-        launch.wait_for(launch.play_through(store, record, population, None, recorded))
+        wait_for(launch.play_through(store, record, population, None, recorded))
         log = store.log(record.id)
         artifacts: list[object] = list(map(log.artifact, log.artifact_summaries()))
         return _Seen(sorted(requests), artifacts, list(log.results(final=True)))

@@ -1,7 +1,7 @@
 """The world: the user–item graph, neighbours, homophily and the gate."""
 
-from harp.graph.gate import FlooredGate, HomophilyGate
+from harp.graph.gates import FlooredGate, HomophilyGate
 from harp.graph.homophily import ChannelWeights, homophily
-from harp.graph.phrases import echoes
+from harp.graph.text.phrases import echoes
 
 __all__ = ["ChannelWeights", "FlooredGate", "HomophilyGate", "echoes", "homophily"]

@@ -9,7 +9,7 @@ _SPARE_DIRECTIONS = 16
 _PASSES = 4
 
 
-def directions(table: csr_array, size: int) -> Floats:
+def svd_factors(table: csr_array, size: int) -> Floats:
     """Each row as a unit vector in the table's `size` strongest directions."""
     vectors, strengths = _spectrum(table, size, _PASSES)
     return unit(vectors * np.sqrt(strengths))
@@ -41,7 +41,7 @@ def item_factors(matrix: Matrix, size: int) -> Floats:
     """Items with like audiences point the same way. A last row of zeros serves column -1."""
     by_item = diags_array(np.maximum(matrix.counts, 1) ** -0.5)
     by_user = diags_array(np.maximum(matrix.degrees, 1) ** -0.5)
-    factors = directions(csr_array(by_item @ matrix.sparse.T @ by_user), size)
+    factors = svd_factors(csr_array(by_item @ matrix.sparse.T @ by_user), size)
     return np.vstack([factors, np.zeros(factors.shape[1])])
 
 

@@ -6,12 +6,12 @@ from typing import Self
 
 from pydantic import model_validator
 
-from harp.graph.phrases import echoed
+from harp.graph.text.phrases import echoed
 from harp.protocols import Channel, Frozen, ItemProfile, Profile, Quality, Unit, UserProfile
 
 NEUTRAL = 0.5
 
-Scores = tuple[float | None, ...]
+ChannelScores = tuple[float | None, ...]
 """One for each channel compared, in the order of `CHANNELS`; `None` where a side is empty."""
 
 Phrases = tuple[str, ...]
@@ -34,7 +34,7 @@ class ChannelWeights(Frozen):
             raise ValueError(f"the four weights must sum to 1, not {total:g}")
         return self
 
-    def combine(self, scores: Scores) -> float:
+    def combine(self, scores: ChannelScores) -> float:
         """Homophily, from channel scores. Between users there is one channel, and no weights."""
         filled = [NEUTRAL if score is None else score for score in scores]
         if len(filled) < 4:
@@ -69,7 +69,7 @@ def overlap(mine: Phrases, theirs: Phrases, echo: Echo = echoed) -> float | None
     return (len(echo(mine, theirs)) + len(echo(theirs, mine))) / (len(mine) + len(theirs))
 
 
-def channel_scores(me: UserProfile, other: Profile | None, echo: Echo = echoed) -> Scores:
+def channel_scores(me: UserProfile, other: Profile | None, echo: Echo = echoed) -> ChannelScores:
     """Four scores against an item, one against a user, and none against a missing profile."""
     if other is None:
         return ()

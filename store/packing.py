@@ -26,7 +26,7 @@ from harp.protocols import (
 )
 from harp.protocols.messages import MESSAGE_TYPES
 
-Row = dict[str, Any]
+Values = dict[str, Any]
 _LEVEL = 3
 
 
@@ -34,11 +34,11 @@ _LEVEL = 3
 class Batch:
     """Finished turns as rows for each table: plain data, which can cross between processes."""
 
-    turns: list[Row] = field(default_factory=list)
-    profiles: list[Row] = field(default_factory=list)
-    notes: list[Row] = field(default_factory=list)
-    descriptions: list[Row] = field(default_factory=list)
-    results: list[Row] = field(default_factory=list)
+    turns: list[Values] = field(default_factory=list)
+    profiles: list[Values] = field(default_factory=list)
+    notes: list[Values] = field(default_factory=list)
+    descriptions: list[Values] = field(default_factory=list)
+    results: list[Values] = field(default_factory=list)
 
 
 class Packer:
@@ -89,7 +89,7 @@ class Packer:
             body = payload.profile.model_dump_json(exclude_defaults=True)
             self._batch.profiles.append({**row, "agent": agent, "body": body})
 
-    def _entry(self, message: Message, positions: Mapping[str, int]) -> list[Any] | Row:
+    def _entry(self, message: Message, positions: Mapping[str, int]) -> list[Any] | Values:
         """A list for a speaker's answer, of which a turn has many; otherwise a dictionary."""
         payload = message.payload
         if message.sender != message.recipients[0]:
@@ -168,7 +168,7 @@ class Packed:
         return messages
 
     def _message(
-        self, position: int, entry: Row, profile: Callable[[Address, int], Profile | None]
+        self, position: int, entry: Values, profile: Callable[[Address, int], Profile | None]
     ) -> Message:
         payload = (
             Payload.read(entry["payload"])
@@ -184,6 +184,6 @@ class Packed:
         return Message.make_id(self._phase, self._agent, position)
 
 
-def _fields(descriptions: Mapping[tuple[str, str], bytes], entry: list[Any]) -> Row:
-    fields: Row = json.loads(zlib.decompress(descriptions[entry[0], entry[1]]))
+def _fields(descriptions: Mapping[tuple[str, str], bytes], entry: list[Any]) -> Values:
+    fields: Values = json.loads(zlib.decompress(descriptions[entry[0], entry[1]]))
     return fields

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from harp.graph.phrases import Words, fold, split, words
+from harp.graph.text.phrases import Words, fold, split, words
 from harp.protocols import Item
 
 LEARNED_FROM = 20_000

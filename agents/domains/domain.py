@@ -10,7 +10,7 @@ from pydantic import Field, field_validator
 
 from harp.agents.domains.derivation import Vocabulary, derive, universal
 from harp.agents.domains.lexicon import Entry, Lexicon
-from harp.graph.phrases import Words, echoes, split, words
+from harp.graph.text.phrases import Words, echoes, split, words
 from harp.protocols import CHANNELS, Channel, Found, Frozen, Item, ItemCard
 from harp.protocols.base import shorten
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import compress, count, takewhile
 from typing import NamedTuple
 
-from harp.graph.phrases import DENIALS, Words, fold, tidy, words
+from harp.graph.text.phrases import DENIALS, Words, fold, tidy, words
 from harp.protocols import Channel
 
 _CLAUSE_ENDS = frozenset(".,;:!?|()\n")

@@ -1,14 +1,13 @@
 """What a stage or a mind must do for runs to be repeatable, resumable and fair."""
 
-import asyncio
 from collections.abc import Coroutine, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from harp.agents.blocking import wait_for
 from harp.agents.minds.chat.question import Questions
 from harp.agents.minds.chat.settings import ChatSettings
 from harp.agents.minds.chat.stand_in import stand_in
-from harp.agents.testing.village import Village, cast_with
+from harp.agents.testing.sample import SamplePopulation, pipeline_with
 from harp.protocols import (
     Activity,
     HarpError,
@@ -56,7 +55,7 @@ def check_stage(stage: Stage, mind: Mind | None = None) -> None:
     """
     if not isinstance(stage, (Activity, *SLOTS.values())):
         raise ContractError(f"{stage!r} fills no slot. Pass an instance, as in MyGate().")
-    _wait_for(_check_stage(stage, mind or _StandIn()))
+    _run(_check_stage(stage, mind or _StandIn()))
 
 
 def check_mind(mind: Mind) -> None:
@@ -66,7 +65,7 @@ def check_mind(mind: Mind) -> None:
     """
     if not isinstance(mind, Mind):
         raise ContractError(f"{mind!r} is not a Mind. Pass an instance, as in MyMind().")
-    _wait_for(_check_mind(mind))
+    _run(_check_mind(mind))
 
 
 async def _check_stage(stage: Stage, mind: Mind) -> None:
@@ -75,25 +74,27 @@ async def _check_stage(stage: Stage, mind: Mind) -> None:
         restored = type(stage).model_validate_json(stage.model_dump_json())
     except ValueError as error:
         raise ContractError(f"{name}'s settings cannot be stored as JSON: {error}") from error
-    village = Village(cast_with(stage), mind)
-    log = await village.live(activity)
-    if village.tampered:
+    sample = SamplePopulation(pipeline_with(stage), mind)
+    log = await sample.live(activity)
+    if sample.tampered:
         raise ContractError(f"{name} changed the graph, which turns may only read.")
-    again = Village(cast_with(restored), mind, order=lambda users: users[::-1])
+    again = SamplePopulation(pipeline_with(restored), mind, order=lambda users: users[::-1])
     _require_same(name, log, await again.live(activity))
-    await Village(cast_with(stage), _Silent()).live(activity)
+    await SamplePopulation(pipeline_with(stage), _Silent()).live(activity)
     if isinstance(stage, Ranker):
-        renamed = Village(cast_with(stage), mind, name=lambda number: str(99 - number))
+        renamed = SamplePopulation(pipeline_with(stage), mind, name=lambda number: str(99 - number))
         await renamed.live()
-        if _rankings(village) != _rankings(renamed):
+        if _rankings(sample) != _rankings(renamed):
             raise ContractError(f"{name} ranks differently when the items' ids change.")
 
 
 async def _check_mind(mind: Mind) -> None:
     name = type(mind).__name__
     try:
-        log = await Village(cast_with(), mind).live()
-        _require_same(name, log, await Village(cast_with(), mind, lambda u: u[::-1]).live())
+        log = await SamplePopulation(pipeline_with(), mind).live()
+        _require_same(
+            name, log, await SamplePopulation(pipeline_with(), mind, lambda u: u[::-1]).live()
+        )
         if not any(isinstance(message.payload, Ranking) for message in log.values()):
             raise ContractError(f"{name} failed every case.")
         summary = await mind.ask(SummariseRequest(memory=("Chose Harbour (comedy).",)))
@@ -113,16 +114,14 @@ def _require_same(name: str, first: Mapping[str, Message], second: Mapping[str, 
             )
 
 
-def _rankings(village: Village) -> list[list[int]]:
-    payloads = (message.payload for message in village.log.values())
+def _rankings(sample: SamplePopulation) -> list[list[int]]:
+    payloads = (message.payload for message in sample.log.values())
     rankings = (payload for payload in payloads if isinstance(payload, Ranking))
-    return [[village.items.index(each.item) for each in ranking.placings] for ranking in rankings]
+    return [[sample.items.index(each.item) for each in ranking.placings] for ranking in rankings]
 
 
-def _wait_for(check: Coroutine[Any, Any, None]) -> None:
-    # A thread has no event loop yet, so this also works in a notebook or an async test.
-    with ThreadPoolExecutor(1) as thread:
-        try:
-            thread.submit(asyncio.run, check).result()
-        except HarpError as error:
-            raise ContractError(str(error)) from error
+def _run(check: Coroutine[Any, Any, None]) -> None:
+    try:
+        wait_for(check)
+    except HarpError as error:
+        raise ContractError(str(error)) from error

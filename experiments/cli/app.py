@@ -11,21 +11,21 @@ from typing import Annotated, Any
 import typer
 
 from harp.experiments.cli import (
-    comparing,
+    ablate,
+    compare,
     data,
-    inspecting,
     listing,
-    pruning,
-    recommending,
-    reporting,
-    running,
-    simulating,
-    studying,
-    tracing,
-    viewing,
+    prune,
+    recommend,
+    report,
+    run,
+    simulate,
+    stored,
+    trace,
+    view,
 )
 from harp.experiments.cli.output import say
-from harp.experiments.runner.memory import settle_for_good
+from harp.experiments.runner.heap import settle_for_good
 from harp.protocols import HarpError, Stopped
 
 BAD_INPUT = 2
@@ -62,17 +62,17 @@ def _with_exit_status(command: Callable[..., None]) -> Callable[..., None]:
 
 
 COMMANDS: dict[str, list[Callable[..., None]]] = {
-    "Run": [running.run, running.resume, simulating.simulate, recommending.recommend],
+    "Run": [run.run, run.resume, simulate.simulate, recommend.recommend],
     "Experiment": [
-        comparing.swap,
-        comparing.compare,
-        studying.ablate,
-        studying.sweep,
-        reporting.report,
+        compare.swap,
+        compare.compare,
+        ablate.ablate,
+        ablate.sweep,
+        report.report,
     ],
-    "Look": [data.data, tracing.trace, viewing.view, inspecting.export],
+    "Look": [data.data, trace.trace, view.view, stored.export],
     "List": [listing.stages, listing.studies],
-    "Store": [inspecting.runs, pruning.prune],
+    "Store": [stored.runs, prune.prune],
 }
 for panel, commands in COMMANDS.items():
     for each in commands:

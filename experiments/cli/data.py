@@ -10,7 +10,7 @@ from harp.experiments.cli import options as o
 from harp.experiments.cli.output import say, show, show_json, table, text
 
 if TYPE_CHECKING:
-    from harp.experiments.datasets.report import DataReport, Sample
+    from harp.experiments.datasets.description import DataReport, Sample
 
 PHRASES_SHOWN = 6
 
@@ -25,9 +25,9 @@ def data(
     json: o.Json = False,
 ) -> None:
     """Show what a dataset holds, and how HARP understands it."""
+    from harp.experiments.api.settings import resolve
+    from harp.experiments.datasets.description import describe_dataset
     from harp.experiments.datasets.loading import load_dataset
-    from harp.experiments.datasets.report import describe_dataset
-    from harp.experiments.settings.resolve import resolve
 
     settings = resolve(o.overrides(assignments, format, seed=seed), config)
     report = describe_dataset(load_dataset(data, settings.data, settings.seed), settings, samples)

@@ -2,13 +2,14 @@
 
 from typing import TYPE_CHECKING
 
-from harp.experiments.analysis.metrics import metric_name
 from harp.experiments.cli.main_table import main_table
-from harp.experiments.cli.output import dollars, show, show_json, table, text
+from harp.experiments.cli.output import show, show_json, table, text
 from harp.experiments.cli.results import mind_line, with_interval
+from harp.experiments.results.printable import dollars
+from harp.experiments.results.statistics.metrics import metric_name
 
 if TYPE_CHECKING:
-    from harp.experiments.analysis.summary import Summary
+    from harp.experiments.results.summary import Summary
     from harp.experiments.studies.findings import Findings, Row
 
 SHOWN = ("hit@1", "ndcg@5", "mrr")
@@ -80,7 +81,7 @@ def show_findings(findings: "Findings") -> None:
 def _line(
     row: "Row", summaries: "list[Summary]", shown: tuple[str, ...], chat: bool
 ) -> list[object]:
-    from harp.experiments.analysis.significance import p_text
+    from harp.experiments.results.statistics.significance import p_text
 
     scores: list[object] = [
         f"{row.mean[m]:.3f}" + (f" ± {row.spread[m]:.3f}" if row.spread else "") for m in shown

@@ -20,7 +20,7 @@ def stages(
     json: o.Json = False,
 ) -> None:
     """List each slot's implementations and their settings."""
-    from harp.experiments.settings import registry
+    from harp.experiments.config import registry
 
     slots = [each for each in SLOTS if slot in ("", each, *each.split("."))]
     if not slots:
@@ -52,7 +52,7 @@ def studies(json: o.Json = False) -> None:
 def _describe(slot: str, name: str) -> dict[str, Any]:
     from pydantic_core import to_jsonable_python
 
-    from harp.experiments.settings.slots import implementation
+    from harp.experiments.config.slots import implementation
 
     try:
         kind = implementation(slot, name)

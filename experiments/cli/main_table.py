@@ -11,8 +11,8 @@ SHOWN = ("hit@1", "hit@3", "ndcg@3", "hit@5", "ndcg@5")
 
 def main_table(findings: "Findings") -> tuple[list[str], list[list[object]], list[str]]:
     """The headers, the lines and the notes."""
-    from harp.experiments.analysis.effort import effort
-    from harp.experiments.analysis.significance import p_text
+    from harp.experiments.results.analysis.effort import effort
+    from harp.experiments.results.statistics.significance import p_text
 
     runs, lines = {run.name: run for run in findings.runs}, list[list[object]]()
     for row in findings.rows:

@@ -1,5 +1,9 @@
 """The arguments and options that commands share."""
 
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -46,8 +50,47 @@ def overrides(
     assignments: list[str] | None, format: str | None = None, **flags: Any
 ) -> dict[str, Any]:
     """The settings given by `--set`, and by those flags that were used."""
-    from harp.experiments.settings.resolve import parse_assignments
+    from harp.experiments.config.resolve import parse_assignments
 
     flags["data.format"] = format
     given = {name: value for name, value in flags.items() if value is not None}
     return parse_assignments(assignments or ()) | given
+
+
+@dataclass(frozen=True)
+class RunFlags:
+    """The flags of every command that starts runs from data."""
+
+    preset: Preset = None
+    config: Config = None
+    assignments: Assignments = None
+    format: Format = None
+    model: Model = None
+    base_url: BaseUrl = None
+    users: Users = None
+    seed: Seed = None
+    concurrency: Concurrency = None
+    workers: Workers = None
+    cluster: Cluster = None
+    budget: Budget = None
+    dry_run: DryRun = False
+    store: StoreFile = DEFAULT_STORE
+    json: Json = False
+
+    def settings(self) -> dict[str, Any]:
+        others = ("config", "dry_run", "store", "json")
+        return overrides(**{name: each for name, each in vars(self).items() if name not in others})
+
+
+def with_run_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Shows Typer the fields of `RunFlags` in place of a command's parameter `flags`."""
+    own, shared = inspect.signature(command), inspect.signature(RunFlags).parameters
+
+    @wraps(command)
+    def gathered(**given: Any) -> None:
+        command(flags=RunFlags(**{name: given.pop(name) for name in shared}), **given)
+
+    listed = [*(each for each in own.parameters.values() if each.name != "flags"), *shared.values()]
+    gathered.__signature__ = own.replace(parameters=listed)  # type: ignore[attr-defined]
+    gathered.__annotations__ = {each.name: each.annotation for each in listed}
+    return gathered

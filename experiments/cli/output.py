@@ -10,7 +10,7 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from harp.experiments.printable import printable
+from harp.experiments.results.printable import printable
 
 PIPED_WIDTH = 140
 
@@ -54,7 +54,3 @@ def table(
     for row in rows:
         made.add_row(*(cell if isinstance(cell, Text) else text(cell) for cell in row))
     return made
-
-
-def dollars(cost: float | None) -> str:
-    return "price unknown" if cost is None else f"${cost:,.2f}" if cost >= 1 else f"${cost:.4f}"

@@ -9,7 +9,8 @@ from rich.progress import BarColumn, MofNCompleteColumn, TaskID, TextColumn, Tim
 from rich.progress import Progress as Bars
 from rich.spinner import Spinner
 
-from harp.experiments.cli.output import console, dollars, text
+from harp.experiments.cli.output import console, text
+from harp.experiments.results.printable import dollars
 from harp.experiments.runner.progress import Progress, Watcher
 
 

@@ -4,14 +4,15 @@ from typing import TYPE_CHECKING
 
 from rich.text import Text
 
-from harp.experiments.analysis.metrics import metric_name
-from harp.experiments.cli.output import dollars, show, show_json, table, text
-from harp.experiments.loop.measures import MEASURES
+from harp.experiments.cli.output import show, show_json, table, text
+from harp.experiments.environments.measures import MEASURES
+from harp.experiments.results.printable import dollars
+from harp.experiments.results.statistics.metrics import metric_name
 
 if TYPE_CHECKING:
-    from harp.experiments.analysis.summary import Summary
+    from harp.experiments.results.stored_run import Run
+    from harp.experiments.results.summary import Summary
     from harp.experiments.runner.estimate import Estimate
-    from harp.experiments.runs import Run
 
 
 MOST_ROUNDS_SHOWN = 20

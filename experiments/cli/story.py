@@ -9,10 +9,10 @@ from rich.text import Text
 from harp.experiments.cli import story_tables as tables
 from harp.experiments.cli.output import text
 from harp.experiments.cli.story_tables import indented, stage_label
-from harp.experiments.trace.fitted import fitted
-from harp.experiments.trace.gist import gist, kind
-from harp.experiments.trace.reader import Trace
-from harp.experiments.trace.turns import Turn
+from harp.experiments.results.trace.fitted import fitted
+from harp.experiments.results.trace.gist import gist, kind
+from harp.experiments.results.trace.reader import Trace
+from harp.experiments.results.trace.turns import LoggedTurn
 from harp.protocols import (
     Address,
     Case,
@@ -37,7 +37,7 @@ Lines = Iterator[RenderableType]
 
 
 class Story:
-    def __init__(self, trace: Trace, turns: Sequence[Turn], *, full: bool = False) -> None:
+    def __init__(self, trace: Trace, turns: Sequence[LoggedTurn], *, full: bool = False) -> None:
         self._trace, self._turns, self._full = trace, turns, full
         self._name, self._me = trace.name, turns[0].agent
         self._results = {r.round: r for r in trace.log.results(user=self._me.id)}
@@ -60,7 +60,7 @@ class Story:
             parts += self._news(phase + 1)
         return Group(*parts)
 
-    def _lines(self, turn: Turn, message: Message) -> Lines:
+    def _lines(self, turn: LoggedTurn, message: Message) -> Lines:
         def said(words: str, style: str = "") -> Text:
             return stage_label(message.stage) + text(words, style)
 

@@ -7,10 +7,10 @@ from rich.tree import Tree
 
 from harp.experiments.cli.output import console, say, show, table, text
 from harp.experiments.cli.story_tables import calls, indented, stage_label
-from harp.experiments.trace.causes import Cause
-from harp.experiments.trace.gist import counted, fields, gist, kind, spelled
-from harp.experiments.trace.parting import Parting
-from harp.experiments.trace.reader import Trace
+from harp.experiments.results.trace.causes import Cause
+from harp.experiments.results.trace.gist import counted, fields, gist, kind, spelled
+from harp.experiments.results.trace.parting import Parting
+from harp.experiments.results.trace.reader import Trace
 from harp.protocols import Message
 
 DIFFERENCES_SHOWN = 12

@@ -7,11 +7,11 @@ from rich.padding import Padding
 from rich.text import Text
 
 from harp.experiments.cli.output import table, text
-from harp.experiments.trace.fitted import Fitted
-from harp.experiments.trace.gist import Namer, figures, says, spelled
-from harp.experiments.trace.reader import Trace
-from harp.experiments.trace.records import profile_changes
-from harp.experiments.trace.turns import Edge, Place
+from harp.experiments.results.trace.fitted import Fitted
+from harp.experiments.results.trace.gist import Namer, figures, says, spelled
+from harp.experiments.results.trace.reader import Trace
+from harp.experiments.results.trace.records import profile_changes
+from harp.experiments.results.trace.turns import Edge, RankedItem
 from harp.protocols import Address, Facets, Message, UserProfile
 
 _COLOURS = {"build": "magenta", "transmit": "blue", "understand": "green", "sync": "yellow"}
@@ -53,7 +53,7 @@ def facets(formed: Facets, name: Namer) -> RenderableType:
 
 
 def ranking(
-    places: Sequence[Place], target: Address | None, name: Namer, *, full: bool
+    places: Sequence[RankedItem], target: Address | None, name: Namer, *, full: bool
 ) -> Iterator[RenderableType]:
     shown = [p for p in places if full or p.rank <= PLACES_SHOWN or p.item == target]
     rows = []

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
-from harp.experiments.datasets.settings import Columns
+from harp.experiments.config.data import Columns
 from harp.protocols import InputError
 from harp.protocols.errors import unknown
 

@@ -11,9 +11,9 @@ from platformdirs import user_cache_path
 from rich.console import Console
 from rich.progress import DownloadColumn, Progress
 
+from harp.experiments.config.data import DataSettings
 from harp.experiments.datasets.known import BY_HAND, KNOWN, Download
 from harp.experiments.datasets.limits import MIB, check_size
-from harp.experiments.datasets.settings import DataSettings
 from harp.protocols import InputError
 
 TIMEOUT_SECONDS = 30

@@ -11,7 +11,7 @@ from harp.experiments.datasets.reading import Reading, counted
 from harp.experiments.datasets.tables import Table
 from harp.experiments.datasets.tables.table import Mask
 from harp.experiments.datasets.times import NO_TIME, times
-from harp.experiments.datasets.values import BLANKS, Floats, Integers, encoded, ids, numbers, texts
+from harp.experiments.datasets.values import BLANKS, Integers, Numbers, encoded, ids, numbers, texts
 from harp.protocols import InputError
 
 SCALES = (1, 5, 10, 100)
@@ -107,7 +107,7 @@ def _times(table: Table, parts: dict[str, str], reading: Reading) -> Integers:
     return np.arange(len(table.frame))
 
 
-def _ratings(table: Table, name: str | None, reading: Reading) -> Floats:
+def _ratings(table: Table, name: str | None, reading: Reading) -> Numbers:
     """Out of 5, and NaN where there is none or they say nothing."""
     if name is None:
         return np.full(len(table.frame), np.nan)

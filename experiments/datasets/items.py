@@ -8,17 +8,17 @@ from typing import Any
 
 import pandas as pd
 
+from harp.experiments.config.data import Columns
 from harp.experiments.datasets.columns import USUAL_NAMES, field_name, find, key, optional, require
 from harp.experiments.datasets.dataset import User
 from harp.experiments.datasets.reading import Reading
-from harp.experiments.datasets.settings import Columns
 from harp.experiments.datasets.tables import Table
 from harp.experiments.datasets.values import ids, phrases, prose, texts, untagged
 from harp.protocols import Item
 
-Row = Mapping[str, Any]
+Cells = Mapping[str, Any]
 """Cells by field name. `title`, `description` and `categories` go by those names."""
-ItemMaker = Callable[[str, Row, str], Item]
+ItemMaker = Callable[[str, Cells, str], Item]
 """Given the id, the row and its place in the file."""
 
 TEXT_PARTS = ("title", "description", "categories")
@@ -37,7 +37,7 @@ _INLINE_FIELDS = ("brand", "author", "authors", "artist", "city", *_YEARS)
 _ALL_PARTS = frozenset(USUAL_NAMES["user"] + USUAL_NAMES["item_id"] + USUAL_NAMES["time"])
 
 
-def make_item(item_id: str, row: Row, place: str) -> Item:
+def make_item(item_id: str, row: Cells, place: str) -> Item:
     """An item from any table. Short text in other columns becomes attributes."""
     title = prose(row.get("title"), place)
     attributes = {}

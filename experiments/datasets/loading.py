@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from harp.experiments.config.data import DataSettings
 from harp.experiments.datasets.dataset import Dataset
 from harp.experiments.datasets.formats import read_folder
 from harp.experiments.datasets.formats.movielens import read_demo
@@ -13,7 +14,6 @@ from harp.experiments.datasets.instructions import with_instructions
 from harp.experiments.datasets.known import BY_HAND, KNOWN
 from harp.experiments.datasets.preparation import prepare
 from harp.experiments.datasets.reading import Reading
-from harp.experiments.datasets.settings import DataSettings
 from harp.experiments.datasets.tables import Folder
 from harp.experiments.datasets.tables.table import numbered
 from harp.protocols import InputError

@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from harp.experiments.config.data import DataSettings
 from harp.experiments.datasets.dataset import Dataset, User
 from harp.experiments.datasets.reading import counted
-from harp.experiments.datasets.settings import DataSettings
+from harp.experiments.datasets.split import ordered
 from harp.experiments.datasets.tables.table import Mask
 from harp.experiments.datasets.user_lists import read_user_ids
 from harp.protocols import InputError, keyed_hash
@@ -38,8 +39,6 @@ def prepare(dataset: Dataset, settings: DataSettings, seed: int) -> Dataset:
 
 def last_rows(dataset: Dataset, seed: int) -> pd.DataFrame:
     """Each user's held-out interaction, indexed by user."""
-    from harp.experiments.runner.split import ordered  # the runner imports this package
-
     return (
         ordered(dataset.interactions, seed).drop_duplicates("user", keep="last").set_index("user")
     )

@@ -3,8 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from harp.experiments.config.data import DataSettings
 from harp.experiments.datasets.dataset import About
-from harp.experiments.datasets.settings import DataSettings
 
 
 @dataclass

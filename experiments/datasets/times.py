@@ -9,9 +9,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from harp.experiments.datasets.settings import DataSettings
+from harp.experiments.config.data import DataSettings
 from harp.experiments.datasets.tables import Table
-from harp.experiments.datasets.values import Floats, Integers, encoded, texts
+from harp.experiments.datasets.values import Integers, Numbers, encoded, texts
 from harp.protocols import InputError
 
 NO_TIME = np.iinfo(np.int64).min
@@ -70,7 +70,7 @@ def _standard_numbers(text: "pd.Series[str]") -> "pd.Series[str]":
     return text
 
 
-def _whole_and_fraction(text: "pd.Series[str]") -> tuple[Integers, Floats]:
+def _whole_and_fraction(text: "pd.Series[str]") -> tuple[Integers, Numbers]:
     rounded = text.str.fullmatch(r"\d(\.\d{1,5})?[eE]\+?(0?9|1\d)")
     if rounded.sum() * 2 > len(text) > 1:
         raise _Unclear(
@@ -88,7 +88,7 @@ def _whole_and_fraction(text: "pd.Series[str]") -> tuple[Integers, Floats]:
     return whole, fraction
 
 
-def _from_numbers(whole: Integers, fraction: Floats | None, settings: DataSettings) -> Integers:
+def _from_numbers(whole: Integers, fraction: Numbers | None, settings: DataSettings) -> Integers:
     known = whole != NO_TIME
     if not known.any():
         return whole

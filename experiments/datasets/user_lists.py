@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
+from harp.experiments.config.data import Columns
 from harp.experiments.datasets.columns import USUAL_NAMES, find, key
 from harp.experiments.datasets.reading import Reading
-from harp.experiments.datasets.settings import Columns
 from harp.experiments.datasets.tables import File, column_names, read_table
 from harp.experiments.datasets.tables.records import document
 from harp.experiments.datasets.tables.text import lines

@@ -15,7 +15,7 @@ from harp.experiments.datasets.tables import Table
 from harp.experiments.datasets.tables.records import literal
 from harp.protocols import InputError
 
-Floats = npt.NDArray[np.float64]
+Numbers = npt.NDArray[np.float64]
 Integers = npt.NDArray[np.int64]
 
 BLANKS = frozenset({"", "-", "--", "–", "—", "?", "n/a", "#n/a", "nan", "null", "none", "\\n"})
@@ -100,7 +100,7 @@ def encoded(column: "pd.Series[str]") -> tuple[npt.NDArray[np.int32], "pd.Series
     return array.indices.to_numpy(), series(array.dictionary, pd.RangeIndex(len(array.dictionary)))
 
 
-def numbers(column: "pd.Series[Any]") -> Floats:
+def numbers(column: "pd.Series[Any]") -> Numbers:
     """A column of small numbers, such as `4,5` or `4 stars`. Anything else is NaN."""
     if pd.api.types.is_numeric_dtype(column.dtype):
         return column.to_numpy(dtype=float, na_value=np.nan)

@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 from matplotlib.figure import Figure
 
-from harp.experiments.analysis.compare import difference
-from harp.experiments.analysis.metrics import METRICS, metric_name
-from harp.experiments.analysis.published import published_for
-from harp.experiments.analysis.significance import above_rate, holm, stars
 from harp.experiments.report import drawing
 from harp.experiments.report.entries import Group
-from harp.experiments.report.parts import Cell, Number, Plot, Section, Table, count, plain
+from harp.experiments.report.parts import Cell, Number, Plot, ReportTable, Section, count, plain
+from harp.experiments.results.analysis.compare import difference
+from harp.experiments.results.analysis.published import published_for
+from harp.experiments.results.statistics.metrics import METRICS, metric_name
+from harp.experiments.results.statistics.significance import above_rate, holm, stars
 
 
 def main_table(group: Group) -> Iterator[Section]:
@@ -36,7 +36,7 @@ def main_table(group: Group) -> Iterator[Section]:
             f" Marks: differs from {first.label} at p < 0.05 (*), 0.01 (**) or 0.001 (***), by "
             "McNemar's test or the paired bootstrap, with Holm's correction in each column."
         )
-    table = Table("main", caption, ["Method", *map(metric_name, metrics)], rows)
+    table = ReportTable("main", caption, ["Method", *map(metric_name, metrics)], rows)
     yield Section("Results", [table, *([_radar(group)] if others else [])])
 
 
@@ -81,10 +81,10 @@ def beside_the_paper(group: Group) -> Iterator[Section]:
     yield Section(
         "Beside the paper",
         [
-            Table(
+            ReportTable(
                 "published", caption, ["Method", "Source", *map(metric_name, paper.metrics)], rows
             ),
-            Table(
+            ReportTable(
                 "against-published",
                 "One-sided binomial tests against MemRec's published Hit@1, corrected by Holm.",
                 ["Method", "Users", "Hits", "Hit@1", "MemRec (published)", "p"],

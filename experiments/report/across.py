@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from harp.experiments.analysis.differences import shown
-from harp.experiments.analysis.metrics import METRICS, metric_name
 from harp.experiments.report import drawing
-from harp.experiments.report.entries import Contents, Entry, differing
-from harp.experiments.report.parts import Cell, Number, Plot, Section, Table, count
+from harp.experiments.report.entries import Contents, ReportedRun, differing
+from harp.experiments.report.parts import Cell, Number, Plot, ReportTable, Section, count
+from harp.experiments.results.analysis.differences import shown
+from harp.experiments.results.statistics.metrics import METRICS, metric_name
 from harp.experiments.studies.findings import mean_and_spread
 from harp.experiments.studies.study import REPEATING
 
@@ -35,7 +35,7 @@ def overview(contents: Contents) -> Iterator[Section]:
         for e, group in zip(firsts, contents.groups, strict=True)
     ]
     caption = "Hit@1 on each set of cases. Runs are paired within a column, never across columns."
-    yield Section("Side by side", [Table("overview", caption, ["Method", *headers], rows)])
+    yield Section("Side by side", [ReportTable("overview", caption, ["Method", *headers], rows)])
 
 
 def repeats(contents: Contents) -> Iterator[Section]:
@@ -51,18 +51,18 @@ def repeats(contents: Contents) -> Iterator[Section]:
             "cases show the first run of each."
         )
         headers = ["Method", "Runs", *map(metric_name, METRICS)]
-        yield Section("Seeds and replicates", [Table("repeats", caption, headers, rows)])
+        yield Section("Seeds and replicates", [ReportTable("repeats", caption, headers, rows)])
 
 
 def sweeps(contents: Contents) -> Iterator[Section]:
     """A plot for each setting in which some runs differ, with nothing else changed."""
-    firsts, parts = [entries[0] for entries in contents.repeats], list[Table | Plot]()
+    firsts, parts = [entries[0] for entries in contents.repeats], list[ReportTable | Plot]()
     points = {entries[0]: _point(entries) for entries in contents.repeats}
     for key in dict.fromkeys(key for entry in firsts for key in entry.settings):
         having = [entry for entry in firsts if key in entry.settings]
         if key in _NOT_SWEPT or len({shown(entry.settings[key]) for entry in having}) < 2:
             continue
-        kin: dict[str, dict[str, Entry]] = {}
+        kin: dict[str, dict[str, ReportedRun]] = {}
         for entry in having:
             line = kin.setdefault(entry.apart_from(key, *REPEATING), {})
             line.setdefault(shown(entry.settings[key]).rpartition(".py:")[2], entry)
@@ -87,7 +87,7 @@ def sweeps(contents: Contents) -> Iterator[Section]:
         ]
         name, split = f"sweep-{key}", heads[0].summary.split
         caption = f"Hit@1 by {key} on {split} cases, with a 95% interval or the range of repeats."
-        parts += [Plot(name, caption, figure), Table(name, caption, ["Method", *ticks], rows)]
+        parts += [Plot(name, caption, figure), ReportTable(name, caption, ["Method", *ticks], rows)]
     if parts:
         yield Section("Sweeps", parts)
 
@@ -103,15 +103,17 @@ def provenance(contents: Contents) -> Iterator[Section]:
     ]
     headers = ["Run", "Method", "Data", "Mind", "Instruction", "Seed", "Failed cases"]
     if rows:
-        yield Section("Runs", [Table("runs", "A failed case counts as a miss.", headers, rows)])
+        yield Section(
+            "Runs", [ReportTable("runs", "A failed case counts as a miss.", headers, rows)]
+        )
 
 
-def _name(among: Sequence[Entry], entry: Entry, *ignored: str) -> str:
+def _name(among: Sequence[ReportedRun], entry: ReportedRun, *ignored: str) -> str:
     kin = [other for other in among if other.summary.preset == entry.summary.preset]
     return ", ".join([entry.summary.preset, *differing(kin, entry, (*ignored, *REPEATING))])
 
 
-def _point(entries: Sequence[Entry]) -> drawing.Point:
+def _point(entries: Sequence[ReportedRun]) -> drawing.Point:
     values = [entry.summary.metrics["hit@1"] for entry in entries]
     interval = entries[0].summary.intervals["hit@1"]
     return sum(values) / len(values), interval if len(values) == 1 else (min(values), max(values))

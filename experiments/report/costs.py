@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 
-from harp.experiments.analysis.differences import shown
-from harp.experiments.analysis.effort import latency
 from harp.experiments.report import drawing
-from harp.experiments.report.entries import Entry, Group
-from harp.experiments.report.parts import Cell, Number, Plot, Section, Table, count, plain
+from harp.experiments.report.entries import Group, ReportedRun
+from harp.experiments.report.parts import Cell, Number, Plot, ReportTable, Section, count, plain
+from harp.experiments.results.analysis.differences import shown
+from harp.experiments.results.analysis.effort import latency
 
 
 def cost(group: Group) -> Iterator[Section]:
@@ -16,7 +16,9 @@ def cost(group: Group) -> Iterator[Section]:
         f"{group.source} Cached calls count as if made. Times are by the wall clock: a query's "
         "includes waiting for others under way, and a cached call takes none."
     )
-    parts: list[Table | Plot] = [Table("cost", caption, headers, list(map(_row, group.entries)))]
+    parts: list[ReportTable | Plot] = [
+        ReportTable("cost", caption, headers, list(map(_row, group.entries)))
+    ]
     yield Section("Cost", [*parts, _against_accuracy(group)] if len(group.entries) > 1 else parts)
 
 
@@ -30,7 +32,7 @@ def fitted(group: Group) -> Iterator[Section]:
     if rows:
         caption = "What each method fitted on the warm-up cases."
         yield Section(
-            "Fitted values", [Table("fitted", caption, ["Method", "Name", "Value"], rows)]
+            "Fitted values", [ReportTable("fitted", caption, ["Method", "Name", "Value"], rows)]
         )
 
 
@@ -44,7 +46,7 @@ def _leaves(tree: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str,
             yield prefix + name, shown(value)
 
 
-def _row(entry: Entry) -> list[Cell]:
+def _row(entry: ReportedRun) -> list[Cell]:
     calls, tokens, dollars = entry.effort
     row: list[Cell] = [entry.label, Number(calls, ".1f"), count(tokens)]
     row += [

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from harp.experiments.analysis.cases import cases_key, finished
-from harp.experiments.analysis.differences import flat, shown
-from harp.experiments.analysis.effort import Effort, effort
 from harp.experiments.report.parts import Number
-from harp.experiments.runs import Run
+from harp.experiments.results.analysis.cases import cases_key, finished
+from harp.experiments.results.analysis.differences import flat, shown
+from harp.experiments.results.analysis.effort import Effort, effort
+from harp.experiments.results.stored_run import Run
 from harp.experiments.studies.study import REPEATING, short
 
 LONGEST_LABEL = 48
@@ -18,7 +18,7 @@ WEIGHTS = "understand.gate.weights"
 _OF_CASES = ("dataset", "users", "split", "candidates", "negatives", *REPEATING)
 
 
-class Entry:
+class ReportedRun:
     """A finished run, read once."""
 
     def __init__(self, run: Run) -> None:
@@ -54,9 +54,9 @@ class Group:
     """Runs on the same cases. The others are tested against the first."""
 
     title: str
-    entries: Sequence[Entry]
+    entries: Sequence[ReportedRun]
 
-    def rung(self, preset: str) -> Entry | None:
+    def rung(self, preset: str) -> ReportedRun | None:
         return next((entry for entry in self.entries if entry.summary.preset == preset), None)
 
     @property
@@ -69,21 +69,21 @@ class Group:
 
 @dataclass(frozen=True)
 class Contents:
-    repeats: Sequence[Sequence[Entry]]
+    repeats: Sequence[Sequence[ReportedRun]]
     """Every run, with those that differ in seed or replicate alone together."""
     groups: Sequence[Group]
     """The first of each set of repeats."""
 
 
 def gather(runs: Iterable[Run], labels: Mapping[Run, str]) -> Contents:
-    repeats: list[list[Entry]] = []
-    for entry in map(Entry, dict.fromkeys(runs)):
+    repeats: list[list[ReportedRun]] = []
+    for entry in map(ReportedRun, dict.fromkeys(runs)):
         if home := next((each for each in repeats if _is_repeat(entry, each)), None):
             home.append(entry)
         else:
             repeats.append([entry])
     firsts = [each[0] for each in repeats]
-    by_cases: dict[str, list[Entry]] = {}
+    by_cases: dict[str, list[ReportedRun]] = {}
     for entry in firsts:
         by_cases.setdefault(cases_key(entry.results), []).append(entry)
     groups: list[Group] = []
@@ -96,7 +96,9 @@ def gather(runs: Iterable[Run], labels: Mapping[Run, str]) -> Contents:
     return Contents(repeats, groups)
 
 
-def differing(entries: Sequence[Entry], entry: Entry, ignored: Sequence[str] = ()) -> list[str]:
+def differing(
+    entries: Sequence[ReportedRun], entry: ReportedRun, ignored: Sequence[str] = ()
+) -> list[str]:
     """`entry`'s values of the settings on which the entries disagree."""
     return [
         f"{short(key)}={shown(value).rpartition('.py:')[2]}"
@@ -105,12 +107,12 @@ def differing(entries: Sequence[Entry], entry: Entry, ignored: Sequence[str] = (
     ]
 
 
-def _is_repeat(entry: Entry, others: Sequence[Entry]) -> bool:
+def _is_repeat(entry: ReportedRun, others: Sequence[ReportedRun]) -> bool:
     alike = entry.apart_from(*REPEATING) == others[0].apart_from(*REPEATING)
     return alike and all(entry.settings != other.settings for other in others)
 
 
-def _label(entries: Sequence[Entry], given: Mapping[Run, str]) -> None:
+def _label(entries: Sequence[ReportedRun], given: Mapping[Run, str]) -> None:
     for entry in entries:
         kin = [other for other in entries if other.summary.preset == entry.summary.preset]
         made = ", ".join([entry.summary.preset, *differing(kin, entry, _OF_CASES)])
@@ -123,7 +125,7 @@ def _label(entries: Sequence[Entry], given: Mapping[Run, str]) -> None:
             entry.label = entry.run.name
 
 
-def _title(entry: Entry) -> str:
+def _title(entry: ReportedRun) -> str:
     summary, settings = entry.summary, entry.settings
     among = f"{len(entry.results[0].candidates):,} candidates, {summary.negatives} negatives"
     if summary.negatives == "all":

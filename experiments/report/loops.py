@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from harp.experiments.loop.measures import MEASURES
+from harp.experiments.environments.measures import MEASURES
 from harp.experiments.report import drawing
-from harp.experiments.report.parts import Cell, Number, Plot, Section, Table, count, plain
-from harp.experiments.runs import Run
+from harp.experiments.report.parts import Cell, Number, Plot, ReportTable, Section, count, plain
+from harp.experiments.results.stored_run import Run
 
 
 def closed_loops(runs: Sequence[Run]) -> Iterator[Section]:
@@ -53,6 +53,8 @@ def closed_loops(runs: Sequence[Run]) -> Iterator[Section]:
         "case's candidates is what the real user chose."
     )
     headers = ["Run", "Method", "Data", "Rounds", *MEASURES.values(), "Agreement"]
-    yield Section("Rounds", [Plot("loop", caption, figure), Table("loop", trust, headers, last)])
+    yield Section(
+        "Rounds", [Plot("loop", caption, figure), ReportTable("loop", trust, headers, last)]
+    )
     headers = ["Run", "Round", *MEASURES.values()]
-    yield Section("Every round", [Table("loop-rounds", caption, headers, every)])
+    yield Section("Every round", [ReportTable("loop-rounds", caption, headers, every)])

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
-from harp.experiments.analysis import ladder as analysis
-from harp.experiments.analysis.compare import compare_results
-from harp.experiments.analysis.metrics import metric_name
-from harp.experiments.analysis.published import published_for
-from harp.experiments.analysis.significance import holm
-from harp.experiments.presets import LADDER
+from harp.experiments.config.presets import LADDER
 from harp.experiments.report import drawing
-from harp.experiments.report.entries import WEIGHTS, Entry, Group
-from harp.experiments.report.parts import Cell, Number, Plot, Section, Table, count
+from harp.experiments.report.entries import WEIGHTS, Group, ReportedRun
+from harp.experiments.report.parts import Cell, Number, Plot, ReportTable, Section, count
+from harp.experiments.results.analysis import ladder as analysis
+from harp.experiments.results.analysis.compare import compare_results
+from harp.experiments.results.analysis.published import published_for
+from harp.experiments.results.statistics.metrics import metric_name
+from harp.experiments.results.statistics.significance import holm
 from harp.protocols import CHANNELS
 
 GATE = "understand.gate"
@@ -75,7 +75,7 @@ def repairs(group: Group) -> Iterator[Section]:
         )
     ]
     caption = "Users whose Hit@1 differs between memory and harp, by the step at which it changed."
-    table = Table("repairs", caption, ["Stage", "Repaired", "Broken", "Net"], rows)
+    table = ReportTable("repairs", caption, ["Stage", "Repaired", "Broken", "Net"], rows)
     yield Section("Repairs by stage", [Plot("repairs", group.source, figure), table])
 
 
@@ -108,7 +108,7 @@ def identifiability(group: Group) -> Iterator[Section]:
         "With three tests, p < 0.017 is significant."
     )
     headers = ["Test", "Statistic", "Value", "p", "Users"]
-    yield Section("Identifiability", [Table("identifiability", caption, headers, rows)])
+    yield Section("Identifiability", [ReportTable("identifiability", caption, headers, rows)])
 
 
 def channels(group: Group) -> Iterator[Section]:
@@ -129,7 +129,7 @@ def channels(group: Group) -> Iterator[Section]:
         yield Section("What each channel contributes", [_steps("channels", group, steps)])
 
 
-def _lacks(entry: Entry) -> list[str]:
+def _lacks(entry: ReportedRun) -> list[str]:
     weights = entry.settings.get(WEIGHTS, "").split("/")
     return [channel for channel, weight in zip(CHANNELS, weights, strict=False) if weight == "0"]
 
@@ -140,7 +140,9 @@ def _ranks(group: Group, *presets: str) -> list[list[int]]:
     return found if len(found) == len(presets) else []
 
 
-def _steps(name: str, group: Group, steps: list[tuple[str, Entry, Entry]]) -> Table:
+def _steps(
+    name: str, group: Group, steps: list[tuple[str, ReportedRun, ReportedRun]]
+) -> ReportTable:
     found = [compare_results(a.results, b.results) for _, a, b in steps]
     rows: list[list[Cell]] = [
         [
@@ -158,4 +160,4 @@ def _steps(name: str, group: Group, steps: list[tuple[str, Entry, Entry]]) -> Ta
         "users would show 4 times in 5."
     )
     headers = ["Step", "Gain in Hit@1", "Repaired", "Broken", "p", "p (Holm)", "Detectable"]
-    return Table(name, caption, headers, rows)
+    return ReportTable(name, caption, headers, rows)

@@ -43,7 +43,7 @@ class Number:
 
     @property
     def text(self) -> str:
-        from harp.experiments.analysis.significance import p_text
+        from harp.experiments.results.statistics.significance import p_text
 
         return p_text(self.value) if self.form == "p" else format(self.value, self.form)
 
@@ -73,7 +73,7 @@ def plain(text: str) -> str:
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     name: str
     caption: str
     headers: Sequence[str]
@@ -130,7 +130,7 @@ class Plot:
 @dataclass(frozen=True)
 class Section:
     title: str
-    parts: Sequence[Table | Plot]
+    parts: Sequence[ReportTable | Plot]
 
 
 def _no_formula(text: str) -> str:

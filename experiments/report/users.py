@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from harp.experiments.analysis import slices
-from harp.experiments.analysis.metrics import wilson
-from harp.experiments.analysis.misses import CAUSES, MEANINGS, misses
 from harp.experiments.report import drawing
-from harp.experiments.report.entries import Entry, Group
-from harp.experiments.report.parts import Cell, Number, Plot, Section, Table, count
+from harp.experiments.report.entries import Group, ReportedRun
+from harp.experiments.report.parts import Cell, Number, Plot, ReportTable, Section, count
+from harp.experiments.results.analysis import slices
+from harp.experiments.results.analysis.misses import CAUSES, MEANINGS, misses
+from harp.experiments.results.statistics.metrics import wilson
 
 EXAMPLES = 3
 
@@ -32,7 +32,7 @@ def by_slice(group: Group) -> Iterator[Section]:
             [k, *(Number(v, interval=i) for v, i in each.values())] for k, each in rates.items()
         ]
         caption = f"Hit@1 by {heading.lower()}, in quartiles."
-        tables.append(Table(f"by-{name}", caption, [heading, *cut], rows))
+        tables.append(ReportTable(f"by-{name}", caption, [heading, *cut], rows))
     drawing.legend(figure)
     yield Section("By history and popularity", [Plot("slices", group.source, figure), *tables])
 
@@ -47,12 +47,14 @@ def by_profile(group: Group) -> Iterator[Section]:
             for rate, interval in [_rate(last, at)]
         ]
         caption = f"Hit@1 of {last.label} by cluster of interests, named by its commonest phrases."
-        tables.append(Table("clusters", caption, ["Cluster", "Users", "Hit@1"], rows))
+        tables.append(ReportTable("clusters", caption, ["Cluster", "Users", "Hit@1"], rows))
     if found := slices.length_and_gain(profiles, first.results, last.results):
         caption = "The correlation of a profile's length in words with its user's gain in Hit@1."
         step = f"{first.label} → {last.label}"
         rows = [[step, count(found.users), Number(found.r, "+.3f"), Number(found.p, "p")]]
-        tables.append(Table("profile-length", caption, ["Step", "Users", "Pearson's r", "p"], rows))
+        tables.append(
+            ReportTable("profile-length", caption, ["Step", "Users", "Pearson's r", "p"], rows)
+        )
     if tables:
         yield Section("By profile", tables)
 
@@ -89,12 +91,12 @@ def miss_causes(group: Group) -> Iterator[Section]:
     yield Section(
         "Misses",
         [
-            Table("misses", caption, ["Cause", "Rule", "Misses", "Share"], rows),
-            Table("missed-cases", "Examples, to follow up with harp trace.", headers, shown),
+            ReportTable("misses", caption, ["Cause", "Rule", "Misses", "Share"], rows),
+            ReportTable("missed-cases", "Examples, to follow up with harp trace.", headers, shown),
         ],
     )
 
 
-def _rate(entry: Entry, positions: Sequence[int]) -> drawing.Point:
+def _rate(entry: ReportedRun, positions: Sequence[int]) -> drawing.Point:
     hits = sum(entry.results[at].rank == 1 for at in positions)
     return hits / len(positions), wilson(hits, len(positions))

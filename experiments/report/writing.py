@@ -10,8 +10,8 @@ from jinja2 import Environment, StrictUndefined
 
 from harp.experiments.report import accuracy, across, costs, drawing, loops, mechanism, users
 from harp.experiments.report.entries import Contents, Group, gather
-from harp.experiments.report.parts import Plot, Section, Table, plain
-from harp.experiments.runs import DEFAULT_STORE, Run, open_run
+from harp.experiments.report.parts import Plot, ReportTable, Section, plain
+from harp.experiments.results.stored_run import DEFAULT_STORE, Run, open_run
 from harp.experiments.studies.findings import Findings
 from harp.protocols import InputError
 
@@ -110,7 +110,7 @@ def _render(contents: Contents, looping: list[Run]) -> tuple[str, list[_File]]:
     return page, [file for each in files.values() for file in each]
 
 
-def _files(part: Table | Plot, suffix: str) -> list[_File]:
+def _files(part: ReportTable | Plot, suffix: str) -> list[_File]:
     name = re.sub(r"\W+", "-", part.name) + suffix
     if isinstance(part, Plot):
         return [
@@ -122,7 +122,7 @@ def _files(part: Table | Plot, suffix: str) -> list[_File]:
             )
             for form, kind in (("svg", "image/svg+xml"), ("pdf", "application/pdf"))
         ]
-    latex = Table(name, part.caption, part.headers, part.rows).latex()
+    latex = ReportTable(name, part.caption, part.headers, part.rows).latex()
     return [
         _File("CSV", Path("tables", f"{name}.csv"), "text/csv", part.csv().encode()),
         _File("Markdown", Path("tables", f"{name}.md"), "text/markdown", part.markdown().encode()),

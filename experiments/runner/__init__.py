@@ -1,1 +1,1 @@
-"""Running a population: the protocol, the phases, the barriers and the gateway."""
+"""Running a population: its phases, the driver and the executors."""

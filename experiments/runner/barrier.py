@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Self
 
+from harp.experiments.runner.phases import Phase
 from harp.graph.world import GraphWorld
 from harp.protocols import Address, Artifact, Note, Result, keyed_hash
 from harp.store.log import Log, NoteVersion, ProfileVersion
@@ -18,13 +19,13 @@ class Changes:
     artifact: Artifact | None
 
     @classmethod
-    def read(cls, log: Log, phase: int, revealed_round: int | None) -> Self:
+    def read(cls, log: Log, index: int, phase: Phase) -> Self:
         """From the store, so that a live run and a resumed one pass a barrier the same way."""
         return cls(
-            log.profiles_of_version(phase + 1),
-            log.notes_of_version(phase + 1),
-            list(log.results(round=revealed_round, final=False)) if revealed_round else [],
-            log.artifact(phase + 1),
+            log.profiles_of_version(index + 1),
+            log.notes_of_version(index + 1),
+            list(log.results(round=phase.round, final=False)) if phase.reveals else [],
+            log.artifact(index + 1),
         )
 
 

@@ -4,25 +4,22 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
+from harp.agents.steps import reporting_steps
+from harp.experiments.gateway.ledger import Usage
 from harp.experiments.runner.barrier import Changes
-from harp.experiments.runner.crew import Crew
+from harp.experiments.runner.executors.local import Executor
 from harp.experiments.runner.population import Population
-from harp.experiments.runner.progress import Progress, Usage, Watcher, reporting_steps
+from harp.experiments.runner.progress import Progress, Watcher
 from harp.store import Store
 from harp.store.log import Log
 from harp.store.packing import Batch
 from harp.store.runs import RunRecord
 
 
-def changes_of(population: Population, log: Log, index: int) -> Changes:
-    phase = population.phases[index]
-    return Changes.read(log, index, phase.round if phase.reveals else None)
-
-
 def replay(population: Population, log: Log) -> None:
     """Takes a new population through every barrier of a finished run."""
     for index in range(len(population.phases)):
-        population.pass_barrier(index, changes_of(population, log, index))
+        population.pass_barrier(index, Changes.read(log, index, population.phases[index]))
 
 
 @dataclass
@@ -30,7 +27,7 @@ class Driver:
     store: Store
     record: RunRecord
     population: Population
-    crew: Crew
+    executor: Executor
     watch: Watcher | None = None
     usage: Callable[[], Usage] | None = None
 
@@ -41,7 +38,7 @@ class Driver:
             is_new = index >= self.record.phases_done
             if is_new:
                 await self._play(index, log)
-            changes = changes_of(population, log, index)
+            changes = Changes.read(log, index, population.phases[index])
             if is_new:
                 with reporting_steps(partial(self._report, index)):
                     changes = replace(changes, artifact=population.artifact(index, changes))
@@ -59,7 +56,7 @@ class Driver:
             self._report(index, len(staged), len(agents))
 
         deliver(Batch())
-        await self.crew.play(index, [agent for agent in agents if agent not in staged], deliver)
+        await self.executor.play(index, [agent for agent in agents if agent not in staged], deliver)
 
     def _report(self, index: int, done: int, total: int) -> None:
         if self.watch:

@@ -4,11 +4,12 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
+from harp.agents.blocking import wait_for
 from harp.agents.minds.chat.question import Questions
 from harp.agents.minds.chat.stand_in import FILLER, stand_in
-from harp.experiments.runner.launch import play_through, register, wait_for
+from harp.experiments.gateway.prices import cost_of
+from harp.experiments.runner.launch import play_through, register
 from harp.experiments.runner.population import Population
-from harp.experiments.runner.prices import cost_of
 from harp.experiments.runner.progress import Watcher
 from harp.protocols import Frozen, Mind, MindFailure, ReplyT, Request
 from harp.protocols.base import tokens

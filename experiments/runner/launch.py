@@ -1,30 +1,26 @@
 """Registers a run in a store, and sees it through to its end or to a clean stop."""
 
-import asyncio
 import platform
 import time
-from collections.abc import Coroutine
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, TypeVar
 
-from harp.experiments.analysis.summary import Facts, summarise
-from harp.experiments.runner.crew import Crew, LocalCrew
+from harp.agents.blocking import wait_for
+from harp.experiments.config.slots import fingerprints
+from harp.experiments.gateway.ledger import Ledger
+from harp.experiments.gateway.minds import MindMaker, lanes_for, make_mind
+from harp.experiments.results.stored_run import Run
+from harp.experiments.results.summary import Facts, summarise
 from harp.experiments.runner.driver import Driver
-from harp.experiments.runner.ledger import Ledger
-from harp.experiments.runner.memory import settled_heap
-from harp.experiments.runner.minds import MindMaker, lanes_for, make_mind
+from harp.experiments.runner.executors.local import Executor, LocalExecutor
+from harp.experiments.runner.executors.shared import SharedExecutor
+from harp.experiments.runner.heap import settled_heap
 from harp.experiments.runner.population import Population
 from harp.experiments.runner.progress import Watcher
-from harp.experiments.runs import Run
-from harp.experiments.settings.slots import fingerprints
 from harp.protocols import HarpError, InputError, Stopped
 from harp.store import Store
 from harp.store.runs import PhaseInfo, RunRecord
-
-T = TypeVar("T")
 
 LONGEST_NAME = 120
 _LIBRARIES = ("harp-rec", "langgraph", "langchain-openai", "networkx", "pydantic", "sqlalchemy")
@@ -102,24 +98,6 @@ def execute(
         raise
 
 
-def wait_for(work: Coroutine[Any, Any, T]) -> T:
-    """Runs a coroutine to its end, also from a notebook, whose own event loop is running."""
-    if not _is_in_event_loop():
-        return asyncio.run(work)
-    with (
-        asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner,
-        ThreadPoolExecutor(1) as thread,
-    ):
-        loop = runner.get_loop()
-        task = loop.create_task(work)
-        outcome = thread.submit(loop.run_until_complete, task)
-        try:
-            return outcome.result()
-        finally:
-            loop.call_soon_threadsafe(task.cancel)
-            thread.submit(runner.close).result()
-
-
 async def play_through(
     store: Store,
     record: RunRecord,
@@ -130,24 +108,15 @@ async def play_through(
     """A mind from `maker` stands in for the run's own, and keeps the turns in this process."""
     settings = population.settings
     ledger = Ledger(store.calls, record.id, settings)
-    crew: Crew
+    executor: Executor
     if maker is None and (settings.workers > 1 or settings.cluster):
-        from harp.experiments.workers.crew import SharedCrew
-
-        crew = SharedCrew(store, record, population, ledger)
+        executor = SharedExecutor(store, record, population, ledger)
     else:
         mind = (maker or make_mind)(settings, ledger)
-        crew = LocalCrew(population, mind, lanes_for(settings), ledger.wind_down)
+        executor = LocalExecutor(population, mind, lanes_for(settings), ledger.wind_down)
     usage = ledger.usage if settings.uses_chat else None
     try:
         with settled_heap():
-            await Driver(store, record, population, crew, watch, usage).drive()
+            await Driver(store, record, population, executor, watch, usage).drive()
     finally:
-        await crew.aclose()
-
-
-def _is_in_event_loop() -> bool:
-    try:
-        return asyncio.get_running_loop().is_running()
-    except RuntimeError:
-        return False
+        await executor.aclose()

@@ -2,11 +2,13 @@
 
 import pyarrow as pa
 
+from harp.experiments.config.settings import Settings
 from harp.experiments.datasets.dataset import Dataset
-from harp.experiments.runner.environment import Environment
-from harp.experiments.runner.memory import settled_heap
+from harp.experiments.environments.closed_loop import ClosedLoop
+from harp.experiments.environments.replay import Environment
+from harp.experiments.runner.heap import settled_heap
+from harp.experiments.runner.loop_population import LoopPopulation
 from harp.experiments.runner.population import Population
-from harp.experiments.settings.model import Settings
 
 
 def populate(dataset: Dataset, settings: Settings) -> Population:
@@ -14,7 +16,4 @@ def populate(dataset: Dataset, settings: Settings) -> Population:
     with settled_heap():
         if not settings.loop.rounds:
             return Population(Environment(dataset, settings), settings)
-        from harp.experiments.loop.market import Market
-        from harp.experiments.loop.population import LoopPopulation
-
-        return LoopPopulation(Market(dataset, settings), settings)
+        return LoopPopulation(ClosedLoop(dataset, settings), settings)

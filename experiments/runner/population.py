@@ -4,18 +4,18 @@ import time
 from collections.abc import Sequence
 from functools import partial
 
-from harp.agents.cast import Cast, blame, expect
 from harp.agents.domains import load_domain
 from harp.agents.mailbox import Mailbox
+from harp.agents.pipeline import Pipeline, blame, expect
 from harp.agents.speakers import Speakers
-from harp.agents.turn import Scene, play
+from harp.agents.turn import TurnContext, play
 from harp.agents.user import UserAgent, carrying
+from harp.experiments.config.settings import Settings
+from harp.experiments.config.slots import make_pipeline
+from harp.experiments.environments.replay import Environment
 from harp.experiments.runner.barrier import Changes, merge_notes
-from harp.experiments.runner.environment import Environment
-from harp.experiments.runner.plan import Phase, plan
+from harp.experiments.runner.phases import Phase, plan
 from harp.experiments.runner.tally import tally
-from harp.experiments.settings.model import Settings
-from harp.experiments.settings.slots import make_cast
 from harp.graph.world import GraphWorld
 from harp.protocols import (
     Address,
@@ -40,13 +40,13 @@ class Population:
     def __init__(self, environment: Environment, settings: Settings) -> None:
         self.environment = environment
         self.settings = settings
-        self.cast = make_cast(settings)
+        self.pipeline = make_pipeline(settings)
         self.phases = self._plan()
         dataset = environment.dataset
         domain = load_domain(settings.domain or dataset.about.domain, dataset.items.values())
         self.world = GraphWorld(dataset.items, domain, settings.seed)
         self.world.join(environment.split.known(), round=0)
-        self.speakers = Speakers(self.world, self.cast)
+        self.speakers = Speakers(self.world, self.pipeline)
         self._items: list[Address] | None = None
 
     def agents(self, index: int) -> Sequence[Address]:
@@ -57,7 +57,7 @@ class Population:
         if kind == "items":
             self._items = self._items or self.environment.items_met()
             return self._items
-        return self.environment.users if kind in ("chore", "case") else ()
+        return self.environment.users if kind in ("task", "case") else ()
 
     def passes(self, index: int, agents: Sequence[Address]) -> list[Sequence[Address]]:
         """The agents, grouped by pass through the turn graph."""
@@ -77,7 +77,7 @@ class Population:
     ) -> dict[Address, list[Message]]:
         mailboxes = [Mailbox(item, index, self.phases[index].round, mind) for item in items]
         said: dict[Address, list[Message]] = {item: [] for item in items}
-        for message in await play(Scene(self.world, self.speakers, items=mailboxes)):
+        for message in await play(TurnContext(self.world, self.speakers, items=mailboxes)):
             said[message.sender].append(message)
         return said
 
@@ -92,7 +92,7 @@ class Population:
             persona=self.environment.persona(user),
             artifact=self.world.artifact,
             mailbox=Mailbox(user, index, round, mind),
-            cast=self.cast,
+            pipeline=self.pipeline,
             _speakers=self.speakers,
         )
 
@@ -103,8 +103,8 @@ class Population:
         records = [
             record for user in sorted(self.world.records) for record in self.world.records[user]
         ]
-        with blame("sync.fit", self.cast.fit, "the population"):
-            return expect(self.cast.fit.fit(self.world, records), Artifact)
+        with blame("sync.fit", self.pipeline.fit, "the population"):
+            return expect(self.pipeline.fit.fit(self.world, records), Artifact)
 
     def pass_barrier(self, index: int, changes: Changes) -> list[tuple[Address, str]]:
         """Publishes what a phase wrote. Returns the (agent, message) of each note evicted."""
@@ -118,22 +118,24 @@ class Population:
             world.join(self.environment.edges(phase.round, changes.results), phase.round)
         if phase.kind == "fit":
             world.artifact = changes.artifact
-        self.speakers = Speakers(world, self.cast)
+        self.speakers = Speakers(world, self.pipeline)
         return evicted
 
-    def recast(self, cast: Cast) -> None:
+    def use(self, pipeline: Pipeline) -> None:
         """Puts other stages in the slots, from the next turn on."""
-        self.cast, self.speakers = cast, Speakers(self.world, cast)
+        self.pipeline, self.speakers = pipeline, Speakers(self.world, pipeline)
 
     def _plan(self) -> list[Phase]:
-        return plan(self.settings, self.cast)
+        return plan(self.settings, self.pipeline)
 
     async def _play_user(self, index: int, user: Address, mind: Mind, packer: Packer) -> None:
         phase, started = self.phases[index], time.perf_counter()
         case = self.environment.case(user, phase.round) if phase.kind == "case" else None
         agent = self.user_agent(index, user, mind, final=bool(case and case.final))
         reveal = partial(self.environment.reveal, user, phase.round) if phase.reveals else None
-        messages = await play(Scene(self.world, self.speakers, agent, case, reveal, phase.chore))
+        messages = await play(
+            TurnContext(self.world, self.speakers, agent, case, reveal, phase.task)
+        )
         counts: dict[str, float] = {**tally(messages)}
         if case:
             counts["seconds"] = round(time.perf_counter() - started, 4)

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from harp.experiments.analysis import significance
-from harp.experiments.analysis.cases import cases_key
-from harp.experiments.analysis.compare import difference
-from harp.experiments.runs import Run
+from harp.experiments.results.analysis.cases import cases_key
+from harp.experiments.results.analysis.compare import difference
+from harp.experiments.results.statistics import significance
+from harp.experiments.results.stored_run import Run
 from harp.experiments.studies.study import Arm, Study
 from harp.protocols import Frozen
 

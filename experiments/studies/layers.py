@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from harp.experiments.settings.model import Settings
-from harp.experiments.settings.resolve import resolve
-from harp.experiments.settings.slots import check_available
+from harp.experiments.api.settings import resolve
+from harp.experiments.config.settings import Settings
+from harp.experiments.config.slots import check_available
 from harp.experiments.studies.study import Arm, Study, dotted
 from harp.protocols import STAGES
 from harp.protocols.errors import Unavailable

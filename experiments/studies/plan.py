@@ -9,16 +9,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from harp.experiments import running
+from harp.experiments.api import run as running
+from harp.experiments.config.settings import Budget, Settings
 from harp.experiments.datasets.dataset import Dataset
 from harp.experiments.datasets.loading import load_dataset
+from harp.experiments.gateway.minds import check_mind
+from harp.experiments.results.stored_run import Run, list_runs
 from harp.experiments.runner.estimate import Estimate, rehearse
 from harp.experiments.runner.launch import LONGEST_NAME, check_name
-from harp.experiments.runner.minds import check_mind
 from harp.experiments.runner.populate import populate
 from harp.experiments.runner.progress import Watcher
-from harp.experiments.runs import Run, list_runs
-from harp.experiments.settings.model import Budget, Settings
 from harp.experiments.studies import reuse
 from harp.experiments.studies.findings import Findings, Trial
 from harp.experiments.studies.layers import settings_of

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
 
-from harp.experiments.analysis.differences import flat
+from harp.experiments.api.run import CHANGEABLE_ON_RESUME
+from harp.experiments.config.settings import Settings
+from harp.experiments.config.slots import fingerprints, slots_of
 from harp.experiments.datasets.dataset import Dataset
-from harp.experiments.running import CHANGEABLE_ON_RESUME
-from harp.experiments.runs import Run, list_runs
-from harp.experiments.settings.model import Settings
-from harp.experiments.settings.slots import fingerprints, slots_of
+from harp.experiments.results.analysis.differences import flat
+from harp.experiments.results.stored_run import Run, list_runs
 
 _PACING = tuple(key for key in CHANGEABLE_ON_RESUME if key != "base_url")
 

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from pydantic import Field, field_validator
 
 from harp.agents.toml_files import read_toml
-from harp.experiments.analysis.differences import shown
-from harp.experiments.settings.validation import validated
+from harp.experiments.config.validation import validated
+from harp.experiments.results.analysis.differences import shown
 from harp.protocols import STAGES, Frozen, InputError
 from harp.protocols.errors import unknown
 

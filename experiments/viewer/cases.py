@@ -6,14 +6,14 @@ from functools import lru_cache
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from harp.experiments.analysis.misses import misses
-from harp.experiments.runs import Run
-from harp.experiments.trace.reader import Trace
+from harp.experiments.results.analysis.misses import misses
+from harp.experiments.results.stored_run import Run
+from harp.experiments.results.trace.reader import Trace
 from harp.protocols import Address, Result
 from harp.protocols.errors import unknown
 
 
-class Row(NamedTuple):
+class CaseRow(NamedTuple):
     """A user's last case."""
 
     user: str
@@ -39,7 +39,7 @@ def verdict(trace: Trace, result: Result) -> str:
     return "hit" if result.rank == 1 else "miss"
 
 
-ORDERS: dict[str, Callable[[Row], Any]] = {
+ORDERS: dict[str, Callable[[CaseRow], Any]] = {
     "user": lambda row: (not row.user.isdecimal(), row.user.zfill(24 * row.user.isdecimal())),
     "rank": lambda row: (row.rank is None, row.rank or 0),
     "result": lambda row: (row.verdict, row.cause),
@@ -49,14 +49,14 @@ ORDERS: dict[str, Callable[[Row], Any]] = {
 }
 
 
-def rows(trace: Trace) -> Sequence[Row]:
+def rows(trace: Trace) -> Sequence[CaseRow]:
     record, run = trace.record, Run(trace.record.name, trace.store.path)
     if record.status == "done":
         return _remembered(run, (record.created, record.seconds))
     return _read(run)
 
 
-def choose(found: Sequence[Row], search: str, show: str, sort: str) -> list[Row]:
+def choose(found: Sequence[CaseRow], search: str, show: str, sort: str) -> list[CaseRow]:
     """`show` is a verdict, a cause of miss or `traced`. `sort` is a column; `-` reverses it."""
     if (column := sort.removeprefix("-")) not in ORDERS:
         raise unknown("column", column, ORDERS)
@@ -71,7 +71,7 @@ def choose(found: Sequence[Row], search: str, show: str, sort: str) -> list[Row]
     return sorted(kept, key=ORDERS[column], reverse=sort.startswith("-"))
 
 
-def rank_spread(found: Sequence[Row]) -> list[tuple[str, int]]:
+def rank_spread(found: Sequence[CaseRow]) -> list[tuple[str, int]]:
     """How many targets came at each of the first ten places, lower, and nowhere."""
     counts = Counter(row.rank and min(row.rank, 11) for row in found)
     last = max(filter(None, counts), default=0)
@@ -80,11 +80,11 @@ def rank_spread(found: Sequence[Row]) -> list[tuple[str, int]]:
 
 
 @lru_cache(maxsize=8)
-def _remembered(run: Run, version: tuple[float, float]) -> Sequence[Row]:
+def _remembered(run: Run, version: tuple[float, float]) -> Sequence[CaseRow]:
     return _read(run)
 
 
-def _read(run: Run) -> Sequence[Row]:
+def _read(run: Run) -> Sequence[CaseRow]:
     with run.traced() as trace:
         results = list(trace.log.results(final=True))
         causes = misses(run) if results else {}
@@ -100,7 +100,7 @@ def _read(run: Run) -> Sequence[Row]:
             titles = (trace.name(target) if target else "", trace.name(pick) if pick else "")
             taken = [bool(result.target) for result in each if trace.loop_round(result.round)]
             about = (last.rank, target, pick, titles, last.failure, len(taken), sum(taken))
-            found.append(Row(last.user, judged, cause, *about, last.user in traced))
+            found.append(CaseRow(last.user, judged, cause, *about, last.user in traced))
         return found
 
 

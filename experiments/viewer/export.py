@@ -7,8 +7,8 @@ from pathlib import Path
 
 from markupsafe import Markup
 
-from harp.experiments.runs import DEFAULT_STORE, Run
-from harp.experiments.trace.files import check_destination
+from harp.experiments.results.stored_run import DEFAULT_STORE, Run
+from harp.experiments.results.trace.files import check_destination
 from harp.experiments.viewer.overview import headline
 from harp.experiments.viewer.rendering import anchor, render, stylesheet
 from harp.experiments.viewer.users import user_page

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from harp.experiments.trace.reader import Trace
+from harp.experiments.results.trace.reader import Trace
 
 CHANGES = ("repaired", "broken", "rose", "fell")
 

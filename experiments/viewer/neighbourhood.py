@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from harp.experiments.trace.turns import Edge
+from harp.experiments.results.trace.turns import Edge
 
 ROW = 35
 REACH = 135

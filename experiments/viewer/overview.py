@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from harp.experiments.analysis.differences import flat
-from harp.experiments.analysis.misses import MEANINGS
-from harp.experiments.analysis.summary import summarise
-from harp.experiments.runs import Run
-from harp.experiments.trace.fitted import fitted
-from harp.experiments.trace.reader import Trace
+from harp.experiments.results.analysis.differences import flat
+from harp.experiments.results.analysis.misses import MEANINGS
+from harp.experiments.results.stored_run import Run
+from harp.experiments.results.summary import summarise
+from harp.experiments.results.trace.fitted import fitted
+from harp.experiments.results.trace.reader import Trace
 from harp.experiments.viewer import cases
 from harp.experiments.viewer.paging import paged
 from harp.store.runs import RunRecord
@@ -25,7 +25,7 @@ CURVES = {
 }
 
 
-class Progress(NamedTuple):
+class Advance(NamedTuple):
     phase: str
     done: int
     total: int
@@ -38,11 +38,11 @@ class Curve(NamedTuple):
     points: list[tuple[int, float]]
 
 
-def progress(trace: Trace) -> Progress:
+def progress(trace: Trace) -> Advance:
     phases, passed = trace.record.phases, trace.record.phases_done
     done = sum(phase.turns for phase in phases[:passed]) + trace.log.turn_count(passed)
     now = phases[min(passed, len(phases) - 1)]
-    return Progress(f"{now.name}, round {now.round}", done, sum(phase.turns for phase in phases))
+    return Advance(f"{now.name}, round {now.round}", done, sum(phase.turns for phase in phases))
 
 
 def headline(trace: Trace) -> dict[str, Any]:

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Callable, Mapping
 
-from harp.experiments.analysis.compare import compare
-from harp.experiments.runs import Run
-from harp.experiments.trace.causes import causes, effects
-from harp.experiments.trace.parting import parting, parting_if_traced
-from harp.experiments.trace.reader import Trace
+from harp.experiments.results.analysis.compare import compare
+from harp.experiments.results.stored_run import Run
+from harp.experiments.results.trace.causes import causes, effects
+from harp.experiments.results.trace.parting import parting, parting_if_traced
+from harp.experiments.results.trace.reader import Trace
 from harp.experiments.viewer.moves import moves
 from harp.experiments.viewer.overview import comparable, headline, run_page
 from harp.experiments.viewer.paging import paged

@@ -10,12 +10,11 @@ from urllib.parse import quote, urlencode
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from harp.experiments.analysis.differences import shown
-from harp.experiments.analysis.metrics import metric_name
-from harp.experiments.cli.output import dollars
-from harp.experiments.printable import printable
-from harp.experiments.trace import gist
-from harp.experiments.trace.records import profile_changes
+from harp.experiments.results.analysis.differences import shown
+from harp.experiments.results.printable import dollars, printable
+from harp.experiments.results.statistics.metrics import metric_name
+from harp.experiments.results.trace import gist
+from harp.experiments.results.trace.records import profile_changes
 from harp.protocols import Address, Message
 from harp.protocols.base import shorten
 from harp.protocols.profiles import CHANNELS

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from harp.experiments.trace.gist import kind
-from harp.experiments.trace.turns import Turn
+from harp.experiments.results.trace.gist import kind
+from harp.experiments.results.trace.turns import LoggedTurn
 from harp.protocols import ENVIRONMENT, STORE, Address, Message
 
 ENVIRONMENT_LANE, OWN_LANE, ITEMS_LANE, USERS_LANE, STORE_LANE = range(5)
@@ -20,7 +20,7 @@ class Arrow(NamedTuple):
     messages: list[Message]
 
 
-def arrows(turn: Turn) -> Sequence[Arrow]:
+def arrows(turn: LoggedTurn) -> Sequence[Arrow]:
     drawn: list[Arrow] = []
     for message in turn.messages:
         ends = tuple(sorted({_lane(each, turn.agent) for each in message.recipients}))

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from harp.experiments.trace.fitted import fitted
-from harp.experiments.trace.reader import Trace
-from harp.experiments.trace.turns import Place, Turn
+from harp.experiments.results.trace.fitted import fitted
+from harp.experiments.results.trace.reader import Trace
+from harp.experiments.results.trace.turns import LoggedTurn, RankedItem
 from harp.experiments.viewer.cases import verdict
 from harp.experiments.viewer.neighbourhood import Drawing, draw
 from harp.experiments.viewer.sequence import arrows
@@ -29,8 +29,8 @@ class Round(NamedTuple):
     """A case, and the turn in which it was ranked."""
 
     result: Result
-    turn: Turn
-    places: Sequence[Place]
+    turn: LoggedTurn
+    places: Sequence[RankedItem]
     ranking: str
     """The id of the message that holds it; empty if there is none."""
     facets: Facets
@@ -82,12 +82,12 @@ def user_page(
     }
 
 
-def _round(trace: Trace, me: Address, result: Result, turns: Sequence[Turn]) -> Round:
+def _round(trace: Trace, me: Address, result: Result, turns: Sequence[LoggedTurn]) -> Round:
     played = [turn for turn in turns if turn.round == result.round]
-    untraced = Turn(0, "", result.round, me, [])
+    untraced = LoggedTurn(0, "", result.round, me, [])
     turn = next((t for t in played if t.places or t.edges), untraced)
     places = turn.places or [
-        Place(rank, Address.item(item), score, "", "", {}, [])
+        RankedItem(rank, Address.item(item), score, "", "", {}, [])
         for rank, (item, score) in enumerate(zip(result.ranking, result.scores, strict=False), 1)
     ]
     trace.learn(place.item for place in places)
@@ -103,7 +103,7 @@ def _round(trace: Trace, me: Address, result: Result, turns: Sequence[Turn]) -> 
     )
 
 
-def _revisions(trace: Trace, turn: Turn) -> list[Revision]:
+def _revisions(trace: Trace, turn: LoggedTurn) -> list[Revision]:
     judged = turn.last(Verdict)
     if proposals := turn.all(Proposal):
         ruling = judged.payload if judged else None

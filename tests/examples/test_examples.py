@@ -7,8 +7,9 @@ import pytest
 from harp.agents.testing import check_mind, check_stage
 from harp.experiments import run, swap
 from harp.protocols import Address, Stopped, Write
+from tests.support import ROOT
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+EXAMPLES = ROOT / "examples"
 POST_MORTEM = {"sync.remember": f"{EXAMPLES}/custom_sync.py:PostMortem"}
 
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harp.agents.domains import Domain
-from harp.graph.gate import HomophilyGate
+from harp.graph.gates import HomophilyGate
 from harp.graph.neighbours import SharedItems
 from harp.graph.world import GraphWorld
 from harp.protocols import Address, Description, Interaction, Offer

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from harp.graph import ChannelWeights, HomophilyGate, echoes, homophily
 from harp.graph.homophily import channel_scores
-from harp.graph.phrases import echoed
+from harp.graph.text.phrases import echoed
 from harp.protocols import ItemProfile, UserProfile
 from tests.support.builders import offer
 from tests.support.profiles import profiles_of

@@ -5,18 +5,18 @@ import socket
 import subprocess
 import time
 from contextlib import suppress
-from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
 from harp.experiments import run
+from tests.support import ROOT
 from tests.support.command import harp
 
 pytestmark = pytest.mark.live
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-BUILD = Path(__file__).parents[2] / "build" / "live"
+BUILD = ROOT / "build" / "live"
 
 
 def server_program():

@@ -6,7 +6,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-SHARED = Path(__file__).parents[3] / "shared" / "data"
+from tests.support import ROOT
+
+SHARED = ROOT.parent / "shared" / "data"
 GENRES = ["Comedy", "Horror", "Western", "Romance", "Documentary", "Animation", "War", "Musical"]
 WORDS = ["Harbour", "Lantern", "Meadow", "Signal", "Orchard", "Comet", "Anchor", "Thistle", "Ember"]
 

@@ -1,6 +1,6 @@
 """Neighbours and the gate as the method states them: pair by pair, with no index and no cache."""
 
-from harp.graph.phrases import fold, split
+from harp.graph.text.phrases import fold, split
 from harp.protocols import keyed_hash
 
 LEVELS = ["inconsistent", "average", "high"]

@@ -7,7 +7,7 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
-from harp.agents.minds.chat.dialect import Dialect
+from harp.agents.minds.chat.capabilities import Capabilities
 from harp.agents.minds.chat.forms import with_text_limit
 from harp.agents.minds.chat.provider import CUT_OFF, Provider
 from harp.agents.minds.chat.question import Question, Questions
@@ -52,7 +52,9 @@ class _Line:
     async def send(self, repairing: Completion | None) -> Completion:
         if repairing and repairing.fault == CUT_OFF:
             self.text_limit = min(self.text_limit or TEXT_LIMIT_AFTER_CUT, TEXT_LIMIT_AFTER_CUT)
-        completion = await self.provider.complete(lambda dialect: self._word(dialect, repairing))
+        completion = await self.provider.complete(
+            lambda capabilities: self._word(capabilities, repairing)
+        )
         if not completion.fault:
             try:
                 self.question.read(completion.text)
@@ -64,13 +66,13 @@ class _Line:
         await self.provider.probe()
 
     def _word(
-        self, dialect: Dialect, repairing: Completion | None
+        self, capabilities: Capabilities, repairing: Completion | None
     ) -> tuple[list[BaseMessage], dict[str, Any]]:
         question = self.question
         fixed, schema = question.prompt.fixed, question.form.schema
         if self.text_limit:
             schema = with_text_limit(schema, self.text_limit)
-        if dialect.output != "schema" or repairing:
+        if capabilities.output != "schema" or repairing:
             fixed += f"\nIt must follow this JSON Schema:\n{json.dumps(schema)}"
         messages: list[BaseMessage] = [
             SystemMessage(fixed),
@@ -86,4 +88,4 @@ class _Line:
                 )
             )
         name = re.sub(r"[^A-Za-z0-9_-]", "_", question.call.operation)[:64]
-        return messages, dialect.body(question.sampling, name, schema)
+        return messages, capabilities.body(question.sampling, name, schema)

@@ -12,7 +12,7 @@ import openai
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from langchain_openai import AzureChatOpenAI, ChatOpenAI
 
-from harp.agents.minds.chat.dialect import Dialect
+from harp.agents.minds.chat.capabilities import Capabilities
 from harp.agents.minds.chat.refusals import explain, redact
 from harp.agents.minds.chat.settings import OPENAI_URL, ChatSettings
 from harp.protocols import InputError
@@ -25,8 +25,8 @@ PROBE_SECONDS = 20
 SUSPICIOUS_SHARE = 0.6
 """A server that counts less than this share of our prompt tokens has probably cut the prompt."""
 
-Wording = Callable[[Dialect], tuple[list[BaseMessage], dict[str, Any]]]
-"""A request's messages and other fields, in a given dialect."""
+Wording = Callable[[Capabilities], tuple[list[BaseMessage], dict[str, Any]]]
+"""A request's messages and other fields, as the server accepts them."""
 
 
 def read_key(url: str, settings: ChatSettings) -> tuple[str, str]:
@@ -66,13 +66,13 @@ class Provider:
         # Other servers tend to ignore the newer name without a word, so it is not their first try.
         fields = ("max_tokens", "max_completion_tokens")
         by_openai = settings.azure_version or urlsplit(url).hostname == "api.openai.com"
-        self._dialect = Dialect(settings.output, fields[::-1] if by_openai else fields)
+        self._capabilities = Capabilities(settings.output, fields[::-1] if by_openai else fields)
         self._first_request: asyncio.Event | None = None
         self._has_answered = False
         self._has_warned = False
 
     async def complete(self, wording: Wording) -> Completion:
-        """One reply. The first request goes alone, so that a dialect is learned just once."""
+        """One reply. The first request goes alone, so that capabilities are learned once."""
         if self._first_request is None:
             self._first_request = asyncio.Event()
         else:
@@ -83,30 +83,32 @@ class Provider:
             self._first_request.set()
 
     async def probe(self) -> None:
-        body = self._dialect.body({"max_tokens": 16}, "probe", None)
+        body = self._capabilities.body({"max_tokens": 16}, "probe", None)
         await self._request([HumanMessage("Say OK.")], body, PROBE_SECONDS)
 
     async def aclose(self) -> None:
         await self._client.root_async_client.close()
 
     async def _negotiate(self, wording: Wording) -> Completion:
-        dialect = began_with = self._dialect
+        capabilities = began_with = self._capabilities
         while True:
             try:
-                completion = await self._request(*wording(dialect), self._settings.timeout)
+                completion = await self._request(*wording(capabilities), self._settings.timeout)
                 break
             except NoReply as error:
-                simpler = dialect.after(str(error)) if error.kind in ("refused", "broken") else None
+                simpler = (
+                    capabilities.after(str(error)) if error.kind in ("refused", "broken") else None
+                )
                 if simpler is None and error.kind == "refused" and not self._has_answered:
-                    simpler = dialect.plainer()
+                    simpler = capabilities.plainer()
                 if simpler is None:
                     raise
-                dialect = simpler
+                capabilities = simpler
         self._has_answered = True
-        if dialect != began_with:
-            if changes := dialect.changes_from(self._dialect):
+        if capabilities != began_with:
+            if changes := capabilities.changes_from(self._capabilities):
                 self._warn(f"{self._model} refused a request; going on with {', '.join(changes)}.")
-            self._dialect = dialect
+            self._capabilities = capabilities
         return completion
 
     async def _request(

@@ -46,7 +46,7 @@ class Questions:
             "max_tokens": settings.max_tokens.get(operation, request.max_tokens),
             "seed": self._replicate,
         }
-        # The dialect that a server turns out to need is left out: it is the same question.
+        # The capabilities that a server turns out to need is left out: it is the same question.
         deciding: list[object] = [
             settings.identity or self.url,
             model,

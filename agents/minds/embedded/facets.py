@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from harp.agents.minds.embedded.terms import era_phrase, stems, strongest
-from harp.graph.phrases import terms
+from harp.graph.text.phrases import terms
 from harp.protocols import FacetsReply, FacetsRequest, FoundFacet, Neighbour, SupportEdge
 
 USER_VOICE = 0.3

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from harp.agents.minds.embedded.terms import card_stems, era_in, share_in, stems
-from harp.graph.phrases import terms
+from harp.graph.text.phrases import terms
 from harp.protocols import (
     NeighbourNote,
     RememberReply,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from harp.agents.minds.embedded.terms import card_stems, era_in, stems
 from harp.graph import homophily
-from harp.graph.phrases import terms, wishes
+from harp.graph.text.phrases import terms, wishes
 from harp.protocols import Candidate, Place, RankReply, RankRequest, Taste, UserProfile
 
 # One set for all data, rounded from a softmax fit to the dev splits of MovieLens and two Amazon
@@ -39,7 +39,7 @@ class Clue(NamedTuple):
     saying: str
 
 
-Found = Iterator[tuple[str, Clue]]
+Clues = Iterator[tuple[str, Clue]]
 """Clues, each with the label of its candidate."""
 Stems = Mapping[str, set[str]]
 
@@ -91,7 +91,7 @@ def _guiding(request: RankRequest) -> UserProfile | None:
     return request.profile
 
 
-def asked_for(name: str, text: str, candidates: Sequence[Candidate]) -> Found:
+def asked_for(name: str, text: str, candidates: Sequence[Candidate]) -> Clues:
     """How much of what a text asks for, and of what it denies, each candidate has."""
     if not text:
         return
@@ -99,16 +99,16 @@ def asked_for(name: str, text: str, candidates: Sequence[Candidate]) -> Found:
     known = {c.label: _stems(c) | stems((c.card.blurb, *c.memory)) for c in candidates}
     # A word that most candidates have cannot tell them apart.
     spread = {stem: sum(stem in has for has in known.values()) for stem in (*wanted, *unwanted)}
-    rarity = {stem: math.log((len(known) + 1) / count) for stem, count in spread.items() if count}
+    idf = {stem: math.log((len(known) + 1) / count) for stem, count in spread.items() if count}
     for said, sign, verb in ((wanted, 1, "fits"), (unwanted, -1, "goes against")):
         for label, has in known.items():
             if met := [stem for stem in said if stem in has]:
-                strength = sign * sum(rarity[stem] for stem in met) / sum(rarity.values())
+                strength = sign * sum(idf[stem] for stem in met) / sum(idf.values())
                 saying = f"{verb} the {name} ({_listed(said[stem] for stem in met)})"
                 yield label, Clue(name, strength, saying)
 
 
-def _matched(name: str, wanted: Mapping[str, float], known: Stems, saying: str) -> Found:
+def _matched(name: str, wanted: Mapping[str, float], known: Stems, saying: str) -> Clues:
     parts = [(phrase, weight, terms(phrase).keys()) for phrase, weight in wanted.items()]
     every = {stem for _, _, asked in parts for stem in asked}
     for label, has in known.items():
@@ -119,7 +119,7 @@ def _matched(name: str, wanted: Mapping[str, float], known: Stems, saying: str) 
                 yield label, Clue(name, strength, f"{saying} ({_listed(found)})")
 
 
-def _from_profile(me: UserProfile | None, candidates: Sequence[Candidate], known: Stems) -> Found:
+def _from_profile(me: UserProfile | None, candidates: Sequence[Candidate], known: Stems) -> Clues:
     if me is None:
         return
     interests = dict.fromkeys(me.interests, SECONDARY) | dict.fromkeys(me.primary_interests, 1.0)
@@ -134,7 +134,7 @@ def _from_profile(me: UserProfile | None, candidates: Sequence[Candidate], known
             yield each.label, Clue("match", match, f"its profile matches the user's by {match:.2f}")
 
 
-def _from_standing(candidates: Sequence[Candidate]) -> Found:
+def _from_standing(candidates: Sequence[Candidate]) -> Clues:
     for each in candidates:
         count, rating = each.card.count, each.card.rating
         if count:
@@ -145,7 +145,7 @@ def _from_standing(candidates: Sequence[Candidate]) -> Found:
             yield each.label, Clue("rating", trust * (rating - USUAL_RATING), f"rated {rating:.1f}")
 
 
-def _from_facets(facets: Sequence[Taste], candidates: Sequence[Candidate], known: Stems) -> Found:
+def _from_facets(facets: Sequence[Taste], candidates: Sequence[Candidate], known: Stems) -> Clues:
     topics = {}
     for facet in facets:
         if (era := era_in(facet.text)) is None:

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from harp.agents.minds.embedded.terms import share_in, stems, strongest
-from harp.graph.phrases import terms
+from harp.graph.text.phrases import terms
 from harp.protocols import ItemCard, ReflectReply, ReflectRequest, Tally
 
 MEDIUM = 0.5

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from harp.graph.phrases import terms
+from harp.graph.text.phrases import terms
 from harp.protocols import ItemCard
 
 _ERA = re.compile(r"\bfrom around (\d{4})\b")

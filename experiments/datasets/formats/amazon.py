@@ -11,7 +11,7 @@ from harp.experiments.datasets.formats.plain import (
     read_surveyed,
 )
 from harp.experiments.datasets.formats.survey import survey
-from harp.experiments.datasets.items import LONGEST_ATTRIBUTE, Row
+from harp.experiments.datasets.items import LONGEST_ATTRIBUTE, Cells
 from harp.experiments.datasets.reading import Reading
 from harp.experiments.datasets.tables import File, Folder, read_table
 from harp.experiments.datasets.tables.delimited import Dialect, read_delimited
@@ -63,7 +63,7 @@ def ratings_only(folder: Folder, reading: Reading) -> tuple[File, Dialect] | Non
     return None
 
 
-def _item(item_id: str, row: Row, place: str) -> Item:
+def _item(item_id: str, row: Cells, place: str) -> Item:
     brand = prose(row.get("brand") or row.get("store"), place).removeprefix("by ")
     brand = re.sub(r"^Visit Amazon's (.+) Page$", r"\1", brand)
     title = row.get("title")

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
+from harp.experiments.config.data import Format
 from harp.experiments.datasets.columns import key
 from harp.experiments.datasets.dataset import Dataset
 from harp.experiments.datasets.formats import amazon, instructrec, movielens, plain, recbole, yelp
 from harp.experiments.datasets.formats.survey import survey
 from harp.experiments.datasets.reading import Reading
-from harp.experiments.datasets.settings import Format
 from harp.experiments.datasets.tables import Folder
 
 READERS: dict[Format, Callable[[Folder, Reading], Dataset]] = {

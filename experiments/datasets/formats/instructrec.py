@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from harp.experiments.config.data import Columns
 from harp.experiments.datasets.columns import key, require
 from harp.experiments.datasets.dataset import Dataset, User
 from harp.experiments.datasets.formats.pickles import read_columns
 from harp.experiments.datasets.formats.plain import from_tables
 from harp.experiments.datasets.formats.yelp import business
-from harp.experiments.datasets.items import Row, make_item
+from harp.experiments.datasets.items import Cells, make_item
 from harp.experiments.datasets.reading import Reading, counted
-from harp.experiments.datasets.settings import Columns
 from harp.experiments.datasets.tables import File, Folder, Table, read_table
 from harp.experiments.datasets.tables.table import numbered
 from harp.experiments.datasets.times import times
@@ -182,7 +182,7 @@ def _with_cases(
     return replace(dataset, users=users)
 
 
-def _item(item_id: str, row: Row, place: str) -> Item:
+def _item(item_id: str, row: Cells, place: str) -> Item:
     """Yelp's description is `key: value | key: value`. The others' is free text."""
     description = as_text(row.get("description"))
     _, *pieces = _YELP_FIELD.split(description)

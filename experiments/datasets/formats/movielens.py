@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import pandas as pd
 
+from harp.experiments.config.data import Columns
 from harp.experiments.datasets.columns import require
 from harp.experiments.datasets.dataset import Dataset
 from harp.experiments.datasets.formats.plain import from_tables, labelled, read_surveyed
 from harp.experiments.datasets.formats.survey import survey
 from harp.experiments.datasets.reading import Reading
-from harp.experiments.datasets.settings import Columns
 from harp.experiments.datasets.tables import File, Folder, Table, read_table
 from harp.experiments.datasets.tables.delimited import Dialect, read_delimited
 from harp.experiments.datasets.tables.table import numbered

@@ -8,7 +8,7 @@ from harp.experiments.datasets.columns import key
 from harp.experiments.datasets.dataset import Dataset
 from harp.experiments.datasets.formats.plain import labelled, read_surveyed
 from harp.experiments.datasets.formats.survey import survey
-from harp.experiments.datasets.items import Row
+from harp.experiments.datasets.items import Cells
 from harp.experiments.datasets.reading import Reading
 from harp.experiments.datasets.tables import Folder
 from harp.experiments.datasets.tables.records import literal
@@ -39,7 +39,7 @@ def read(folder: Folder, reading: Reading) -> Dataset:
     return labelled(dataset, reading, folder.name, "yelp", "local")
 
 
-def business(item_id: str, row: Row, place: str) -> Item:
+def business(item_id: str, row: Cells, place: str) -> Item:
     """Stars and the count of reviews come with the catalogue, and are used as given."""
     attributes: dict[str, tuple[str, ...]] = {}
     city = ("city", prose(row.get("city"), place))

@@ -9,9 +9,9 @@ import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
+from harp.experiments.config.data import Columns
 from harp.experiments.datasets.columns import recognised
 from harp.experiments.datasets.reading import Reading
-from harp.experiments.datasets.settings import Columns
 from harp.protocols import InputError
 
 HEADER_WITHIN = 50

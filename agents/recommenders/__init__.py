@@ -1,0 +1,1 @@
+"""The baselines: classic, trained, and other papers' agents. Each is made of ordinary stages."""

@@ -1,0 +1,132 @@
+"""Popularity, ItemKNN and EASE. None ever holds a table of users by items, or items by items
+beyond a stated size."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from pydantic import PositiveFloat, PositiveInt
+from scipy.linalg import lapack
+from scipy.sparse import csr_array
+
+from harp.agents.recommenders.model import Arrays, Model, save
+from harp.agents.stages.understand.scored import by_score
+from harp.graph.matrix import Floats, Ints, Matrix
+from harp.protocols import (
+    Artifact,
+    Facets,
+    Fitter,
+    InputError,
+    Pitch,
+    Ranker,
+    Ranking,
+    Turn,
+    WarmupRecord,
+    World,
+)
+from harp.protocols.errors import Unavailable
+
+_BLOCK = 512
+
+
+class PopularityRanker(Ranker):
+    """Orders the candidates by how many users are known to have them."""
+
+    async def rank(self, turn: Turn, pitches: Sequence[Pitch], facets: Facets) -> Ranking:
+        counts = [pitch.card.count for pitch in pitches]
+        return by_score(pitches, counts, [f"Users who have it: {count}." for count in counts])
+
+
+class ItemKnn(Fitter):
+    """Item-based neighbours: a candidate's cosine with each item of the history, summed."""
+
+    def fit(self, world: World, records: Sequence[WarmupRecord]) -> Artifact:
+        matrix = world.derived(Matrix)
+        return save("itemknn", matrix.addresses, {"rows": matrix.rows, "columns": matrix.columns})
+
+
+class Ease(Fitter):
+    """EASE (Steck, 2019): a ridge regression of each item on all the others."""
+
+    penalty: PositiveFloat = 250
+    largest: PositiveInt = 12_000
+    """The side of the largest dense matrix to invert: the fewer of the users and the items."""
+
+    def fit(self, world: World, records: Sequence[WarmupRecord]) -> Artifact:
+        matrix = world.derived(Matrix)
+        if (side := min(matrix.sparse.shape)) > self.largest:
+            raise Unavailable(
+                f"EASE would invert a matrix of {side:,} by {side:,}, which takes "
+                f"{side**2 * 8 / 2**30:.1f} GiB. Raise sync.fit.largest, or set data.k_core."
+            )
+        # The inverse is far larger than the edges that decide it, so it is made when loaded.
+        arrays = {"rows": matrix.rows, "columns": matrix.columns, "penalty": np.array(self.penalty)}
+        return save("ease", matrix.addresses, arrays)
+
+
+class _EdgeModel(Model):
+    def __init__(self, arrays: Arrays) -> None:
+        super().__init__(arrays)
+        rows, columns = arrays["rows"], arrays["columns"]
+        shape = len(self.items), int(rows.max()) + 1
+        self.audiences = csr_array((np.ones(len(rows)), (columns, rows)), shape)
+
+
+class NeighbourModel(_EdgeModel):
+    def __init__(self, arrays: Arrays) -> None:
+        super().__init__(arrays)
+        lengths = np.sqrt(np.maximum(self.audiences.sum(axis=1), 1))
+        self._unit = csr_array(self.audiences / lengths[:, None])
+
+    def score_all(self, turn: Turn) -> Floats:
+        scores: Floats = self._unit @ self._unit[self.history(turn)].sum(axis=0)
+        return scores
+
+
+def _inverted(gram: Floats) -> Floats:
+    """By Cholesky, in place, so that there is never a second matrix of this size."""
+    factor, failed = lapack.dpotrf(gram.T, overwrite_a=True)
+    if failed:
+        raise InputError("EASE cannot invert its matrix. Raise sync.fit.penalty.")
+    inverse: Floats = lapack.dpotri(factor, overwrite_c=True)[0].T
+    for row in range(len(inverse)):
+        inverse[row, row:] = inverse[row:, row]
+    return inverse
+
+
+class EaseModel(_EdgeModel):
+    """With P = (X'X + λI)⁻¹, an item j outside the history x scores -(xP)ⱼ / Pⱼⱼ.
+
+    With more items than users, P is never formed: λP = I - X'(XX' + λI)⁻¹X.
+    """
+
+    def __init__(self, arrays: Arrays) -> None:
+        super().__init__(arrays)
+        audiences = self.audiences
+        self._by_users = audiences.shape[1] < audiences.shape[0]
+        side = csr_array(audiences.T) if self._by_users else audiences
+        gram = np.empty((side.shape[0], side.shape[0]))
+        for start in range(0, len(gram), _BLOCK):
+            gram[start : start + _BLOCK] = (side[start : start + _BLOCK] @ side.T).toarray()
+        gram[np.diag_indices_from(gram)] += float(arrays["penalty"])
+        self._inverse = _inverted(gram)
+        if self._by_users:
+            blocks = (audiences[at : at + _BLOCK] for at in range(0, audiences.shape[0], _BLOCK))
+            explained = [(b.toarray() * (b @ self._inverse)).sum(axis=1) for b in blocks]
+            self._diagonal: Floats = 1 - np.concatenate(explained)
+        else:
+            self._diagonal = -np.diag(self._inverse)
+
+    def score_all(self, turn: Turn) -> Floats:
+        history = self.history(turn)
+        if self._by_users:
+            shared: Floats = self.audiences[history].sum(axis=0)
+            weighted: Floats = self.audiences @ self._times_inverse(shared)
+        else:
+            weighted = self._times_inverse(np.bincount(history, minlength=len(self.items)))
+        scores: Floats = weighted / self._diagonal
+        return scores
+
+    def _times_inverse(self, row: Floats | Ints) -> Floats:
+        # A sparse product reads the rows that it needs in place; indexing would copy them.
+        product: Floats = (csr_array(row[None, :], dtype=float) @ self._inverse)[0]
+        return product

@@ -1,0 +1,1 @@
+"""Sync: memories, reflection and fitting."""

@@ -1,0 +1,1 @@
+"""Transmit: whom an agent asks, and what is answered."""

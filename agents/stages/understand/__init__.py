@@ -1,0 +1,1 @@
+"""Understand: facets and rankings. Gates are in `harp.graph`, beside homophily."""

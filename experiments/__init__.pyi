@@ -1,0 +1,51 @@
+from .api.prune import delete_runs, prune
+from .api.recommend import Recommendation, recommend
+from .api.run import estimate, resume, run
+from .api.simulate import simulate
+from .config.data import DataSettings
+from .config.settings import Settings
+from .datasets.dataset import Dataset
+from .datasets.description import describe_dataset
+from .datasets.loading import from_frames, load_dataset
+from .report.writing import write_report
+from .results.analysis.compare import Comparison, compare
+from .results.analysis.misses import misses
+from .results.stored_run import Run, list_runs, open_run
+from .results.summary import Summary
+from .studies.ablate import ablate, plan_study, sweep
+from .studies.findings import Findings
+from .studies.study import Study
+from .studies.swap import swap
+from .viewer.export import export_page
+
+__all__ = [
+    "Comparison",
+    "DataSettings",
+    "Dataset",
+    "Findings",
+    "Recommendation",
+    "Run",
+    "Settings",
+    "Study",
+    "Summary",
+    "ablate",
+    "compare",
+    "delete_runs",
+    "describe_dataset",
+    "estimate",
+    "export_page",
+    "from_frames",
+    "list_runs",
+    "load_dataset",
+    "misses",
+    "open_run",
+    "plan_study",
+    "prune",
+    "recommend",
+    "resume",
+    "run",
+    "simulate",
+    "swap",
+    "sweep",
+    "write_report",
+]

@@ -1,1 +1,0 @@
-"""Metrics, and the statistics that say whether a difference is noise."""

@@ -1,0 +1,57 @@
+"""Making a store smaller: deleting runs, pruning the cache, and compacting the file."""
+
+import time
+from pathlib import Path
+
+from harp.experiments.results.stored_run import DEFAULT_STORE, Run, open_run
+from harp.protocols import Frozen, InputError
+from harp.store import Store
+
+_DAY = 86_400
+
+
+class Pruned(Frozen):
+    calls_removed: int
+    calls_left: int
+    bytes_before: int
+    bytes_after: int
+
+
+def delete_runs(*runs: str | Run, store: str | Path = DEFAULT_STORE) -> None:
+    """Removes runs, and datasets that no other run uses. Their paid calls stay in the cache."""
+    # Every name is looked up first, so that one mistake deletes nothing.
+    for run in dict.fromkeys([open_run(each, store) for each in runs]):
+        with Store(run.store) as opened:
+            opened.runs.delete(run.name)
+
+
+def prune(
+    store: str | Path = DEFAULT_STORE,
+    *,
+    orphans: bool = False,
+    older_than: float | None = None,
+    model: str | None = None,
+    dry_run: bool = False,
+) -> Pruned:
+    """Removes the cached calls that meet every condition given, and compacts the file.
+
+    With no condition, none is removed. Those that an unfinished run paid for never are.
+    `orphans` are the calls of deleted runs, and `older_than` is in days.
+    """
+    if older_than is not None and not older_than >= 0:
+        raise InputError(f"--older-than is a number of days, 0 or more, not {older_than}.")
+    with Store(store) as opened:
+        if busy := [run.name for run in opened.runs.all() if run.status == "running"]:
+            raise InputError(f"Run {busy[0]!r} is under way in {store}. Wait for it, or stop it.")
+        size, count, removed = opened.size(), opened.calls.count(), 0
+        if orphans or older_than is not None or model is not None:
+            before = None if older_than is None else time.time() - older_than * _DAY
+            removed = opened.calls.prune(orphans, before, model, dry_run=dry_run)
+        if not dry_run:
+            opened.compact()
+        return Pruned(
+            calls_removed=removed,
+            calls_left=count - removed,
+            bytes_before=size,
+            bytes_after=opened.size(),
+        )

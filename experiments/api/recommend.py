@@ -1,0 +1,211 @@
+"""Recommendations from the whole catalogue, by the population that a run left."""
+
+import difflib
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from harp.agents import tasks
+from harp.agents.blocking import wait_for
+from harp.agents.stages.transmit.retrieve import GraphAndText
+from harp.agents.turn import TurnContext, play
+from harp.agents.user import UserAgent, carrying
+from harp.experiments.api.settings import change
+from harp.experiments.datasets.split import interactions_in, ordered
+from harp.experiments.gateway.ledger import Ledger
+from harp.experiments.gateway.minds import check_mind, make_mind
+from harp.experiments.results.stored_run import DEFAULT_STORE, Run, open_run
+from harp.experiments.runner.driver import replay
+from harp.experiments.runner.populate import populate
+from harp.experiments.runner.population import Population
+from harp.graph.text.phrases import wishes
+from harp.graph.text.tfidf import Texts
+from harp.graph.world import GraphWorld
+from harp.protocols import (
+    Address,
+    Case,
+    Failure,
+    Frozen,
+    InputError,
+    Interaction,
+    ItemBuilt,
+    Mind,
+    Placing,
+    Ranking,
+    UserBuilt,
+)
+from harp.protocols.errors import unknown
+from harp.store import Store
+
+MOST_ITEMS = 1000
+LONGEST_REQUEST = 4000
+_CHANGEABLE = ("model", "base_url", "mind", "chat", "budget", "transmit", "understand")
+
+
+class Recommendation(Frozen):
+    item: str
+    title: str
+    score: float
+    reason: str
+
+
+def recommend(
+    run: str | Run,
+    user: str | None = None,
+    *,
+    request: str = "",
+    likes: Sequence[str] = (),
+    top: int = 10,
+    settings: Mapping[str, Any] | None = None,
+    store: str | Path = DEFAULT_STORE,
+) -> list[Recommendation]:
+    """The best items that a user does not have, best first. The run is left as it was.
+
+    Without `user`, it is for someone new, known by `likes` (ids or titles) and `request` alone.
+    """
+    run, likes = open_run(run, store), [likes] if isinstance(likes, str) else likes
+    _check(run, user, request, likes, top, settings or {})
+    resolved = change(run.settings, {"budget": "none", **(settings or {})})
+    check_mind(resolved)
+    population = populate(run.dataset(), resolved)
+    with Store(run.store, read_only=not resolved.uses_chat) as opened:
+        record = opened.runs.get(run.name)
+        address = _address(population, user, bool(likes))
+        replay(population, opened.log(record.id))
+        _reveal_everything(population)
+        _add_likes(population.world, address, likes)
+        mind = make_mind(resolved, Ledger(opened.calls, None, resolved))
+        placings = wait_for(_Consultation(population, address, request, mind).placings(top))
+    listing = population.world.listing
+    return [
+        Recommendation(item=p.item.id, title=listing(p.item).title, score=p.score, reason=p.reason)
+        for p in placings
+    ]
+
+
+def _check(
+    run: Run,
+    user: str | None,
+    request: str,
+    likes: Sequence[str],
+    top: int,
+    settings: Mapping[str, Any],
+) -> None:
+    if user is None and not (request.strip() or likes):
+        raise InputError("Name a user, or describe a new one with --like ITEM or --request TEXT.")
+    if not 1 <= top <= MOST_ITEMS:
+        raise InputError(f"--top must be from 1 to {MOST_ITEMS:,}, not {top}.")
+    if len(request) > LONGEST_REQUEST:
+        raise InputError(f"A request is limited to {LONGEST_REQUEST:,} characters. Shorten it.")
+    if fixed := [key for key in settings if key.partition(".")[0] not in _CHANGEABLE]:
+        raise InputError(
+            f"{fixed[0]} was settled by the run. These can change: {', '.join(_CHANGEABLE)}."
+        )
+    if run.record.status != "done":
+        raise InputError(f"Run {run.name!r} is not finished. First: {run.command('resume')}")
+
+
+def _address(population: Population, user: str | None, is_described: bool) -> Address:
+    # No reader lets an empty id through, so it is free for someone new.
+    address, known = Address.user("" if user is None else str(user)), population.environment.split
+    if user is None or address in known.touched:
+        return address
+    if not is_described:
+        remedy = "For someone new, leave the user out and give --like or --request."
+        raise unknown("user", address.id, (each.id for each in known.touched), remedy)
+    warnings.warn(f"User {user!r} is not in the data, so is taken to be new.", stacklevel=1)
+    return address
+
+
+def _reveal_everything(population: Population) -> None:
+    """Nothing is being tested any more, so the held-out interactions join the graph."""
+    world, rows = population.world, population.environment.dataset.interactions
+    last_two = ordered(rows, world.seed).groupby("user", sort=False).tail(2)
+    edges = [e for e in interactions_in(last_two) if not world.graph.has_edge(e.user, e.item)]
+    world.join(edges, population.phases[-1].round)
+
+
+def _add_likes(world: GraphWorld, user: Address, likes: Sequence[str]) -> None:
+    world.introduce([user])
+    if items := [_find(world, str(name)) for name in likes]:
+        now = max(edge["time"] for _, _, edge in world.graph.edges(data=True))
+        new = [item for item in items if not world.graph.has_edge(user, item)]
+        world.join((Interaction(user, item, now) for item in new), round=0)
+
+
+def _find(world: GraphWorld, name: str) -> Address:
+    """By id, by title, or by part of one. Of several, the one that most users have."""
+    if name in world.listings or Address.item(name) in world.graph:
+        return Address.item(name)
+    wanted = name.strip().casefold()
+    titles = {Address.item(id): item.title for id, item in world.listings.items()}
+    found = [item for item, title in titles.items() if wanted and wanted in title.casefold()]
+    if found:
+        return max(found, key=lambda item: (titles[item].casefold() == wanted, world.count(item)))
+    nearest = difflib.get_close_matches(name[:200], list(titles.values()), n=1, cutoff=0.5)
+    hint = f"Did you mean {nearest[0]!r}?" if nearest else "Give an id, or part of a title."
+    raise InputError(f"No item has the id or title {name!r}. {hint}")
+
+
+class _Consultation:
+    """One more turn, after the run's last barrier."""
+
+    def __init__(self, population: Population, user: Address, request: str, mind: Mind) -> None:
+        self._population, self._world = population, population.world
+        self._user, self._mind = user, mind
+        self._phase = len(population.phases) - 1
+        named = ", ".join(self._world.domain.named_in(request))
+        self._request = f"{request} ({named})" if named else request.strip()
+
+    async def placings(self, top: int) -> Sequence[Placing]:
+        population, retriever = self._population, self._population.pipeline.retrieve
+        wanted = wishes(self._request)[0]
+        if wanted and not Texts.of(self._world).meeting(wanted).any():
+            warnings.warn("No item has any word of the request. Try others.", stacklevel=1)
+        if self._request and not retriever.reads_requests:
+            # The method's ranker will not read the request either, so it is left no choice.
+            retriever = GraphAndText(count=top)
+        enough = retriever.model_copy(update={"count": max(top, retriever.count)})
+        population.use(replace(population.pipeline, retrieve=enough))
+        try:
+            if not (candidates := self._agent().retrieve(self._world)):
+                return ()
+            await self._build_profiles([*self._world.graph.neighbors(self._user), *candidates])
+            case = Case(candidates=candidates)
+            said = await play(TurnContext(self._world, population.speakers, self._agent(), case))
+        finally:
+            await self._mind.aclose()
+        causes = [failure.cause for failure in carrying(Failure, said).values()]
+        for ranking in carrying(Ranking, said).values():
+            if causes:
+                warnings.warn(f"This is ranked without the model. {causes[0]}", stacklevel=1)
+            return ranking.placings[:top]
+        raise InputError(f"The model gave no ranking. {causes[0]} Try again, or another --model.")
+
+    def _agent(self) -> UserAgent:
+        agent = self._population.user_agent(self._phase, self._user, self._mind, final=True)
+        agent.instruction = self._request
+        return agent
+
+    async def _build_profiles(self, items: Sequence[Address]) -> None:
+        """For those who took no part in the run."""
+        population, world = self._population, self._world
+        missing = [item for item in items if world.profile(item) is None]
+        said = [
+            message
+            for each in (await population.build_items(self._phase, missing, self._mind)).values()
+            for message in each
+        ]
+        if (agent := self._agent()).me.history:
+            agent.instruction = ""
+            said += await play(
+                TurnContext(world, population.speakers, agent, task=tasks.build_profile)
+            )
+        built = {
+            m.sender: m.payload.profile
+            for m in said
+            if isinstance(m.payload, ItemBuilt | UserBuilt)
+        }
+        world.publish(built, {})

@@ -1,1 +1,0 @@
-"""The systems that HARP is compared with, each made of ordinary stages."""

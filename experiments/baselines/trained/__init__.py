@@ -1,1 +1,0 @@
-"""Models that are trained with PyTorch. Only `fitters` can be imported without it."""

@@ -1,0 +1,68 @@
+"""`harp run` and `harp resume`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from harp.experiments.cli import options as o
+from harp.experiments.cli.output import show_json
+from harp.experiments.cli.progress import watching
+from harp.experiments.cli.results import show_estimate, show_run
+
+if TYPE_CHECKING:
+    from harp.experiments.config.settings import Settings
+
+
+@o.with_run_flags
+def run(data: o.Data, flags: o.RunFlags, name: o.Name = None) -> None:
+    """Run a population on a dataset, and score it."""
+    from harp.experiments.api.settings import resolve
+
+    run_or_estimate(data, resolve(flags.settings(), flags.config), name, flags)
+
+
+def run_or_estimate(data: str, settings: "Settings", name: str | None, flags: o.RunFlags) -> None:
+    with watching() as watch:
+        from harp.experiments.api.run import estimate_resolved, run_resolved
+
+        if flags.dry_run:
+            estimate = estimate_resolved(data, settings, flags.store, watch)
+        else:
+            finished = run_resolved(data, settings, name, flags.store, watch)
+    if flags.dry_run:
+        (show_json if flags.json else show_estimate)(estimate)
+    else:
+        show_run(finished, flags.json)
+
+
+def resume(
+    run: o.RunName,
+    retry_failed: Annotated[
+        bool, Option("--retry-failed", help="Try failed requests again, as a new run.")
+    ] = False,
+    name: o.Name = None,
+    assignments: o.Assignments = None,
+    base_url: o.BaseUrl = None,
+    concurrency: o.Concurrency = None,
+    workers: o.Workers = None,
+    cluster: o.Cluster = None,
+    budget: o.Budget = None,
+    store: o.StoreFile = o.DEFAULT_STORE,
+    json: o.Json = False,
+) -> None:
+    """Carry on a run that stopped, paying for nothing twice."""
+    settings = o.overrides(
+        assignments,
+        base_url=base_url,
+        concurrency=concurrency,
+        workers=workers,
+        cluster=cluster,
+        budget=budget,
+    )
+    with watching() as watch:
+        from harp.experiments.api import run as running
+
+        finished = running.resume(
+            run, settings, store=store, retry_failed=retry_failed, name=name, watch=watch
+        )
+    show_run(finished, json)

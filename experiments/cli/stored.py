@@ -1,0 +1,69 @@
+"""`harp runs` and `harp export`."""
+
+from datetime import datetime
+from json import dumps
+from typing import Annotated
+
+from typer import Option
+
+from harp.experiments.cli import options as o
+from harp.experiments.cli.output import say, show, show_json, table
+
+
+def runs(
+    delete: Annotated[
+        list[str] | None, Option(metavar="RUN", help="Delete a run first. May be repeated.")
+    ] = None,
+    store: o.StoreFile = o.DEFAULT_STORE,
+    json: o.Json = False,
+) -> None:
+    """List the runs in a store."""
+    from harp.experiments.api.prune import delete_runs
+    from harp.experiments.results.stored_run import list_runs
+
+    if delete:
+        delete_runs(*delete, store=store)
+        say(f"Deleted {', '.join(delete)}. Paid calls stay cached; `harp prune` shrinks the file.")
+    listed = [(run, run.record, run.summary) for run in list_runs(store)]
+    if json:
+        show_json(
+            [
+                {**summary.model_dump(), "cause": record.cause, "created": _date(record.created)}
+                for _, record, summary in listed
+            ]
+        )
+        return
+    if not listed:
+        show(f"There are no runs in {store} yet. Try: harp run demo")
+        return
+    rows = [
+        [
+            run.name,
+            summary.status,
+            summary.preset,
+            summary.dataset + " (dev)" * (summary.split == "dev"),
+            summary.mind.partition(" at ")[0],
+            f"{summary.users:,}",
+            f"{summary.metrics['hit@1']:.3f}" if summary.metrics else "",
+        ]
+        for run, _, summary in listed
+    ]
+    show(table(["run", "status", "preset", "data", "mind", "cases", "Hit@1"], rows, numbers_from=5))
+    for run, record, _ in listed:
+        if record.cause:
+            show("", f"{run.name}: {record.cause}", f"  {run.command('resume')}")
+
+
+def export(run: o.RunName, store: o.StoreFile = o.DEFAULT_STORE, json: o.Json = False) -> None:
+    """Write a run's test cases, or a closed loop's slates, as JSON lines."""
+    from harp.experiments.results.stored_run import open_run
+
+    opened = open_run(run, store)
+    if (status := opened.record.status) != "done":
+        say(f"Warning: run {run!r} is {status}; these are its test cases so far.", "yellow")
+    for case in opened.export():
+        print(dumps(case))
+
+
+def _date(timestamp: float) -> str:
+    return datetime.fromtimestamp(timestamp).astimezone().isoformat(timespec="seconds")

@@ -1,0 +1,204 @@
+"""Lays a preset, a file and overrides over one another. Later layers win."""
+
+import copy
+import json
+import os
+import re
+import tomllib
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from harp.agents.toml_files import read_toml
+from harp.experiments.config import registry
+from harp.experiments.config.presets import PRESETS
+from harp.experiments.config.settings import EMBEDDED, Settings
+from harp.experiments.config.slots import group_of, implementation, make_stage
+from harp.experiments.config.validation import SettingError, setting_names, validated
+from harp.protocols import STAGES, InputError, Stage
+from harp.protocols.errors import unknown
+from harp.protocols.stages import SLOTS
+
+Tree = dict[str, Any]
+UserReader = Callable[[str], list[str]]
+"""Reads the ids in the file that the setting `users` names."""
+MOST_EXTENDS = 16
+_OF_THE_METHOD = ("phases", "activities", "profile_first", "reflection_passes", "memory_notes")
+
+
+def resolve(
+    overrides: Mapping[str, Any] = {},
+    config: str | Path | None = None,
+    read_users: UserReader | None = None,
+) -> Settings:
+    """Settings from the preset that the overrides or the file name, by default `harp`."""
+    from_file = read_toml(Path(config)) if config else {}
+    preset = str(overrides.get("preset") or from_file.get("preset") or "harp")
+    tree = _preset(preset)
+    try:
+        _overlay(tree, from_file)
+        _overlay(tree, {**overrides, "preset": Path(preset).stem})
+        return _finish(tree, read_users)
+    except SettingError as error:
+        files = [file for file in (config, preset) if file and Path(file).is_file()]
+        place = "" if error.setting in overrides else _place_of(error.setting, files)
+        raise InputError(f"{place}{error}") from None
+
+
+def change(
+    settings: Settings, overrides: Mapping[str, Any], read_users: UserReader | None = None
+) -> Settings:
+    """The same settings but for `overrides`. A new `preset` replaces the whole method."""
+    tree = settings.model_dump(mode="json")
+    if preset := overrides.get("preset"):
+        tree = {key: value for key, value in tree.items() if key not in _OF_THE_METHOD}
+        tree |= _preset(str(preset))
+        overrides = {**overrides, "preset": Path(preset).stem}
+    if overrides.get("model") == EMBEDDED:
+        overrides = {"base_url": "", **overrides}
+    if "base_url" in overrides:
+        tree["chat"]["identity"] = ""
+    _overlay(tree, overrides)
+    return _finish(tree, read_users)
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
+    """`KEY=VALUE` pairs. A value is TOML or JSON where it parses as such, and otherwise text."""
+    parsed: dict[str, Any] = {}
+    for assignment in assignments:
+        key, equals, value = map(str.strip, assignment.partition("="))
+        if not (key and equals):
+            raise InputError(f"Write a setting as KEY=VALUE, such as seed=7, not {assignment!r}.")
+        parsed[key] = parse_value(value)
+    return parsed
+
+
+def parse_value(text: str) -> Any:
+    with suppress(ValueError, RecursionError):
+        value = tomllib.loads(f"value = {text}")["value"]
+        return value if isinstance(value, str | int | float | list | dict) else text
+    with suppress(ValueError, RecursionError):
+        return json.loads(text)
+    return text
+
+
+def _preset(name: str, depth: int = 0) -> Tree:
+    path = Path(name) if name.endswith(".toml") else PRESETS.get(name)
+    if path is None:
+        raise unknown("preset", name, PRESETS)
+    if depth > MOST_EXTENDS:
+        raise InputError(f"{path} extends itself, by way of other presets. Break the circle.")
+    layer = read_toml(path)
+    layer.pop("about", None)
+    parent = str(layer.pop("extends", ""))
+    parent = str(path.parent / parent) if parent.endswith(".toml") else parent
+    tree = _preset(parent, depth + 1) if parent else {stage: {} for stage in STAGES}
+    _overlay(tree, layer)
+    return tree
+
+
+def _overlay(tree: Tree, layer: Mapping[str, Any]) -> None:
+    # Shorter keys first, so that `gate=x` does not undo `gate.floor=1` from the same layer.
+    for key in sorted(layer, key=lambda key: key.removesuffix(".use").count(".")):
+        _assign(tree, tuple(key.split(".")), layer[key])
+
+
+def _assign(tree: Tree, path: tuple[str, ...], value: Any) -> None:
+    slot, in_method = ".".join(path[:2]), path[0] in (*STAGES, "activities")
+    if path[0] in STAGES and len(path) > 1 and slot not in SLOTS:
+        raise SettingError(str(unknown("slot", slot, SLOTS)), slot)
+    if isinstance(value, Mapping) and (value or in_method):
+        for key in sorted(value, key=lambda key: key != "use"):
+            _assign(tree, (*path, key), value[key])
+    elif in_method and len(path) == 1:
+        _fill_stage(tree, path[0], value)
+    elif in_method and path[2:] in ((), ("use",)):
+        _fill_slot(tree, slot, value)
+    else:
+        for key in path[:-1]:
+            if not isinstance(tree.get(key), dict):
+                tree[key] = {}
+            tree = tree[key]
+        tree[path[-1]] = str(value) if isinstance(value, Path) else copy.deepcopy(value)
+
+
+def _fill_slot(tree: Tree, slot: str, value: Any) -> None:
+    stage, _, name = slot.partition(".")
+    slots = tree.setdefault(stage, {})
+    if isinstance(value, Stage):
+        slots[name] = {"use": registry.name_of(group_of(slot), type(value)), **value.model_dump()}
+        return
+    use = registry.name_of(group_of(slot), value) if isinstance(value, type) else str(value)
+    use = {"True": "on", "False": "off"}.get(use) or registry.anchored(use)
+    accepted, before = implementation(slot, use).model_fields, slots.get(name, {})
+    # What was set on purpose carries over, where the new implementation has the same setting.
+    chosen = (
+        make_stage(slot, before).model_dump(exclude_defaults=True) if "use" in before else before
+    )
+    slots[name] = {"use": use, **{key: each for key, each in chosen.items() if key in accepted}}
+
+
+def _fill_stage(tree: Tree, stage: str, value: Any) -> None:
+    """`off`, a preset to take the stage from, or an implementation of one of its slots."""
+    slots = [slot for slot in SLOTS if slot.startswith(stage + ".")]
+    if isinstance(value, str) and value in PRESETS:
+        tree[stage] = _preset(value)[stage]
+        return
+    errors = []
+    for slot in slots:
+        try:
+            if isinstance(value, Stage) and not isinstance(value, SLOTS[slot]):
+                continue
+            _fill_slot(tree, slot, value)
+            if value != "off":
+                return
+        except InputError as error:
+            errors.append(error)
+    if isinstance(value, str) and ":" in value and len({str(each) for each in errors}) == 1:
+        raise errors[0]
+    if value != "off":
+        choices = {name for slot in slots for name in registry.names(slot)}
+        raise unknown(f"implementation or preset for {stage}:", str(value), choices | {*PRESETS})
+
+
+def _finish(tree: Tree, read_users: UserReader | None) -> Settings:
+    """Validates, and spells out every stage's defaults, so that a stored run is complete."""
+    names = []
+    for slot in [*SLOTS, *(f"activities.{name}" for name in tree.get("activities", {}))]:
+        stage, _, name = slot.partition(".")
+        made = make_stage(slot, tree[stage].get(name, {}))
+        tree[stage][name] = {"use": tree[stage][name]["use"], **made.model_dump(mode="json")}
+        names += [slot, *setting_names(type(made), slot + ".")]
+    if isinstance(users := tree.get("users"), str) and read_users:
+        tree["users"] = int(users) if re.fullmatch(r"-?\d+", users) else read_users(users)
+    _anchor(tree)
+    settings = validated(Settings, tree, also=tuple(names))
+    if settings.base_url and not settings.uses_chat and not settings.mind:
+        raise InputError("A base URL needs a model to ask for. Add --model NAME.")
+    return settings
+
+
+def _anchor(tree: Tree) -> None:
+    """Replaces whatever depends on the current folder or the environment."""
+    if isinstance(mind := tree.get("mind"), type):
+        tree["mind"] = registry.name_of("mind", mind)
+    elif isinstance(mind, str):
+        tree["mind"] = registry.anchored(mind)
+    if str(tree.get("domain")).endswith(".toml"):
+        tree["domain"] = str(Path(tree["domain"]).resolve())
+    if isinstance(chat := tree.get("chat"), dict) and (folder := chat.get("prompts")):
+        if not any(Path(str(folder)).glob("*.jinja")):
+            raise InputError(f"chat.prompts: {folder} is not a folder with .jinja files in it.")
+        chat["prompts"] = str(Path(str(folder)).resolve())
+    if tree.get("model", EMBEDDED) != EMBEDDED and not tree.get("base_url"):
+        tree["base_url"] = os.environ.get("OPENAI_BASE_URL", "")
+
+
+def _place_of(setting: str, files: Iterable[str | Path]) -> str:
+    key = re.compile(rf"\b{re.escape(setting.rpartition('.')[2])}[\"']?\s*[=.\]]")
+    for file in files:
+        lines = Path(file).read_text("utf-8", errors="replace").splitlines()
+        if numbers := [number for number, line in enumerate(lines, 1) if key.search(line)]:
+            return f"{file}, line {numbers[0]}: "
+    return ""

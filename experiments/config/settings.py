@@ -1,0 +1,137 @@
+"""Every setting of a run. A name is spelled the same in a preset, in `--set` and in Python."""
+
+import re
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    NonNegativeInt,
+    PositiveInt,
+    field_validator,
+)
+
+from harp.agents.minds.chat.settings import OPENAI_URL, ChatSettings
+from harp.experiments.config.data import DataSettings
+from harp.experiments.config.loop import LoopSettings
+from harp.protocols import Frozen, Unit
+
+EMBEDDED = "embedded"
+
+Choice = dict[str, JsonValue]
+"""An implementation, under `use`, and its settings."""
+
+_BUDGET = re.compile(r"(\$?)(\d+\.?\d*|\.\d+)\s*([km]?)\s*(usd|dollars?|tokens?|)")
+
+
+class Budget(Frozen):
+    """The most that a run may spend, over all its resumptions."""
+
+    dollars: float | None = Field(default=None, ge=0)
+    tokens: NonNegativeInt | None = None
+
+    @classmethod
+    def parse(cls, given: object) -> object | Self:
+        """`5`, `5usd` and `$5` are dollars; `2M`, `300k` and `5000 tokens` are tokens."""
+        if not isinstance(given, str | int | float):
+            return given
+        text = str(given).strip().lower().replace("_", "")
+        if text == "none":
+            return cls()
+        if not (match := _BUDGET.fullmatch(text)):
+            raise ValueError("give dollars, as in 5usd, or tokens, as in 2M or 5000tokens")
+        sign, number, scale, unit = match.groups()
+        amount = float(number) * {"": 1, "k": 1e3, "m": 1e6}[scale]
+        in_tokens = unit.startswith("token") or (scale and not unit and not sign)
+        return cls(tokens=int(amount)) if in_tokens else cls(dollars=amount)
+
+
+class Settings(Frozen):
+    model_config = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False)
+
+    preset: str = "harp"
+
+    # The protocol
+    seed: int = 42
+    users: PositiveInt | tuple[str, ...] | None = None
+    """How many users to draw, or their ids. By default, all who can be evaluated."""
+    split: Literal["test", "dev"] = "test"
+    warmup_rounds: int = Field(default=1, ge=0, le=100)
+    candidates: int = Field(default=10, ge=2, le=1000)
+    negatives: Literal["uniform", "popularity", "shipped", "all"] = "uniform"
+    """`all` is the whole catalogue, from which a method retrieves its own candidates."""
+    instruction: Literal["everywhere", "test", "none"] = "everywhere"
+    """Where a user's request is shown, in data that has requests."""
+    persona: bool = False
+
+    # The method
+    phases: tuple[str, ...] = ("build", "warm-up", "fit", "reflect", "test")
+    profile_first: bool = False
+    """Builds users' profiles before warm-up, so that the gate acts there too."""
+    reflection_passes: int = Field(default=1, ge=1, le=100)
+    memory_notes: PositiveInt = 8
+    """How many notes a memory holds."""
+    domain: str = ""
+    """A shipped domain or a TOML file. By default, the one that suits the data."""
+    build: dict[str, Choice]
+    transmit: dict[str, Choice]
+    understand: dict[str, Choice]
+    sync: dict[str, Choice]
+    activities: dict[str, Choice] = Field(default_factory=dict)
+    """Turns with no case, by the names that `phases` calls them."""
+
+    # The mind
+    model: str = Field(default=EMBEDDED, min_length=1)
+    base_url: str = ""
+    mind: str = ""
+    """A `Mind` class of your own, which then answers in place of `model`."""
+    replicate: NonNegativeInt = 0
+    """Runs that differ in this share cases but no model calls."""
+    budget: Annotated[Budget, BeforeValidator(Budget.parse)] = Budget()
+    chat: ChatSettings = ChatSettings()
+
+    # What changes no result
+    concurrency: int = Field(default=16, ge=1, le=1000)
+    """Model calls in flight at once, over all workers. One client has at most 1,000 connections."""
+    workers: int = Field(default=1, ge=1, le=256)
+    """Processes on this machine that play turns."""
+    cluster: str = ""
+    """The address of a Dask scheduler, whose workers then play them."""
+    trace_share: Unit = 1.0
+    """The share of agents whose messages are kept."""
+
+    data: DataSettings = DataSettings()
+    loop: LoopSettings = LoopSettings()
+
+    @field_validator("base_url")
+    @classmethod
+    def _plain_url(cls, url: str) -> str:
+        parts = urlsplit(url)
+        if url and (parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0):
+            raise ValueError("give a URL such as http://localhost:8000/v1")
+        if parts.username or parts.password or parts.query:
+            raise ValueError("a URL is stored, so keep keys out of it: use OPENAI_API_KEY")
+        return url.rstrip("/").removesuffix("/chat/completions")
+
+    @property
+    def uses_chat(self) -> bool:
+        return not self.mind and self.model != EMBEDDED
+
+    @property
+    def instruction_shown(self) -> str:
+        """An instruction describes the test item, so a method that fits sees it at test alone."""
+        fits = self.sync["fit"]["use"] != "off"
+        return "test" if fits and self.instruction == "everywhere" else self.instruction
+
+    @property
+    def url(self) -> str:
+        return self.base_url or OPENAI_URL
+
+    def choice(self, slot: str) -> Choice:
+        """What fills a slot, such as `understand.gate` or `activities.NAME`."""
+        stage, _, name = slot.partition(".")
+        chosen: Choice = getattr(self, stage)[name]
+        return chosen

@@ -1,0 +1,92 @@
+"""Makes the stages that a run's settings name."""
+
+import hashlib
+from collections.abc import Mapping
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from harp.agents.pipeline import Pipeline
+from harp.experiments.config import registry
+from harp.experiments.config.settings import Settings
+from harp.experiments.config.validation import validated
+from harp.protocols import Activity, InputError, Mind, Stage
+from harp.protocols.errors import Unavailable
+from harp.protocols.stages import SLOTS
+
+EXTRAS = {
+    "torch": ("torch", "transformers"),
+    "semantic": ("onnxruntime", "tokenizers", "huggingface_hub"),
+    "cluster": ("distributed",),
+}
+
+
+def group_of(slot: str) -> str:
+    """The registry's name for a slot: all activities share one."""
+    return slot if slot in SLOTS else "activities"
+
+
+def implementation(slot: str, name: str) -> type[Stage]:
+    return registry.load(group_of(slot), name, SLOTS.get(slot, Activity))
+
+
+def make_stage(slot: str, choice: Mapping[str, Any]) -> Stage:
+    if "use" not in choice:
+        raise InputError(f'Nothing fills {slot}. Set it, or let the preset say `extends = "harp"`.')
+    settings = {name: value for name, value in choice.items() if name != "use"}
+    return validated(implementation(slot, str(choice["use"])), settings, slot)
+
+
+def make_pipeline(settings: Settings) -> Pipeline:
+    stages: dict[str, Any] = {s.partition(".")[2]: make_stage(s, settings.choice(s)) for s in SLOTS}
+    return Pipeline(**stages)
+
+
+def check_available(settings: Settings) -> None:
+    """Refuses a method that needs a chat model or an extra which is not there."""
+    for slot in slots_of(settings):
+        stage = make_stage(slot, settings.choice(slot))
+        who = f"{settings.preset} ({slot} = {settings.choice(slot)['use']})"
+        if stage.needs_chat and not (settings.uses_chat or settings.mind):
+            raise Unavailable(f"{who} needs a chat model. Give one with --model NAME.")
+        require_extra(stage.extra, who)
+
+
+def require_extra(extra: str, who: str) -> None:
+    if not all(map(find_spec, EXTRAS.get(extra, ()))):
+        raise Unavailable(
+            f"{who} needs the {extra} extra. In HARP's folder, run: pip install '.[{extra}]'"
+        )
+
+
+def slots_of(settings: Settings) -> list[str]:
+    return [*SLOTS, *(f"activities.{name}" for name in settings.activities)]
+
+
+def named_code(settings: Settings) -> dict[str, tuple[str, Any]]:
+    """Each class or function that a run uses, with its name, by the setting that names it."""
+    names = {slot: str(settings.choice(slot)["use"]) for slot in slots_of(settings)}
+    code: dict[str, tuple[str, Any]] = {s: (n, implementation(s, n)) for s, n in names.items()}
+    if settings.mind:
+        code["mind"] = settings.mind, registry.find("mind", settings.mind, Mind)
+    if function := str(settings.transmit["retrieve"].get("function", "")):
+        code["transmit.retrieve.function"] = function, registry.find("transmit.retrieve", function)
+    for each in settings.loop.interventions:
+        code |= {name: (name, registry.find("activities", name)) for name in each.own_code()}
+    return code
+
+
+def named_files(settings: Settings) -> dict[str, Path]:
+    """The user's own domain and prompts."""
+    files = {"domain": Path(settings.domain)} if Path(settings.domain).is_file() else {}
+    if settings.chat.prompts:
+        files |= {f"prompt {p.name}": p for p in Path(settings.chat.prompts).glob("*.jinja")}
+    return files
+
+
+def fingerprints(settings: Settings) -> dict[str, str]:
+    """Hashes of the user's own stages, mind, prompts and domain, by the setting that names them."""
+    hashes = {slot: registry.fingerprint(each) for slot, (_, each) in named_code(settings).items()}
+    found = {slot: hash for slot, hash in hashes.items() if hash}
+    files = named_files(settings)
+    return found | {name: hashlib.sha256(p.read_bytes()).hexdigest() for name, p in files.items()}

@@ -1,0 +1,1 @@
+"""Who sets the cases and gives the outcomes: replayed data, or a closed loop."""

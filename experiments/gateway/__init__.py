@@ -1,0 +1,1 @@
+"""The cache, budget, prices and retries of model calls."""

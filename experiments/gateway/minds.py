@@ -1,0 +1,56 @@
+"""Makes the mind that a run's settings name."""
+
+from collections.abc import Callable
+
+from harp.agents.minds.embedded import EmbeddedMind
+from harp.agents.pipeline import blame
+from harp.experiments.config import registry
+from harp.experiments.config.settings import Settings
+from harp.experiments.config.slots import check_available, require_extra
+from harp.experiments.gateway.ledger import Account
+from harp.experiments.gateway.prices import cost_of
+from harp.experiments.gateway.retries import RetryingGateway
+from harp.protocols import InputError, Mind
+
+MindMaker = Callable[[Settings, Account], Mind]
+
+
+def make_mind(settings: Settings, account: Account) -> Mind:
+    if settings.mind:
+        kind = registry.load("mind", settings.mind, Mind)  # type: ignore[type-abstract]
+        with blame("mind", kind, "its creation"):
+            return kind()
+    if not settings.uses_chat:
+        return EmbeddedMind()
+    from harp.agents.minds.chat.mind import ChatMind
+    from harp.agents.minds.chat.question import Questions
+
+    questions = Questions(settings.model, settings.url, settings.chat, settings.replicate)
+    return ChatMind(questions, RetryingGateway(account, settings.chat))
+
+
+def lanes_for(settings: Settings) -> int:
+    """How many turns are under way at once."""
+    # Spare turns keep every slot for a call busy while others compute, up to a phase's last call.
+    if settings.uses_chat:
+        return 2 * settings.concurrency
+    return settings.concurrency if settings.mind else 1  # the embedded mind never waits
+
+
+def check_mind(settings: Settings) -> None:
+    """Refuses, before anything is read or stored, a mind or a method that could not work."""
+    check_available(settings)
+    if settings.cluster:
+        require_extra("cluster", "--cluster")
+    if not settings.uses_chat:
+        return
+    from harp.agents.minds.chat.provider import read_key
+
+    read_key(settings.url, settings.chat)
+    for model in (settings.model, *settings.chat.models.values()):
+        if settings.budget.dollars is not None and cost_of(settings.chat, model, 0, 0) is None:
+            raise InputError(
+                f"No price is known for {model!r}, so a budget in dollars cannot be kept. Give it "
+                "in tokens (--budget 2M), or the dollars for a million tokens: "
+                "--set 'chat.prices.all={input=0.15, output=0.6}'."
+            )

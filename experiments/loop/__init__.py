@@ -1,1 +1,0 @@
-"""The closed loop: a recommender offers, simulated users choose, and the graph grows."""

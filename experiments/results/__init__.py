@@ -1,0 +1,1 @@
+"""A stored run: its cases, trace and statistics."""

@@ -1,0 +1,1 @@
+"""Questions about finished runs: comparisons, misses and slices."""

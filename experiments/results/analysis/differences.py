@@ -1,0 +1,64 @@
+"""What differs between two runs' settings, by the names that `--set` takes."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from pydantic import JsonValue
+
+from harp.experiments.config.settings import Settings
+from harp.experiments.results.stored_run import Run
+from harp.protocols import Frozen
+
+LABELS = ("preset", "budget", "concurrency", "trace_share", "workers", "cluster")
+"""Settings that name or pace a run, and change no result."""
+
+
+class Change(Frozen):
+    setting: str
+    a: JsonValue
+    b: JsonValue
+
+    def __str__(self) -> str:
+        return f"{self.setting}: {shown(self.a)} → {shown(self.b)}"
+
+
+def shown(value: object) -> str:
+    if isinstance(value, list | tuple):
+        return f"a list of {len(value):,}" if len(value) > 6 else ", ".join(map(shown, value))
+    if isinstance(value, Mapping):
+        return ", ".join(f"{name}={shown(each)}" for name, each in value.items())
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "unset" if value is None or value == "" else str(value)
+
+
+def flat(settings: Settings) -> dict[str, Any]:
+    """Each setting that can change a result, by its dotted name."""
+    tree = settings.model_dump(mode="json", exclude=set(LABELS))
+    return {name.removesuffix(".use"): value for name, value in _leaves(tree, "")}
+
+
+def changes(a: Run, b: Run) -> list[Change]:
+    """A slot with another implementation counts once, whatever settings come and go with it."""
+    before, after = _described(a), _described(b)
+    names = [name for name in before | after if before.get(name) != after.get(name)]
+    return [
+        Change(setting=name, a=before.get(name), b=after.get(name))
+        for name in names
+        if (name in before and name in after)
+        or not any(name.startswith((f"{other}.", f"{other} ")) for other in names)
+    ]
+
+
+def _described(run: Run) -> dict[str, Any]:
+    facts = run.facts
+    files = {f"{name} (its file)": digest[:8] for name, digest in facts.fingerprints.items()}
+    return {"dataset": f"{facts.dataset} ({facts.digest[:8]})"} | flat(run.settings) | files
+
+
+def _leaves(tree: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+    for name, value in tree.items():
+        if isinstance(value, Mapping):
+            yield from _leaves(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value

@@ -1,0 +1,174 @@
+"""A stored run, as Python sees it."""
+
+import shlex
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack
+
+from harp.experiments.config.settings import Settings
+from harp.experiments.results.slates import history
+from harp.experiments.results.summary import Facts, Summary, summarise
+from harp.experiments.results.trace.causes import Cause, causes
+from harp.experiments.results.trace.filters import Filters, select
+from harp.experiments.results.trace.parting import Parting, parting
+from harp.experiments.results.trace.reader import Trace
+from harp.experiments.results.trace.records import as_frame
+from harp.protocols import Message, Result
+from harp.store import Store
+from harp.store.calls import CallRecord
+from harp.store.runs import RunRecord
+
+if TYPE_CHECKING:
+    import networkx as nx
+    import pandas as pd
+
+    from harp.experiments.datasets.dataset import Dataset
+
+DEFAULT_STORE = "harp.db"
+
+
+@dataclass(frozen=True)
+class Run:
+    """A name and a store. Each method reads afresh, so it also follows a run that is under way."""
+
+    name: str
+    store: Path
+
+    @property
+    def settings(self) -> Settings:
+        return Settings.model_validate(self.record.settings)
+
+    @property
+    def summary(self) -> Summary:
+        with self.opened() as (store, record):
+            return summarise(store, record)
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        return self.summary.metrics
+
+    @property
+    def record(self) -> RunRecord:
+        with self.opened() as (_, record):
+            return record
+
+    @property
+    def facts(self) -> Facts:
+        return Facts.model_validate(self.record.facts)
+
+    def results(self, *, warmup: bool = False) -> list[Result]:
+        """The test cases, or the warm-up cases, in order of user."""
+        with self.opened() as (store, record):
+            return list(store.log(record.id).results(final=not warmup))
+
+    def export(self) -> Iterator[dict[str, Any]]:
+        """The test cases, or a closed loop's slates, as `harp export` writes them."""
+        if (settings := self.settings).loop.rounds:
+            with self.opened() as (store, record):
+                yield from history(
+                    store.log(record.id), settings.warmup_rounds, settings.loop.slate
+                )
+        for result in self.results():
+            yield {
+                "user": result.user,
+                "target": result.target,
+                "rank": result.rank,
+                "candidates": list(result.candidates),
+                "ranking": list(result.ranking),
+                "scores": list(result.scores),
+                "history": list(result.history),
+                **({"failure": result.failure} if result.failure else {}),
+            }
+
+    def to_frame(self) -> "pd.DataFrame":
+        """The test cases, a row each."""
+        import pandas as pd
+
+        return pd.DataFrame(self.export())
+
+    def trace(self, user: str | None = None, **filters: Unpack[Filters]) -> list[Message]:
+        """The messages of a user's turns, or of every user's, in order.
+
+        The filters are `stage`, `round`, `sender`, `item`, `text` and `kind`.
+        """
+        with self.traced() as trace:
+            return list(select(trace, _id(user), **filters))
+
+    def trace_frame(self, user: str | None = None, **filters: Unpack[Filters]) -> "pd.DataFrame":
+        """`trace`, a message a row."""
+        with self.traced() as trace:
+            return as_frame(trace, select(trace, _id(user), **filters))
+
+    def causes(self, message: Message | str) -> Cause:
+        """The tree of messages behind one, back to the feedback that wrote what they quote."""
+        with self.traced() as trace:
+            return causes(trace, message if isinstance(message, str) else message.id)
+
+    def diff(self, other: "str | Run", user: str) -> Parting | None:
+        """The first of a user's messages that differs in another run; `None` if none does."""
+        with self.traced() as ours, open_run(other, self.store).traced() as theirs:
+            return parting(ours, theirs, str(user))
+
+    def graph(self, user: str | None = None, *, round: int | None = None) -> "nx.DiGraph[str]":
+        """An edge from each neighbour to the user who weighed it, by default in the last round."""
+        from harp.experiments.results.trace.graphs import gated_graph
+
+        with self.traced() as trace:
+            return gated_graph(trace, _id(user), round)
+
+    def call(self, call_id: int) -> CallRecord | None:
+        """A model call that a message refers to; `None` once the cache has been pruned of it."""
+        with self.opened() as (store, _):
+            return store.calls.get(call_id)
+
+    def titles(self, items: Iterable[str]) -> dict[str, str]:
+        with self.opened() as (store, record):
+            return store.datasets.titles(record.dataset, items)
+
+    def dataset(self) -> "Dataset":
+        """The data as it was read and prepared."""
+        from harp.experiments.datasets.dataset import Dataset
+
+        with self.opened() as (store, record):
+            return Dataset.from_parts(store.datasets.parts(record.dataset))
+
+    def command(self, verb: str, *words: str) -> str:
+        """A `harp` command about this run, ready to paste."""
+        place = [] if str(self.store) == DEFAULT_STORE else ["--store", str(self.store)]
+        if (
+            verb in ("trace", "recommend") and words and words[0].startswith("-")
+        ):  # an id, not an option
+            return shlex.join(["harp", verb, self.name, *place, "--", *words])
+        return shlex.join(["harp", verb, self.name, *words, *place])
+
+    @contextmanager
+    def opened(self) -> Iterator[tuple[Store, RunRecord]]:
+        with Store(self.store, read_only=True) as store:
+            yield store, store.runs.get(self.name)
+
+    @contextmanager
+    def traced(self) -> Iterator[Trace]:
+        with self.opened() as (store, record):
+            yield Trace(store, record)
+
+
+def _id(user: object) -> str | None:
+    return None if user is None else str(user)
+
+
+def open_run(name: "str | Run", store: str | Path = DEFAULT_STORE) -> Run:
+    """The run of this name."""
+    if isinstance(name, Run):
+        return name
+    with Store(store) as opened:
+        return Run(opened.runs.get(name).name, opened.path)
+
+
+def list_runs(store: str | Path = DEFAULT_STORE) -> list[Run]:
+    """A store's runs, oldest first."""
+    if not Path(store).expanduser().exists():
+        return []
+    with Store(store) as opened:
+        return [Run(name, opened.path) for name in opened.runs.names()]

@@ -1,0 +1,108 @@
+"""A run's log, read a turn at a time. Nothing about one user or one message scans the run."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+from harp.experiments.config.settings import Settings
+from harp.experiments.results.trace.turns import LoggedTurn
+from harp.protocols import Address, InputError, Message
+from harp.protocols.errors import unknown
+from harp.store import Store
+from harp.store.runs import RunRecord
+
+
+class Trace:
+    """Remembers the turns and titles that it has read, so make one for each question."""
+
+    def __init__(self, store: Store, record: RunRecord) -> None:
+        self.store, self.record, self.log = store, record, store.log(record.id)
+        self._turns: dict[tuple[int, Address], LoggedTurn] = {}
+        self._titles: dict[str, str] = {}
+
+    @cached_property
+    def settings(self) -> Settings:
+        return Settings.model_validate(self.record.settings)
+
+    def loop_round(self, round: int) -> int:
+        """The closed loop's own count, which starts after the warm-up; 0 outside the loop."""
+        return max(0, round - self.settings.warmup_rounds) if self.settings.loop.rounds else 0
+
+    def heading(self, phase: int) -> str:
+        info = self.record.phases[phase]
+        loop = f" (loop {number})" if (number := self.loop_round(info.round)) else ""
+        return f"Round {info.round}{loop}: {info.name}"
+
+    def turn(self, phase: int, agent: Address) -> LoggedTurn:
+        """It has no messages if it was not taken, or is outside the run's `trace_share`."""
+        if (phase, agent) not in self._turns:
+            self._turns[phase, agent] = self._read(phase, agent)
+        return self._turns[phase, agent]
+
+    def turns(self, agent: Address, rounds: Iterable[int] | None = None) -> Iterator[LoggedTurn]:
+        """An agent's turns in order, each read when it is reached."""
+        wanted = None if rounds is None else set(rounds)
+        for phase, info in enumerate(self.record.phases):
+            if (wanted is None or info.round in wanted) and (
+                turn := self._read(phase, agent)
+            ).messages:
+                yield turn
+
+    def user(self, user: str) -> list[LoggedTurn]:
+        """A user's turns, or an error that says why there are none."""
+        if turns := list(self.turns(Address.user(user))):
+            return turns
+        raise self.no_turns(user)
+
+    def users(self, *, traced: bool = True) -> list[str]:
+        """Those whose messages were kept, or all who took a turn. This reads the run's index."""
+        phases = range(len(self.record.phases))
+        agents = (each for phase in phases for each in self.log.agents(phase, traced=traced))
+        return sorted({each.id for each in agents if each.is_user})
+
+    def no_turns(self, user: str) -> InputError:
+        played, idle = self.users(traced=False), f"took no turn in run {self.record.name!r}"
+        if user in played and self.settings.trace_share == 1:
+            cause = "has sent no message so far"
+        elif user in played:
+            cause = f"is outside the run's trace_share, {self.settings.trace_share:g}"
+        elif self.log.has_answered(Address.user(user)):
+            cause = f"{idle}, and only answered others as a neighbour"
+        else:
+            return unknown("user", user, played, f"It {idle}.")
+        others = " or ".join(map(repr, self.users()[:3]))
+        remedy = f"Try {others}." if others else "To keep every message, run with trace_share=1."
+        return InputError(f"User {user!r} {cause}. {remedy}")
+
+    def find(self, message_id: str) -> Message | None:
+        try:
+            phase, agent, position = Message.split_id(message_id)
+        except ValueError:
+            return None
+        known = 0 <= phase < len(self.record.phases)
+        messages = self.turn(phase, agent).messages if known else []
+        return messages[position] if 0 <= position < len(messages) else None
+
+    def message(self, message_id: str) -> Message:
+        if (found := self.find(message_id)) is None:
+            raise InputError(
+                f"Run {self.record.name!r} has no message {message_id!r}. An id reads "
+                "PHASE/AGENT/N, as in 1/user:42/0, and turns outside trace_share are not kept."
+            )
+        return found
+
+    def name(self, address: Address) -> str:
+        """An item's title, or else the agent's kind and id."""
+        self.learn([address])
+        return (address.is_item and self._titles[address.id]) or address.replace(":", " ", 1)
+
+    def learn(self, addresses: Iterable[Address]) -> None:
+        """Fetches titles in one query, ahead of `name`."""
+        if items := {a.id for a in addresses if a.is_item and a.id not in self._titles}:
+            self._titles |= dict.fromkeys(items, "")
+            self._titles |= self.store.datasets.titles(self.record.dataset, items)
+
+    def _read(self, phase: int, agent: Address) -> LoggedTurn:
+        info = self.record.phases[phase]
+        messages = self.log.messages(phase, agent)
+        self.learn(each for m in messages for each in (m.sender, *m.recipients))
+        return LoggedTurn(phase, info.name, info.round, agent, messages)

@@ -1,0 +1,95 @@
+"""One turn's messages, joined up: each neighbour with its weight, each candidate with its place."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Generic, NamedTuple, TypeVar
+
+from harp.graph.homophily import matched_phrases
+from harp.protocols import Address, Message, Offer, Payload, Pitch, Ranking, Weighed
+
+P = TypeVar("P", bound=Payload)
+
+
+class Said(NamedTuple, Generic[P]):
+    id: str
+    payload: P
+
+
+class Edge(NamedTuple):
+    """A neighbour, before and after the gate."""
+
+    neighbour: Address
+    message: str
+    offer: Offer
+    score: float
+    homophily: float | None
+    channels: tuple[float | None, ...]
+    """All four, in the order of `CHANNELS`."""
+    matched: list[str]
+    kept: bool
+
+
+class RankedItem(NamedTuple):
+    """A candidate, as it was ranked."""
+
+    rank: int
+    item: Address
+    score: float
+    reason: str
+    message: str
+    """The id of its pitch; empty if it made none."""
+    evidence: dict[str, float]
+    vouchers: list[Address]
+
+
+@dataclass(frozen=True)
+class LoggedTurn:
+    phase: int
+    name: str
+    round: int
+    agent: Address
+    messages: list[Message]
+
+    def all(self, kind: type[P]) -> list[Said[P]]:
+        return [Said(m.id, m.payload) for m in self.messages if isinstance(m.payload, kind)]
+
+    def last(self, kind: type[P]) -> Said[P] | None:
+        return next(reversed(self.all(kind)), None)
+
+    @cached_property
+    def edges(self) -> list[Edge]:
+        """Those kept, then those cut, each best first."""
+        if (said := self.last(Weighed)) is None:
+            return []
+        weighed, edges = said.payload, []
+        offers = {each.payload.sender: each for each in self.all(Offer)}
+        weights, kept = weighed.weights, set(weighed.kept)
+        cut = sorted(weights.keys() - kept, key=lambda a: (-weights[a].score, a))
+        for sender in (each for each in (*weighed.kept, *cut) if each in offers):
+            (message, offer), (score, homophily, channels) = offers[sender], weights[sender]
+            matched: list[str] = []
+            if weighed.profile and homophily is not None:
+                phrases = matched_phrases(weighed.profile, offer.profile).values()
+                matched = list(dict.fromkeys(phrase for each in phrases for phrase in each))
+            channels = (*channels, None, None, None, None)[:4]
+            edges.append(
+                Edge(sender, message, offer, score, homophily, channels, matched, sender in kept)
+            )
+        return edges
+
+    @cached_property
+    def places(self) -> list[RankedItem]:
+        if (said := self.last(Ranking)) is None:
+            return []
+        pitches = {each.payload.sender: each for each in self.all(Pitch)}
+        heard = [edge.offer for edge in self.edges if edge.kept]
+        places = []
+        for rank, placing in enumerate(said.payload.placings, 1):
+            item, pitch = placing.item, pitches.get(placing.item)
+            evidence = (pitch.payload.evidence if pitch else {}) | placing.signals
+            vouchers = [offer.sender for offer in heard if item in offer.vouches]
+            message = pitch.id if pitch else ""
+            places.append(
+                RankedItem(rank, item, placing.score, placing.reason, message, evidence, vouchers)
+            )
+        return places

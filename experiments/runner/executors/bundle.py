@@ -1,0 +1,90 @@
+"""All that a worker needs to make the population: data, settings, and the user's own code."""
+
+import pickle
+import sys
+import sysconfig
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import cloudpickle
+
+from harp.agents.minds.embedded import EmbeddedMind
+from harp.experiments.config import registry
+from harp.experiments.config.settings import Settings
+from harp.experiments.config.slots import named_code, named_files
+from harp.experiments.datasets.dataset import Dataset
+from harp.protocols import InputError
+
+_INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+
+
+def pack(dataset_parts: dict[str, bytes], settings: Settings) -> bytes:
+    contents = {
+        "domain.toml" if what == "domain" else path.name: path.read_bytes()
+        for what, path in named_files(settings).items()
+    }
+    return pickle.dumps((dataset_parts, settings.model_dump(), contents, _pack_code(settings)))
+
+
+def unpack(bundle: bytes, folder: Path) -> tuple[Dataset, Settings]:
+    """The user's files are written to `folder`, and the settings then name them there."""
+    dataset_parts, tree, contents, code = pickle.loads(bundle)
+    try:
+        outside, answers = pickle.loads(code)
+    except ImportError as error:
+        raise InputError(f"A worker cannot load your code: {error}. Install that there.") from None
+    registry.adopt(outside)
+    EmbeddedMind.answering.update(answers)
+    for name, body in contents.items():
+        (folder / name).write_bytes(body)
+    if "domain.toml" in contents:
+        tree["domain"] = str(folder / "domain.toml")
+    tree["chat"]["prompts"] = tree["chat"]["prompts"] and str(folder)
+    return Dataset.from_parts(dataset_parts), Settings.model_validate(tree)
+
+
+def _pack_code(settings: Settings) -> bytes:
+    """By value, since a worker has neither the user's files nor a notebook's classes."""
+    outside = {
+        name: found
+        for name, found in named_code(settings).values()
+        if not registry.is_shipped(found)
+    }
+    modules = set(_beside(outside.values()))
+    answers = {
+        kind: answer
+        for kind, answer in EmbeddedMind.answering.items()
+        if outside and (_is_in(kind, modules) or _is_in(answer, modules))
+    }
+    for module in modules:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        packed: bytes = cloudpickle.dumps((outside, answers))
+        return packed
+    except (TypeError, pickle.PicklingError) as error:
+        raise InputError(
+            f"{', '.join(outside)} cannot be sent to a worker: {error}. Make such things where "
+            "they are used, or install your code as a package."
+        ) from None
+    finally:
+        for module in modules:
+            cloudpickle.unregister_pickle_by_value(module)
+
+
+def _is_in(code: Any, modules: set[ModuleType]) -> bool:
+    return code.__module__ == "__main__" or sys.modules.get(code.__module__) in modules
+
+
+def _beside(code: Iterable[Any]) -> Iterator[ModuleType]:
+    """The modules that are not installed, and lie in a folder with some of this code."""
+    folders = {_folder(sys.modules.get(each.__module__)) for each in code} - {None}
+    for name, module in list(sys.modules.items()):
+        if _folder(module) in folders and module.__name__ == name and not name.startswith("harp."):
+            yield module
+
+
+def _folder(module: ModuleType | None) -> str | None:
+    file = getattr(module, "__dict__", {}).get("__file__")
+    return None if not file or file.startswith(_INSTALLED) else str(Path(file).parent)

@@ -1,0 +1,76 @@
+"""Who plays a phase's turns: here, tasks on this process's event loop."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
+from typing import Any, Protocol
+
+from harp.experiments.runner.population import Population
+from harp.protocols import Address, Mind
+from harp.store.packing import Batch, Packer
+
+FLUSH_SECONDS = 0.25
+STAGGER_SECONDS = 0.006
+
+WindDown = Callable[[], Awaitable[None]]
+"""Awaited before unfinished turns are abandoned, so that replies already paid for can arrive."""
+
+
+class Executor(Protocol):
+    async def play(
+        self, index: int, agents: Sequence[Address], deliver: Callable[[Batch], None]
+    ) -> None:
+        """Plays these agents' turns in a phase, delivering finished turns as it goes."""
+
+    async def aclose(self) -> None: ...
+
+
+class LocalExecutor:
+    def __init__(self, population: Population, mind: Mind, lanes: int, wind_down: WindDown) -> None:
+        self._population = population
+        self._mind = mind
+        self._lanes = lanes
+        self._wind_down = wind_down
+        self._packer = Packer(0)
+
+    async def play(
+        self, index: int, agents: Sequence[Address], deliver: Callable[[Batch], None]
+    ) -> None:
+        # A description is packed once a phase, however many cohorts the phase comes in.
+        packer = self._packer = self._packer.for_phase(index)
+        passes = iter(groups := self._population.passes(index, agents))
+
+        async def lane(position: int) -> None:
+            # Lanes that began together would all compute, and then all wait for the model.
+            await asyncio.sleep(position * STAGGER_SECONDS)
+            for group in passes:
+                await self._population.play(index, group, self._mind, packer)
+
+        lanes = map(lane, range(min(self._lanes, len(groups))))
+        await until_done(lanes, lambda: deliver(packer.take()), self._wind_down)
+
+    async def aclose(self) -> None:
+        await self._mind.aclose()
+
+
+async def until_done(
+    work: Iterable[Coroutine[Any, Any, None]], flush: Callable[[], None], wind_down: WindDown
+) -> None:
+    """Runs everything at once, flushing now and then. The first error ends it all."""
+    tasks = list(map(asyncio.create_task, work))
+    pending = set(tasks)
+    try:
+        while pending:
+            ended, pending = await asyncio.wait(
+                pending, timeout=FLUSH_SECONDS, return_when=asyncio.FIRST_EXCEPTION
+            )
+            flush()
+            for each in ended:
+                each.result()
+    finally:
+        try:
+            if pending:
+                await wind_down()
+        finally:
+            for each in tasks:
+                each.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)

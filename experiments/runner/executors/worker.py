@@ -1,0 +1,92 @@
+"""What runs in a worker: a copy of the population, which follows the driver's barriers."""
+
+import asyncio
+import pickle
+import tempfile
+import threading
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from harp.experiments.gateway.minds import make_mind
+from harp.experiments.runner.executors import bundle
+from harp.experiments.runner.executors.client import Client, Endpoint
+from harp.experiments.runner.executors.local import LocalExecutor
+from harp.experiments.runner.heap import settled_heap
+from harp.experiments.runner.populate import populate
+from harp.protocols import Address, Stopped
+from harp.store.packing import Batch
+
+_copies: dict[Endpoint, "_Copy"] = {}
+_starting = threading.Lock()
+
+
+def play_cohort(
+    endpoint: Endpoint, lanes: int, phase: int, agents: Sequence[Address]
+) -> list[Batch]:
+    """The task that an engine runs. It writes nothing, so it can be run again."""
+    with _starting:
+        if endpoint not in _copies:
+            _copies[endpoint] = _Copy(endpoint, lanes)
+        playing = _copies[endpoint].play(phase, agents)
+        outcome = asyncio.run_coroutine_threadsafe(playing, _event_loop())
+    return outcome.result()
+
+
+@cache
+def _event_loop() -> asyncio.AbstractEventLoop:
+    """One for the process, so that the client and the model's connections outlive a task."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="harp", daemon=True).start()
+    return loop
+
+
+class _Copy:
+    def __init__(self, endpoint: Endpoint, lanes: int) -> None:
+        self._endpoint, self._lanes = endpoint, lanes
+        self._ready: asyncio.Future[None] = asyncio.Future(loop=_event_loop())
+        self._catching_up = asyncio.Lock()
+        self._barriers_passed = 0
+        self._playing: set[asyncio.Task[None]] = set()
+        asyncio.run_coroutine_threadsafe(self._live(), _event_loop())
+
+    async def play(self, phase: int, agents: Sequence[Address]) -> list[Batch]:
+        await self._ready
+        async with self._catching_up:
+            while (index := self._barriers_passed) < phase:
+                changes = pickle.loads(await self._client.snapshot(index + 1))
+                self._population.pass_barrier(index, changes)
+                self._barriers_passed += 1
+        batches: list[Batch] = []
+        self._playing.add(
+            task := asyncio.create_task(self._executor.play(phase, agents, batches.append))
+        )
+        try:
+            await task
+        except asyncio.CancelledError:
+            raise Stopped("The run has stopped.") from None
+        finally:
+            self._playing.discard(task)
+        return batches
+
+    async def _live(self) -> None:
+        """From the first task until the driver hangs up."""
+        try:
+            with tempfile.TemporaryDirectory() as folder, settled_heap():
+                self._client = client = await Client.open(self._endpoint)
+                dataset, settings = bundle.unpack(await client.snapshot(0), Path(folder))
+                self._population = populate(dataset, settings)
+                mind = make_mind(settings, client)
+                self._executor = LocalExecutor(
+                    self._population, mind, self._lanes, client.wind_down
+                )
+                self._ready.set_result(None)
+                await client.listening
+                for task in self._playing:
+                    task.cancel()
+                await self._executor.aclose()
+        except Exception as error:
+            if not self._ready.done():
+                self._ready.set_exception(error)
+        finally:
+            del _copies[self._endpoint]

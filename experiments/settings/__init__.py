@@ -1,1 +1,0 @@
-"""Settings: their model, and how presets, files and overrides resolve into one."""

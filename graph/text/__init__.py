@@ -1,0 +1,1 @@
+"""Text: phrases, TF-IDF and the sentence encoder."""

@@ -1,0 +1,50 @@
+"""Public datasets, against counts made with the standard library alone."""
+
+import csv
+import gzip
+import json
+from collections import Counter
+
+import pytest
+
+from harp.experiments import describe_dataset, run
+from tests.experiments.datasets.samples import SHARED, load, rows
+
+pytestmark = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the data in ../shared/data")
+
+EVENTS = {
+    "ml-latest-small": ("ratings.csv", "userId", "movieId"),
+    "amazon-office": ("interactions.csv", "user_id", "item_id"),
+    "amazon-magazines": ("Magazine_Subscriptions_5.json.gz", "reviewerID", "asin"),
+    "yelp": ("review_subset.json", "user_id", "item_id"),
+    "samples/amazon-2023": ("Gift_Cards.sample.jsonl", "user_id", "parent_asin"),
+    "samples/yelp-2014": ("review_subset.json", "user_id", "business_id"),
+}
+
+
+def distinct_pairs(name):
+    file, user, item = EVENTS[name]
+    opener = gzip.open if file.endswith(".gz") else open
+    with opener(SHARED / name / file, "rt", encoding="utf-8") as lines:
+        records = csv.DictReader(lines) if file.endswith(".csv") else map(json.loads, lines)
+        return {(record[user], record[item]) for record in records}
+
+
+@pytest.mark.parametrize("name", EVENTS)
+def test_counts_match_and_the_gate_can_see(name, tmp_path):
+    dataset, pairs = load(SHARED / name), distinct_pairs(name)
+    assert sorted(rows(dataset, "user", "item")) == sorted(pairs)
+    report = describe_dataset(dataset)
+    assert report.channels["preference"] >= 0.9
+    if not name.startswith("samples"):
+        assert report.evaluable == sum(n >= 3 for n in Counter(user for user, _ in pairs).values())
+        summary = run(dataset, users=3, store=tmp_path / "harp.db").summary
+        assert (summary.users, summary.failed) == (3, 0)
+
+
+def test_amazon_2014s_python_literals(tmp_path):
+    meta = SHARED / "samples/amazon-2014/meta_Amazon_Instant_Video.json"
+    (tmp_path / "reviews.json").write_text('{"reviewerID": "A1", "asin": "B000GFDAUG"}')
+    dataset = load(tmp_path, files={"items": str(meta)})
+    assert len(dataset.items) == len(meta.read_text().splitlines())
+    assert dataset.items["B000GFDAUG"].categories == ("Amazon Instant Video",)
