@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 
 from harp.experiments.config.settings import Settings
 from harp.experiments.gateway.prices import cost_of
+from harp.experiments.gateway.usage import Usage
 from harp.protocols import Stopped
 from harp.protocols.base import tokens
 from harp.protocols.gateway import Cached, Call, Completion
@@ -15,13 +16,6 @@ from harp.store.calls import Calls, Spending
 WIND_DOWN_SECONDS = 2
 PROMPT_OVERHEAD = 1000
 """Tokens that a schema or a repair may add to a prompt."""
-
-
-class Usage(NamedTuple):
-    calls: int = 0
-    cached: int = 0
-    tokens: int = 0
-    cost: float | None = None
 
 
 class Account(Protocol):

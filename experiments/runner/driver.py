@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from harp.agents.steps import reporting_steps
-from harp.experiments.gateway.ledger import Usage
+from harp.experiments.gateway.usage import Usage
 from harp.experiments.runner.barrier import Changes
 from harp.experiments.runner.executors.local import Executor
 from harp.experiments.runner.population import Population

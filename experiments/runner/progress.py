@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from harp.experiments.gateway.ledger import Usage
+from harp.experiments.gateway.usage import Usage
 
 
 class Progress(NamedTuple):
