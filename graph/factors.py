@@ -5,7 +5,7 @@ from scipy.sparse import csr_array, diags_array, hstack
 
 from harp.graph.matrix import Floats, Matrix
 
-_SPARE_DIRECTIONS = 16
+_OVERSAMPLES = 16
 _PASSES = 4
 
 
@@ -15,20 +15,26 @@ def svd_factors(table: csr_array, size: int) -> Floats:
     return unit(vectors * np.sqrt(strengths))
 
 
-def _spectrum(table: csr_array, size: int, passes: int) -> tuple[Floats, Floats]:
-    """The left singular vectors, and the squares of the singular values.
+class _FixedStart(np.random.RandomState):
+    """The draw that stored loops and fitted runs began from, so that they carry on unchanged."""
 
-    This is randomised SVD with a fixed start. SciPy's `svds` needs more rows and columns than
-    directions, and does not give the same bytes twice on a table with tied singular values.
-    """
-    start = np.random.default_rng(0).standard_normal((table.shape[1], size + _SPARE_DIRECTIONS))
-    basis = np.linalg.qr(table @ start)[0]
-    for _ in range(passes):
-        basis = np.linalg.qr(table @ (table.T @ basis))[0]
-    projected = table.T @ basis
-    strengths, turns = np.linalg.eigh(projected.T @ projected)
-    vectors = basis @ turns[:, -size:] * (np.diff(table.indptr) > 0)[:, None]
-    return vectors, np.maximum(strengths[-size:], 0)
+    def normal(self, size: tuple[int, int]) -> Floats:  # type: ignore[override]
+        return np.random.default_rng(0).standard_normal(size)
+
+
+def _spectrum(table: csr_array, size: int, passes: int) -> tuple[Floats, Floats]:
+    """The left singular vectors, and the squares of the singular values."""
+    from sklearn.utils.extmath import randomized_svd
+
+    vectors, values, _ = randomized_svd(
+        table,
+        size,
+        n_oversamples=_OVERSAMPLES,
+        n_iter=passes,
+        transpose=False,
+        random_state=_FixedStart(),
+    )
+    return vectors * (np.diff(table.indptr) > 0)[:, None], values**2
 
 
 def unit(vectors: Floats) -> Floats:

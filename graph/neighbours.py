@@ -47,8 +47,15 @@ class NoNeighbours(NeighbourFinder):
         return {}
 
 
+def shown_users(users: list[Address], most: int, seed: int, item: Address) -> list[Address]:
+    """The users that an item shows, so that a hub costs no more than any other item."""
+    if len(users) <= most:
+        return users
+    return heapq.nsmallest(most, users, keyed_order(seed, "shown", item))
+
+
 class _Audiences:
-    """The users that each item shows, chosen once by keyed hash."""
+    """Each item's `shown_users`, chosen once."""
 
     def __init__(self, world: World) -> None:
         self._world = world
@@ -56,10 +63,8 @@ class _Audiences:
 
     def shown_by(self, item: Address, most: int) -> Sequence[Address]:
         if (item, most) not in self._shown:
-            seed, users = self._world.seed, list(self._world.graph.neighbors(item))
-            if len(users) > most:
-                users = heapq.nsmallest(most, users, keyed_order(seed, "shown", item))
-            self._shown[item, most] = users
+            users = list(self._world.graph.neighbors(item))
+            self._shown[item, most] = shown_users(users, most, self._world.seed, item)
         return self._shown[item, most]
 
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 from harp.graph.matrix import Floats, Ints, Matrix, spans, sums_by
-from harp.protocols import World, keyed_hash
+from harp.graph.neighbours import shown_users
+from harp.protocols import World
 
 MOST_SHOWN = 400
-"""How many of its users an item shows, so that a hub costs no more than any other item."""
 
 
 def fading(size: int, keep: float) -> Floats:
@@ -20,12 +20,17 @@ class Walks:
 
     def __init__(self, world: World) -> None:
         matrix = self.matrix = world.derived(Matrix)
-        keys = np.array([keyed_hash(world.seed, "walks", user) for user in matrix.users], np.uint64)
-        self._edges = np.lexsort((keys[matrix.rows], matrix.columns))
+        self._edges = np.argsort(matrix.columns, kind="stable")
         # One column more, with no users, answers for an item that is not in the graph: column -1.
         self.counts: Ints = np.append(matrix.counts, 0)
         self.shown: Ints = np.minimum(self.counts, MOST_SHOWN)
         self._starts = np.cumsum(self.counts) - self.counts
+        users = list(matrix.users)
+        for hub in np.flatnonzero(self.counts > MOST_SHOWN):
+            edges = self._edges[self._starts[hub] :][: self.counts[hub]]
+            by_user = {users[matrix.rows[edge]]: edge for edge in edges.tolist()}
+            shown = shown_users(list(by_user), MOST_SHOWN, world.seed, matrix.addresses[hub])
+            edges[:MOST_SHOWN] = [by_user[user] for user in shown]
 
     def audiences(self, columns: Ints) -> tuple[Ints, Ints]:
         """The edges that these items show, and for each which of the items it is from."""

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from harp.graph.text.phrases import Words, fold, split, words
+from harp.graph.text.stop_words import STOP_WORDS, VAGUE_WORDS
 from harp.protocols import Item
 
 LEARNED_FROM = 20_000
@@ -19,27 +20,7 @@ PAIRING = 0.2
 """The share of its rarer word's uses that a pair must have, to count as one phrase."""
 
 _BREAK = re.compile(r"[.,;:!?|()\[\]/&\n]| - ")
-_EMPTY_WORDS = """
-a about above across after again against all almost along already also although always am among an
-and another any anyone anything are around as at away back be became because become been before
-behind being below between both but by can cannot come could day did do does doing done dont down
-during each either else enough even ever every everything few find first for found four from get
-give go goes going got had has have having he her here hers herself him himself his how however i if
-in inside instead into is isnt it its itself just keep know last let like made make making many may
-me might more most much must my need never next no nor not nothing now of off often on once one only
-onto or other our out over own per put rather really same second see several shall she should since
-so some someone something soon still such take than that the their them then there these they thing
-this those though three through time to together too toward two under until up upon us use used
-using very via want was way we well were what when where whether which while who whom whose why will
-with within without would year yet you your yourself
-amazing available best better big easily easy edition excellent extra feature full good great help
-high ideal include included including item large little long look medium new nice offer original
-perfect product provide quality set size small special standard top unique vol volume
-assorted black blue box brown color count ct gray green grey inch lb mm ounce oz pack pcs piece pink
-pk purple red white yellow
-das del der des die ein las les los und une
-"""
-_STOPS = frozenset(map(fold, _EMPTY_WORDS.split()))
+_STOPS = frozenset(map(fold, (*STOP_WORDS, *VAGUE_WORDS)))
 
 
 class Derived(NamedTuple):

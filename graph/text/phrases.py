@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
+from harp.graph.text.stop_words import STOP_WORDS
+
 Words = tuple[str, ...]
 
 DENIALS = frozenset(
@@ -62,25 +64,14 @@ def words(phrase: str) -> Words:
     return tuple(map(fold, split(phrase)))
 
 
-_FILLER = frozenset(
-    map(
-        fold,
-        """a about after all also am an and any are around as at be been but by can chose chosen
-        could do for from get good great had has have her him his how i if im in into is it its
-        just lately like likes looking me more most much my need new no not of on one or our out
-        please quite really she similar so some someone something suits taste than that the their
-        them then there these they this those to too up us user very want was we went were what
-        when where which while who will with would you your
-        book film item movie product thing""".split(),  # noqa: SIM905
-    )
-)
+_STOP_STEMS = frozenset(map(fold, STOP_WORDS))
 
 
 @lru_cache(maxsize=1 << 15)
 def terms(text: str) -> Mapping[str, str]:
     """The telling words of a text in order, each by its stem."""
     found = ((fold(word), word) for word in split(text) if len(word) > 1 and not word.isdecimal())
-    return {stem: word for stem, word in found if stem not in _FILLER}
+    return {stem: word for stem, word in found if stem not in _STOP_STEMS}
 
 
 @lru_cache(maxsize=_CACHE_SIZE)

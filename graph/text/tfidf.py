@@ -1,11 +1,11 @@
 """Items' text as TF-IDF vectors."""
 
-from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import chain, count
 
 import numpy as np
-from scipy.sparse import csc_array, csr_array, diags_array
+from scipy.sparse import csc_array, csr_array
 
 from harp.graph.matrix import Floats, Ints, spans
 from harp.graph.text.phrases import terms
@@ -32,23 +32,25 @@ def terms_of(item: Item) -> list[str]:
 
 def count_terms(documents: Iterable[list[str]]) -> tuple[Sparse, dict[str, int]]:
     """Documents by terms, and each term's column."""
-    vocabulary: dict[str, int] = {}
-    columns: list[int] = []
-    counts: list[int] = []
-    starts = [0]
-    for document in documents:
-        found = Counter(document)
-        columns += [vocabulary.setdefault(term, len(vocabulary)) for term in found]
-        counts += found.values()
-        starts.append(len(columns))
-    shape = len(starts) - 1, max(1, len(vocabulary))
-    parts = np.array(counts, float), np.array(columns, np.int32), np.array(starts)
-    return csr_array(parts, shape), vocabulary
+    from sklearn.feature_extraction.text import CountVectorizer
+
+    listed = list(documents)
+    # In the order met, as stored models and loops have them. There must be at least one column.
+    vocabulary = dict(zip(dict.fromkeys(chain(*listed)), count())) or {"": 0}
+    counter = CountVectorizer(analyzer=list, vocabulary=vocabulary, dtype=float)
+    return csr_array(counter.transform(listed or [[]])[: len(listed)]), vocabulary
 
 
-def unit_rows(table: Sparse) -> Sparse:
-    lengths = np.sqrt(table.multiply(table).sum(axis=1))
-    return csr_array(diags_array(1 / np.maximum(lengths, 1e-12)) @ table)
+def tfidf(documents: Iterable[list[str]]) -> tuple[Sparse, dict[str, int], Floats]:
+    """Unit rows, each term's column, and each column's idf."""
+    from sklearn.feature_extraction.text import TfidfTransformer
+
+    counts, vocabulary = count_terms(documents)
+    weigher = TfidfTransformer(sublinear_tf=True).fit(counts)
+    idf = weigher.idf_ - 1  # so that a term which all have counts for nothing
+    # A term that one item has makes nothing alike, so it takes next to none of its length.
+    weigher.idf_ = np.where(counts.count_nonzero(axis=0) > 1, idf, 1e-6)
+    return csr_array(weigher.transform(counts)), vocabulary, idf
 
 
 def cosines_between(table: Sparse, rows: Ints, others: Ints) -> Floats:
@@ -70,7 +72,7 @@ class Texts:
     def __init__(self, world: World) -> None:
         self._listings = world.listings
         self._rows = {Address.item(item): row for row, item in enumerate(world.listings)}
-        self.vectors, self._vocabulary, self._idf = self._weighted(map(terms_of, self._items()))
+        self.vectors, self._vocabulary, self._idf = tfidf(map(terms_of, self._items()))
 
     @classmethod
     def of(cls, world: World) -> "Texts":
@@ -107,7 +109,7 @@ class Texts:
     @cached_property
     def category_vectors(self) -> Sparse:
         """Each category whole, as one term."""
-        return self._weighted([each.casefold() for each in i.categories] for i in self._items())[0]
+        return tfidf([each.casefold() for each in i.categories] for i in self._items())[0]
 
     def _items(self) -> list[Item]:
         return [*self._listings.values(), Item(id="")]
@@ -120,12 +122,3 @@ class Texts:
     def _categories(self) -> tuple[csc_array, dict[str, int]]:
         counts, vocabulary = count_terms(stems_of(" ".join(i.categories)) for i in self._items())
         return csc_array(counts), vocabulary
-
-    @staticmethod
-    def _weighted(documents: Iterable[list[str]]) -> tuple[Sparse, dict[str, int], Floats]:
-        counts, vocabulary = count_terms(documents)
-        spread = np.bincount(counts.indices, minlength=counts.shape[1])
-        idf = np.log((counts.shape[0] + 1) / (spread + 1))
-        # A term that one item has makes nothing alike, so it takes next to none of its length.
-        counts.data = (1 + np.log(counts.data)) * np.where(spread > 1, idf, 1e-6)[counts.indices]
-        return unit_rows(counts), vocabulary, idf
