@@ -66,7 +66,7 @@ def test_a_mirror_stands_in_for_the_publisher(server, tmp_path):
 
 @pytest.mark.parametrize(
     ("body", "message"),
-    [(ARCHIVE[::-1], "checksum"), (ARCHIVE[:50], "closed early")],
+    [(ARCHIVE[::-1], "does not match"), (ARCHIVE[:50], "Connection broken")],
     ids=["wrong", "short"],
 )
 def test_a_bad_download_is_not_kept(server, tmp_path, body, message):
