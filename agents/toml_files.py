@@ -1,10 +1,10 @@
 """Reads the TOML files that people write: domains, presets and settings."""
 
-import codecs
 import tomllib
 from pathlib import Path
 from typing import Any
 
+from harp.graph.text.decoding import decode
 from harp.protocols import InputError
 from harp.protocols.errors import unknown
 
@@ -16,12 +16,7 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise unknown("file", str(path), map(str, path.parent.glob("*.toml")))
     if path.stat().st_size > LARGEST_FILE:
         raise InputError(f"{path} is larger than {LARGEST_FILE >> 20} MiB, the limit for TOML.")
-    raw = path.read_bytes()
-    try:
-        utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        text = raw.decode("utf-16" if utf16 else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = raw.decode("cp1252", errors="replace")
+    text, _ = decode(path.read_bytes(), str(path))
     try:
         return tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
     except (tomllib.TOMLDecodeError, RecursionError) as error:

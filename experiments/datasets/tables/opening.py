@@ -14,7 +14,7 @@ from harp.experiments.datasets.tables.files import File
 from harp.experiments.datasets.tables.records import read_records
 from harp.experiments.datasets.tables.sheets import read_sheet
 from harp.experiments.datasets.tables.table import Table, numbered
-from harp.experiments.datasets.tables.text import utf8_blocks
+from harp.experiments.datasets.tables.text import first_lines
 from harp.protocols import InputError
 
 SAMPLED_LINES = 2000
@@ -55,7 +55,7 @@ def column_names(file: File, reading: Reading) -> list[str]:
         case "json":
             return read_records(file, aside, most=SAMPLED_LINES).names
         case "delimited":
-            return list(sniff(next(utf8_blocks(file, aside), b""), aside).names)
+            return list(sniff(first_lines(file, aside), aside).names)
 
 
 def _kind(file: File, reading: Reading) -> Literal["sheet", "parquet", "json", "delimited"]:
@@ -67,7 +67,7 @@ def _kind(file: File, reading: Reading) -> Literal["sheet", "parquet", "json", "
     for magic, what in _NOT_TABLES.items():
         if re.match(magic, start, re.DOTALL):
             raise InputError(f"{file.name} is {what}.")
-    return "json" if _JSON_START.match(next(utf8_blocks(file, reading), b"")) else "delimited"
+    return "json" if _JSON_START.match(first_lines(file, reading)) else "delimited"
 
 
 def _read_parquet(file: File, wanted: Sequence[str] | None, rows: bool = True) -> Table:

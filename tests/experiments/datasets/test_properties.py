@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from harp.experiments.config.data import DataSettings
 from harp.experiments.datasets.formats.pickles import read_columns
 from harp.experiments.datasets.loading import from_frames
-from harp.experiments.datasets.tables import File, files
+from harp.experiments.datasets.tables import File
 from harp.experiments.datasets.tables.records import literal
 from harp.experiments.datasets.values import phrases, prose
 from harp.protocols import InputError
@@ -46,7 +46,7 @@ def test_what_the_csv_module_writes_is_read_back(folder, table, separator, encod
     writer = csv.writer(text, delimiter=separator, lineterminator=end)
     writer.writerows([("user", "item", "review"), *table])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(files, "MIB", block)  # so that blocks end inside letters and line ends
+        patch.setattr("harp.experiments.datasets.tables.text.MIB", block)
         dataset = load_text(folder, text.getvalue().encode(encoding))
     assert rows(dataset, "user", "item", "review") == table
 

@@ -15,6 +15,9 @@ import pyarrow as pa
 import pytest
 
 from harp.experiments.datasets.loading import from_frames
+from harp.experiments.datasets.reading import Reading
+from harp.experiments.datasets.tables import File
+from harp.experiments.datasets.tables.text import lines
 from harp.protocols import InputError
 from tests.experiments.datasets.samples import SECOND, load, load_text, rows, write
 
@@ -115,8 +118,8 @@ def test_dataframes_are_read_like_files():
 
 def test_long_numeric_ids_keep_their_digits_beside_a_gap(tmp_path):
     frame = pd.DataFrame({"user": pd.array([1234567890123456789, None]), "item": [1, 2]})
-    lines = '{"user": 1234567890123456789, "item": 1}\n{"user": null, "item": 2}'
-    for content in (frame.to_parquet(), lines):
+    records = '{"user": 1234567890123456789, "item": 1}\n{"user": null, "item": 2}'
+    for content in (frame.to_parquet(), records):
         dataset = load_text(tmp_path, content)
         assert rows(dataset, "user", "item") == [("1234567890123456789", "1")]
         assert dataset.about.skipped == {"no user or no item": 1}
@@ -151,6 +154,20 @@ def test_another_encoding_is_noted_and_can_be_named(tmp_path):
     saved = "user,item\nЯна,чай".encode("cp1251")
     assert "data.encoding" in load_text(tmp_path, saved).about.notes[0]
     assert rows(load_text(tmp_path, saved, encoding="cp1251"), "user") == [("Яна",)]
+
+
+@pytest.mark.parametrize("review", ["Café \x81", "Crème brûlée"])
+def test_latin_1_is_read_wherever_its_first_accent_is(tmp_path, review):
+    plain = "".join(f"ann,{item},fine\n" for item in range(80_000))
+    dataset = load_text(tmp_path, f"user,item,review\n{plain}bob,1,{review}".encode("latin-1"))
+    assert dataset.interactions["review"].iloc[-1] == review
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_large_file_is_cut_between_letters(tmp_path, encoding):
+    written = [f"{number},thé 中 😀" for number in range(120_000)]
+    write(tmp_path, {"big": "\n".join(written).encode(encoding)})
+    assert list(lines(File(tmp_path / "big"), Reading(), size=1)) == written
 
 
 def test_a_stray_quote_in_a_tab_separated_file_is_text(tmp_path):
