@@ -74,6 +74,7 @@ def _identified(
     lacking = ((users == "") | (items == "")).to_numpy(copy=True)
     # Joining exports end to end repeats the header.
     header = ((users == parts["user"]) & (items == parts["item"])).to_numpy()
+    header = header & (not parts["user"].isdecimal())  # a position is no name
     kept: Mask = ~(lacking | header)
     if lacking.any():
         cells = table.frame[lacking]

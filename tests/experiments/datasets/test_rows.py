@@ -82,3 +82,8 @@ def test_a_dataset_survives_its_stored_form(tmp_path):
     restored = Dataset.from_parts(dataset.to_parts())
     assert restored.users["007"].instruction == "Swing"
     assert (rows(restored), restored.digest) == (rows(dataset), dataset.digest)
+
+
+def test_a_row_that_spells_the_columns_positions_is_data(tmp_path):
+    dataset = load_text(tmp_path, "7,8,5\n1,2,5\n8,4,3", columns={"user": 1, "item": 2})
+    assert rows(dataset, "user", "item") == [("7", "8"), ("1", "2"), ("8", "4")]
