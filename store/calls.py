@@ -15,7 +15,7 @@ _CACHED = (
     "SELECT id, reply, prompt_tokens, completion_tokens FROM calls"
     " WHERE key = ? AND fault = '' ORDER BY id LIMIT 1"
 )
-_GIVEN = [name for name in calls.c.keys() if name != "id"]  # noqa: SIM118
+_GIVEN = [name for name in calls.c.keys() if name != "id" and not calls.c[name].server_default]  # noqa: SIM118
 _ADD = f"INSERT INTO calls ({', '.join(_GIVEN)}) VALUES (:{', :'.join(_GIVEN)})"
 
 

@@ -13,7 +13,7 @@ from sqlalchemy import ColumnElement, Connection, QueuePool, create_engine, func
 from sqlalchemy.exc import DBAPIError
 
 from harp.protocols import HarpError, InputError, Stopped
-from harp.store.schema import APPLICATION_ID, FORMAT_VERSION
+from harp.store.schema import APPLICATION_ID, FORMAT_1_AS_CURRENT, FORMAT_VERSION
 
 BUSY_SECONDS = 120
 NETWORK_FILE_SYSTEMS = (
@@ -33,6 +33,7 @@ class Database:
         if not path.parent.is_dir():
             raise InputError(f"There is no folder {path.parent} to hold the store. Create it.")
         self._address = f"{path.resolve().as_uri()}?mode={'ro' if read_only else 'rwc'}"
+        self._is_format_1 = False
         self._engine = create_engine("sqlite://", creator=self._connect, poolclass=QueuePool)
         try:
             self._prepare(read_only)
@@ -65,6 +66,10 @@ class Database:
             connection.exec_driver_sql("VACUUM")
             connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
 
+    def copy(self, path: Path) -> None:
+        with self.reading() as connection:
+            connection.exec_driver_sql("VACUUM INTO ?", (str(path),))
+
     def lock(self, name: str) -> FileLock:
         """A lock that the system releases when its process ends, however it ends."""
         real = self.path.resolve()
@@ -80,13 +85,18 @@ class Database:
         connection.execute("PRAGMA foreign_keys = ON")
         # Under WAL this survives a killed process; only a power cut can lose the last commits.
         connection.execute("PRAGMA synchronous = NORMAL")
+        if self._is_format_1:
+            connection.executescript(FORMAT_1_AS_CURRENT)
         return connection
 
     def _prepare(self, read_only: bool) -> None:
         version = self._version()
         if read_only:
-            if version < FORMAT_VERSION:
-                raise InputError(f"{self.path} is empty or in an older format. Run `harp runs`.")
+            if not version:
+                raise InputError(f"{self.path} is empty. {_FIRST_USE}")
+            if version == 1:
+                self._is_format_1 = True
+                self._engine.dispose()
             return
         try:
             with self.lock("setup"):

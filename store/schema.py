@@ -16,7 +16,7 @@ from sqlalchemy import (
     Text,
 )
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 APPLICATION_ID = int.from_bytes(b"HARP")
 
 metadata = MetaData()
@@ -161,7 +161,62 @@ calls = Table(
     _required("retries", Integer),
     _required("prompt", LargeBinary),
     _required("reply", LargeBinary),
+    Column("cached_tokens", Integer, nullable=False, server_default="0"),
+    Column("thinking_tokens", Integer, nullable=False, server_default="0"),
+    Column("presumed", Boolean, nullable=False, server_default="0"),
     Index("calls_by_key", "key"),
     Index("calls_by_payer", "paid_by"),
     sqlite_autoincrement=True,
 )
+
+# The sole right to pay for a call. It lasts while its holder's lock is held.
+claims = Table(
+    "claims",
+    metadata,
+    _key("key", Text),
+    _required("holder", Integer),
+    sqlite_with_rowid=False,
+)
+
+# The most that a request could cost, written before it is sent. It stays if no reply comes.
+reserves = Table(
+    "reserves",
+    metadata,
+    _key("id", Integer),
+    Column("run", Integer, ForeignKey("runs.id", ondelete="CASCADE"), nullable=False),
+    _required("prompt_tokens", Integer),
+    _required("completion_tokens", Integer),
+    Column("cost", Float),
+)
+
+# What the runs that this one retries had spent of its budget.
+carried = Table(
+    "carried",
+    metadata,
+    _owner("run", "runs"),
+    _required("tokens", Integer),
+    Column("cost", Float),
+)
+
+# The calls that a run took from the cache.
+call_uses = Table(
+    "call_uses",
+    metadata,
+    _owner("run", "runs"),
+    _key("call", Integer),
+    sqlite_with_rowid=False,
+)
+
+# In format 1, `chat.max_tokens` was part of a call's key. These are the values that it had.
+keyed_limits = Table("keyed_limits", metadata, _key("tokens", Integer))
+
+FORMAT_1_AS_CURRENT = """
+CREATE TEMP VIEW calls AS
+    SELECT *, 0 AS cached_tokens, 0 AS thinking_tokens, 0 AS presumed FROM main.calls;
+CREATE TEMP TABLE reserves (id, run, prompt_tokens, completion_tokens, cost);
+CREATE TEMP TABLE carried (run, tokens, cost);
+CREATE TEMP TABLE call_uses (run, call);
+CREATE TEMP VIEW keyed_limits AS
+    SELECT DISTINCT value AS tokens FROM runs, json_each(settings, '$.chat.max_tokens');
+"""
+"""Lets one connection read a store of format 1, without changing the file."""

@@ -1,0 +1,49 @@
+"""Format 2: claims and reserves for calls, and the runs that use each call."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "2"
+down_revision = "1"
+
+
+def upgrade() -> None:
+    for name in ("cached_tokens", "thinking_tokens", "presumed"):
+        kind = sa.Boolean() if name == "presumed" else sa.Integer()
+        op.add_column("calls", sa.Column(name, kind, nullable=False, server_default="0"))
+    op.create_table(
+        "claims",
+        sa.Column("key", sa.Text(), primary_key=True),
+        sa.Column("holder", sa.Integer(), nullable=False),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "reserves",
+        sa.Column("id", sa.Integer(), primary_key=True),
+        _run(),
+        sa.Column("prompt_tokens", sa.Integer(), nullable=False),
+        sa.Column("completion_tokens", sa.Integer(), nullable=False),
+        sa.Column("cost", sa.Float()),
+    )
+    op.create_table(
+        "carried",
+        _run(primary_key=True),
+        sa.Column("tokens", sa.Integer(), nullable=False),
+        sa.Column("cost", sa.Float()),
+    )
+    op.create_table(
+        "call_uses",
+        _run(primary_key=True),
+        sa.Column("call", sa.Integer(), primary_key=True),
+        sqlite_with_rowid=False,
+    )
+    op.create_table("keyed_limits", sa.Column("tokens", sa.Integer(), primary_key=True))
+    op.execute(
+        "INSERT INTO keyed_limits"
+        " SELECT DISTINCT value FROM runs, json_each(settings, '$.chat.max_tokens')"
+    )
+
+
+def _run(*, primary_key: bool = False) -> sa.Column[int]:
+    owner = sa.ForeignKey("runs.id", ondelete="CASCADE")
+    return sa.Column("run", sa.Integer(), owner, primary_key=primary_key, nullable=False)
