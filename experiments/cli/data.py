@@ -59,6 +59,8 @@ def _counts(report: "DataReport") -> Iterator[RenderableType]:
     optional = [
         ("instructions", report.instructions, made),
         ("candidate lists", report.candidate_lists, "used with --set negatives=shipped"),
+        ("links", report.links, f"{report.links_to_unknown:,} name a user with no interaction"),
+        ("exposures", report.exposures, "shown and not chosen"),
     ]
     shown = [*rows, *(row for row in optional if row[1])]
     counts = table(["", "", ""], ((name, f"{count:,}", more) for name, count, more in shown))
@@ -72,6 +74,8 @@ def _understanding(report: "DataReport") -> Iterator[RenderableType]:
     columns = [*about.columns.items()]
     if report.attributes:
         columns.append(("other fields", ", ".join(report.attributes)))
+    if report.unused:
+        columns.append(("not used", ", ".join(report.unused)))
     yield from ("", table(["part", "column"], columns))
     if about.skipped:
         rows = (
@@ -79,8 +83,8 @@ def _understanding(report: "DataReport") -> Iterator[RenderableType]:
             for cause, count in about.skipped.items()
         )
         yield from ("", table(["skipped", "first at", "rows"], rows, numbers_from=2))
-    if about.notes:
-        yield from ("", *(f"Note: {note}" for note in about.notes))
+    if notes := [note for note in about.notes if note not in about.warnings]:
+        yield from ("", *(f"Note: {note}" for note in notes))
 
 
 def _profiles(report: "DataReport") -> Iterator[RenderableType]:

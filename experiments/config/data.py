@@ -1,12 +1,22 @@
 """The `data.*` settings. Nothing heavy is imported here."""
 
-from typing import Literal
+from datetime import date
+from typing import Annotated, Literal
 
-from pydantic import ConfigDict, Field, PositiveFloat, PositiveInt
+from pydantic import BeforeValidator, ConfigDict, Field, PositiveFloat, PositiveInt, field_validator
 
 from harp.protocols import Frozen
 
-Format = Literal["auto", "tables", "movielens", "amazon", "yelp", "recbole", "instructrec"]
+Format = Literal[
+    "auto", "tables", "movielens", "amazon", "yelp", "recbole", "instructrec", "lists", "mind"
+]
+
+
+def listed(given: object) -> object:
+    """One value, or several with commas between them, where a list is expected."""
+    if isinstance(given, str):
+        return [part for each in given.strip("[]").split(",") if (part := each.strip(" '\""))]
+    return given if isinstance(given, list | tuple) else [given]
 
 
 class Columns(Frozen):
@@ -20,6 +30,15 @@ class Columns(Frozen):
     """`none` ignores a time column, and likewise for the other optional parts."""
     rating: str = ""
     review: str = ""
+    label: str = ""
+    """Whether a row was chosen, or only shown."""
+    event: str = ""
+    """The kind of event. `data.positive` says which kinds are choices."""
+    quantity: str = ""
+    """A row with 0 or less is a return."""
+    impression: str = ""
+    """Rows that share it were shown together."""
+    split: str = ""
     item_id: str = ""
     """The item table's id, where it is not named as in the interactions."""
     title: str = ""
@@ -27,6 +46,10 @@ class Columns(Frozen):
     categories: str = ""
     instruction: str = ""
     persona: str = ""
+    source: str = ""
+    """The user whom a link starts from."""
+    target: str = ""
+    weight: str = ""
 
 
 class Files(Frozen):
@@ -38,10 +61,19 @@ class Files(Frozen):
     items: str = ""
     users: str = ""
     """A table of instructions and personas."""
+    valid: str = ""
+    test: str = ""
+    """With this, `interactions` is the training table."""
+    candidates: str = ""
+    """The lists to rank."""
+    links: str = ""
+    """Edges between users."""
 
 
 class DataSettings(Frozen):
     """How a dataset is read and prepared."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
 
     format: Format = "auto"
     files: Files = Files()
@@ -55,6 +87,16 @@ class DataSettings(Frozen):
     """What a time given as a number counts. `days` is a spreadsheet's serial date."""
     rating_scale: PositiveFloat | None = None
     """The best possible rating. Found from the ratings if not given."""
+    rating_floor: float | None = None
+    """The worst possible rating, where that is below 0."""
+    unrated: Annotated[tuple[float, ...], BeforeValidator(listed)] = ()
+    """Codes in the rating column that mean no rating."""
+    positive: Annotated[tuple[str, ...], BeforeValidator(listed)] = ()
+    """The labels or kinds of event that are choices. Every other row is an exposure."""
+    directed: bool = True
+    """If false, each link also holds in the other direction."""
+    test_from: str = ""
+    """A date. Everything from then on is a test item, and is known to nobody."""
 
     min_rating: float | None = Field(default=None, ge=0, le=5)
     """Leaves out interactions rated below this, out of 5."""
@@ -71,3 +113,8 @@ class DataSettings(Frozen):
     """The folder for downloads. The user's cache folder if empty."""
     mirror: str = ""
     """A URL under which to find a known dataset's files, in place of its publisher's."""
+
+    @field_validator("test_from", mode="before")
+    @classmethod
+    def _spelled(cls, given: object) -> object:
+        return given.isoformat() if isinstance(given, date) else given

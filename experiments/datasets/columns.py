@@ -41,6 +41,7 @@ USUAL_NAMES["item_id"] = (*USUAL_NAMES["item"], "id")
 
 _RECBOLE_TYPE = re.compile(r":(token|float)(_seq)?\s*$")
 _UNIT = re.compile(r"(?<=.)[(\[][^()\[\]]*[)\]]\s*$")
+_WORD_EDGE = re.compile(r"(?<=[a-z])(?=[A-Z0-9])")
 _LONGEST_NAME = 200
 _MAY_SHARE = ("item", "item_id", "title")
 """One column can play all of these, where items go by their names."""
@@ -58,6 +59,13 @@ def key(column: str) -> str:
     return field_name(column).replace("_", "")
 
 
+@lru_cache(maxsize=4096)
+def words(column: str) -> tuple[str, ...]:
+    """`utcTimestamp` and `UTC timestamp` are both `utc` and `timestamp`."""
+    spaced = _WORD_EDGE.sub(" ", column[:_LONGEST_NAME])
+    return tuple(filter(None, field_name(spaced).split("_")))
+
+
 def find(part: str, names: Sequence[str], columns: Columns) -> str | None:
     """The one of `names` that plays a part: the one set in `columns`, or else a usual one."""
     chosen: str = getattr(columns, part)
@@ -66,7 +74,7 @@ def find(part: str, names: Sequence[str], columns: Columns) -> str | None:
     by_key = {key(name): name for name in reversed(names) if key(name)}
     if not chosen:
         taken = {key(name) for other, name in columns if other not in _MAY_SHARE}
-        usual = (name for name in USUAL_NAMES[part] if name in by_key and name not in taken)
+        usual = (name for name in USUAL_NAMES.get(part, ()) if name in by_key and name not in taken)
         return by_key.get(next(usual, ""))
     if chosen.isdecimal() and key(chosen) not in by_key:
         return names[int(chosen) - 1] if 0 < int(chosen) <= len(names) else None
@@ -100,7 +108,8 @@ def recognised(cells: Iterable[str], columns: Columns) -> int:
     if not keys:
         return 0
     return sum(
-        not keys.isdisjoint(USUAL_NAMES[part]) or (not name.isdecimal() and key(name) in keys)
+        not keys.isdisjoint(USUAL_NAMES.get(part, ()))
+        or (not name.isdecimal() and key(name) in keys)
         for part, name in columns
         if part != "item"  # `item_id` has its usual names
     ) + (key(columns.item) in keys and not columns.item.isdecimal())

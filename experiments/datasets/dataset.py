@@ -2,7 +2,7 @@
 
 import hashlib
 import io
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
@@ -10,9 +10,11 @@ from typing import Self
 import pandas as pd
 from pydantic import Field, TypeAdapter
 
-from harp.protocols import Frozen, Item
+from harp.protocols import Frozen, InputError, Item
+from harp.protocols.errors import unknown
 
 COLUMNS = ("user", "item", "time", "rating", "review")
+REMOVED_PART = "removed.json"
 ROWS_AT_ONCE = 20_000
 """For work that copies the rows, so that it takes little memory."""
 
@@ -50,10 +52,24 @@ class About(Frozen):
     licence: str = ""
     """The publisher's terms, for a dataset that was asked for by name."""
     notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    """Those of the notes that may mean that the data was misread."""
+    unused: tuple[str, ...] = ()
+    """Columns that play no part."""
+    test_from: int | None = None
+    """The time of the split, where it is one date for everyone."""
+
+    def remarks(self) -> tuple[str, ...]:
+        """All that a result should be read with."""
+        skipped = "; ".join(f"{cause}: {count:,}" for cause, count in self.skipped.items())
+        return (*self.notes, f"Rows left out ({skipped}).") if skipped else self.notes
 
 
 _ITEMS = TypeAdapter(list[Item])
 _USERS = TypeAdapter(dict[str, User])
+_CAUSES = TypeAdapter(dict[str, str])
+_OPTIONAL_TABLES = ("links", "exposures", "candidates")
+_LATER_FACTS = ("warnings", "unused", "test_from")
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,40 +77,78 @@ class Dataset:
     about: About
     interactions: pd.DataFrame
     """A row for each distinct pair, in any order: `user`, `item` and `review` as text (never
-    missing), `time` as int64 nanoseconds, `rating` as a float out of 5 or NaN."""
+    missing), `time` as int64 nanoseconds, `rating` as a float out of 5 or NaN. Where the data has
+    its own split, `split` is `train`, `valid` or `test`."""
     items: Mapping[str, Item] = field(default_factory=dict)
     """Every listed item. An item that has interactions need not be listed."""
     users: Mapping[str, User] = field(default_factory=dict)
     removed_users: Mapping[str, str] = field(default_factory=dict)
-    """Why preparation removed each user that it did. It is not stored."""
+    """Why preparation removed each user that it did."""
+    links: pd.DataFrame | None = None
+    """Edges between users: `source` and `target` as text, and `weight`."""
+    exposures: pd.DataFrame | None = None
+    """What was shown and not chosen: `user`, `item` and `time`."""
+    candidates: pd.DataFrame | None = None
+    """A row for each item of a list: `user`, `list` (a number), `item` and `chosen`. A list with
+    nothing chosen serves any test item that it holds."""
 
     @cached_property
     def digest(self) -> str:
         """A hash of the content, under which a store keeps one copy."""
-        digest, table = hashlib.sha256(), self.interactions[list(COLUMNS)]
-        for start in range(0, len(table), ROWS_AT_ONCE):
-            rows = pd.util.hash_pandas_object(table.iloc[start : start + ROWS_AT_ONCE], index=False)
-            digest.update(rows.to_numpy().tobytes())
+        digest = hashlib.sha256()
+        for table in self._tables().values():
+            for start in range(0, len(table), ROWS_AT_ONCE):
+                rows = table.iloc[start : start + ROWS_AT_ONCE]
+                digest.update(pd.util.hash_pandas_object(rows, index=False).to_numpy().tobytes())
         for part in self._json_parts().values():
             digest.update(part)
         return digest.hexdigest()
 
     def to_parts(self) -> dict[str, bytes]:
-        table = self.interactions[list(COLUMNS)].to_parquet(index=False, compression="zstd")
-        return {"interactions.parquet": table, **self._json_parts()}
+        return {
+            f"{name}.parquet": table.to_parquet(index=False, compression="zstd")
+            for name, table in self._tables().items()
+        } | self._json_parts()
 
     @classmethod
     def from_parts(cls, parts: Mapping[str, bytes]) -> Self:
+        tables = {
+            name.removesuffix(".parquet"): pd.read_parquet(io.BytesIO(body))
+            for name, body in parts.items()
+            if name.endswith(".parquet")
+        }
         return cls(
             About.model_validate_json(parts["about.json"]),
-            pd.read_parquet(io.BytesIO(parts["interactions.parquet"])),
-            {item.id: item for item in _ITEMS.validate_json(parts["items.json"])},
-            _USERS.validate_json(parts["users.json"]),
+            items={item.id: item for item in _ITEMS.validate_json(parts["items.json"])},
+            users=_USERS.validate_json(parts["users.json"]),
+            removed_users=_CAUSES.validate_json(parts.get(REMOVED_PART, b"{}")),
+            **tables,
         )
 
+    def unknown_user(self, user: str, others: Iterable[str], remedy: str = "") -> InputError:
+        """Why an id names nobody."""
+        if cause := self.removed_users.get(user):
+            return InputError(f"User {user!r} was filtered out of the data: {cause}.")
+        return unknown("user", user, others, self.numbering_hint(user) or remedy)
+
+    def numbering_hint(self, user: str) -> str:
+        pickled = self.about.files.get("interactions", "").endswith(".pkl")
+        hint = "If your ids number the pickle's rows, as MemRec's do, set data.columns.user=row."
+        return hint if pickled and user.isdecimal() else ""
+
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        columns = [name for name in (*COLUMNS, "split") if name in self.interactions]
+        more = {name: getattr(self, name) for name in _OPTIONAL_TABLES}
+        return {"interactions": self.interactions[columns]} | {
+            name: table for name, table in more.items() if table is not None
+        }
+
     def _json_parts(self) -> dict[str, bytes]:
+        # What is absent leaves no mark, so that a dataset stored earlier keeps its digest.
+        absent = {name for name in _LATER_FACTS if getattr(self.about, name) in (None, ())}
+        removed = dict(self.removed_users)
         return {
-            "about.json": self.about.model_dump_json().encode(),
+            "about.json": self.about.model_dump_json(exclude=absent).encode(),
             "items.json": _ITEMS.dump_json(list(self.items.values()), exclude_defaults=True),
             "users.json": _USERS.dump_json(dict(self.users), exclude_defaults=True),
-        }
+        } | ({REMOVED_PART: _CAUSES.dump_json(removed)} if removed else {})

@@ -3,6 +3,8 @@
 from collections import Counter
 from pathlib import Path
 
+import pandas as pd
+
 from harp.agents.domains import Domain, load_domain
 from harp.agents.stages.build.item import RuleProfile
 from harp.agents.toml_files import read_toml
@@ -43,6 +45,14 @@ class DataReport(Frozen):
     unevaluable: dict[str, int]
     instructions: int
     candidate_lists: int
+    links: int
+    """Directed edges between users. An undirected link counts in both directions."""
+    links_to_unknown: int
+    """Those of them with an end that has no interaction."""
+    exposures: int
+    """Items that were shown and not chosen."""
+    unused: tuple[str, ...]
+    """The names of the columns that play no part."""
     published: dict[str, int]
     """The paper's counts, for its own benchmarks."""
     about: About
@@ -71,6 +81,7 @@ def describe_dataset(
     unlisted = sum(item.id not in dataset.items for item in split.catalogue)
     attributes = sorted({name for item in dataset.items.values() for name in item.attributes})
     benchmark = BENCHMARKS.get(dataset.about.benchmark)
+    ends = pd.DataFrame() if dataset.links is None else dataset.links[["source", "target"]]
     report = DataReport(
         users=dataset.interactions["user"].nunique(),
         items=dataset.interactions["item"].nunique(),
@@ -82,6 +93,12 @@ def describe_dataset(
         unevaluable=Counter(split.unevaluable.values()),
         instructions=sum(bool(user.instruction) for user in dataset.users.values()),
         candidate_lists=sum(bool(user.candidates) for user in dataset.users.values()),
+        links=len(ends),
+        links_to_unknown=int(
+            (~ends.isin(set(dataset.interactions["user"].unique())).all(axis=1)).sum()
+        ),
+        exposures=0 if dataset.exposures is None else len(dataset.exposures),
+        unused=dataset.about.unused,
         published={"users": benchmark.users, "items": benchmark.items} if benchmark else {},
         about=dataset.about,
         domain=domain.name,
@@ -123,7 +140,7 @@ def _by_channel(profile: ItemProfile) -> dict[Channel, dict[str, str]]:
 
 
 def _warnings(report: DataReport, own_fields: set[str]) -> tuple[str, ...]:
-    warnings = []
+    warnings = list(report.about.warnings)
     if (share := report.channels["preference"]) < BLIND_BELOW:
         if not report.listed_items:
             remedy = "Add a table of items with titles or categories: --set data.files.items=FILE."

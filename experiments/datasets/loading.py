@@ -12,6 +12,7 @@ from harp.experiments.datasets.formats.movielens import read_demo
 from harp.experiments.datasets.formats.plain import from_tables, labelled
 from harp.experiments.datasets.instructions import with_instructions
 from harp.experiments.datasets.known import BY_HAND, KNOWN
+from harp.experiments.datasets.links import read_links
 from harp.experiments.datasets.preparation import prepare
 from harp.experiments.datasets.reading import Reading
 from harp.experiments.datasets.tables import Folder
@@ -45,6 +46,7 @@ def from_frames(
     domain: str = "catalogue",
     settings: DataSettings = _DEFAULTS,
     seed: int = 42,
+    links: pd.DataFrame | None = None,
 ) -> Dataset:
     """A dataset from DataFrames, whose columns are recognised as a file's are."""
     reading = Reading(settings)
@@ -54,6 +56,9 @@ def from_frames(
         None if users is None else numbered("users", users),
         reading,
     )
+    if links is not None:
+        found = read_links(numbered("links", links), dataset.interactions["user"], reading)
+        dataset = replace(dataset, links=found)
     return load_dataset(labelled(dataset, reading, name, "tables", domain), settings, seed)
 
 

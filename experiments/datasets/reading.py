@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from harp.experiments.config.data import DataSettings
+from harp.experiments.config.data import Columns, DataSettings
 from harp.experiments.datasets.dataset import About
 
 
@@ -15,7 +15,11 @@ class Reading:
     skipped: Counter[str] = field(default_factory=Counter)
     first_skipped: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    unused: list[str] = field(default_factory=list)
     timed: bool = True
+    headed: bool = True
+    """If false, a table's first row is read as data."""
 
     def skip(self, cause: str, place: str, count: int = 1) -> None:
         self.skipped[cause] += count
@@ -24,6 +28,22 @@ class Reading:
     def note(self, text: str) -> None:
         if text not in self.notes:
             self.notes.append(text)
+
+    def warn(self, text: str) -> None:
+        """A note that may mean that the data was misread."""
+        if text not in self.warnings:
+            self.warnings.append(text)
+        self.note(text)
+
+    def with_columns(self, columns: Columns, headed: bool = True) -> "Reading":
+        """A fresh reading for a table with columns of its own. `absorb` takes its account."""
+        return Reading(self.settings.model_copy(update={"columns": columns}), headed=headed)
+
+    def absorb(self, other: "Reading") -> None:
+        for cause, count in other.skipped.items():
+            self.skip(cause, other.first_skipped[cause], count)
+        for text in other.notes:
+            (self.warn if text in other.warnings else self.note)(text)
 
     def about(self, name: str, format: str, domain: str, benchmark: str = "") -> About:
         return About(
@@ -37,6 +57,8 @@ class Reading:
             skipped=dict(self.skipped),
             first_skipped=self.first_skipped,
             notes=tuple(self.notes),
+            warnings=tuple(self.warnings),
+            unused=tuple(dict.fromkeys(self.unused)),
         )
 
 

@@ -1,12 +1,14 @@
 """Picks the reader for a folder."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from harp.experiments.config.data import Format
 from harp.experiments.datasets.columns import key
 from harp.experiments.datasets.dataset import Dataset
 from harp.experiments.datasets.formats import amazon, instructrec, movielens, plain, recbole, yelp
 from harp.experiments.datasets.formats.survey import survey
+from harp.experiments.datasets.links import links_table, read_links
 from harp.experiments.datasets.reading import Reading
 from harp.experiments.datasets.tables import Folder
 
@@ -21,8 +23,17 @@ READERS: dict[Format, Callable[[Folder, Reading], Dataset]] = {
 
 
 def read_folder(folder: Folder, reading: Reading) -> Dataset:
-    chosen = reading.settings.format
-    return READERS[_detect(folder, reading) if chosen == "auto" else chosen](folder, reading)
+    settings = reading.settings
+    links = folder.named(settings.files.links) if settings.files.links else None
+    folder = replace(folder, files=tuple(file for file in folder.files if file != links))
+    chosen = _detect(folder, reading) if settings.format == "auto" else settings.format
+    dataset = READERS[chosen](folder, reading)
+    if links:
+        users, about = dataset.interactions["user"], dataset.about
+        found = read_links(links_table(links, users, reading), users, reading)
+        about = reading.about(about.name, about.format, about.domain, about.benchmark)
+        dataset = replace(dataset, about=about, links=found)
+    return dataset
 
 
 def _detect(folder: Folder, reading: Reading) -> Format:

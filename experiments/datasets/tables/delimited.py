@@ -63,7 +63,7 @@ def sniff(start: bytes, reading: Reading) -> Dialect:
         return named if named > 1 else 0, regular
 
     separator = stated or max(SEPARATORS, key=fit)
-    before, names = find_header(split(separator), settings.columns)
+    before, names = find_header(split(separator), reading)
     return Dialect(separator, [name.replace(_ONE_BYTE, separator) for name in names], before)
 
 

@@ -33,7 +33,7 @@ def read_sheet(file: File, reading: Reading, most: int | None = None) -> Table:
             for row in sheet.iter_rows(values_only=True)
         )
         head = list(islice(rows, HEADER_WITHIN))
-        before, names = find_header(head, reading.settings.columns)
+        before, names = find_header(head, reading)
         body = islice(enumerate(chain(head[before:], rows), before + 1), most)
         # Cells beside the table, such as a remark in the margin, have not shifted the others.
         trimmed = ((number, row[: len(names)]) for number, row in body)

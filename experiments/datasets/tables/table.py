@@ -9,7 +9,6 @@ import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
-from harp.experiments.config.data import Columns
 from harp.experiments.datasets.columns import recognised
 from harp.experiments.datasets.reading import Reading
 from harp.protocols import InputError
@@ -52,9 +51,10 @@ def numbered(name: str, frame: pd.DataFrame) -> Table:
     return Table(name, frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), "row")
 
 
-def find_header(rows: Sequence[Sequence[str]], columns: Columns) -> tuple[int, list[str]]:
+def find_header(rows: Sequence[Sequence[str]], reading: Reading) -> tuple[int, list[str]]:
     """How many rows come before the data, and the columns' names. Titles above are passed over."""
-    scores = [recognised(row, columns) if filled(row) > 1 else 0 for row in rows]
+    columns = reading.settings.columns
+    scores = [recognised(row, columns) if reading.headed and filled(row) > 1 else 0 for row in rows]
     if max(scores, default=0) >= 2:
         at = scores.index(max(scores))
         return at + 1, distinct(rows[at])
@@ -62,9 +62,14 @@ def find_header(rows: Sequence[Sequence[str]], columns: Columns) -> tuple[int, l
     if not widths:
         return len(rows), []
     usual = max(widths, key=lambda width: (widths[width], width))
-    at = next(at for at, row in enumerate(rows) if filled(row) >= usual)
+    # pandas leaves the name of its index blank.
+    at = next(
+        at
+        for at, row in enumerate(rows)
+        if filled(row) >= usual or (filled(row[1:]) == usual - 1 > 1 and len(row) == usual)
+    )
     if columns.user.isdecimal() and not scores[at]:
-        return at, [str(position + 1) for position in range(len(rows[at]))]
+        return at, [str(position + 1) for position in range(max(len(rows[at]), usual))]
     return at + 1, distinct(rows[at])
 
 

@@ -19,7 +19,7 @@ def utf8_blocks(file: File, reading: Reading, size: int = AT_ONCE) -> Iterator[b
     for piece in _pieces(file, size):
         text, encoding = decode(piece, file.name, reading.settings.encoding)
         if encoding in WESTERN and not reading.settings.encoding:
-            reading.note(
+            reading.warn(
                 f"{file.name} is not UTF-8, and was read as Windows-1252 (Latin-1). "
                 "If its letters look wrong, set data.encoding."
             )
