@@ -1,0 +1,1 @@
+"""Build: profiles of users and items."""
