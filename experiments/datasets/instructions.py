@@ -24,6 +24,9 @@ def with_instructions(dataset: Dataset, source: Literal["item", "review"], seed:
         raise InputError(
             f"{dataset.about.name} has instructions of its own. Leave out data.make_instructions."
         )
+    rows = dataset.interactions
+    if "split" in rows and rows.loc[rows["split"] == "test", "user"].duplicated().any():
+        raise InputError("data.make_instructions needs one test item for each user. Leave it out.")
     domain = load_domain(dataset.about.domain, dataset.items.values())
     users, written = dict(dataset.users), 0
     last = last_rows(dataset, seed)

@@ -1,31 +1,44 @@
 """From a table of events to the interactions of a dataset."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from harp.experiments.datasets.columns import key, optional, require
-from harp.experiments.datasets.reading import Reading, counted
+from harp.experiments.datasets import choices
+from harp.experiments.datasets.columns import find, key, optional, require
+from harp.experiments.datasets.guessing import guess_parts, other_id
+from harp.experiments.datasets.ratings import ratings
+from harp.experiments.datasets.reading import Reading
 from harp.experiments.datasets.tables import Table
 from harp.experiments.datasets.tables.table import Mask
 from harp.experiments.datasets.times import NO_TIME, times
-from harp.experiments.datasets.values import BLANKS, Integers, Numbers, encoded, ids, numbers, texts
+from harp.experiments.datasets.values import BLANKS, Integers, encoded, id_list, ids, texts
 from harp.protocols import InputError
 
-SCALES = (1, 5, 10, 100)
-WITHIN_SCALE = 0.99
-"""The share of ratings that a scale must hold, so that one typing error does not change it."""
+SPLIT_COLUMN = "split of the file"
+_OPTIONAL = ("time", "rating", "review", "label", "event", "quantity", "impression", "split")
+_LISTS = re.compile(r".*ids|items|history|sequence")
+
+
+class Log(NamedTuple):
+    interactions: pd.DataFrame
+    exposures: pd.DataFrame | None
+    candidates: pd.DataFrame | None
 
 
 def find_parts(names: Sequence[str], table: str, reading: Reading) -> dict[str, str]:
     """By part, the columns of a table of interactions."""
     columns = reading.settings.columns
-    parts = {part: require(part, names, columns, table) for part in ("user", "item")}
+    user = require("user", names, columns, table)
+    item = find("item", names, columns) or (None if columns.item else other_id(names, user))
+    parts = {"user": user, "item": item or require("item", names, columns, table)}
     if parts["user"] == parts["item"]:
         raise InputError(f"{parts['user']!r} cannot be both the user and the item of {table}.")
-    for part in ("time", "rating", "review"):
+    for part in _OPTIONAL:
         if found := optional(part, names, columns, table):
             parts[part] = found
     clocks = [name for name in names if key(name) == "time"]
@@ -34,34 +47,89 @@ def find_parts(names: Sequence[str], table: str, reading: Reading) -> dict[str, 
     return parts
 
 
-def read_interactions(table: Table, reading: Reading) -> pd.DataFrame:
-    """A row for each distinct pair, at its first time."""
+def read_log(table: Table, reading: Reading) -> Log:
+    """Each row is an interaction, or is counted as skipped. A pair counts at its first time."""
     parts = find_parts(table.names, table.name, reading)
+    if SPLIT_COLUMN in table.names:
+        parts["split"] = SPLIT_COLUMN
+    table = _with_lists_spread(table, parts)
+    parts |= guess_parts(table, parts, reading)
     reading.files["interactions"] = table.name
     reading.columns |= parts
     users, items = ids(table, parts["user"]), ids(table, parts["item"])
     kept = _identified(table, users, items, parts, reading)
     if not kept.any():
         raise InputError(f"{table.name} has no row with both a user and an item. Check the export.")
-    if not kept.all():
-        table, users, items = table.where(kept), users[kept], items[kept]
-    rows = pd.DataFrame(
-        {
-            "user": users,
-            "item": items,
-            "time": _times(table, parts, reading),
-            "rating": _ratings(table, parts.get("rating"), reading),
-            "review": texts(table.frame[parts["review"]]) if "review" in parts else "",
-        },
-        copy=False,
-    )
-    untimed = rows["time"].to_numpy() == NO_TIME
-    if untimed.any():
-        table.count_skipped(untimed, "no readable time", reading)
-        table, rows = table.where(~untimed), rows[~untimed]
-    repeated = _repeats(rows)
-    table.count_skipped(repeated, "repeats a user and item", reading)
-    return (rows[~repeated] if repeated.any() else rows).reset_index(drop=True)
+    rows = pd.DataFrame({"user": users, "item": items}, copy=False)
+
+    def drop(lost: Mask, cause: str = "") -> None:
+        nonlocal table, rows
+        if lost.any():
+            if cause:
+                table.count_skipped(lost, cause, reading)
+            table, rows = table.where(~lost), rows[~lost]
+            if rows.empty:
+                raise InputError(f"{table.name} has no interaction left: the last was {cause}.")
+
+    drop(~kept)
+    drop(choices.returns(table, parts, reading), "a return")
+    split = choices.splits(table, parts["split"], reading) if "split" in parts else None
+    held = np.zeros(len(rows), bool) if split is None else (split != "train").to_numpy()
+    rows["time"] = _times(table, parts, held, reading)
+    if split is not None and held.any():
+        rows["split"] = split.array
+    drop(rows["time"].to_numpy() == NO_TIME, "no readable time")
+    chosen = choices.chosen(table, parts, reading)
+    exposures = rows.loc[~chosen, ["user", "item", "time"]].reset_index(drop=True)
+    shown = _impressions(table, rows, chosen, parts.get("impression") or parts.get("time"))
+    drop(~chosen, "shown and not chosen, so kept as an exposure")
+    rows.insert(3, "rating", ratings(table, parts.get("rating"), reading))
+    rows.insert(4, "review", "")
+    if "review" in parts:
+        rows["review"] = texts(table.frame[parts["review"]]).array
+    if "split" in rows:
+        for split_name, earlier in (("valid", "train"), ("test", "train"), ("test", "valid")):
+            cause = f"a {split_name} pair that is also in {earlier}"
+            drop(_also_in(rows, split_name, earlier), cause)
+    drop(_repeats(rows), "repeats a user and item")
+    return Log(rows.reset_index(drop=True), exposures if len(exposures) else None, shown)
+
+
+def _with_lists_spread(table: Table, parts: dict[str, str]) -> Table:
+    """A row for each item, where a cell lists several. Lists that run beside it are spread too."""
+    name, sample = parts["item"], table.frame[parts["item"]].iloc[:100].tolist()
+    spelled = r"[\s,;|]" if _LISTS.fullmatch(key(name)) else r"^\[[^]]*,.*]$"
+    if not any(
+        isinstance(cell, list | np.ndarray) or re.search(spelled, str(cell).strip())
+        for cell in sample
+    ):
+        return table
+    lists = {name: [id_list(cell, table.name) for cell in table.frame[name]]}
+    for other in (each for each in table.names if each not in (name, parts["user"])):
+        cells = [id_list(cell, table.name) for cell in table.frame[other]]
+        if list(map(len, cells)) == list(map(len, lists[name])):
+            lists[other] = cells
+    spread = {other: pd.Series(cells, table.frame.index) for other, cells in lists.items()}
+    return replace(table, frame=table.frame.assign(**spread).explode(list(lists)))
+
+
+def _impressions(
+    table: Table, rows: pd.DataFrame, chosen: Mask, name: str | None
+) -> pd.DataFrame | None:
+    """A user's rows that share a cell of `name`, where some were chosen and some were not."""
+    if name is None or chosen.all():
+        return None
+    shown = rows[["user", "item"]].assign(list=texts(table.frame[name]).array, chosen=chosen)
+    shown = shown[shown["list"] != ""].reset_index(drop=True)
+    lists = shown.groupby(["user", "list"], sort=False)
+    mixed = lists["chosen"].transform("nunique") > 1
+    return shown.assign(list=lists.ngroup())[mixed].reset_index(drop=True) if mixed.any() else None
+
+
+def _also_in(rows: pd.DataFrame, split: str, earlier: str) -> Mask:
+    pairs = _pairs(rows)
+    found: Mask = pd.Series(pairs).isin(pairs[(rows["split"] == earlier).to_numpy()]).to_numpy()
+    return found & (rows["split"] == split).to_numpy()
 
 
 def _identified(
@@ -78,12 +146,14 @@ def _identified(
     kept: Mask = ~(lacking | header)
     if lacking.any():
         cells = table.frame[lacking]
-        lacking[lacking.copy()] = np.any([texts(cells[name]) != "" for name in cells], axis=0)
+        lacking[lacking.copy()] = np.any(
+            [texts(cells[n]) != "" for n in cells if n != SPLIT_COLUMN], axis=0
+        )
         table.count_skipped(lacking, "no user or no item", reading)
     return kept
 
 
-def _times(table: Table, parts: dict[str, str], reading: Reading) -> Integers:
+def _times(table: Table, parts: dict[str, str], held: Mask, reading: Reading) -> Integers:
     if name := parts.get("time"):
         if clock := parts.get("time of day"):
             hours = texts(table.frame[clock])
@@ -93,6 +163,8 @@ def _times(table: Table, parts: dict[str, str], reading: Reading) -> Integers:
             else:
                 del reading.columns["time of day"]
         found = times(table, name, reading.settings)
+        # A file of test items often has no times, and they come last whatever it says.
+        found = np.where(held & (found == NO_TIME), found.max(), found) if held.any() else found
         unread = found == NO_TIME
         if unread.mean() <= 0.5:
             return found
@@ -108,51 +180,17 @@ def _times(table: Table, parts: dict[str, str], reading: Reading) -> Integers:
     return np.arange(len(table.frame))
 
 
-def _ratings(table: Table, name: str | None, reading: Reading) -> Numbers:
-    """Out of 5, and NaN where there is none or they say nothing."""
-    if name is None:
-        return np.full(len(table.frame), np.nan)
-    given = numbers(table.frame[name])
-    rated = int(np.count_nonzero(~np.isnan(given)))
-
-    def within(scale: float) -> Mask:
-        return (given >= 0) & (given <= scale)
-
-    fitting = (scale for scale in SCALES if rated - within(scale).sum() <= _strays(rated))
-    scale = reading.settings.rating_scale or next(fitting, None)
-    if scale is None or not rated:
-        reading.note(
-            f"{name!r} is not used: its values are not ratings from 0 to 1, 5, 10 or 100. "
-            "If they are ratings, set data.rating_scale."
-        )
-        return np.full(len(given), np.nan)
-    usable = within(scale)
-    ratings = np.where(usable, given if scale == 5 else given * 5 / scale, np.nan)
-    if not usable.all():
-        reading.note(
-            f"Kept with no rating: {counted(int((~usable).sum()), 'row')} whose {name!r} is not a "
-            f"number from 0 to {scale:g} (first at {table.place(int(usable.argmin()))})."
-        )
-    if usable.sum() > 1 and np.nanmin(ratings) == np.nanmax(ratings):
-        reading.note("Every rating is the same, so ratings are not used.")
-        ratings[:] = np.nan
-    elif scale != 5:
-        reading.note(
-            f"Ratings were taken as out of {scale:g} (data.rating_scale), and rescaled to 5."
-        )
-    return ratings
-
-
-def _strays(rated: int) -> int:
-    return int(rated * (1 - WITHIN_SCALE))
-
-
-def _repeats(rows: pd.DataFrame) -> Mask:
-    """Rows whose pair has an earlier one. Between equal times, the first in the file stays."""
+def _pairs(rows: pd.DataFrame) -> Integers:
     items, names = encoded(rows["item"])
     pairs = encoded(rows["user"])[0].astype(np.int64)
     pairs *= len(names)
     pairs += items
+    return pairs
+
+
+def _repeats(rows: pd.DataFrame) -> Mask:
+    """Rows whose pair has an earlier one. Between equal times, the first in the file stays."""
+    pairs = _pairs(rows)
     repeated = np.zeros(len(rows), dtype=bool)
     in_order = np.sort(pairs)
     twice = in_order[1:][in_order[1:] == in_order[:-1]]

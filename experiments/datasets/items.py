@@ -1,7 +1,8 @@
 """From a table of items, or of users, to a dataset's own."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -25,12 +26,17 @@ TEXT_PARTS = ("title", "description", "categories")
 LONGEST_ATTRIBUTE = 80
 MOST_ATTRIBUTE_VALUES = 20
 AGREEING_ROWS = 0.95
+DISTINCT_TITLES = 0.6
+"""Chains and remakes share names too, but leave more than this share distinct."""
 
 # These are computed from everyone's interactions, held-out ones included, or say nothing.
 _WITHHELD = re.compile(
-    r"also|bought|related|similar|rank|popular|rating|review|sales|seller|sold|vote|stars|score"
-    r"|count$|^num|views|clicks|url|image|video|link|^unnamed|^\d*$"
+    r"(^|_)(also|related|similar|popular|best_?sell|top_?sell|unnamed|num(_|$)|number_of)"
+    r"|(bought|rank(s|ed|ing)?|(?<!ope)ratings?|(?<!p)review(s|ed|ers?)?|(?<!whole)sales|sold"
+    r"|votes?|stars|scores?|(?<![a-z]{2})count|(?<!p)views|clicks)(_|$)"
+    r"|(url|image|video|link|thumbnail)s?(_?[sml\d])?$|^(sales|review|rating)|^\d*$"
 )
+_OF_CONTENT = re.compile(r"(age|content|maturity|parental|mpaa|esrb|pegi|energy|safety)_?rating")
 _YEARS = ("year", "releaseyear", "publicationyear", "yearofpublication", "releasedate")
 _YEAR_IN_TITLE = re.compile(r"\((\d{4})(?:[-–]\d{0,4})?\)\s*$")
 _INLINE_FIELDS = ("brand", "author", "authors", "artist", "city", *_YEARS)
@@ -70,21 +76,52 @@ def read_items(table: Table, reading: Reading, make: ItemMaker = make_item) -> d
     fields = {field_name(name): name for name in table.names if name != id_name}
     for part in TEXT_PARTS:
         fields.pop(part, None)
-        if found := optional(part, table.names, columns, table.name):
+        stated = optional(part, table.names, columns, table.name)
+        if found := stated or text_column(part, table.names, reading):
             fields = {field: name for field, name in fields.items() if name != found}
             fields[part] = reading.columns[part] = found
     cells = [table.frame[name].tolist() for name in fields.values()]
     items: dict[str, Item] = {}
     rows = zip(table.frame.index, ids(table, id_name).tolist(), *cells, strict=True)
     for number, item_id, *row in rows:
-        place = f"{table.name}, {table.unit} {number}"
+        place = table.place_of(number)
         if item_id in items:
             reading.skip("repeats a listed item", place)
         elif item_id:
             items[item_id] = make(item_id, dict(zip(fields, row, strict=True)), place)
         elif prose(row, place):
             reading.skip("a listed item with no id", place)
+    if make is make_item:
+        read = {*TEXT_PARTS, *(name for item in items.values() for name in item.attributes)}
+        reading.unused += [n for f, n in fields.items() if f not in read and key(f) not in _YEARS]
     return items
+
+
+def text_column(part: str, names: list[str], reading: Reading) -> str | None:
+    """A usual name, or one that begins as the item's id does: `Place_Name` for `Place_Id`."""
+    columns = reading.settings.columns
+    if (found := find(part, names, columns)) or getattr(columns, part):
+        return found
+    noun = re.sub(r"ids?$", "", key(reading.columns.get("item", "")))
+    bare = {key(name).removeprefix(noun): name for name in names}
+    return bare[found] if (found := find(part, list(bare), columns)) else None
+
+
+def told_apart(items: Mapping[str, Item], used: Iterable[str], reading: Reading) -> dict[str, Item]:
+    """Where many items share titles, as when a publisher's name stands in, each gains its id."""
+    titled = [items[each] for each in used if each in items and items[each].title]
+    titles = Counter(item.title for item in titled)
+    if len(titles) >= DISTINCT_TITLES * len(titled):
+        return dict(items)
+    reading.warn(
+        f"{len(titled):,} items have only {len(titles):,} titles between them, so those that share "
+        "one are named with their ids. If another column has their names, set data.columns.title."
+    )
+    return dict(items) | {
+        item.id: item.model_copy(update={"title": f"{item.title} [{item.id}]"})
+        for item in titled
+        if titles[item.title] > 1
+    }
 
 
 def item_id_column(names: list[str], reading: Reading) -> str | None:
@@ -116,6 +153,7 @@ def inline_items(table: Table, reading: Reading) -> dict[str, Item]:
     chosen = {optional(part, table.names, columns, table.name) for part in stated}
     if not names and item not in chosen:
         return {}
+    table = table.where(~table.frame.index.duplicated())
     item_ids = ids(table, item)
     later = item_ids.duplicated()
     kept = []
@@ -157,7 +195,7 @@ def read_users(table: Table, reading: Reading) -> dict[str, User]:
 def _is_attribute(name: str) -> bool:
     plain = key(name)
     reserved = name in TEXT_PARTS or plain in _YEARS or plain in _ALL_PARTS or name.endswith("_id")
-    return not reserved and not _WITHHELD.search(plain)
+    return not reserved and (bool(_OF_CONTENT.fullmatch(name)) or not _WITHHELD.search(name))
 
 
 def _short_values(name: str, cell: Any, place: str) -> tuple[str, ...]:

@@ -9,13 +9,12 @@ from harp.experiments.config.data import DataSettings
 from harp.experiments.datasets.dataset import Dataset
 from harp.experiments.datasets.formats import read_folder
 from harp.experiments.datasets.formats.movielens import read_demo
-from harp.experiments.datasets.formats.plain import from_tables, labelled
+from harp.experiments.datasets.formats.plain import completed, from_tables, labelled, together
 from harp.experiments.datasets.instructions import with_instructions
 from harp.experiments.datasets.known import BY_HAND, KNOWN
-from harp.experiments.datasets.links import read_links
 from harp.experiments.datasets.preparation import prepare
 from harp.experiments.datasets.reading import Reading
-from harp.experiments.datasets.tables import Folder
+from harp.experiments.datasets.tables import Folder, Table
 from harp.experiments.datasets.tables.table import numbered
 from harp.protocols import InputError
 from harp.protocols.errors import unknown
@@ -47,19 +46,26 @@ def from_frames(
     settings: DataSettings = _DEFAULTS,
     seed: int = 42,
     links: pd.DataFrame | None = None,
+    valid: pd.DataFrame | None = None,
+    test: pd.DataFrame | None = None,
+    candidates: pd.DataFrame | None = None,
 ) -> Dataset:
-    """A dataset from DataFrames, whose columns are recognised as a file's are."""
+    """A dataset from DataFrames, whose columns are recognised as a file's are.
+
+    With `valid` or `test`, `interactions` is the training table.
+    """
     reading = Reading(settings)
-    dataset = from_tables(
-        numbered("interactions", interactions),
-        None if items is None else numbered("items", items),
-        None if users is None else numbered("users", users),
-        reading,
-    )
-    if links is not None:
-        found = read_links(numbered("links", links), dataset.interactions["user"], reading)
-        dataset = replace(dataset, links=found)
-    return load_dataset(labelled(dataset, reading, name, "tables", domain), settings, seed)
+
+    def table(name: str, frame: pd.DataFrame | None) -> Table | None:
+        return None if frame is None else numbered(name, frame)
+
+    events = numbered("interactions", interactions)
+    if held := list(filter(None, [table("valid", valid), table("test", test)])):
+        events = together([events, *held], ["train", *(each.name for each in held)], reading)
+    dataset = from_tables(events, table("items", items), table("users", users), reading)
+    dataset = labelled(dataset, reading, name, "tables", domain)
+    dataset = completed(dataset, table("links", links), table("candidates", candidates), reading)
+    return load_dataset(dataset, settings, seed)
 
 
 def _read(source: str | Path, reading: Reading) -> Dataset:

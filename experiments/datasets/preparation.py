@@ -10,12 +10,13 @@ from harp.experiments.datasets.dataset import Dataset, User
 from harp.experiments.datasets.reading import counted
 from harp.experiments.datasets.split import ordered
 from harp.experiments.datasets.tables.table import Mask
+from harp.experiments.datasets.times import split_time
 from harp.experiments.datasets.user_lists import read_user_ids
 from harp.protocols import InputError, keyed_hash
 
 
 def prepare(dataset: Dataset, settings: DataSettings, seed: int) -> Dataset:
-    original = dataset
+    original = dataset = _dated(dataset, settings) if settings.test_from else dataset
     if (least := settings.min_rating) is not None:
         ratings = dataset.interactions["rating"].to_numpy()
         if np.isnan(ratings).all():
@@ -26,7 +27,7 @@ def prepare(dataset: Dataset, settings: DataSettings, seed: int) -> Dataset:
         dataset = _keep(dataset, ~(ratings < least), f"data.min_rating={least:g}", why)
     if (k := settings.k_core) > 1:
         why = f"they have fewer than {k} interactions with items that have {k} or more"
-        dataset = _keep(dataset, _core(dataset.interactions, k), f"data.k_core={k}", why)
+        dataset = _keep(dataset, _core(dataset, k), f"data.k_core={k}", why)
     if settings.keep_users:
         dataset = _listed(dataset, settings.keep_users)
     if size := settings.sample_users:
@@ -39,9 +40,10 @@ def prepare(dataset: Dataset, settings: DataSettings, seed: int) -> Dataset:
 
 def last_rows(dataset: Dataset, seed: int) -> pd.DataFrame:
     """Each user's held-out interaction, indexed by user."""
-    return (
-        ordered(dataset.interactions, seed).drop_duplicates("user", keep="last").set_index("user")
-    )
+    rows = dataset.interactions
+    if "split" in rows:
+        rows = rows[rows["split"] == "test"]
+    return ordered(rows, seed).drop_duplicates("user", keep="last").set_index("user")
 
 
 def noted(dataset: Dataset, note: str) -> Dataset:
@@ -49,15 +51,41 @@ def noted(dataset: Dataset, note: str) -> Dataset:
     return replace(dataset, about=about)
 
 
-def _core(rows: pd.DataFrame, k: int) -> Mask:
-    users, items = pd.factorize(rows["user"])[0], pd.factorize(rows["item"])[0]
-    left = np.arange(len(rows))
+def _dated(dataset: Dataset, settings: DataSettings) -> Dataset:
+    rows, about, time = dataset.interactions, dataset.about, split_time(settings)
+    if about.test_from == time:
+        return dataset
+    if not about.timed:
+        raise InputError(f"data.test_from needs times, and {about.name} has none that was read.")
+    if "split" in rows and about.test_from is None:
+        raise InputError(
+            f"{about.name} has a split of its own. Leave out data.test_from, or, for a column, "
+            "set data.columns.split=none."
+        )
+    late = rows["time"].to_numpy() >= time
+    if late.all() or not late.any():
+        first, last = (pd.Timestamp(rows["time"].agg(end)) for end in ("min", "max"))
+        raise InputError(
+            f"data.test_from={settings.test_from} leaves nothing to "
+            f"{'train' if late.any() else 'test'} on. The data runs from {first} to {last}."
+        )
+    rows = rows.assign(split=pd.array(np.where(late, "test", "train"), dtype="str"))
+    return replace(dataset, interactions=rows, about=about.model_copy(update={"test_from": time}))
+
+
+def _core(dataset: Dataset, k: int) -> Mask:
+    rows, date = dataset.interactions, dataset.about.test_from
+    # What happens after the date must not decide who is known before it.
+    late = np.zeros(len(rows), bool) if date is None else rows["time"].to_numpy() >= date
+    left = np.flatnonzero(~late)
+    everyone, everything = pd.factorize(rows["user"])[0], pd.factorize(rows["item"])[0]
+    users, items = everyone[left], everything[left]
     while True:
         enough = (np.bincount(users)[users] >= k) & (np.bincount(items)[items] >= k)
         if enough.all():
             break
         left, users, items = left[enough], users[enough], items[enough]
-    kept = np.zeros(len(rows), dtype=bool)
+    kept = late & np.isin(everyone, users) & np.isin(everything, items)
     kept[left] = True
     return kept
 
@@ -69,6 +97,7 @@ def _listed(dataset: Dataset, path: str) -> Dataset:
         why = dataset.removed_users.get(absent[0], "there is no such user")
         missing = counted(len(absent), "id")
         note = f"Not found: {missing} of data.keep_users, such as {absent[0]!r} ({why})."
+        note = f"{note} {dataset.numbering_hint(absent[0])}".strip()
         if len(absent) == len(wanted):
             raise InputError(f"{note} The data's ids look like {users.iloc[0]!r}.")
         dataset = noted(dataset, note)

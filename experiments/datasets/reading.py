@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from harp.experiments.config.data import Columns, DataSettings
 from harp.experiments.datasets.dataset import About
+from harp.experiments.datasets.files import File
 
 
 @dataclass
@@ -20,6 +21,8 @@ class Reading:
     timed: bool = True
     headed: bool = True
     """If false, a table's first row is read as data."""
+    pieces: list[tuple[File, str]] = field(default_factory=list)
+    """Where the interactions lie in several files: each, with its part of the split, if any."""
 
     def skip(self, cause: str, place: str, count: int = 1) -> None:
         self.skipped[cause] += count
@@ -38,6 +41,11 @@ class Reading:
     def with_columns(self, columns: Columns, headed: bool = True) -> "Reading":
         """A fresh reading for a table with columns of its own. `absorb` takes its account."""
         return Reading(self.settings.model_copy(update={"columns": columns}), headed=headed)
+
+    def forget_columns(self, *parts: str) -> None:
+        """For a format whose layout is fixed."""
+        columns = self.settings.columns.model_copy(update=dict.fromkeys(parts, ""))
+        self.settings = self.settings.model_copy(update={"columns": columns})
 
     def absorb(self, other: "Reading") -> None:
         for cause, count in other.skipped.items():

@@ -53,6 +53,18 @@ def times(table: Table, name: str, settings: DataSettings) -> Integers:
     return result[codes]
 
 
+def split_time(settings: DataSettings) -> int:
+    """`data.test_from`, spelled as any time in a file may be."""
+    spelled = settings.test_from
+    spelled += (
+        "-01-01"[: 10 - len(spelled)] if re.fullmatch(r"(19|20)\d\d(-\d\d)?", spelled) else ""
+    )
+    table = Table("data.test_from", pd.DataFrame({"time": [spelled]}, [1], dtype="str"), "value")
+    if (found := int(times(table, "time", settings)[0])) == NO_TIME:
+        raise InputError(f"data.test_from: {spelled!r} is not a date. Write it like 2024-01-31.")
+    return found
+
+
 class _Unclear(Exception):
     def __init__(self, among: "pd.Series[bool]", why: str) -> None:
         self.spelling = int(among[among].index[0])

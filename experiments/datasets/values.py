@@ -71,7 +71,13 @@ def ids(table: Table, name: str) -> "pd.Series[str]":
     column = texts(table.frame[name])
     if not any(ord(".") in part for part in _bytes(column)):
         return column
-    rounded = column.str.fullmatch(_ROUNDED_ID).to_numpy()
+    rounded = column.str.fullmatch(_ROUNDED_ID).to_numpy(copy=True)
+    if rounded.any():
+        # NumPy writes every number this way, but with all its digits.
+        whole = column[rounded].map({each: _in_full(each) for each in column[rounded].unique()})
+        column = column.copy()
+        column[rounded] = np.where(whole == "", column[rounded], whole)
+        rounded[rounded.copy()] = (whole == "").to_numpy()
     if rounded.any():
         at = int(rounded.argmax())
         raise InputError(
@@ -80,6 +86,21 @@ def ids(table: Table, name: str) -> "pd.Series[str]":
         )
     # pandas writes whole numbers this way when their column has a gap.
     return column.str.removesuffix(".0") if column.str.fullmatch(r"(\d+\.0)?").all() else column
+
+
+def _in_full(spelled: str) -> str:
+    """The whole number that `1.20e+02` spells, or nothing if a digit may have been lost."""
+    digits, _, power = spelled.lower().partition("e")
+    value = float(spelled)
+    exact = len(digits) - 2 >= int(power) and value < _EXACT_FLOATS and value.is_integer()
+    return str(int(value)) if exact else ""
+
+
+def id_list(cell: Any, place: str) -> list[str]:
+    """The ids in a list, in a list's spelling, or in a text like `7 8 9`."""
+    if isinstance(cell, str):
+        return re.findall(r"""[^\s,;|"'\[\]]+""", cell)
+    return [each for each in elements(cell, place) if each]
 
 
 def _bytes(column: "pd.Series[str]") -> Iterator[npt.NDArray[np.int8]]:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import partial
 
 from harp.experiments.datasets.dataset import Dataset
 from harp.experiments.datasets.formats.plain import (
@@ -40,7 +41,8 @@ def read(folder: Folder, reading: Reading) -> Dataset:
         meta = folder.named(named) if named else folder.first(rf"meta_{category}\.jsonl?")
         items = read_table(meta, reading, FIELDS) if meta else None
         items = items and replace(items, frame=items.frame.dropna(axis="columns", how="all"))
-        dataset = from_tables(read_delimited(file, reading, dialect), items, None, reading, _item)
+        bare = partial(read_delimited, dialect=dialect)
+        dataset = from_tables(bare(file, reading), items, None, reading, _item, bare)
     else:
         found = survey(folder, reading)
         file = found.interactions

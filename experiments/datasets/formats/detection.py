@@ -1,16 +1,28 @@
-"""Picks the reader for a folder."""
+"""Picks the reader for a folder, and adds the tables that go with any format."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 
-from harp.experiments.config.data import Format
-from harp.experiments.datasets.columns import key
+from harp.experiments.config.data import Columns, Format
+from harp.experiments.datasets.columns import find, key
 from harp.experiments.datasets.dataset import Dataset
-from harp.experiments.datasets.formats import amazon, instructrec, movielens, plain, recbole, yelp
-from harp.experiments.datasets.formats.survey import survey
-from harp.experiments.datasets.links import links_table, read_links
+from harp.experiments.datasets.formats import (
+    amazon,
+    instructrec,
+    lists,
+    mind,
+    movielens,
+    plain,
+    recbole,
+    yelp,
+)
+from harp.experiments.datasets.formats.gathering import gather
+from harp.experiments.datasets.formats.survey import SUFFIXES, survey
+from harp.experiments.datasets.links import links_table
 from harp.experiments.datasets.reading import Reading
-from harp.experiments.datasets.tables import Folder
+from harp.experiments.datasets.tables import File, Folder, Table, column_names, read_table
+from harp.protocols import InputError
 
 READERS: dict[Format, Callable[[Folder, Reading], Dataset]] = {
     "instructrec": instructrec.read,
@@ -18,22 +30,41 @@ READERS: dict[Format, Callable[[Folder, Reading], Dataset]] = {
     "movielens": movielens.read,
     "amazon": amazon.read,
     "yelp": yelp.read,
+    "mind": mind.read,
+    "lists": lists.read,
     "tables": plain.read,
 }
 
 
 def read_folder(folder: Folder, reading: Reading) -> Dataset:
-    settings = reading.settings
-    links = folder.named(settings.files.links) if settings.files.links else None
-    folder = replace(folder, files=tuple(file for file in folder.files if file != links))
-    chosen = _detect(folder, reading) if settings.format == "auto" else settings.format
-    dataset = READERS[chosen](folder, reading)
-    if links:
-        users, about = dataset.interactions["user"], dataset.about
-        found = read_links(links_table(links, users, reading), users, reading)
-        about = reading.about(about.name, about.format, about.domain, about.benchmark)
-        dataset = replace(dataset, about=about, links=found)
-    return dataset
+    files, chosen = reading.settings.files, reading.settings.format
+    links = folder.named(files.links) if files.links else None
+    named = (f for f in folder.files if f.stem == "candidates" and f.suffix in SUFFIXES)
+    candidates = None if folder.chosen else next(named, None)
+    candidates = folder.named(files.candidates) if files.candidates else candidates
+    rest = tuple(file for file in folder.files if file not in (links, candidates))
+    folder = gather(replace(folder, files=rest), reading)
+    dataset = READERS[_detect(folder, reading) if chosen == "auto" else chosen](folder, reading)
+    return plain.completed(
+        dataset,
+        links_table(links, dataset.interactions["user"], reading) if links else None,
+        _candidates_table(candidates, reading) if candidates else None,
+        reading,
+    )
+
+
+def _candidates_table(file: File, reading: Reading) -> Table:
+    aside = reading.with_columns(Columns())
+    names = column_names(file, aside)
+    headed = find("user", names, aside.settings.columns) or reading.columns["user"] in names
+    if (headed and not reading.columns["user"].isdecimal()) or not re.search(r"\d", "".join(names)):
+        table = read_table(file, aside)
+    else:
+        table = lists.read_lists(file, aside)
+        if not table.frame.index.is_unique:
+            table = replace(table, frame=table.frame.assign(list_id=table.frame.index))
+    reading.absorb(aside)
+    return table
 
 
 def _detect(folder: Folder, reading: Reading) -> Format:
@@ -48,7 +79,17 @@ def _detect(folder: Folder, reading: Reading) -> Format:
         return "movielens"
     if amazon.ratings_only(among, reading):
         return "amazon"
-    found = survey(folder, Reading(reading.settings))
+    behaviours = pointed or among.first(mind.BEHAVIOURS)
+    if behaviours and mind.dialect_of(behaviours, reading):
+        return "mind"
+    try:
+        found = survey(folder, Reading(reading.settings))
+    except InputError:
+        if lists.find_files(among, reading):
+            return "lists"
+        raise
+    if reading.settings.columns.user.isdecimal() and lists.holds_lists(found.interactions, reading):
+        return "lists"
     events, listings = set(map(key, found.names)), set(map(key, found.item_names))
     if {"reviewerid", "asin"} <= events or "parentasin" in events:
         return "amazon"

@@ -20,7 +20,7 @@ from harp.experiments.datasets.times import times
 from harp.experiments.datasets.values import as_text, ids, prose, texts
 from harp.protocols import InputError, Item
 
-RAW = r".*_recagent\.pkl"
+RAW = r".*_recagent.*\.pkl"
 PROCESSED = r"instructrec.*\.inter"
 
 

@@ -2,11 +2,12 @@
 
 import re
 from dataclasses import replace
+from functools import partial
 
 import pandas as pd
 
 from harp.experiments.config.data import Columns
-from harp.experiments.datasets.columns import require
+from harp.experiments.datasets.columns import find, require
 from harp.experiments.datasets.dataset import Dataset
 from harp.experiments.datasets.formats.plain import from_tables, labelled, read_surveyed
 from harp.experiments.datasets.formats.survey import survey
@@ -14,6 +15,7 @@ from harp.experiments.datasets.reading import Reading
 from harp.experiments.datasets.tables import File, Folder, Table, read_table
 from harp.experiments.datasets.tables.delimited import Dialect, read_delimited
 from harp.experiments.datasets.tables.table import numbered
+from harp.experiments.datasets.times import split_time, times
 from harp.experiments.datasets.values import ids, texts
 from harp.protocols import InputError
 
@@ -31,9 +33,9 @@ def read(folder: Folder, reading: Reading) -> Dataset:
     ratings = folder.main(HEADERLESS, named)
     if ratings and re.fullmatch(HEADERLESS, ratings.plain_name):
         is_100k = ratings.plain_name != "ratings.dat"
-        events = read_delimited(ratings, reading, _dialect("\t" if is_100k else "::", *_RATINGS))
+        bare = partial(read_delimited, dialect=_dialect("\t" if is_100k else "::", *_RATINGS))
         films = _films_100k(folder, reading) if is_100k else _films_1m(folder, reading)
-        dataset = from_tables(events, films, None, reading)
+        dataset = from_tables(bare(ratings, reading), films, None, reading, read=bare)
     else:
         untagged = tuple(file for file in folder.files if file.stem not in ("tags", "links"))
         dataset = read_surveyed(survey(replace(folder, files=untagged), reading), reading)
@@ -100,6 +102,10 @@ def _tagged(interactions: pd.DataFrame, file: File, reading: Reading) -> pd.Data
     )
     pair = ["user", "item"]
     given = (tags["review"] != "").to_numpy()
+    if reading.settings.test_from and (time := find("time", table.names, Columns())):
+        late = times(table, time, reading.settings) >= split_time(reading.settings)
+        table.count_skipped(given & late, "a tag written after data.test_from", reading)
+        given = given & ~late
     taggers = interactions.loc[interactions["user"].isin(tags["user"].unique()), pair]
     rated = tags[pair].merge(taggers, how="left", indicator=True)["_merge"].to_numpy() == "both"
     table.count_skipped(given & ~rated, "a tag for a film that the user did not rate", reading)

@@ -1,13 +1,14 @@
 """A user's own tables, from files or from DataFrames."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
-from harp.experiments.datasets.columns import field_name, find
+from harp.experiments.datasets.candidates import read_candidates
+from harp.experiments.datasets.columns import field_name, find, key
 from harp.experiments.datasets.dataset import Dataset
 from harp.experiments.datasets.formats.survey import Survey, survey
-from harp.experiments.datasets.interactions import read_interactions
+from harp.experiments.datasets.interactions import SPLIT_COLUMN, find_parts, read_log
 from harp.experiments.datasets.items import (
     ItemMaker,
     inline_items,
@@ -15,9 +16,12 @@ from harp.experiments.datasets.items import (
     make_item,
     read_items,
     read_users,
+    told_apart,
 )
+from harp.experiments.datasets.links import read_links
 from harp.experiments.datasets.reading import Reading
-from harp.experiments.datasets.tables import Folder, Table, read_table
+from harp.experiments.datasets.tables import File, Folder, Table, column_names, read_table
+from harp.experiments.datasets.tables.table import joined
 
 _DOMAIN_WORDS = {
     "movies": r"ml|movies?|movielens|movietv|films?|netflix|instant video",
@@ -54,16 +58,23 @@ def read_surveyed(
     wanted = [
         *reading.columns.values(),
         *([] if found.items else inline_names(found.names, reading)),
+        *(find(part, found.names, columns) or "" for part in ("instruction", "persona")),
+        # The other columns of a published layout are known to play no part, and are large.
+        *(name for name in found.names if make is make_item or key(name) in ("split", "label")),
     ]
-    wanted += filter(
-        None, (find(part, found.names, columns) for part in ("instruction", "persona"))
-    )
-    events = read_table(found.interactions, reading, list(dict.fromkeys(wanted)))
+
+    def read(file: File, reading: Reading) -> Table:
+        names = found.names if file == found.interactions else column_names(file, reading)
+        return read_table(file, reading, [name for name in names if key(name) in map(key, wanted)])
+
+    events = read(found.interactions, reading)
     mapped = {field_name(name) for _, name in columns}
     listed = [name for name in found.item_names if field_name(name) in {*fields, *mapped}]
     items = read_table(found.items, reading, listed if fields else None) if found.items else None
     users = read_table(found.users, reading) if found.users else None
-    return from_tables(events, items, users, reading, make)
+    dataset = from_tables(events, items, users, reading, make, read)
+    reading.unused += [name for name in found.names if name not in events.names]
+    return dataset
 
 
 def from_tables(
@@ -72,8 +83,47 @@ def from_tables(
     users: Table | None,
     reading: Reading,
     make: ItemMaker = make_item,
+    read: Callable[[File, Reading], Table] = read_table,
 ) -> Dataset:
-    interactions = read_interactions(events, reading)
+    """`read` reads the other files, where the interactions lie in several."""
+    if reading.pieces:
+        tables = [events, *(read(file, reading) for file, _ in reading.pieces[1:])]
+        events = together(tables, [split for _, split in reading.pieces], reading)
+    log = read_log(events, reading)
     listed = read_items(items, reading, make) if items else inline_items(events, reading)
     people = read_users(users or events, reading)
-    return Dataset(reading.about("tables", "tables", "catalogue"), interactions, listed, people)
+    used = {*reading.columns.values(), *([] if items else inline_names(events.names, reading))}
+    reading.unused[:0] = [name for name in events.names if name not in used]
+    return Dataset(
+        reading.about("tables", "tables", "catalogue"),
+        log.interactions,
+        told_apart(listed, log.interactions["item"].unique() if listed else (), reading),
+        people,
+        exposures=log.exposures,
+        candidates=log.candidates,
+    )
+
+
+def together(tables: Sequence[Table], splits: Sequence[str], reading: Reading) -> Table:
+    """Shards, or the parts of a split, as one table."""
+    first, pieces = find_parts(tables[0].names, tables[0].name, reading), []
+    for table, split in zip(tables, splits, strict=True):
+        parts = find_parts(table.names, table.name, reading)
+        frame = table.frame.rename(columns={parts[p]: first[p] for p in parts if p in first})
+        pieces.append(replace(table, frame=frame.assign(**{SPLIT_COLUMN: split} if split else {})))
+    return joined(pieces)
+
+
+def completed(
+    dataset: Dataset, links: Table | None, candidates: Table | None, reading: Reading
+) -> Dataset:
+    """With the tables that refer to its users and items."""
+    rows, about = dataset.interactions, dataset.about
+    if links:
+        dataset = replace(dataset, links=read_links(links, rows["user"], reading))
+    if candidates:
+        shown = () if dataset.exposures is None else dataset.exposures["item"].unique()
+        known = {*dataset.items, *rows["item"].unique(), *shown}
+        dataset = replace(dataset, candidates=read_candidates(candidates, known, reading))
+    about = reading.about(about.name, about.format, about.domain, about.benchmark)
+    return replace(dataset, about=about)

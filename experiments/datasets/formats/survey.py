@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from harp.experiments.datasets.columns import find
 from harp.experiments.datasets.interactions import find_parts
-from harp.experiments.datasets.items import TEXT_PARTS, item_id_column
+from harp.experiments.datasets.items import TEXT_PARTS, item_id_column, text_column
 from harp.experiments.datasets.limits import LimitError
 from harp.experiments.datasets.reading import Reading
 from harp.experiments.datasets.tables import File, Folder, column_names
@@ -21,9 +21,7 @@ _COMPANIONS = (
     *(("ratings", "movies"), ("interactions", "items")),
 )
 _EVENTS = re.compile(r"interaction|rating|review|event|purchase|order|transaction|history")
-_LISTINGS = re.compile(
-    r"(?<![a-z])(items?|meta(data)?|products|movies|books|business(es)?|catalog)"
-)
+LISTINGS = re.compile(r"(?<![a-z])(items?|meta(data)?|products|movies|books|business(es)?|catalog)")
 
 
 class Survey(NamedTuple):
@@ -103,16 +101,17 @@ def _interactions(folder: Folder, headers: dict[File, list[str]], reading: Readi
     likeliest = [file for file in found if file in named] or [
         file for file in named if not headers[file]
     ]
-    found = likeliest or [file for file in found if not _LISTINGS.search(file.stem)] or found
+    found = likeliest or [file for file in found if not LISTINGS.search(file.stem)] or found
     if len(found) > 1:
         raise several(folder, found)
-    unlisted = [file for file in tables if not _LISTINGS.search(file.stem)]
+    unlisted = [file for file in tables if not LISTINGS.search(file.stem)]
     if not (found or named or unlisted):
         raise InputError(
             f"{folder.name} has a table of items, {tables[0].name}, but none of interactions. "
             "Put the reviews or ratings beside it."
         )
-    best = (found or named or unlisted)[0]
+    of_users = [file for file in unlisted if find("user", headers[file], columns)]
+    best = (found or named or of_users or unlisted)[0]
     headers[best] = headers[best] or column_names(best, reading)
     return best
 
@@ -127,13 +126,13 @@ def _items(
         if columns.user.isdecimal() or not find("user", names, columns)
     }
     # A file that is named like an item table is read even if it looks wrong, to say what is.
-    named = [file for file in tables if _LISTINGS.search(file.stem) and not file.sheet]
+    named = [file for file in tables if LISTINGS.search(file.stem) and not file.sheet]
     described = [
         file
         for file, names in tables.items()
         if not re.search("user|customer|member", file.stem)
         and item_id_column(names, reading)
-        and any(find(part, names, columns) for part in TEXT_PARTS)
+        and any(text_column(part, names, reading) for part in TEXT_PARTS)
     ]
     found = [file for file in described if file in named] or described or named
     if any(file.stem.startswith("meta_") for file in found) and len(found) > 1:

@@ -12,9 +12,9 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from harp.experiments.datasets.columns import recognised
+from harp.experiments.datasets.files import File
 from harp.experiments.datasets.limits import LONGEST_LINE
 from harp.experiments.datasets.reading import Reading
-from harp.experiments.datasets.tables.files import File
 from harp.experiments.datasets.tables.table import (
     HEADER_WITHIN,
     Table,
@@ -47,6 +47,7 @@ def sniff(start: bytes, reading: Reading) -> Dialect:
     settings = reading.settings
     heads = start.split(b"\n", HEADER_WITHIN)[:HEADER_WITHIN]
     lines = [line[:_SNIFFED_LINE].decode(errors="ignore") for line in heads]
+    lines[0] = lines[0].removeprefix("# ")  # NumPy writes its header as a comment
     stated = {"tab": "\t", "\\t": "\t"}.get(settings.separator, settings.separator)
     if hint := re.fullmatch(r'"?sep=(.)"?\W*', lines[0]):
         stated, lines[0] = stated or hint[1], ""
@@ -80,6 +81,14 @@ def read_delimited(file: File, reading: Reading, dialect: Dialect | None = None)
     if len(dialect.separator.encode()) > 1:
         body = body.replace(dialect.separator.encode(), _ONE_BYTE.encode())
         dialect = dialect._replace(separator=_ONE_BYTE)
+    if dialect.quoted and _has_stray_quotes(body, dialect):
+        if dialect.separator not in ",;":
+            dialect = dialect._replace(quoted=False)
+        else:
+            reading.warn(
+                f"{file.name} has a quote that is not closed on its line, though each line looks "
+                'like a whole row. If rows went missing, write a quote inside a cell as two ("").'
+            )
     padded = f'{dialect.separator} "'.encode() in start
     if not padded and (frame := _regular(body, dialect)) is not None:
         return Table(file.name, frame.set_axis(frame.index + len(above) + 1))
@@ -93,6 +102,17 @@ def read_delimited(file: File, reading: Reading, dialect: Dialect | None = None)
     # Tab-separated files are often written with no quoting at all.
     rows = _rows(file, lines, dialect._replace(quoted=False))
     return from_rows(file.name, "line", dialect.names, rows, reading)
+
+
+def _has_stray_quotes(body: bytearray, dialect: Dialect) -> bool:
+    """Whether a cell starts with a quote that does not wrap it, and each line is a whole row."""
+    if b'"' not in body:
+        return False
+    mark, gaps = dialect.separator.encode(), len(dialect.names) - 1
+    stray = rb'"(?<![^%b\n]")(?!(?:[^"\n]|"")*+" *[%b\n])' % (re.escape(mark), re.escape(mark))
+    rows = (row for line in re.finditer(rb".+", body) if (row := line[0]).strip(mark + b" "))
+    whole = (row.rstrip(mark).count(mark) <= gaps <= row.count(mark) for row in rows)
+    return all(whole) and bool(re.search(stray, body))
 
 
 def _regular(body: bytearray, dialect: Dialect) -> pd.DataFrame | None:

@@ -6,12 +6,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import Self
 
-from harp.experiments.datasets.tables.files import COMPRESSED, File
+from harp.experiments.datasets.files import COMPRESSED, File
 from harp.experiments.datasets.tables.sheets import WORKBOOKS, sheet_names
 from harp.protocols import InputError
 from harp.protocols.errors import unknown
 
 _NOT_DATA = re.compile(r"^(\.|~\$|__macosx|readme|licen[cs]e)", re.IGNORECASE)
+_PART = re.compile(r"(train|valid|validation|val|dev|test|\d)$", re.IGNORECASE)
+"""A folder that holds a shard, or a part of a split."""
+_BESIDE_PARTS = re.compile(r"^(_|items?$|meta|products$|movies$|users$|candidates$)")
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,9 @@ class Folder:
             inner = [each for each in _children(path) if each.is_dir() or _is_archive(each)]
             if len(inner) == 1 and all(file.path in inner for file in files):
                 return cls.at(inner[0])
+            parts = [each for each in inner if each.is_dir() and _PART.search(each.name)]
+            if all(_BESIDE_PARTS.search(file.stem) for file in files):
+                files += tuple(replace(f, nested=True) for each in parts for f in _listed(each))
             return cls(path.resolve().name, files)
         name = Path(path.stem if path.suffix.lower() in COMPRESSED else path.name).stem
         if _is_archive(path):

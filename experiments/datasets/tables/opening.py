@@ -7,10 +7,10 @@ from typing import Literal
 import pyarrow as pa
 from pyarrow import parquet
 
+from harp.experiments.datasets.files import File
 from harp.experiments.datasets.limits import check_size
 from harp.experiments.datasets.reading import Reading
 from harp.experiments.datasets.tables.delimited import read_delimited, sniff
-from harp.experiments.datasets.tables.files import File
 from harp.experiments.datasets.tables.records import read_records
 from harp.experiments.datasets.tables.sheets import read_sheet
 from harp.experiments.datasets.tables.table import Table, numbered
@@ -32,7 +32,7 @@ _NOT_TABLES = {
 
 def read_table(file: File, reading: Reading, wanted: Sequence[str] | None = None) -> Table:
     """The table in a file. Columns that are not `wanted` may be left out, to save memory."""
-    match _kind(file, reading):
+    match kind_of(file, reading):
         case "sheet":
             return read_sheet(file, reading)
         case "parquet":
@@ -47,7 +47,7 @@ def read_table(file: File, reading: Reading, wanted: Sequence[str] | None = None
 def column_names(file: File, reading: Reading) -> list[str]:
     """A table's columns, from its first rows alone."""
     aside = Reading(reading.settings)
-    match _kind(file, aside):
+    match kind_of(file, aside):
         case "sheet":
             return read_sheet(file, aside, most=0).names
         case "parquet":
@@ -58,7 +58,7 @@ def column_names(file: File, reading: Reading) -> list[str]:
             return list(sniff(first_lines(file, aside), aside).names)
 
 
-def _kind(file: File, reading: Reading) -> Literal["sheet", "parquet", "json", "delimited"]:
+def kind_of(file: File, reading: Reading) -> Literal["sheet", "parquet", "json", "delimited"]:
     start = file.start()
     if start.startswith(b"PK\x03\x04"):
         return "sheet"

@@ -10,9 +10,9 @@ from typing import Any
 
 import pandas as pd
 
+from harp.experiments.datasets.files import File
 from harp.experiments.datasets.limits import DEEPEST_NESTING, MIB, LimitError
 from harp.experiments.datasets.reading import Reading
-from harp.experiments.datasets.tables.files import File
 from harp.experiments.datasets.tables.table import Table
 from harp.experiments.datasets.tables.text import AT_ONCE, lines, utf8_blocks
 from harp.protocols import InputError

@@ -7,9 +7,9 @@ from contextlib import closing, contextmanager
 from itertools import chain, islice
 from typing import TYPE_CHECKING
 
+from harp.experiments.datasets.files import File
 from harp.experiments.datasets.limits import check_size
 from harp.experiments.datasets.reading import Reading
-from harp.experiments.datasets.tables.files import File
 from harp.experiments.datasets.tables.table import HEADER_WITHIN, Table, find_header, from_rows
 from harp.protocols import InputError
 

@@ -9,12 +9,14 @@ import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
-from harp.experiments.datasets.columns import recognised
+from harp.experiments.datasets.columns import key, recognised
 from harp.experiments.datasets.reading import Reading
 from harp.protocols import InputError
 
 HEADER_WITHIN = 50
 """The number of rows in which a header is looked for."""
+
+_PIECE = 10**12
 
 Mask = npt.NDArray[np.bool_]
 
@@ -25,13 +27,20 @@ class Table:
     frame: pd.DataFrame
     """Indexed by each row's line or row number in the file."""
     unit: str = "line"
+    pieces: tuple[str, ...] = ()
+    """Of a joined table, the file and unit of each piece. `_PIECE` times its number is added."""
 
     @property
     def names(self) -> list[str]:
         return list(self.frame.columns)
 
     def place(self, position: int) -> str:
-        return f"{self.name}, {self.unit} {self.frame.index[position]}"
+        return self.place_of(self.frame.index[position])
+
+    def place_of(self, number: int) -> str:
+        if self.pieces:
+            return f"{self.pieces[number // _PIECE]} {number % _PIECE}"
+        return f"{self.name}, {self.unit} {number}"
 
     def where(self, kept: Mask) -> Self:
         return self if kept.all() else replace(self, frame=self.frame[kept])
@@ -49,6 +58,26 @@ def numbered(name: str, frame: pd.DataFrame) -> Table:
         frame = frame.reset_index()
     frame = frame.set_axis(distinct(map(str, frame.columns)), axis="columns")
     return Table(name, frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), "row")
+
+
+def joined(tables: Sequence[Table]) -> Table:
+    """One table after another. Columns are matched by name, however it is spelled."""
+    spelled: dict[str, str] = {}
+    frames = [
+        table.frame.set_axis(table.frame.index + at * _PIECE).set_axis(
+            distinct(spelled.setdefault(key(name) or name, name) for name in table.names),
+            axis="columns",
+        )
+        for at, table in enumerate(tables)
+    ]
+    # A column of integers that one piece lacks must not become floats.
+    whole = [
+        frame.astype(dict.fromkeys(frame.select_dtypes("integer"), "Int64")) for frame in frames
+    ]
+    names = [table.name for table in tables]
+    name = ", ".join(names) if len(names) < 4 else f"{names[0]} and {len(names) - 1:,} more"
+    pieces = tuple(f"{table.name}, {table.unit}" for table in tables)
+    return Table(name, pd.concat(whole), tables[0].unit, pieces)
 
 
 def find_header(rows: Sequence[Sequence[str]], reading: Reading) -> tuple[int, list[str]]:

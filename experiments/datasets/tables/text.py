@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
+from harp.experiments.datasets.files import File
 from harp.experiments.datasets.limits import LONGEST_LINE, MIB, LimitError
 from harp.experiments.datasets.reading import Reading
-from harp.experiments.datasets.tables.files import File
 from harp.graph.text.decoding import WESTERN, decode
 
 AT_ONCE = 64 * MIB

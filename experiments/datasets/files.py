@@ -35,11 +35,17 @@ class File:
     member: str = ""
     """Its path inside a zip archive."""
     sheet: str = ""
+    nested: bool = False
 
     @property
     def name(self) -> str:
         name = PurePosixPath(self.member).name or self.path.name
         return f"{name} [{self.sheet}]" if self.sheet else name
+
+    @property
+    def parent(self) -> str:
+        """The name of the folder that it is in, if that is inside the dataset's own."""
+        return PurePosixPath(self.member).parent.name or self.path.parent.name * self.nested
 
     @property
     def plain_name(self) -> str:

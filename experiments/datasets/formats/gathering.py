@@ -1,0 +1,116 @@
+"""Interactions that lie in several files: train, validation and test, or shards."""
+
+import re
+from dataclasses import replace
+from fnmatch import fnmatch
+
+from harp.experiments.datasets.choices import SPLITS
+from harp.experiments.datasets.columns import field_name
+from harp.experiments.datasets.formats.survey import LISTINGS, SUFFIXES
+from harp.experiments.datasets.reading import Reading
+from harp.experiments.datasets.tables import File, Folder
+from harp.experiments.datasets.tables.folder import sheets
+from harp.protocols import InputError
+
+_BESIDE = re.compile(
+    r"candidate|negative|news|^users?\b|^users?_(list|feat|info|\d)|\.(item|user)$"
+)
+
+
+def gather(folder: Folder, reading: Reading) -> Folder:
+    """The folder with one file for all the interactions, which carries the others."""
+    files = reading.settings.files
+    tables = [
+        file
+        for file in folder.files
+        if file.suffix in SUFFIXES
+        and not (LISTINGS.match(file.stem) and not split_of(file) and "rating" not in file.stem)
+        and not _BESIDE.search(file.plain_name)
+        and file.name not in (files.items, files.users)
+    ]
+    stated = {
+        split: _named(folder, name)
+        for split, name in (
+            ("train", files.interactions),
+            ("valid", files.valid),
+            ("test", files.test),
+        )
+        if name
+    }
+    taken = [file for each in stated.values() for file in each]
+    rest = [file for file in tables if file not in taken]
+    if folder.chosen:
+        stated.setdefault("train", [folder.chosen])
+    if "train" in stated:
+        found = {"train": stated["train"]} | stated
+        if len(found) == 1 and split_of(found["train"][0]) == "train":
+            _mention_tests(found["train"][0], rest, reading)
+    else:
+        found = {s: [f for f in rest if split_of(f) == s] for s in ("train", "valid", "test")}
+        if stated and not found["train"]:
+            found["train"] = _shards(rest) or _only(rest)
+        found = found | stated if found["train"] else {"train": _shards(rest)}
+        if any(len({_family(file) for file in found[s]}) > 1 for s in found if s not in stated):
+            return folder
+    is_split = any(found.get(split) for split in ("valid", "test"))
+    pieces = [(file, split * is_split) for split, each in found.items() for file in each]
+    if len(pieces) < 2 and not re.search(r"[*?]", files.interactions):
+        return folder
+    first, members = pieces[0][0], {file for file, _ in pieces}
+    if len(members) < len(pieces):
+        raise InputError("One file cannot be two parts of a split. Check data.files.")
+    reading.pieces = pieces
+    named = files.model_copy(update={"interactions": first.sheet or first.name})
+    reading.settings = reading.settings.model_copy(update={"files": named})
+    others = (file for file in folder.files if file not in members)
+    return replace(folder, files=(first, *others))
+
+
+def split_of(file: File) -> str:
+    """The part of a split that a file is named for, or else that its folder is."""
+    for name in (file.sheet or file.plain_name, file.parent):
+        if len(found := {SPLITS[w] for w in re.split(r"[\W\d_]", field_name(name)) if w in SPLITS}):
+            return found.pop() if len(found) == 1 else ""
+    return ""
+
+
+def _named(folder: Folder, name: str) -> list[File]:
+    if not re.search(r"[*?]", name):
+        return [folder.named(name)]
+    if found := [sheets(file)[0] for file in folder.files if fnmatch(file.name, name)]:
+        return _in_order(found)
+    raise InputError(f"No file of {folder.name} matches {name!r}.")
+
+
+def _family(file: File) -> str:
+    return re.sub(
+        r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}|\d+", "0", file.sheet or file.plain_name
+    )
+
+
+def _shards(files: list[File]) -> list[File]:
+    """Files whose names differ in their numbers alone, if one such family is there."""
+    families: dict[str, list[File]] = {}
+    for file in files:
+        families.setdefault(_family(file), []).append(file)
+    several = [each for each in families.values() if len(each) > 1]
+    return _in_order(several[0]) if len(several) == 1 else []
+
+
+def _in_order(files: list[File]) -> list[File]:
+    """Day 2 before day 10, since the order may stand for the time."""
+    return sorted(files, key=lambda f: re.sub(r"\d+", lambda n: n[0].zfill(20), f.parent + f.name))
+
+
+def _only(files: list[File]) -> list[File]:
+    if len(files) != 1:
+        raise InputError("Name the training table too, with --set data.files.interactions=FILE.")
+    return files
+
+
+def _mention_tests(train: File, others: list[File], reading: Reading) -> None:
+    for file in (file for file in others if split_of(file) == "test"):
+        reading.warn(
+            f"{train.name} was read alone, and split afresh. To test on {file.name}, give its "
+            f"folder, or --set data.files.test={file.name!r}."
+        )
