@@ -1,8 +1,11 @@
 """Running a coroutine from plain code."""
 
 import asyncio
+import threading
 from collections.abc import Coroutine
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from functools import cache
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -10,6 +13,26 @@ T = TypeVar("T")
 
 def wait_for(work: Coroutine[Any, Any, T]) -> T:
     """Runs a coroutine to its end, also from a notebook, whose own event loop is running."""
+    with langsmith_tracing(False):
+        return _wait_for(work)
+
+
+def langsmith_tracing(enabled: bool) -> AbstractContextManager[None]:
+    """Left alone, LangGraph uploads every turn wherever the environment turns LangSmith on."""
+    from langsmith import tracing_context
+
+    return tracing_context(enabled=enabled)
+
+
+@cache
+def lasting_loop() -> asyncio.AbstractEventLoop:
+    """One for the process, for connections that outlive a task or a run."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="harp", daemon=True).start()
+    return loop
+
+
+def _wait_for(work: Coroutine[Any, Any, T]) -> T:
     if not _is_in_event_loop():
         return asyncio.run(work)
     with (

@@ -1,6 +1,6 @@
 from .api.prune import delete_runs, prune
 from .api.recommend import Recommendation, recommend
-from .api.run import estimate, resume, run
+from .api.run import check, estimate, resume, run
 from .api.simulate import simulate
 from .config.data import DataSettings
 from .config.settings import Settings
@@ -29,6 +29,7 @@ __all__ = [
     "Study",
     "Summary",
     "ablate",
+    "check",
     "compare",
     "delete_runs",
     "describe_dataset",

@@ -19,6 +19,7 @@ class Request(Frozen, Generic[ReplyT]):
     """A Jinja prompt over the request's fields, for a request that has no template file."""
     temperature: ClassVar[float] = 0.0
     max_tokens: ClassVar[int] = 4000
+    """Set it for a reply that needs more tokens than its schema suggests, thinking aside."""
 
     @classmethod
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
@@ -38,7 +39,11 @@ class Request(Frozen, Generic[ReplyT]):
 
 
 class Mind(ABC):
-    """Answers typed requests, from their content alone."""
+    """Answers typed requests, from their content alone.
+
+    HARP cannot see what a mind of your own sends, so it is not cached, counted or held to a
+    budget. For that, give a LangChain chat model as `model`.
+    """
 
     @abstractmethod
     async def ask(self, request: Request[ReplyT]) -> ReplyT:

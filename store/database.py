@@ -2,10 +2,12 @@
 
 import json
 import sqlite3
+import threading
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import psutil
 from filelock import FileLock
@@ -23,6 +25,12 @@ NETWORK_FILE_SYSTEMS = (
 _FIRST_USE = "Start one with `harp run DATA`, or name another with --store."
 
 
+class Executed(NamedTuple):
+    rows: list[Any]
+    rowcount: int
+    id: int
+
+
 class Database:
     def __init__(self, path: Path, *, create: bool, read_only: bool) -> None:
         self.path = path
@@ -34,6 +42,8 @@ class Database:
             raise InputError(f"There is no folder {path.parent} to hold the store. Create it.")
         self._address = f"{path.resolve().as_uri()}?mode={'ro' if read_only else 'rwc'}"
         self._is_format_1 = False
+        self._direct: sqlite3.Connection | None = None
+        self._guard = threading.Lock()
         self._engine = create_engine("sqlite://", creator=self._connect, poolclass=QueuePool)
         try:
             self._prepare(read_only)
@@ -48,7 +58,7 @@ class Database:
             with self._engine.connect() as connection:
                 yield connection
         except DBAPIError as error:
-            if explained := self._explain(error):
+            if explained := self._explain(error.orig):
                 raise explained from error
             raise
 
@@ -59,6 +69,16 @@ class Database:
             connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
             connection.commit()
+
+    def execute(self, statement: str, values: Any = ()) -> Executed:
+        """One statement as its own transaction, at a third of the cost, for each model call."""
+        with self._guard:
+            try:
+                self._direct = self._direct or self._connect()
+                cursor = self._direct.execute(statement, values)
+                return Executed(cursor.fetchall(), cursor.rowcount, cursor.lastrowid or 0)
+            except sqlite3.Error as error:
+                raise self._explain(error) or error from error
 
     def compact(self) -> None:
         """Gives free pages back to the disk. It is atomic, and needs room for a second copy."""
@@ -77,6 +97,9 @@ class Database:
 
     def close(self) -> None:
         self._engine.dispose()
+        if self._direct:
+            self._direct.close()
+        self._direct = None
 
     def _connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(
@@ -148,9 +171,9 @@ class Database:
             connection.exec_driver_sql(f"PRAGMA application_id = {APPLICATION_ID}")
             connection.exec_driver_sql(f"PRAGMA user_version = {FORMAT_VERSION}")
 
-    def _explain(self, error: DBAPIError) -> HarpError | None:
-        cause = f"{self.path} ({error.orig})"
-        match getattr(error.orig, "sqlite_errorcode", 0) & 0xFF:
+    def _explain(self, error: BaseException | None) -> HarpError | None:
+        cause = f"{self.path} ({error})"
+        match getattr(error, "sqlite_errorcode", 0) & 0xFF:
             case sqlite3.SQLITE_FULL | sqlite3.SQLITE_IOERR:
                 return Stopped(f"Cannot write to {cause}. Free some disk space.")
             case sqlite3.SQLITE_BUSY:
@@ -168,7 +191,7 @@ def _file_system(path: Path) -> str:
     return max(reversed(mounts), key=lambda m: len(m.mountpoint)).fstype if mounts else ""
 
 
-def among(column: ColumnElement[str], values: Iterable[str]) -> ColumnElement[bool]:
+def among(column: ColumnElement[Any], values: Iterable[str | int]) -> ColumnElement[bool]:
     """`column IN values`, as one parameter, since SQLite limits how many a statement has."""
     listed = func.json_each(json.dumps(list(values))).table_valued("value")
     return column.in_(select(listed.c.value))

@@ -37,6 +37,10 @@ class Store:
     def compact(self) -> None:
         self._database.compact()
 
+    def copy(self, path: Path) -> None:
+        """Writes the whole store, as it is now, to a new file."""
+        self._database.copy(path)
+
     def close(self) -> None:
         self._database.close()
 

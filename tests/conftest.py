@@ -17,6 +17,16 @@ def _own_folder_and_no_keys(tmp_path, monkeypatch):
     monkeypatch.setenv("LANGSMITH_TRACING", "false")
 
 
+@pytest.fixture
+def made_up_keys(monkeypatch):
+    """For the providers that want one even from a stand-in."""
+    for name in ("AZURE_OPENAI_API", "ANTHROPIC_API", "GOOGLE_API", "AWS_SECRET_ACCESS"):
+        monkeypatch.setenv(f"{name}_KEY", "made-up-0123456789")
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "made-up")
+    monkeypatch.setenv("AWS_DEFAULT_REGION", "us-east-1")
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+
+
 @pytest.fixture(scope="session")
 def movies(tmp_path_factory):
     """Made-up MovieLens files: 40 users, `u0` to `u39`, and 120 films."""

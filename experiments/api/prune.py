@@ -3,7 +3,9 @@
 import time
 from pathlib import Path
 
+from harp.experiments.config.settings import EMBEDDED
 from harp.experiments.results.stored_run import DEFAULT_STORE, Run, open_run
+from harp.experiments.runner.repaying import calls_in_log
 from harp.protocols import Frozen, InputError
 from harp.store import Store
 
@@ -36,7 +38,7 @@ def prune(
     """Removes the cached calls that meet every condition given, and compacts the file.
 
     With no condition, none is removed. Those that an unfinished run paid for never are.
-    `orphans` are the calls of deleted runs, and `older_than` is in days.
+    `orphans` are the calls that no run paid for or uses, and `older_than` is in days.
     """
     if older_than is not None and not older_than >= 0:
         raise InputError(f"--older-than is a number of days, 0 or more, not {older_than}.")
@@ -46,7 +48,10 @@ def prune(
         size, count, removed = opened.size(), opened.calls.count(), 0
         if orphans or older_than is not None or model is not None:
             before = None if older_than is None else time.time() - older_than * _DAY
-            removed = opened.calls.prune(orphans, before, model, dry_run=dry_run)
+            # Runs from store format 1 have no record of the calls that they use but their log.
+            asking = [r for r in opened.runs.all() if orphans and r.settings["model"] != EMBEDDED]
+            in_use = [call for run in asking for call in calls_in_log(opened, run)]
+            removed = opened.calls.prune(orphans, before, model, dry_run, in_use)
         if not dry_run:
             opened.compact()
         return Pruned(

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from harp.experiments.api.settings import change, resolve
+from harp.experiments.api.settings import change, resolve, with_named_models
 from harp.experiments.config.settings import Settings
 from harp.experiments.config.slots import fingerprints
 from harp.experiments.datasets.dataset import Dataset
@@ -17,8 +17,13 @@ from harp.experiments.runner.estimate import Estimate, rehearse
 from harp.experiments.runner.executors.engines import head_start
 from harp.experiments.runner.populate import populate
 from harp.experiments.runner.progress import Watcher
+from harp.experiments.runner.repaying import warn_of_lost_calls
 from harp.protocols import InputError
 from harp.store import Store
+from harp.store.runs import RunRecord
+
+if TYPE_CHECKING:
+    from harp.experiments.runner.trial import Trial
 
 Data = str | Path | Dataset
 
@@ -27,6 +32,7 @@ CHANGEABLE_ON_RESUME = (
     *("chat.key_variable", "chat.azure_version"),
     *("chat.timeout", "chat.retries", "chat.repairs", "chat.backoff", "chat.patience"),
     *("chat.requests_per_minute", "chat.tokens_per_minute", "chat.prices", "chat.output"),
+    *("chat.stop_early", "chat.langsmith"),
 )
 
 
@@ -43,7 +49,8 @@ def run(
     """Runs a population on a dataset.
 
     Settings are keywords (`preset="memory", users=100`) or, where their names have dots, entries
-    of `settings` (`{"understand.gate.item_floor": 0.2}`). A slot takes a stage or its name.
+    of `settings` (`{"understand.gate.item_floor": 0.2}`). A slot takes a stage or its name,
+    and `model` a name or a LangChain chat model.
     """
     return run_resolved(data, resolve({**(settings or {}), **more}, config), name, store, watch)
 
@@ -97,6 +104,35 @@ def estimate_resolved(
         return rehearse(populate(dataset, settings), cache, watch)
 
 
+def check(
+    data: Data,
+    settings: Mapping[str, Any] | None = None,
+    *,
+    store: str | Path = DEFAULT_STORE,
+    config: str | Path | None = None,
+    watch: Watcher | None = None,
+    **more: Any,
+) -> "Trial":
+    """Makes one real call of each operation of `run`, and projects its cost and time from those.
+
+    The calls are cached, so `run` with the same arguments does not pay for them again.
+    """
+    return check_resolved(data, resolve({**(settings or {}), **more}, config), store, watch)
+
+
+def check_resolved(
+    data: Data, settings: Settings, store: str | Path, watch: Watcher | None
+) -> "Trial":
+    if not settings.uses_chat:
+        raise InputError("--check tries a chat model, and this run has none. Add --model NAME.")
+    check_mind(settings)
+    from harp.experiments.runner.trial import try_out  # it imports LangChain's messages
+
+    population = populate(load_dataset(data, settings.data, settings.seed), settings)
+    with Store(store, create=True) as opened:
+        return try_out(population, opened, watch)
+
+
 def resume(
     run: str | Run,
     settings: Mapping[str, Any] | None = None,
@@ -110,7 +146,7 @@ def resume(
     """Carries a run on from where it stopped. Only settings that change no result may be given.
 
     With `retry_failed`, a new run called `name` starts from the last barrier before the first
-    failure, and the old one is left as it was.
+    failure, and the old one is left as it was. What it spent counts against the budget.
     """
     run = open_run(run, store)
     if name and not retry_failed:
@@ -129,19 +165,32 @@ def resume(
         population = populate(run.dataset(), resolved)
         if [phase.name for phase in population.phases] != [phase.name for phase in record.phases]:
             raise InputError(f"Run {run.name!r} has other phases than its settings give now.")
+
+        def go_on(next_run: RunRecord) -> None:
+            if resolved.uses_chat and run.facts.versions.get("prompts") != launch.prompt_code():
+                paid = opened.calls.usable_of(record.id)
+                warn_of_lost_calls(opened, next_run, paid, population.environment.dataset, resolved)
+            launch.execute(opened, next_run, population, watch)
+
         if not failing:
-            launch.execute(opened, record, population, watch)
+            go_on(record)
             return run
         retry, first = launch.register(opened, population, name, f"{run.name}-retry"), min(failing)
         with opened.runs.holding(retry):
             played = [phase.round for phase in population.phases[:first] if phase.kind == "case"]
             opened.journal(retry.id).inherit(record.id, first, max(played, default=0) + 1)
-            launch.execute(opened, opened.runs.get(retry.name), population, watch)
+            opened.calls.carry_over(record.id, retry.id)
+            go_on(opened.runs.get(retry.name))
         return Run(retry.name, run.store)
 
 
 def _resumed_settings(run: Run, overrides: dict[str, Any]) -> Settings:
     before = run.settings
+    # A model that was given as an object has to be given again.
+    same = {f"chat.models.{name}": model for name, model in before.chat.models.items()}
+    same["model"] = before.model
+    named = with_named_models(overrides)
+    overrides = {key: each for key, each in named.items() if key not in same or same[key] != each}
     for key in overrides:
         if not f"{key}.".startswith(tuple(f"{each}." for each in CHANGEABLE_ON_RESUME)):
             raise InputError(

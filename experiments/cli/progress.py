@@ -1,25 +1,40 @@
-"""Progress bars, on stderr and only on a terminal."""
+"""A run's notices, on stderr, and on a terminal its progress bars."""
 
+import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
-from rich.console import Group
+from rich.console import Console, Group
 from rich.live import Live
 from rich.progress import BarColumn, MofNCompleteColumn, TaskID, TextColumn, TimeRemainingColumn
 from rich.progress import Progress as Bars
 from rich.spinner import Spinner
 
-from harp.experiments.cli.output import console, text
+from harp.experiments.cli.output import console, say, text
 from harp.experiments.results.printable import dollars
 from harp.experiments.runner.progress import Progress, Watcher
 
 
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage())
+
+
 @contextmanager
 def watching() -> Iterator[Watcher | None]:
-    screen = console(stderr=True)
-    if not screen.is_terminal:
-        yield None
-        return
+    screen, logger, notices = console(stderr=True), logging.getLogger("harp"), _Notices()
+    # Notices at the lower level are about keys to press.
+    logger.setLevel(logging.DEBUG if screen.is_terminal else logging.INFO)
+    logger.addHandler(notices)
+    try:
+        with _bars(screen) if screen.is_terminal else nullcontext() as watch:
+            yield watch
+    finally:
+        logger.removeHandler(notices)
+
+
+@contextmanager
+def _bars(screen: Console) -> Iterator[Watcher]:
     bars = Bars(
         TextColumn("{task.description}", markup=False),
         BarColumn(),

@@ -10,7 +10,7 @@ from harp.experiments.cli.output import show, show_json
 
 def prune(
     orphans: Annotated[
-        bool, Option("--orphans", help="Remove the calls that deleted runs paid for.")
+        bool, Option("--orphans", help="Remove the calls that no run uses any more.")
     ] = False,
     older_than: Annotated[
         float | None, Option(metavar="DAYS", help="Remove calls older than this. 0 is all.")

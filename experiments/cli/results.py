@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 
 MOST_ROUNDS_SHOWN = 20
+MOST_CAUSES_SHOWN = 5
 
 
 def with_interval(value: float, interval: tuple[float, float], style: str = "") -> Text:
@@ -87,9 +88,15 @@ def remarks(summary: "Summary") -> list[str]:
             f"{calls.prompt_tokens:,} tokens in, {calls.completion_tokens:,} out"
             + (f"; {dollars(calls.cost)}." if calls.made else ".")
         )
+    if calls.presumed_tokens:
+        said.append(
+            f"No server counted {calls.presumed_tokens:,} of those tokens. "
+            "They are the most that could have been billed."
+        )
     if summary.failures:
         listed = ", ".join(f"{count:,} in {slot}" for slot, count in summary.failures.items())
         said.append(f"Requests with no usable reply: {listed}.")
+        said += [f"  {n:,} × {why}" for why, n in list(summary.causes.items())[:MOST_CAUSES_SHOWN]]
     if summary.failed:
         fate = "slates were left empty" if summary.rounds else "cases failed, and count as misses"
         said.append(f"{summary.failed:,} {fate}.")
@@ -129,4 +136,5 @@ def show_estimate(estimate: "Estimate") -> None:
         f"Cached: {estimate.cached:,}",
         f"Tokens: about {estimate.prompt_tokens:,} in and {estimate.completion_tokens:,} out",
         f"Cost:   {'' if estimate.cost is None else 'about '}{dollars(estimate.cost)}",
+        "Thinking is not included. `harp run --check` measures it, with one call of each kind.",
     )

@@ -8,17 +8,42 @@ from harp.experiments.cli import options as o
 from harp.experiments.cli.output import show_json
 from harp.experiments.cli.progress import watching
 from harp.experiments.cli.results import show_estimate, show_run
+from harp.experiments.cli.trial import show_trial
+from harp.protocols import InputError, Stopped
 
 if TYPE_CHECKING:
     from harp.experiments.config.settings import Settings
 
 
 @o.with_run_flags
-def run(data: o.Data, flags: o.RunFlags, name: o.Name = None) -> None:
+def run(
+    data: o.Data,
+    flags: o.RunFlags,
+    name: o.Name = None,
+    check: Annotated[
+        bool, Option("--check", help="Make one real call of each kind, and project the run's cost.")
+    ] = False,
+) -> None:
     """Run a population on a dataset, and score it."""
     from harp.experiments.api.settings import resolve
 
-    run_or_estimate(data, resolve(flags.settings(), flags.config), name, flags)
+    if check and flags.dry_run:
+        raise InputError("--check makes real calls, and --dry-run makes none. Give one of them.")
+    settings = resolve(flags.settings(), flags.config)
+    if check:
+        _check(data, settings, flags)
+    else:
+        run_or_estimate(data, settings, name, flags)
+
+
+def _check(data: str, settings: "Settings", flags: o.RunFlags) -> None:
+    with watching() as watch:
+        from harp.experiments.api.run import check_resolved
+
+        trial = check_resolved(data, settings, flags.store, watch)
+    (show_json if flags.json else show_trial)(trial)
+    if failed := [call.operation for call in trial.calls if call.failure]:
+        raise Stopped(f"The check failed for {', '.join(failed)}. Mend that before the run.")
 
 
 def run_or_estimate(data: str, settings: "Settings", name: str | None, flags: o.RunFlags) -> None:

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from harp.agents.minds.chat.names import parse_model
 from harp.agents.toml_files import read_toml
 from harp.experiments.config import registry
 from harp.experiments.config.presets import PRESETS
@@ -192,7 +193,9 @@ def _anchor(tree: Tree) -> None:
             raise InputError(f"chat.prompts: {folder} is not a folder with .jinja files in it.")
         chat["prompts"] = str(Path(str(folder)).resolve())
     if tree.get("model", EMBEDDED) != EMBEDDED and not tree.get("base_url"):
-        tree["base_url"] = os.environ.get("OPENAI_BASE_URL", "")
+        # Another provider's key must not go to OpenAI's address.
+        url = os.environ.get("OPENAI_BASE_URL", "")
+        tree["base_url"] = "" if url and parse_model(str(tree["model"]), True).provider else url
 
 
 def _place_of(setting: str, files: Iterable[str | Path]) -> str:

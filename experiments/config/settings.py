@@ -1,6 +1,7 @@
 """Every setting of a run. A name is spelled the same in a preset, in `--set` and in Python."""
 
 import re
+import warnings
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
@@ -45,6 +46,12 @@ class Budget(Frozen):
             raise ValueError("give dollars, as in 5usd, or tokens, as in 2M or 5000tokens")
         sign, number, scale, unit = match.groups()
         amount = float(number) * {"": 1, "k": 1e3, "m": 1e6}[scale]
+        if amount and not (sign or scale or unit):
+            warnings.warn(
+                f"The budget {number} has no unit, and is read as ${amount:,.2f}. "
+                f"Write {number}usd, or {number}tokens.",
+                stacklevel=1,
+            )
         in_tokens = unit.startswith("token") or (scale and not unit and not sign)
         return cls(tokens=int(amount)) if in_tokens else cls(dollars=amount)
 

@@ -1,16 +1,19 @@
 """Makes the mind that a run's settings name."""
 
+import warnings
 from collections.abc import Callable
 
+from harp.agents.minds.chat.names import OBJECT
 from harp.agents.minds.embedded import EmbeddedMind
 from harp.agents.pipeline import blame
 from harp.experiments.config import registry
-from harp.experiments.config.settings import Settings
+from harp.experiments.config.settings import Budget, Settings
 from harp.experiments.config.slots import check_available, require_extra
 from harp.experiments.gateway.ledger import Account
 from harp.experiments.gateway.prices import cost_of
 from harp.experiments.gateway.retries import RetryingGateway
 from harp.protocols import InputError, Mind
+from harp.protocols.gateway import Tokens
 
 MindMaker = Callable[[Settings, Account], Mind]
 
@@ -26,7 +29,7 @@ def make_mind(settings: Settings, account: Account) -> Mind:
     from harp.agents.minds.chat.question import Questions
 
     questions = Questions(settings.model, settings.url, settings.chat, settings.replicate)
-    return ChatMind(questions, RetryingGateway(account, settings.chat))
+    return ChatMind(questions, RetryingGateway(account, settings))
 
 
 def lanes_for(settings: Settings) -> int:
@@ -42,15 +45,30 @@ def check_mind(settings: Settings) -> None:
     check_available(settings)
     if settings.cluster:
         require_extra("cluster", "--cluster")
+    if settings.mind and settings.budget != Budget():
+        warnings.warn(
+            "The budget does not hold a mind of your own, whose calls are neither counted nor "
+            "cached. For that, give a LangChain chat model as `model`.",
+            stacklevel=1,
+        )
     if not settings.uses_chat:
         return
-    from harp.agents.minds.chat.provider import read_key
+    from harp.agents.minds.chat.provider import check_transport
 
-    read_key(settings.url, settings.chat)
-    for model in (settings.model, *settings.chat.models.values()):
-        if settings.budget.dollars is not None and cost_of(settings.chat, model, 0, 0) is None:
+    for model in _models(settings):
+        check_transport(settings.url, model, settings.chat)
+        if settings.budget.dollars is not None and cost_of(settings, model, Tokens()) is None:
             raise InputError(
                 f"No price is known for {model!r}, so a budget in dollars cannot be kept. Give it "
                 "in tokens (--budget 2M), or the dollars for a million tokens: "
                 "--set 'chat.prices.all={input=0.15, output=0.6}'."
             )
+
+
+def stays_in_process(settings: Settings) -> bool:
+    """A model that was given as an object holds connections and keys, so no worker is sent it."""
+    return settings.uses_chat and any(each.startswith(f"{OBJECT}:") for each in _models(settings))
+
+
+def _models(settings: Settings) -> list[str]:
+    return [settings.model, *settings.chat.models.values()]

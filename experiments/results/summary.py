@@ -2,8 +2,12 @@
 
 from collections import Counter
 
+from pydantic import Field
+
+from harp.agents.minds.chat.names import parse_model
 from harp.experiments.config.settings import Settings
 from harp.experiments.environments.measures import is_of_a_round
+from harp.experiments.results.failures import by_kind
 from harp.experiments.results.statistics.metrics import Scores, metrics_for, score
 from harp.protocols import Frozen
 from harp.store import Store
@@ -35,6 +39,10 @@ class CallCounts(Frozen):
     completion_tokens: int
     cost: float | None
     """In US dollars; `None` where no price is known."""
+    tokens: int = Field(default_factory=lambda of: of["prompt_tokens"] + of["completion_tokens"])
+    """All that may have been billed, thinking included."""
+    presumed_tokens: int = 0
+    """Of those, the ones that no server counted, taken at the most that they could be."""
 
 
 class Summary(Frozen):
@@ -67,6 +75,8 @@ class Summary(Frozen):
     seconds: float
     rounds: tuple[dict[str, int | float], ...] = ()
     """In a closed loop, the state of the population after each round."""
+    causes: dict[str, int] = Field(default_factory=dict)
+    """The requests of `failures`, by cause."""
 
 
 def describe_mind(settings: Settings) -> str:
@@ -75,7 +85,8 @@ def describe_mind(settings: Settings) -> str:
     if not settings.uses_chat:
         return "embedded"
     others = "".join(f", {model} for {what}" for what, model in settings.chat.models.items())
-    return f"{settings.model}{others} at {settings.url}"
+    is_native = not settings.base_url and parse_model(settings.model, False).provider
+    return f"{settings.model}{others}" + ("" if is_native else f" at {settings.url}")
 
 
 def summarise(store: Store, record: RunRecord) -> Summary:
@@ -124,8 +135,10 @@ def summarise(store: Store, record: RunRecord) -> Summary:
             prompt_tokens=spent.prompt_tokens,
             completion_tokens=spent.completion_tokens,
             cost=spent.cost,
+            presumed_tokens=spent.presumed_tokens,
         ),
         failures=_under("failed:", overall),
+        causes=by_kind(_under("cause:", overall)),
         profiled_edges=at_test["profiled"] / at_test["edges"] if at_test["edges"] else None,
         homophily=_under("homophily:", at_test),
         critic=_under("critic:", overall),

@@ -1,15 +1,21 @@
 """Registers a run in a store, and sees it through to its end or to a clean stop."""
 
+import hashlib
+import logging
 import platform
 import time
-from contextlib import suppress
+import warnings
+from contextlib import closing, suppress
+from functools import cache
 from importlib.metadata import version
+from importlib.resources import files
 from pathlib import Path
 
-from harp.agents.blocking import wait_for
+from harp.agents.blocking import langsmith_tracing, wait_for
+from harp.experiments.config.settings import Settings
 from harp.experiments.config.slots import fingerprints
 from harp.experiments.gateway.ledger import Ledger
-from harp.experiments.gateway.minds import MindMaker, lanes_for, make_mind
+from harp.experiments.gateway.minds import MindMaker, lanes_for, make_mind, stays_in_process
 from harp.experiments.results.stored_run import Run
 from harp.experiments.results.summary import Facts, summarise
 from harp.experiments.runner.driver import Driver
@@ -17,13 +23,14 @@ from harp.experiments.runner.executors.local import Executor, LocalExecutor
 from harp.experiments.runner.executors.shared import SharedExecutor
 from harp.experiments.runner.heap import settled_heap
 from harp.experiments.runner.population import Population
-from harp.experiments.runner.progress import Watcher
+from harp.experiments.runner.progress import Progress, Watcher
 from harp.protocols import HarpError, InputError, Stopped
 from harp.store import Store
 from harp.store.runs import PhaseInfo, RunRecord
 
 LONGEST_NAME = 120
 _LIBRARIES = ("harp-rec", "langgraph", "langchain-openai", "networkx", "pydantic", "sqlalchemy")
+_PROMPT_PACKAGES = ("harp.protocols", "harp.graph", "harp.agents", "harp.experiments")
 
 
 def check_name(name: str | None, store: str | Path) -> None:
@@ -45,6 +52,8 @@ def register(store: Store, population: Population, name: str | None, stem: str =
         dataset.digest, dataset.to_parts(), {id: item.title for id, item in dataset.items.items()}
     )
     about = dataset.about
+    versions = {"python": platform.python_version()} | {n: version(n) for n in _LIBRARIES}
+    versions |= {"prompts": prompt_code()} if settings.uses_chat else {}
     facts = Facts(
         dataset=about.name,
         digest=dataset.digest,
@@ -54,7 +63,7 @@ def register(store: Store, population: Population, name: str | None, stem: str =
         users=len(environment.users),
         unevaluable=len(environment.split.unevaluable),
         skipped=about.skipped,
-        versions={"python": platform.python_version()} | {n: version(n) for n in _LIBRARIES},
+        versions=versions,
         fingerprints=fingerprints(settings),
     )
     phases = [
@@ -82,6 +91,7 @@ def execute(
     try:
         settings = population.settings.model_dump(mode="json")
         store.runs.update(record.id, status="running", cause="", settings=settings)
+        _tell_budget(population.settings)
         wait_for(play_through(store, record, population, watch))
         end("done", "")
         summary = summarise(store, store.runs.get(record.name))
@@ -107,16 +117,59 @@ async def play_through(
 ) -> None:
     """A mind from `maker` stands in for the run's own, and keeps the turns in this process."""
     settings = population.settings
-    ledger = Ledger(store.calls, record.id, settings)
-    executor: Executor
-    if maker is None and (settings.workers > 1 or settings.cluster):
-        executor = SharedExecutor(store, record, population, ledger)
-    else:
-        mind = (maker or make_mind)(settings, ledger)
-        executor = LocalExecutor(population, mind, lanes_for(settings), ledger.wind_down)
-    usage = ledger.usage if settings.uses_chat else None
-    try:
-        with settled_heap():
-            await Driver(store, record, population, executor, watch, usage).drive()
-    finally:
-        await executor.aclose()
+    with (
+        closing(Ledger(store.calls, record.id, settings)) as ledger,
+        langsmith_tracing(settings.chat.langsmith and maker is None),
+    ):
+        executor: Executor
+        if maker is None and _is_shared(settings):
+            executor = SharedExecutor(store, record, population, ledger)
+        else:
+            mind = (maker or make_mind)(settings, ledger)
+            executor = LocalExecutor(population, mind, lanes_for(settings), ledger.wind_down)
+        phase = -1
+
+        def follow(now: Progress) -> None:
+            nonlocal phase
+            if phase != (phase := now.phase):
+                ledger.begin_phase()
+            if watch:
+                watch(now)
+
+        usage = ledger.usage if settings.uses_chat else None
+        try:
+            with settled_heap():
+                await Driver(store, record, population, executor, follow, usage).drive()
+        finally:
+            await executor.aclose()
+
+
+@cache
+def prompt_code() -> str:
+    """A hash of all of HARP's own files that can change a prompt or a reply's schema."""
+    digest = hashlib.sha256()
+    for package in _PROMPT_PACKAGES:
+        for path in sorted(Path(str(files(package))).rglob("*")):
+            if path.suffix in (".py", ".jinja", ".toml"):
+                digest.update(path.read_bytes())
+    return digest.hexdigest()[:16]
+
+
+def _is_shared(settings: Settings) -> bool:
+    is_asked = settings.workers > 1 or bool(settings.cluster)
+    if is_asked and stays_in_process(settings):
+        warnings.warn(
+            "A model that is given as an object is not sent to workers, so this process plays "
+            "every turn. To share them, name the model as PROVIDER:NAME.",
+            stacklevel=1,
+        )
+        return False
+    return is_asked
+
+
+def _tell_budget(settings: Settings) -> None:
+    budget = settings.budget
+    limits = [] if budget.tokens is None else [f"{budget.tokens:,} tokens"]
+    limits += [] if budget.dollars is None else [f"${budget.dollars:,.10g} (US dollars)"]
+    if limits and settings.uses_chat:
+        logging.getLogger("harp").info("Budget: %s.", " and ".join(limits))

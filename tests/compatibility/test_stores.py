@@ -1,7 +1,10 @@
 """A store that a release wrote opens whole, and its runs can be carried on and swapped from."""
 
+import re
+
 import pytest
 
+from harp.agents.minds.chat.prompt import Prompts
 from harp.experiments import open_run, recommend, resume, swap
 from harp.experiments.viewer.server import make_app
 from tests.compatibility.record import exported, traced
@@ -31,11 +34,20 @@ def test_a_stopped_run_resumes_to_the_released_result(name):
     assert within(exported(resume(name).name), then) == then != []
 
 
-def test_a_stopped_chat_run_pays_for_no_call_again(server):
-    paid = RUNS["stopped-chat"]["summary"]["calls"]["made"]
+@pytest.mark.parametrize("reworded", [False, True])
+def test_a_stopped_chat_run_pays_for_no_call_again_or_first_says_the_cost(
+    server, monkeypatch, recwarn, reworded
+):
+    if reworded:
+        render = Prompts.render
+        monkeypatch.setattr(Prompts, "render", lambda my, ask, how: render(my, ask, f"Now: {how}"))
+    left, said = 4 * 6 - RUNS["stopped-chat"]["summary"]["calls"]["made"], []
+    server.fault = lambda *_: said.append(" ".join(str(each.message) for each in recwarn))
     finished = resume("stopped-chat", base_url=server.url, budget="none")
-    assert paid > 0
-    assert 0 < len(server.requests) <= 4 * 6 - paid
+    quoted = re.search(r"will cost up to (\d+) calls", said[0])
+    assert 0 < len(server.requests) <= (int(quoted[1]) if quoted else left)
+    assert bool(quoted) == (len(server.requests) > left)
+    assert quoted or not reworded
     assert (finished.summary.users, finished.summary.failed) == (4, 0)
 
 

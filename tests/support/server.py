@@ -1,5 +1,5 @@
-"""A stand-in for an OpenAI-compatible server, on loopback. It is no model: its replies are made
-from the schema and a hash of the prompt, so they differ when the prompt does and never otherwise.
+"""A stand-in for a provider's server, on loopback. It is no model: its replies are made from the
+schema and a hash of the prompt, so they differ when the prompt does and never otherwise.
 """
 
 import hashlib
@@ -11,27 +11,57 @@ import time
 from collections import Counter
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from tests.support.providers import Plain, Reply
+
 FAULTS = ("429", "500", "drop", "cut", "fenced")
+# Each changes the body of a reply that was billed.
+_DAMAGE = {
+    "no usage": lambda body: {k: v for k, v in body.items() if not re.search("usage|count", k)},
+    "no choices": lambda body: body | {"choices": [], "content": [], "candidates": []},
+    "null message": lambda body: body | {"choices": [{"message": None}], "message": None},
+    "fractional": lambda body: json.loads(re.sub(r'(okens": \d+)', r"\1.5", json.dumps(body))),
+    "not json": lambda body: b"<html>Welcome to the hotel's network</html>",
+}
+EVERY_FAULT = (*FAULTS, *_DAMAGE, "503", "504", "hang", "filtered", "rambling", "prose", "wrong")
 
 
 class StandIn:
     """`with StandIn() as server:`, then give `server.settings` to a run.
 
-    `fault(body, attempt)` may return one of FAULTS, `think`, `prose`, `wrong`, `hang`, or a
-    (status, message, headers) to answer with. `attempt` counts earlier requests with that prompt.
+    `fault(body, attempt)` may return one of EVERY_FAULT, `think`, or a (status, message, headers)
+    to answer with. `attempt` counts earlier requests with that prompt. `requests` are in OpenAI's
+    form, and `sent` as they came. `bill` has every token that was made, delivered or not.
     """
 
-    def __init__(self, latency=0.0, fault=None, count_tokens=lambda text: len(text) // 4):
+    def __init__(
+        self, latency=0.0, fault=None, count_tokens=lambda text: len(text) // 4, provider=None
+    ):
         self.latency, self.fault, self.count_tokens = latency, fault, count_tokens
-        self.requests, self.headers, self.paths, self.answered = [], [], [], []
-        self.prompt_tokens = self.completion_tokens = self.in_flight = self.most_in_flight = 0
+        self.provider = provider = provider or Plain()
+        self.sent, self.requests, self.headers, self.paths, self.answered = [], [], [], [], []
+        self.billed = []
+        self.in_flight = self.most_in_flight = 0
         self.attempts = Counter()
         self.lock, self.closing = threading.Lock(), threading.Event()
         self._http = _Server(("127.0.0.1", 0), _Handler)
         self._http.stand_in = self
-        self.url = f"http://127.0.0.1:{self._http.server_port}/v1"
-        self.settings = {"model": "stand-in", "base_url": self.url, "chat.backoff": 0.005}
-        self.flags = ["--model", "stand-in", "--base-url", self.url, "--set", "chat.backoff=0.005"]
+        self.url = f"http://127.0.0.1:{self._http.server_port}{provider.path}"
+        more = {"chat.backoff": 0.005, **provider.settings}
+        self.settings = {"model": provider.model, "base_url": self.url, **more}
+        self.flags = ["--model", provider.model, "--base-url", self.url]
+        self.flags += [word for name in more for word in ("--set", f"{name}={more[name]}")]
+
+    @property
+    def prompt_tokens(self):
+        return sum(reply.prompt for reply in self.billed)
+
+    @property
+    def completion_tokens(self):
+        return sum(reply.output for reply in self.billed)
+
+    @property
+    def bill(self):
+        return self.prompt_tokens + self.completion_tokens
 
     def __enter__(self):
         threading.Thread(target=self._http.serve_forever, args=(0.01,), daemon=True).start()
@@ -45,11 +75,14 @@ class StandIn:
     def operations(self):
         return Counter(operation(body) for body in self.answered)
 
-    def wait_for(self, answers, seconds=120):
+    def wait_for(self, answers):
+        self.wait_until(lambda: len(self.answered) >= answers)
+
+    def wait_until(self, condition, seconds=120):
         deadline = time.monotonic() + seconds
-        while len(self.answered) < answers:
-            assert time.monotonic() < deadline, f"only {len(self.answered)} requests came"
-            time.sleep(0.002)
+        while not condition():
+            assert time.monotonic() < deadline, f"only {len(self.requests)} requests came"
+            time.sleep(0.005)
 
 
 def operation(body):
@@ -59,6 +92,10 @@ def operation(body):
 def question(body):
     """What was asked, without any repair or any wording that depends on the server."""
     return next(message["content"] for message in body["messages"] if message["role"] == "user")
+
+
+def limit(body):
+    return body.get("max_completion_tokens") or body.get("max_tokens") or 10**6
 
 
 def random_faults(share, faults=FAULTS):
@@ -107,6 +144,23 @@ def _fill(schema, name, draw, *stock):
     return " ".join(draw.choices(words, k=8 if re.search("note|reason|summary|rule", name) else 1))
 
 
+def _make(provider, sent, body, prompt, fault):
+    room = min(limit(body), (provider.context or 10**9) - prompt)
+    thinking, good = min(room, provider.thinking(sent)), reply_to(body)
+    text = {
+        "cut": good[: len(good) // 2],
+        "fenced": f"Here you are:\n```json\n{good}\n```",
+        "think": f'<think>Perhaps {{"a": 1}} would do.</think>\n{good}',
+        "prose": "I think that the user would enjoy all of these.",
+        "wrong": '{"answer": 42}',
+    }.get(fault, good)
+    text = "and " * (room + 1) if fault == "rambling" else text
+    fitting = text[: 4 * (room - thinking)]
+    finish = "length" if fault == "cut" or fitting != text else "stop"
+    reply = Reply(fitting, finish, prompt, len(fitting) // 4, thinking)
+    return reply._replace(text="", finish="content_filter") if fault == "filtered" else reply
+
+
 class _Server(ThreadingHTTPServer):
     request_queue_size = 512
 
@@ -119,55 +173,43 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_POST(self):
-        server = self.server.stand_in
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        server, provider = self.server.stand_in, self.server.stand_in.provider
+        sent = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        body = provider.read(sent)
         with server.lock:
+            server.sent.append(sent)
             server.requests.append(body)
             server.headers.append(self.headers)
             server.paths.append(self.path)
             attempt = server.attempts[question(body)]
             server.attempts[question(body)] += 1
+        prompt = server.count_tokens("".join(message["content"] for message in body["messages"]))
+        if refusal := provider.refusal(sent, prompt, limit(body)):
+            self._send(400, refusal)
+            return
+        with server.lock:
             server.in_flight += 1
             server.most_in_flight = max(server.most_in_flight, server.in_flight)
         fault = server.fault(body, attempt) if server.fault else None
+        if fault in ("429", "500", "503"):
+            fault = int(fault), "try later", {"Retry-After": "0"}
+        if not isinstance(fault, tuple):
+            server.billed.append(reply := _make(provider, sent, body, prompt, fault))
         server.closing.wait(60 if fault == "hang" else server.latency)
         with server.lock:
             server.in_flight -= 1
-        if fault in ("drop", "hang"):
+        if isinstance(fault, tuple):
+            self._send(*provider.error(*fault[:2]), *fault[2:])
+        elif fault in ("drop", "hang"):
             self.close_connection = True
-        elif fault in ("429", "500"):
-            self._send(int(fault), {"error": {"message": "try later"}}, {"Retry-After": "0"})
-        elif isinstance(fault, tuple):
-            self._send(fault[0], {"error": {"message": fault[1]}}, *fault[2:])
+        elif fault == "504":
+            self._send(*provider.error(504, "The upstream server took too long"))
         else:
-            self._answer(server, body, fault)
-
-    def _answer(self, server, body, fault):
-        good = reply_to(body)
-        text = {
-            "cut": good[: len(good) // 2],
-            "fenced": f"Here you are:\n```json\n{good}\n```",
-            "think": f'<think>Perhaps {{"a": 1}} would do.</think>\n{good}',
-            "prose": "I think that the user would enjoy all of these.",
-            "wrong": '{"answer": 42}',
-        }.get(fault, good)
-        prompt = server.count_tokens("".join(message["content"] for message in body["messages"]))
-        usage = {"prompt_tokens": prompt, "completion_tokens": len(text) // 4}
-        with server.lock:
             server.answered.append(body)
-            server.prompt_tokens += prompt
-            server.completion_tokens += usage["completion_tokens"]
-        choice = {
-            "index": 0,
-            "message": {"role": "assistant", "content": text},
-            "finish_reason": "length" if fault == "cut" else "stop",
-        }
-        about = {"id": "1", "object": "chat.completion", "created": 0, "model": body.get("model")}
-        usage["total_tokens"] = sum(usage.values())
-        self._send(200, {**about, "choices": [choice], "usage": usage})
+            self._send(200, _DAMAGE.get(fault, dict)(provider.write(reply)))
 
     def _send(self, status, content, headers=None):
-        data = json.dumps(content).encode()
+        data = content if isinstance(content, bytes) else json.dumps(content).encode()
         self.send_response(status)
         sizes = {"Content-Type": "application/json", "Content-Length": len(data)}
         for name, value in {**sizes, **(headers or {})}.items():

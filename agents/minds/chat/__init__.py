@@ -1,1 +1,1 @@
-"""A mind that asks a chat model, through any server that speaks OpenAI's protocol."""
+"""A mind that asks a chat model: through OpenAI's protocol, or any LangChain integration."""

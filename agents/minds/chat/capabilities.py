@@ -2,45 +2,41 @@
 
 import re
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 from harp.agents.minds.chat.settings import Output
 
 _OUTPUT = re.compile(
-    r"response.?format|json.?(schema|object|mode)|schema|structured|grammar|guided"
+    r"response.?format|json.?(schema|object|mode)|schema|structured|grammar|guided|tool.?choice"
 )
 _NEXT_OUTPUT: dict[Output, Output] = {"schema": "json", "json": "prompt"}
+# What can be left out, by the words for it in a refusal.
+_OPTIONAL = {
+    "seed": re.compile(r"\bseed\b"),
+    "temperature": re.compile(r"\btemperature\b"),
+    "bounds": re.compile(r"\b(min|max)items\b|['\"`](minimum|maximum|maxlength)['\"`]"),
+    "chat_template_kwargs": re.compile(r"chat_template_kwargs"),
+    "thinking": re.compile(r"reasoning|effort|\bthink"),
+}
 
 
 @dataclass(frozen=True)
 class Capabilities:
     output: Output
-    limit_fields: tuple[str, ...]
+    limit_fields: tuple[str, ...] = ()
     """The names for the reply's token limit that are still worth trying, in order."""
     refused: frozenset[str] = frozenset()
+    most_properties: int | None = None
+    """In one schema. A larger one is asked for in JSON mode."""
 
-    def body(
-        self, sampling: dict[str, Any], name: str, schema: dict[str, Any] | None
-    ) -> dict[str, Any]:
-        """The request's fields, besides the model and the messages."""
-        body = {key: value for key, value in sampling.items() if key not in self.refused}
-        limit = body.pop("max_tokens")
-        if self.limit_fields:
-            body[self.limit_fields[0]] = limit
-        if schema and self.output == "schema":
-            described = {"name": name, "strict": True, "schema": schema}
-            body["response_format"] = {"type": "json_schema", "json_schema": described}
-        elif schema and self.output == "json":
-            body["response_format"] = {"type": "json_object"}
-        return body
-
-    def after(self, complaint: str) -> Self | None:
-        """The capabilities without what a complaint names, if it names anything to drop."""
+    def after(self, complaint: str, *, thinks: bool) -> Self | None:
+        """The capabilities without what a refusal names, if it names anything to drop."""
         said = complaint.lower()
-        for field in ("seed", "temperature"):
-            if field not in self.refused and re.search(rf"\b{field}\b", said):
-                return replace(self, refused=self.refused | {field})
-        if self.limit_fields and self.limit_fields[0] in said:
+        for name, words in _OPTIONAL.items():
+            is_sent = thinks or name not in ("thinking", "chat_template_kwargs")
+            if is_sent and name not in self.refused and words.search(said):
+                return replace(self, refused=self.refused | {name})
+        if len(self.limit_fields) > 1 and self.limit_fields[0] in said:
             return replace(self, limit_fields=self.limit_fields[1:])
         return self.plainer() if _OUTPUT.search(said) else None
 
@@ -53,6 +49,4 @@ class Capabilities:
         changes = [f"no `{field}`" for field in sorted(self.refused - earlier.refused)]
         if self.output != earlier.output:
             changes.append("JSON mode" if self.output == "json" else "JSON by the prompt alone")
-        if earlier.limit_fields and not self.limit_fields:
-            changes.append("no token limit")
         return changes

@@ -10,12 +10,14 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError, create_model
 
+from harp.agents.minds.chat.limits import reply_tokens
 from harp.protocols import Frozen, OrderingRequest, Place, RankReply, Request, Unit
 
 Schema = dict[str, Any]
 
 # What OpenAI's strict mode documents. Other keywords are still enforced when a reply is read.
 _KEPT = ("type", "enum", "minimum", "maximum", "minItems", "maxItems")
+_BOUNDS = ("minimum", "maximum", "minItems", "maxItems", "maxLength")
 _THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)|\A[^{]*</think>", re.DOTALL)
 _MOST_STARTS = 20
 NEIGHBOUR_LABELS = 16
@@ -44,6 +46,19 @@ class Form:
             order = {"type": "array", "items": label, "minItems": size, "maxItems": size}
             schema["properties"]["order"] = order
         return schema
+
+    @cached_property
+    def size(self) -> int:
+        return len(json.dumps(self.schema))
+
+    @cached_property
+    def properties(self) -> int:
+        """How many the schema has, at any depth."""
+        return _properties(self.schema)
+
+    @cached_property
+    def reply_tokens(self) -> int:
+        return reply_tokens(self.schema)
 
     @cached_property
     def instruction(self) -> str:
@@ -101,6 +116,24 @@ def with_text_limit(schema: Any, limit: int) -> Any:
     if schema.get("type") == "string" and "enum" not in schema:
         return {**schema, "maxLength": limit}
     return {key: with_text_limit(value, limit) for key, value in schema.items()}
+
+
+def without_bounds(schema: Schema) -> Schema:
+    """For a server that refuses them. They are still enforced when a reply is read."""
+    plain = {keyword: each for keyword, each in schema.items() if keyword not in _BOUNDS}
+    if "properties" in plain:
+        plain["properties"] = {name: without_bounds(s) for name, s in plain["properties"].items()}
+    if "items" in plain:
+        plain["items"] = without_bounds(plain["items"])
+    if "anyOf" in plain:
+        plain["anyOf"] = [without_bounds(each) for each in plain["anyOf"]]
+    return plain
+
+
+def _properties(node: Schema) -> int:
+    own = node.get("properties", {})
+    inner = [*own.values(), *node.get("anyOf", ()), node.get("items")]
+    return len(own) + sum(map(_properties, filter(None, inner)))
 
 
 def _strict(node: Schema, definitions: Schema, labels: list[str]) -> Schema:

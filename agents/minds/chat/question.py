@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Generic, cast
 
@@ -11,13 +12,20 @@ from harp.agents.minds.chat.settings import ChatSettings
 from harp.protocols import ReplyT, Request
 from harp.protocols.gateway import Call
 
+_KEYED_LIMITS = {"reflect": 600, "portray": 400}
+_KEYED_LIMIT = 4000
+"""Keys of store format 1 held the limit on a reply. Its defaults stay in them, as constants."""
+
 
 @dataclass(frozen=True)
 class Question(Generic[ReplyT]):
     request: Request[ReplyT]
     prompt: Prompt
     form: Form
-    sampling: dict[str, Any]
+    options: dict[str, Any]
+    """The temperature, the seed and the effort of thinking."""
+    reply_tokens: int
+    """What the reply needs, thinking aside."""
     call: Call
 
     def read(self, text: str) -> ReplyT:
@@ -37,29 +45,40 @@ class Questions:
         self._replicate = replicate
         self._prompts = Prompts(settings.prompts)
 
-    def prepare(self, request: Request[ReplyT]) -> Question[ReplyT]:
+    def prepare(
+        self, request: Request[ReplyT], keyed_limits: Iterable[int] = ()
+    ) -> Question[ReplyT]:
+        """`keyed_limits` are the other limits under which the store may hold this call."""
         settings, operation, form = self.settings, request.operation, form_of(request)
         model = settings.models.get(operation, self._model)
         prompt = self._prompts.render(request, form.instruction)
-        sampling = {
+        options: dict[str, Any] = {
             "temperature": settings.temperature.get(operation, request.temperature),
-            "max_tokens": settings.max_tokens.get(operation, request.max_tokens),
             "seed": self._replicate,
         }
-        # The capabilities that a server turns out to need is left out: it is the same question.
-        deciding: list[object] = [
-            settings.identity or self.url,
-            model,
-            prompt,
-            form.schema,
-            sampling,
-        ]
-        deciding += [settings.extra_body, settings.text_limit]
+        options |= {"thinking": settings.thinking} if settings.thinking else {}
+
+        # What a server turns out to need is left out: it is the same question.
+        def key(limit: int, extra: object) -> str:
+            deciding = [settings.identity or self.url, model.removeprefix("openai:"), prompt]
+            rest = [form.schema, options | {"max_tokens": limit}, extra, settings.text_limit]
+            text = json.dumps([*deciding, *rest], sort_keys=True)
+            return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+        usual, extra = _KEYED_LIMITS.get(operation, _KEYED_LIMIT), settings.extra_without_limit
+        limits = {
+            usual,
+            request.max_tokens,
+            settings.max_tokens.get(operation, usual),
+            *keyed_limits,
+        }
+        limits -= {usual} if extra == settings.extra_body else set()
         call = Call(
-            key=hashlib.sha256(json.dumps(deciding, sort_keys=True).encode()).hexdigest()[:32],
+            key=key(usual, extra),
+            former_keys=tuple(key(limit, settings.extra_body) for limit in sorted(limits)),
             operation=operation,
             model=model,
             prompt=prompt.text,
-            max_tokens=sampling["max_tokens"],
         )
-        return Question(request, prompt, form, sampling, call)
+        stated = request.max_tokens if request.max_tokens != Request.max_tokens else 0
+        return Question(request, prompt, form, options, max(form.reply_tokens, stated), call)

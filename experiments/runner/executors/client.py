@@ -7,13 +7,14 @@ import pickle
 from contextlib import suppress
 from typing import Any, NamedTuple, Self
 
+from harp.experiments.gateway.failures import Failed
 from harp.protocols import Stopped
-from harp.protocols.gateway import Cached, Call, Completion
+from harp.protocols.gateway import Cached, Call, Completion, Tokens
 
 TOKEN_BYTES = 32
 CONNECT_SECONDS = 20
 _SIZE_BYTES = 8
-_GONE = "The client to the driver has closed."
+_GONE = "The connection to the driver has closed."
 
 
 class Endpoint(NamedTuple):
@@ -64,16 +65,25 @@ class Client:
         body: bytes = await self._ask("snapshot", piece)
         return body
 
-    async def claim(self, key: str) -> Cached | None:
-        cached: Cached | None = await self._ask("claim", key)
+    async def keyed_limits(self) -> list[int]:
+        limits: list[int] = await self._ask("keyed_limits")
+        return limits
+
+    async def claim(self, call: Call) -> Cached | None:
+        cached: Cached | None = await self._ask("claim", vars(call))
         return cached
 
-    async def admit(self, call: Call) -> None:
-        await self._ask("admit", vars(call))
+    async def admit(self, key: str, most: Tokens) -> None:
+        await self._ask("admit", key, most)
 
-    async def settle(self, call: Call, completion: Completion | None) -> int | None:
-        paid: int | None = await self._ask("settle", vars(call), completion and vars(completion))
-        return paid
+    async def settle(
+        self, key: str, completion: Completion | None, billed: bool
+    ) -> tuple[int, float | None]:
+        id, cost = await self._ask("settle", key, completion and vars(completion), billed)
+        return id, cost
+
+    async def fail(self, failed: Failed) -> None:
+        await self._ask("fail", failed)
 
     async def release(self, key: str) -> None:
         self._send("release", key)

@@ -8,10 +8,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from harp.experiments.gateway.failures import Failed
 from harp.experiments.gateway.ledger import Ledger
 from harp.experiments.runner.executors.client import TOKEN_BYTES, Endpoint, read_frame, write_answer
 from harp.protocols import HarpError
-from harp.protocols.gateway import Call, Completion
+from harp.protocols.gateway import Call, Completion, Tokens
 
 GREETING_SECONDS = 10
 
@@ -79,14 +80,18 @@ class _Visit:
         match question:
             case ["snapshot", int(piece)]:
                 return self._snapshot(piece)
-            case ["claim", str(key)]:
-                if (cached := await ledger.claim(key)) is None:
-                    self._claimed.add(key)
+            case ["keyed_limits"]:
+                return await ledger.keyed_limits()
+            case ["claim", call]:
+                if (cached := await ledger.claim(Call(**call))) is None:
+                    self._claimed.add(call["key"])
                 return cached
-            case ["admit", call]:
-                await ledger.admit(Call(**call))
-            case ["settle", call, completion]:
-                return await ledger.settle(Call(**call), completion and Completion(**completion))
+            case ["admit", str(key), most]:
+                await ledger.admit(key, Tokens(*most))
+            case ["settle", str(key), completion, bool(billed)]:
+                return await ledger.settle(key, completion and Completion(**completion), billed)
+            case ["fail", failed]:
+                await ledger.fail(Failed(*failed))
             case ["release", str(key)]:
                 self._claimed.remove(key)
                 await ledger.release(key)

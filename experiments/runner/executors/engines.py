@@ -93,6 +93,7 @@ def _import_libraries(chat: bool) -> None:
     import_module("harp.experiments.runner.executors.worker")
     if chat:
         import_module("harp.agents.minds.chat.mind")
+        import_module("harp.agents.minds.chat.openai_protocol")
 
 
 def _quiet(future: asyncio.Future[Any]) -> asyncio.Future[Any]:

@@ -5,9 +5,9 @@ import pickle
 import tempfile
 import threading
 from collections.abc import Sequence
-from functools import cache
 from pathlib import Path
 
+from harp.agents.blocking import langsmith_tracing, lasting_loop
 from harp.experiments.gateway.minds import make_mind
 from harp.experiments.runner.executors import bundle
 from harp.experiments.runner.executors.client import Client, Endpoint
@@ -29,26 +29,18 @@ def play_cohort(
         if endpoint not in _copies:
             _copies[endpoint] = _Copy(endpoint, lanes)
         playing = _copies[endpoint].play(phase, agents)
-        outcome = asyncio.run_coroutine_threadsafe(playing, _event_loop())
+        outcome = asyncio.run_coroutine_threadsafe(playing, lasting_loop())
     return outcome.result()
-
-
-@cache
-def _event_loop() -> asyncio.AbstractEventLoop:
-    """One for the process, so that the client and the model's connections outlive a task."""
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name="harp", daemon=True).start()
-    return loop
 
 
 class _Copy:
     def __init__(self, endpoint: Endpoint, lanes: int) -> None:
         self._endpoint, self._lanes = endpoint, lanes
-        self._ready: asyncio.Future[None] = asyncio.Future(loop=_event_loop())
+        self._ready: asyncio.Future[None] = asyncio.Future(loop=lasting_loop())
         self._catching_up = asyncio.Lock()
         self._barriers_passed = 0
         self._playing: set[asyncio.Task[None]] = set()
-        asyncio.run_coroutine_threadsafe(self._live(), _event_loop())
+        asyncio.run_coroutine_threadsafe(self._live(), lasting_loop())
 
     async def play(self, phase: int, agents: Sequence[Address]) -> list[Batch]:
         await self._ready
@@ -58,9 +50,9 @@ class _Copy:
                 self._population.pass_barrier(index, changes)
                 self._barriers_passed += 1
         batches: list[Batch] = []
-        self._playing.add(
-            task := asyncio.create_task(self._executor.play(phase, agents, batches.append))
-        )
+        with langsmith_tracing(self._population.settings.chat.langsmith):
+            task = asyncio.create_task(self._executor.play(phase, agents, batches.append))
+        self._playing.add(task)
         try:
             await task
         except asyncio.CancelledError:

@@ -29,6 +29,12 @@ def test_a_replicate_or_another_model_pays_afresh(movies, server):
         assert run(movies, server.settings | changes, users=1).summary.calls.made == 6
 
 
+def test_the_limit_on_a_reply_is_no_part_of_a_call(movies, server):
+    for changes in ({}, {"chat.max_tokens.rank": 9000}, {"chat.extra_body": {"max_tokens": 5000}}):
+        run(movies, server.settings | changes, users=1)
+    assert len(server.requests) == 6
+
+
 def test_equal_calls_in_flight_are_merged():
     twins = dataset({f"u{n}": "abcd" for n in range(6)} | {"rest": "efghijklmnop"})
     with StandIn(latency=0.05) as server:
@@ -65,7 +71,7 @@ def test_a_budget_is_never_overrun_and_can_be_raised(movies, server, budget):
 
 def test_a_budget_in_dollars_needs_a_price(movies, server):
     with pytest.raises(InputError, match=r"chat\.prices"):
-        run(movies, server.settings, budget=1)
+        run(movies, server.settings, budget="1usd")
 
 
 def test_a_run_moves_to_another_server_without_paying_again(movies, server):
@@ -92,9 +98,8 @@ def test_a_rate_limit_spaces_the_requests(movies):
 def test_models_and_fields_by_operation(movies, server):
     extra = {"chat_template_kwargs": {"enable_thinking": False}}
     run(movies, server.settings | {"chat.models.rank": "big", "chat.extra_body": extra}, users=1)
-    sent = {operation(b): (b["model"], b["temperature"], b["max_tokens"]) for b in server.requests}
-    assert sent["rank"] == ("big", 0, 4000)
-    assert sent["reflect"] == ("stand-in", 0.3, 600)
+    sent = {operation(b): (b["model"], b["temperature"]) for b in server.requests}
+    assert (sent["rank"], sent["reflect"]) == (("big", 0), ("stand-in", 0.3))
     assert all(body.items() >= extra.items() for body in server.requests)
 
 

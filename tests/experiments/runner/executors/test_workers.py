@@ -6,6 +6,7 @@ import shutil
 import signal
 import socket
 import sys
+import time
 from pathlib import Path
 
 import psutil
@@ -131,6 +132,8 @@ def test_no_worker_outlives_its_driver(movies, server, sent):
     server.wait_for(12)
     children = psutil.Process(process.pid).children(recursive=True)
     process.send_signal(sent)
+    time.sleep(0.5)
+    process.send_signal(sent)  # the first waits for the replies
     _, complaint = process.communicate(timeout=60)  # the workers hold its pipes open
     assert children
     if sent == signal.SIGINT:

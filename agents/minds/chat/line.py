@@ -1,0 +1,154 @@
+"""The requests of one call: each is worded and limited by what the last one met."""
+
+import asyncio
+import json
+import re
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
+
+from harp.agents.minds.chat.capabilities import Capabilities
+from harp.agents.minds.chat.forms import with_text_limit, without_bounds
+from harp.agents.minds.chat.limits import SMALLEST_LIMIT, is_overflow
+from harp.agents.minds.chat.provider import CUT_OFF, Provider
+from harp.agents.minds.chat.question import Question
+from harp.agents.minds.chat.transport import Outgoing
+from harp.protocols.base import shorten
+from harp.protocols.gateway import Attempt, Completion, NoReply, Tokens
+
+QUOTED_BACK = 600
+"""How many characters of a faulty reply the model is shown."""
+TEXT_LIMIT_AFTER_CUT = 100
+PROBE_SECONDS = 20
+PROBE_TOKENS = 16
+
+_MORE_CONTEXT = (
+    "Give the server a longer context, or ask for less: fewer candidates or neighbours, "
+    "or chat.thinking=off."
+)
+
+
+class ProviderLine:
+    def __init__(self, question: Question[Any], provider: Provider) -> None:
+        self._question, self._provider = question, provider
+        self._settings = provider.settings
+        self._text_limit = self._settings.text_limit
+        self._fixed_limit = self._settings.limit_for(question.call.operation)
+        self._adapted: Capabilities | None = None
+        self._least = 0
+        """The limit that the next request should have, after a reply that was cut off."""
+        self._ceiling: int | None = None
+        """The limit that the server is thought to accept with this prompt."""
+        self._cut_at = 0
+        self._leading: asyncio.Event | None = None
+
+    async def prepare(self, repairing: Completion | None) -> Attempt:
+        self._leading = self._leading or await self._provider.take_turn()
+        question, limits = self._question, self._provider.limits
+        capabilities = self._adapted or self._provider.capabilities
+        if capabilities.output == "schema" and question.form.properties > (
+            capabilities.most_properties or question.form.properties
+        ):
+            capabilities = replace(capabilities, output="json")
+        schema = question.form.schema
+        schema = with_text_limit(schema, self._text_limit) if self._text_limit else schema
+        messages = self._messages(schema, capabilities, repairing)
+        size = sum(len(message.text.encode(errors="replace")) for message in messages)
+        wanted = self._fixed_limit or max(self._least, question.reply_tokens + limits.room)
+        limit = min(wanted, self._ceiling) if self._ceiling else limits.fit(wanted, size)
+        if limit <= self._cut_at:
+            raise NoReply(self._no_room(self._cut_at), "too long", remedy=_MORE_CONTEXT)
+        outgoing = Outgoing(
+            messages,
+            capabilities,
+            limit,
+            {k: v for k, v in question.options.items() if k not in capabilities.refused},
+            re.sub(r"[^A-Za-z0-9_-]", "_", question.call.operation)[:64],
+            without_bounds(schema) if "bounds" in capabilities.refused else schema,
+        )
+        most = limits.most(limit * self._settings.replies, size + question.form.size)
+        return Attempt(most, partial(self._send, outgoing, most, size))
+
+    def probe(self) -> Attempt:
+        provider = self._provider
+        limit = PROBE_TOKENS + provider.transport.thinking_budget
+        capabilities = self._adapted or provider.capabilities
+        outgoing = Outgoing([HumanMessage("Say OK.")], capabilities, limit, {})
+        # It is counted at its reserve, and some servers think outside the limit.
+        most = provider.limits.most((limit + provider.limits.room) * self._settings.replies, 0)
+        seconds = min(PROBE_SECONDS, self._settings.timeout)
+        return Attempt(most, partial(provider.request, outgoing, most, seconds))
+
+    def let_others_go(self) -> None:
+        if self._leading:
+            self._leading.set()
+
+    async def _send(self, outgoing: Outgoing, most: Tokens, size: int) -> Completion:
+        try:
+            completion = await self._provider.request(outgoing, most, self._settings.timeout)
+        except NoReply as error:
+            outcome = self._adapt(error, outgoing, size)
+            if outcome.kind != "adapted":
+                self.let_others_go()
+            raise outcome from None
+        if self._adapted:
+            self._provider.adopt(self._adapted)
+        self.let_others_go()
+        if completion.fault == CUT_OFF:
+            return self._after_cut(completion, outgoing.limit)
+        if not completion.fault:
+            try:
+                self._question.read(completion.text)
+            except ValueError as error:
+                return completion.model_copy(update={"fault": str(error)})
+        return completion
+
+    def _adapt(self, error: NoReply, sent: Outgoing, size: int) -> NoReply:
+        """Only a refusal has `words`, so a passing error changes nothing."""
+        if not error.words:
+            return error
+        if is_overflow(error.words):
+            self._ceiling = self._provider.limits.after_overflow(error.words, sent.limit, size)
+            if self._ceiling < max(SMALLEST_LIMIT, self._question.reply_tokens // 5):
+                cause = f"the prompt and its reply do not fit: {error}"
+                return NoReply(cause, "too long", remedy=_MORE_CONTEXT)
+            return NoReply(str(error), "adapted")
+        before = self._adapted or self._provider.capabilities
+        simpler = before.after(error.words, thinks="thinking" in sent.options)
+        if simpler is None and error.kind == "refused" and not self._provider.has_answered:
+            simpler = before.plainer()
+        self._adapted = simpler or self._adapted
+        return NoReply(str(error), "adapted") if simpler else error
+
+    def _after_cut(self, completion: Completion, limit: int) -> Completion:
+        self._cut_at, self._least = limit, 2 * limit
+        self._text_limit = min(self._text_limit or TEXT_LIMIT_AFTER_CUT, TEXT_LIMIT_AFTER_CUT)
+        setting = f"chat.max_tokens.{self._question.call.operation}"
+        remedy = f"Start a run with a higher {setting}, or a lower chat.thinking."
+        return completion.model_copy(
+            update={"is_last": limit == self._fixed_limit, "remedy": remedy}
+        )
+
+    def _no_room(self, limit: int) -> str:
+        where = self._provider.transport.where
+        return f"the reply was cut off at {limit} tokens, and {where} has room for no more"
+
+    def _messages(
+        self, schema: dict[str, Any], capabilities: Capabilities, repairing: Completion | None
+    ) -> list[BaseMessage]:
+        fixed, particular = self._question.prompt
+        if capabilities.output != "schema" or (repairing and repairing.fault != CUT_OFF):
+            fixed += f"\nIt must follow this JSON Schema:\n{json.dumps(schema)}"
+        messages: list[BaseMessage] = [SystemMessage(fixed), HumanMessage(particular)]
+        if repairing:
+            # The fault is about form alone. No mind is ever told which candidate is the target.
+            messages.append(AIMessage(shorten(repairing.text, QUOTED_BACK) or "(nothing)"))
+            messages.append(
+                HumanMessage(
+                    f"That reply cannot be used: {repairing.fault}. Send the whole JSON object "
+                    "again, and nothing else. Keep every text short."
+                )
+            )
+        return messages
