@@ -1,46 +1,79 @@
-"""The outgoing side of one agent's turn: its messages, and its questions to the mind."""
+"""An agent's end of a conversation: what it sends, asks and is delivered."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+import asyncio
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property, partial
+from typing import Any, cast
 
+from harp.agents import sending
+from harp.agents.conversation import Conversation, Exchange
 from harp.agents.pipeline import Nonsense, blame, expect
 from harp.protocols import (
+    ENVIRONMENT,
     STORE,
     Address,
-    Build,
+    AgentTurn,
+    Artifact,
     CallRef,
+    Enquiry,
     Failure,
+    Kept,
     Message,
-    Mind,
     MindFailure,
     Payload,
+    Pitch,
+    Remark,
     ReplyT,
     Request,
+    StageError,
     Sync,
     Transmit,
-    Understand,
+    Turn,
+    World,
+    Write,
 )
 from harp.protocols.gateway import CALL_LOG
+from harp.protocols.messages import MESSAGE_TYPES
+from harp.protocols.state import State
 
-_MESSAGE_OF_SLOT = {"build": Build, "transmit": Transmit, "understand": Understand}
+Task = Callable[["Mailbox"], Awaitable[None]]
+"""What an agent does in a turn that has no case."""
+
+_CANNOT_WAIT = "turn.consult cannot wait for a mind. Use `await turn.enquire(...)` instead."
 
 
 class Mailbox:
-    def __init__(self, owner: Address, phase: int, round: int, mind: Mind) -> None:
-        self.owner = owner
-        self.round = round
-        self._phase = phase
-        self._mind = mind
-        self._sent = 0
-        self._unread: list[Message] = []
-        self._last: tuple[str, ...] = ()
+    """One for each delivery. Stages and agents are handed its `turn`."""
+
+    def __init__(
+        self, talk: Conversation, me: Address, exchange: Exchange, may_wait: bool = True
+    ) -> None:
+        self.talk, self.me = talk, me
+        self._exchange, self._may_wait = exchange, may_wait
+        self.last: tuple[str, ...] = ()
         self._calls: list[CallRef] = []
 
+    @property
+    def turn(self) -> Turn:
+        return cast(Turn, TurnView(self))
+
+    @staticmethod
+    def of(turn: AgentTurn) -> "Mailbox":
+        return cast(TurnView, turn)._mailbox
+
+    @cached_property
+    def state(self) -> State:
+        return self.talk.snapshot.world.state(self.me)
+
     async def ask(self, request: Request[ReplyT]) -> ReplyT:
-        token = CALL_LOG.set(self._calls)
+        if not self._may_wait:
+            raise MindFailure(_CANNOT_WAIT)
+        token, mind = CALL_LOG.set(self._calls), self.talk.mind
         try:
-            with self.blame(f"the mind, asked for {request.operation!r}", self._mind):
-                reply = expect(await self._mind.ask(request), request.reply_type())
+            with self.blame(f"the mind, asked for {request.operation!r}", mind):
+                reply = expect(await mind.ask(request), request.reply_type())
                 try:
                     request.check(reply)
                 except ValueError as error:
@@ -55,35 +88,70 @@ class Mailbox:
         payload: Payload,
         to: Iterable[Address] = (),
         parents: Iterable[str] | None = None,
-        sender: Address | None = None,
+        question: Exchange | None = None,
     ) -> Message:
-        """Logs a message, with the model calls made since the last one."""
-        message = kind(  # type: ignore[call-arg]  # each kind supplies its own stage
-            id=Message.make_id(self._phase, self.owner, self._sent),
-            round=self.round,
-            sender=sender or self.owner,
-            recipients=tuple(to) or (self.owner,),
-            parents=self._last if parents is None else tuple(parents),
-            payload=payload,
-            calls=tuple(self._calls),
+        """Logs a message, with the model calls made since the last one, and posts it."""
+        if not (isinstance(payload, Payload) and kind in MESSAGE_TYPES.values()):
+            usage = "which takes Build, Transmit, Understand or Sync, and then a Payload"
+            raise Nonsense(f"`send` with {payload!r:.60}, {usage}", "called")
+        named = [payload.to] if isinstance(payload, Write) else [to] if isinstance(to, str) else to
+        recipients = tuple(map(Address, dict.fromkeys(named))) or (self.me,)
+        sending.check(self.talk, self.me, payload, recipients)
+        body = sending.sealed(self.talk, payload, len(recipients))
+        causes = self.last if parents is None else tuple(parents)
+        return self._post(kind, payload, recipients, causes, body, question)
+
+    def answer(self, payload: Payload, to: Address, parents: tuple[str, ...], plain: bool) -> None:
+        """Sends an offer or a pitch. A `plain` one holds nothing but the snapshot's own words."""
+        if plain and to == self.talk.owner and not self._calls:
+            self._post(Transmit, payload, (to,), parents, None, None)
+        else:
+            self.send(Transmit, payload, [to], parents)
+
+    async def enquire(self, to: Iterable[Address], payload: Payload) -> Sequence[Message]:
+        async with self._asking:  # questions that are gathered go in turn, so that ids are fixed
+            exchange = Exchange(self.me, self._exchange)
+            self.send(Transmit, payload, to, question=exchange)
+            delivery = deliver(self.talk, exchange, self._may_wait)
+            # A question within a question gets a stack of its own, so only `most_hops` limits them.
+            nested = self._may_wait and self._exchange.within
+            await (asyncio.ensure_future(delivery) if nested else delivery)
+            if self._may_wait:
+                await self.talk.visit(self.me.kind, _nothing)
+            self.last = (exchange.answers[-1].id,) if exchange.answers else self.last
+            return exchange.answers
+
+    def consult(self, items: Sequence[Address]) -> Sequence[Pitch]:
+        exchange, turn = Exchange(self.me, self._exchange), self.turn
+        candidates = tuple(map(Address, items))
+        enquiry = Enquiry(
+            neighbours={}, candidates=candidates, profile=turn.me.profile, request=turn.instruction
         )
-        self._sent += 1
-        self._calls.clear()
-        self._last = (message.id,)
-        self._unread.append(message)
-        return message
+        self.send(Transmit, enquiry, candidates, question=exchange)
+        hops, delivery = self.talk.hops, deliver(self.talk, exchange, may_wait=False)
+        try:
+            delivery.send(None)
+        except StopIteration:
+            self.talk.hops = hops  # it cannot go on for ever
+            pitches = {p.sender: p for m in exchange.answers if isinstance(p := m.payload, Pitch)}
+            return [pitches[item] for item in candidates if item in pitches]
+        delivery.close()
+        raise Nonsense(
+            "turn.consult, which cannot wait for its answers: use turn.enquire", "called"
+        )
 
-    def drain(self) -> list[Message]:
-        """The messages sent since this was last called."""
-        messages, self._unread = self._unread, []
-        return messages
+    def close(self) -> None:
+        """A call is logged with the message that it led to, so one that led to none needs one."""
+        if self._calls:
+            self.send(Sync, Remark(text="The reply changed nothing."))
 
-    @property
-    def has_unlogged_calls(self) -> bool:
-        return bool(self._calls)
+    def blame(self, slot: str, stage: object) -> blame:
+        return blame(slot, stage, self)
 
-    def blame(self, slot: str, stage: object) -> AbstractContextManager[None]:
-        return blame(slot, stage, f"{self.owner.replace(':', ' ', 1)} in round {self.round}")
+    def fail(self, slot: str, failure: MindFailure) -> str:
+        stage: Any = slot.partition(".")[0]
+        self.send(MESSAGE_TYPES.get(stage, Sync), Failure(slot=slot, cause=str(failure)), [STORE])
+        return f"{slot}: {failure}"
 
     @contextmanager
     def attempt(self, slot: str, stage: object) -> Iterator[None]:
@@ -92,5 +160,156 @@ class Mailbox:
             with self.blame(slot, stage):
                 yield
         except MindFailure as failure:
-            kind = _MESSAGE_OF_SLOT.get(slot.partition(".")[0], Sync)
-            self.send(kind, Failure(slot=slot, cause=str(failure)), to=[STORE])
+            self.fail(slot, failure)
+
+    def __str__(self) -> str:
+        me, owner = (each.replace(":", " ", 1) for each in (self.me, self.talk.owner))
+        who = me if me == owner else f"{me}, answering {owner}"
+        return f"{who} in round {self.talk.snapshot.round}"
+
+    @cached_property
+    def _asking(self) -> asyncio.Lock:
+        return asyncio.Lock()
+
+    def _post(
+        self,
+        kind: type[Message],
+        payload: Payload,
+        recipients: tuple[Address, ...],
+        parents: tuple[str, ...],
+        body: bytes | None,
+        question: Exchange | None,
+    ) -> Message:
+        talk = self.talk
+        message = kind(  # type: ignore[call-arg]  # each kind supplies its own stage
+            id=Message.make_id(talk.snapshot.phase, talk.owner, len(talk.messages)),
+            round=talk.snapshot.round,
+            sender=self.me,
+            recipients=recipients,
+            parents=parents,
+            payload=payload,
+            calls=tuple(self._calls),
+        )
+        talk.messages.append(message)
+        talk.sealed.append(body)
+        self._calls.clear()
+        self.last = (message.id,)
+        for each in recipients:
+            waiting = None if question else self._exchange
+            while waiting and waiting.asker != each:
+                waiting = waiting.within
+            if waiting:
+                waiting.answers.append(message)
+            elif each not in (STORE, ENVIRONMENT) and (question or each != self.me):
+                undelivered = (question or self._exchange).undelivered
+                undelivered.setdefault(each.kind, {}).setdefault(each, []).append(message)
+        return message
+
+
+class TurnView:
+    """A `Turn`: what a stage may read and do, and no more."""
+
+    __slots__ = ("_mailbox",)
+
+    def __init__(self, mailbox: Mailbox) -> None:
+        self._mailbox = mailbox
+
+    @property
+    def me(self) -> State:
+        return self._mailbox.state
+
+    @property
+    def owner(self) -> Address:
+        return self._mailbox.talk.owner
+
+    @property
+    def world(self) -> World:
+        return self._mailbox.talk.snapshot.world.view
+
+    @property
+    def seed(self) -> int:
+        return self._mailbox.talk.snapshot.world.seed
+
+    @property
+    def round(self) -> int:
+        return self._mailbox.talk.snapshot.round
+
+    @property
+    def final(self) -> bool:
+        return bool((case := self._mailbox.talk.case) and case.final)
+
+    @property
+    def artifact(self) -> Artifact | None:
+        return self._mailbox.talk.snapshot.world.artifact
+
+    @property
+    def instruction(self) -> str:
+        return self._mailbox.talk.instruction if self._mailbox.me == self.owner else ""
+
+    @property
+    def persona(self) -> str:
+        return self._mailbox.talk.persona if self._mailbox.me == self.owner else ""
+
+    @property
+    def heard(self) -> Sequence[Kept]:
+        return self._mailbox.talk.heard if self._mailbox.me == self.owner else ()
+
+    async def ask(self, request: Request[ReplyT]) -> ReplyT:
+        return await self._mailbox.ask(request)
+
+    def send(
+        self,
+        kind: type[Message],
+        payload: Payload,
+        to: Iterable[Address] = (),
+        parents: Iterable[str] | None = None,
+    ) -> Message:
+        return self._mailbox.send(kind, payload, to, parents)
+
+    def reply(self, message: Message, payload: Payload) -> Message:
+        return self.send(MESSAGE_TYPES[message.stage], payload, [message.sender], [message.id])
+
+    async def enquire(self, to: Address | Iterable[Address], payload: Payload) -> Sequence[Message]:
+        recipients = [Address(to)] if isinstance(to, str) else list(to)
+        return await self._mailbox.enquire(recipients, payload) if recipients else []
+
+    def consult(self, items: Sequence[Address]) -> Sequence[Pitch]:
+        return self._mailbox.consult(items) if items else []
+
+
+async def deliver(talk: Conversation, exchange: Exchange, may_wait: bool = True) -> None:
+    """Hands each message to its recipients, a kind at a time, until none is left."""
+    while exchange.undelivered:
+        talk.hops += 1
+        if talk.hops > talk.snapshot.most_hops:
+            raise _endless(talk)
+        kind = min(exchange.undelivered, key=lambda kind: kind == "user")
+        hand_over = partial(_hand_over, talk, exchange, kind, may_wait)
+        await (talk.visit(kind, hand_over) if may_wait else hand_over())
+
+
+async def _hand_over(talk: Conversation, exchange: Exchange, kind: str, may_wait: bool) -> None:
+    agent, slot = talk.snapshot.pipeline.agents[kind], f"agents.{kind}"
+    for recipient, inbox in exchange.undelivered.pop(kind).items():
+        mailbox = Mailbox(talk, recipient, exchange, may_wait)
+        mailbox.last = (inbox[-1].id,)
+        try:
+            with blame(slot, agent, mailbox):
+                await agent.receive(mailbox.turn, inbox)
+        except MindFailure as failure:
+            mailbox.fail(slot, failure)
+        mailbox.close()
+
+
+async def _nothing() -> None:
+    pass
+
+
+def _endless(talk: Conversation) -> StageError:
+    agents, busiest = talk.snapshot.pipeline.agents, Counter(m.sender for m in talk.messages[-40:])
+    names = [f"{a} ({type(agents[a.kind]).__name__})" for a, _ in busiest.most_common(4) if a.id]
+    return StageError(
+        f"{' and '.join(names)} were still answering each other after {talk.snapshot.most_hops} "
+        f"hops, in the turn of {talk.owner} in round {talk.snapshot.round}. Let one of them stop, "
+        "or raise the setting most_hops."
+    )

@@ -1,12 +1,13 @@
 """The stages that fill a method's slots, and the guard that names the one at fault."""
 
 import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import TypeVar
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self, TypeVar
 
 from harp.protocols import (
+    Agent,
     Critic,
     Describer,
     FacetFinder,
@@ -14,15 +15,19 @@ from harp.protocols import (
     Gate,
     HarpError,
     ItemBuilder,
+    Learner,
     NeighbourFinder,
     Ranker,
     Reflector,
     Rememberer,
     Retriever,
+    Speaker,
+    Stage,
     StageError,
     UserBuilder,
     Witness,
 )
+from harp.protocols.stages import SLOTS
 
 T = TypeVar("T")
 
@@ -36,6 +41,7 @@ class Pipeline:
     retrieve: Retriever
     neighbours: NeighbourFinder
     describe: Describer
+    speak: Speaker
     evidence: Witness
     gate: Gate
     facets: FacetFinder
@@ -44,26 +50,53 @@ class Pipeline:
     reflect: Reflector
     critic: Critic
     fit: Fitter
+    agents: Mapping[str, Agent]
+    """By kind."""
+
+    def stages(self) -> dict[str, Stage]:
+        """By the name of the setting, such as `understand.gate` or `agents.item`."""
+        filled = {slot: getattr(self, slot.partition(".")[2]) for slot in SLOTS}
+        return filled | {f"agents.{kind}": agent for kind, agent in self.agents.items()}
+
+    def with_stage(self, slot: str, stage: Any) -> Self:
+        group, _, name = slot.partition(".")
+        changed: Any = (
+            {"agents": {**self.agents, name: stage}} if group == "agents" else {name: stage}
+        )
+        return replace(self, **changed)
+
+    @cached_property
+    def learners(self) -> dict[str, Learner]:
+        return {slot: each for slot, each in self.stages().items() if isinstance(each, Learner)}
 
 
 class Nonsense(Exception):
-    """A stage returned what its slot does not allow."""
+    """A stage returned, or did, what its slot does not allow."""
+
+    def __init__(self, what: str, verb: str = "returned") -> None:
+        super().__init__(f"{verb} {what}")
 
 
-@contextmanager
-def blame(slot: str, stage: object, case: str) -> Iterator[None]:
+class blame:  # noqa: N801
     """Turns whatever a stage raises into an error that names the stage, the case and the line."""
-    try:
-        yield
-    except HarpError:
-        raise
-    except Exception as error:
-        who = f"{slot} ({getattr(stage, '__name__', type(stage).__name__)})"
+
+    __slots__ = ("_case", "_slot", "_stage")
+
+    def __init__(self, slot: str, stage: object, case: object) -> None:
+        self._slot, self._stage, self._case = slot, stage, case
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if not isinstance(error, Exception | SystemExit) or isinstance(error, HarpError):
+            return
+        who = f"{self._slot} ({getattr(self._stage, '__name__', type(self._stage).__name__)})"
         if isinstance(error, Nonsense):
-            raise StageError(f"{who} returned {error}, for {case}.") from error
+            raise StageError(f"{who} {error}, for {self._case}.") from error
         frame = traceback.extract_tb(error.__traceback__)[-1]
         raise StageError(
-            f"{who} raised {type(error).__name__}: {error}, for {case} "
+            f"{who} raised {type(error).__name__}: {error}, for {self._case} "
             f"({frame.filename}, line {frame.lineno})."
         ) from error
 

@@ -1,56 +1,61 @@
-"""The turns in which a user agent works on its own profile."""
+"""The turns that have no case: an agent works on its own profile, or does an activity."""
 
-from collections.abc import Awaitable, Callable
-
+from harp.agents.mailbox import Mailbox
 from harp.agents.pipeline import expect, expect_or_none
-from harp.agents.user import UserAgent
 from harp.protocols import (
     STORE,
     Activity,
     Build,
+    ItemBuilt,
+    ItemProfile,
     Proposal,
     Sync,
     UserBuilt,
     UserProfile,
     Verdict,
-    World,
 )
 
-Task = Callable[[UserAgent, World], Awaitable[None]]
-"""What a user does in a turn that has no case."""
+
+async def build_item(mailbox: Mailbox) -> None:
+    world, builder = mailbox.talk.snapshot.world, mailbox.talk.snapshot.pipeline.item
+    with mailbox.attempt("build.item", builder):
+        built = await builder.build(world.dossier(mailbox.me), mailbox.turn)
+        if profile := expect_or_none(built, ItemProfile):
+            mailbox.send(Build, ItemBuilt(profile=profile), to=[STORE])
 
 
-async def build_profile(agent: UserAgent, world: World) -> None:
+async def build_profile(mailbox: Mailbox) -> None:
     """Builds a profile from the history alone, for a user who has none."""
-    if agent.me.profile is not None:
+    if mailbox.turn.me.profile is not None:
         return
-    builder = agent.pipeline.user
-    with agent.mailbox.attempt("build.user", builder):
-        if profile := expect_or_none(await builder.build(agent, agent.me.history), UserProfile):
-            agent.send(Build, UserBuilt(profile=profile), to=[STORE])
+    builder = mailbox.talk.snapshot.pipeline.user
+    with mailbox.attempt("build.user", builder):
+        if profile := expect_or_none(
+            await builder.build(mailbox.turn, mailbox.turn.me.history), UserProfile
+        ):
+            mailbox.send(Build, UserBuilt(profile=profile), to=[STORE])
 
 
-async def reflect(agent: UserAgent, world: World, *, steps_back: int) -> None:
+async def reflect(mailbox: Mailbox, *, steps_back: int) -> None:
     """Proposes a new profile, which stands if it is the first or the critic accepts it."""
-    pipeline, me, proposal = agent.pipeline, agent.me, None
-    with agent.mailbox.attempt("sync.reflect", pipeline.reflect):
-        proposed = await pipeline.reflect.reflect(agent, pipeline.user, steps_back)
+    pipeline, me, proposal = mailbox.talk.snapshot.pipeline, mailbox.turn.me, None
+    with mailbox.attempt("sync.reflect", pipeline.reflect):
+        proposed = await pipeline.reflect.reflect(mailbox.turn, pipeline.user, steps_back)
         proposal = expect_or_none(proposed, UserProfile)
+        if proposal is not None:
+            mailbox.send(Sync, Proposal(before=me.profile, after=proposal))
     if proposal is None:
         return
-    agent.send(Sync, Proposal(before=me.profile, after=proposal))
     if not pipeline.critic.off:
-        with agent.mailbox.blame("sync.critic", pipeline.critic):
+        with mailbox.blame("sync.critic", pipeline.critic):
             verdict = expect(pipeline.critic.judge(me, proposal), Verdict)
-        agent.send(Sync, verdict)
+            mailbox.send(Sync, verdict)
         if not verdict.accepted:
             return
-    agent.send(Build, UserBuilt(profile=proposal), to=[STORE])
+    mailbox.send(Build, UserBuilt(profile=proposal), to=[STORE])
 
 
-async def perform(
-    agent: UserAgent, world: World, *, name: str, activity: Activity, repeat: int
-) -> None:
+async def perform(mailbox: Mailbox, *, name: str, activity: Activity, repeat: int) -> None:
     """Runs an activity that a preset adds."""
-    with agent.mailbox.attempt(f"activities.{name}", activity):
-        await activity.act(agent, world, repeat)
+    with mailbox.attempt(f"activities.{name}", activity):
+        await activity.act(mailbox.turn, mailbox.turn.world, repeat)

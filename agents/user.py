@@ -1,21 +1,21 @@
-"""The user agent. It knows of other agents only what is in the messages that it is handed."""
+"""The user agent. It knows of other agents only what they tell it."""
 
 import math
 import time
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from numbers import Real
-from typing import TypeVar
+from typing import TypeVar, cast
 
+from harp.agents.describing import causes, description
 from harp.agents.mailbox import Mailbox
-from harp.agents.pipeline import Nonsense, Pipeline, expect, expect_or_none
-from harp.agents.speakers import Speakers
+from harp.agents.pipeline import Nonsense, expect, expect_or_none
 from harp.graph.neighbours import keep
 from harp.protocols import (
     ENVIRONMENT,
     STORE,
     Address,
-    Artifact,
+    Agent,
+    AgentTurn,
     Build,
     Case,
     Enquiry,
@@ -23,147 +23,122 @@ from harp.protocols import (
     Kept,
     Lesson,
     Message,
+    MindFailure,
     Offer,
     Outcome,
-    Payload,
     Pitch,
+    Placing,
     Ranking,
     Remembered,
-    ReplyT,
-    Request,
     Sync,
-    Transmit,
     Understand,
     UserBuilt,
     UserProfile,
-    UserState,
     Weighed,
     Weight,
-    World,
     Write,
 )
 
-P = TypeVar("P", bound=Payload)
+Said = TypeVar("Said", Offer, Pitch)
 
 
-def carrying(kind: type[P], messages: Iterable[Message]) -> dict[str, P]:
-    """The payloads of one kind, by the id of their message."""
-    return {m.id: m.payload for m in messages if type(m.payload) is kind}
+class UserAgent(Agent):
+    """Ranks a case, remembers its outcome, and offers itself as a neighbour."""
+
+    async def receive(self, turn: AgentTurn, inbox: Sequence[Message]) -> None:
+        mailbox = Mailbox.of(turn)
+        for message in inbox:
+            payload = message.payload
+            if isinstance(payload, Enquiry) and mailbox.me in payload.neighbours:
+                _offer(mailbox, message, payload)
+            elif message.sender == ENVIRONMENT and isinstance(payload, Case):
+                await _decide(mailbox, payload)
+            elif message.sender == ENVIRONMENT and isinstance(payload, Outcome):
+                await _remember(mailbox, message.id, payload)
 
 
-@dataclass
-class UserAgent:
-    """One user for one turn. Stages see it as a `Turn`."""
+def retrieve(mailbox: Mailbox) -> tuple[Address, ...]:
+    world, retriever = mailbox.talk.snapshot.world, mailbox.talk.snapshot.pipeline.retrieve
+    with mailbox.blame("transmit.retrieve", retriever):
+        found = list(map(Address, dict.fromkeys(retriever.retrieve(mailbox.turn, world.view))))
+        if strangers := [item for item in found if not (item.is_item and world.knows(item))]:
+            raise Nonsense(f"{strangers[0]!r}, which is not the address of a known item")
+    own = world.interactions(mailbox.me)
+    return tuple(item for item in found if item not in own)[: retriever.count]
 
-    me: UserState
-    seed: int
-    round: int
-    final: bool
-    instruction: str
-    persona: str
-    artifact: Artifact | None
-    mailbox: Mailbox
-    pipeline: Pipeline
-    _speakers: Speakers
-    heard: Sequence[Kept] = ()
-    gate_seconds: float = 0.0
 
-    async def ask(self, request: Request[ReplyT]) -> ReplyT:
-        return await self.mailbox.ask(request)
+async def _decide(mailbox: Mailbox, case: Case) -> None:
+    """Transmit and Understand: it asks, weighs what comes, forms facets, and ranks."""
+    talk, turn, pipeline = mailbox.talk, mailbox.turn, mailbox.talk.snapshot.pipeline
+    talk.candidates = case.candidates or retrieve(mailbox)
+    enquiry = _enquiry(mailbox)
+    answers = await mailbox.enquire([*enquiry.neighbours, *talk.candidates], enquiry)
+    offers = _answers(answers, Offer, sorted(enquiry.neighbours, key=lambda each: not each.is_item))
+    pitches = _answers(answers, Pitch, talk.candidates)
+    talk.pitches = {pitch.sender: pitch for pitch in pitches.values()}
 
-    def send(
-        self,
-        kind: type[Message],
-        payload: Payload,
-        to: Iterable[Address] = (),
-        parents: Iterable[str] | None = None,
-    ) -> Message:
-        if isinstance(payload, Write):
-            to = [payload.to]
-        return self.mailbox.send(kind, payload, to, parents)
+    started = time.perf_counter()
+    weighed = _weigh(mailbox, offers)
+    talk.gate_seconds = time.perf_counter() - started
 
-    def consult(self, items: Sequence[Address]) -> Sequence[Pitch]:
-        asked = self.send(Transmit, Enquiry(neighbours={}, candidates=tuple(items)), to=items)
-        return self._speakers.pitch(self.mailbox, asked)
+    kept = {entry.offer.sender for entry in talk.kept}
+    sources = [weighed.id, *(id for id, offer in offers.items() if offer.sender in kept)]
+    sources += [note.message for note in turn.me.memory]
+    slot = "understand.facets"
+    try:
+        with mailbox.blame(slot, pipeline.facets):
+            talk.facets = expect(await pipeline.facets.find(turn, talk.kept), Facets)
+            talk.facets_id = mailbox.send(Understand, talk.facets, parents=sources).id
+        slot = "understand.rank"
+        with mailbox.blame(slot, pipeline.rank):
+            ranking = await _rank(mailbox, talk.facets)
+            mailbox.send(Understand, ranking, [ENVIRONMENT], [talk.facets_id, *pitches])
+        talk.ranking = ranking
+    except MindFailure as failure:
+        talk.failure = mailbox.fail(slot, failure)
 
-    def enquire(self, case: Case, world: World) -> None:
-        candidates = case.candidates or self.retrieve(world)
-        with self.mailbox.blame("transmit.neighbours", self.pipeline.neighbours):
-            found = dict(self.pipeline.neighbours.find(self.me, world))
-            if strangers := [address for address in found if address not in world.graph]:
-                raise Nonsense(f"{strangers[0]!r}, which is not the address of a known agent")
-            enquiry = Enquiry(neighbours=found, candidates=candidates)
-        self.send(Transmit, enquiry, to=dict.fromkeys([*enquiry.neighbours, *candidates]))
 
-    async def understand(self, inbox: Sequence[Message]) -> None:
-        offers, pitches = carrying(Offer, inbox), carrying(Pitch, inbox)
-        started = time.perf_counter()
-        weighed, kept = self._weigh(offers)
-        self.gate_seconds = time.perf_counter() - started
-        heard = {entry.offer.sender for entry in kept}
-        causes = [weighed.id, *(id for id, offer in offers.items() if offer.sender in heard)]
-        causes += [note.message for note in self.me.memory]
-
-        facets = None
-        with self.mailbox.attempt("understand.facets", self.pipeline.facets):
-            facets = expect(await self.pipeline.facets.find(self, kept), Facets)
-        if facets is None:
-            return
-        formed = self.send(Understand, facets, parents=causes)
-
-        with self.mailbox.attempt("understand.rank", self.pipeline.rank):
-            ranking = Ranking(placings=())
-            if pitches:
-                ranking = await self.pipeline.rank.rank(self, list(pitches.values()), facets)
-            placed = sorted(placing.item for placing in expect(ranking, Ranking).placings)
-            if placed != sorted(pitch.sender for pitch in pitches.values()):
-                raise Nonsense("a ranking that does not name each candidate exactly once")
-            self.send(Understand, ranking, to=[ENVIRONMENT], parents=[formed.id, *pitches])
-
-    async def sync(self, inbox: Sequence[Message], world: World) -> None:
-        ((revealed, outcome),) = carrying(Outcome, inbox).items()
-        (weighed,) = carrying(Weighed, inbox).values()
-        offers = {offer.sender: offer for offer in carrying(Offer, inbox).values()}
-        facets = carrying(Facets, inbox)
-        lesson = Lesson(
-            outcome=outcome,
-            target=next(p for p in carrying(Pitch, inbox).values() if p.sender == outcome.target),
-            facets=next(iter(facets.values()), Facets()),
-            kept=[Kept(offers[sender], weighed.weights[sender].score) for sender in weighed.kept],
+def _enquiry(mailbox: Mailbox) -> Enquiry:
+    talk, me = mailbox.talk, mailbox.turn.me
+    world, finder = talk.snapshot.world, talk.snapshot.pipeline.neighbours
+    with mailbox.blame("transmit.neighbours", finder):
+        enquiry = Enquiry(
+            neighbours=dict(finder.find(me, world.view)),
+            candidates=talk.candidates,
+            profile=me.profile,
+            request=talk.instruction,
         )
-        with self.mailbox.attempt("sync.remember", self.pipeline.remember):
-            remembered = expect(await self.pipeline.remember.remember(self, lesson), Remembered)
-            for write in remembered.writes:
-                if expect(write, Write).to not in world.graph and write.to != outcome.target:
-                    raise Nonsense(f"a note to {write.to!r}, which is not a known agent")
-                self.send(Sync, write, parents=[revealed, *facets])
-            if profile := expect_or_none(remembered.profile, UserProfile):
-                self.send(Build, UserBuilt(profile=profile), to=[STORE], parents=[revealed])
+        if strangers := [address for address in enquiry.neighbours if not world.knows(address)]:
+            raise Nonsense(f"{strangers[0]!r}, which is not the address of a known agent")
+    return enquiry
 
-    def retrieve(self, world: World) -> tuple[Address, ...]:
-        retriever, own = self.pipeline.retrieve, world.graph.adj[self.me.address]
-        with self.mailbox.blame("transmit.retrieve", retriever):
-            found = dict.fromkeys(retriever.retrieve(self, world))
-            for item in map(Address, found):
-                if not (item.is_item and (item in world.graph or item.id in world.listings)):
-                    raise Nonsense(f"{item!r}, which is not the address of a known item")
-        return tuple(Address(item) for item in found if item not in own)[: retriever.count]
 
-    def _weigh(self, offers: dict[str, Offer]) -> tuple[Message, list[Kept]]:
-        received = list(offers.values())
-        with self.mailbox.blame("understand.gate", self.pipeline.gate):
-            weights = [_as_weight(each) for each in self.pipeline.gate.weigh_all(self, received)]
-            if len(weights) != len(received):
-                raise Nonsense(f"{len(weights)} scores for {len(received)} offers")
-            by_sender = {o.sender: weight for o, weight in zip(received, weights, strict=True)}
-            self.heard = [Kept(offer, by_sender[offer.sender].score) for offer in received]
-            kept = keep(self.heard, self.pipeline.neighbours, self.seed, self.me.address)
-            weighed = Weighed(
-                weights=by_sender,
-                kept=tuple(entry.offer.sender for entry in kept),
-                profile=self.me.profile,
-            )
-        return self.send(Understand, weighed, parents=offers or None), kept
+def _answers(
+    inbox: Sequence[Message], kind: type[Said], asked: Sequence[Address]
+) -> dict[str, Said]:
+    """By message id, the last word of each agent that was asked, in the order of asking."""
+    said = [m for m in inbox if kind in type(m.payload).__mro__]
+    last = {cast(Said, m.payload).sender: m for m in said}
+    return {last[each].id: cast(Said, last[each].payload) for each in asked if each in last}
+
+
+def _weigh(mailbox: Mailbox, offers: Mapping[str, Offer]) -> Message:
+    talk, turn, pipeline = mailbox.talk, mailbox.turn, mailbox.talk.snapshot.pipeline
+    received = list(offers.values())
+    with mailbox.blame("understand.gate", pipeline.gate):
+        weights = [_as_weight(each) for each in pipeline.gate.weigh_all(turn, received)]
+        if len(weights) != len(received):
+            raise Nonsense(f"{len(weights)} scores for {len(received)} offers")
+        by_sender = {o.sender: weight for o, weight in zip(received, weights, strict=True)}
+        talk.heard = [Kept(offer, by_sender[offer.sender].score) for offer in received]
+        kept = keep(talk.heard, pipeline.neighbours, turn.seed, mailbox.me)
+        talk.kept = kept
+        talk.weighed = Weighed(
+            weights=by_sender,
+            kept=tuple(entry.offer.sender for entry in kept),
+            profile=turn.me.profile,
+        )
+        return mailbox.send(Understand, talk.weighed, parents=offers or None)
 
 
 def _as_weight(answer: float | Weight) -> Weight:
@@ -171,3 +146,45 @@ def _as_weight(answer: float | Weight) -> Weight:
     if not (isinstance(weight.score, float | Real) and math.isfinite(weight.score)):
         raise Nonsense(f"{weight.score!r:.60} instead of a finite number")
     return weight
+
+
+async def _rank(mailbox: Mailbox, facets: Facets) -> Ranking:
+    talk, ranking = mailbox.talk, Ranking(placings=())
+    if talk.pitches:
+        ranker, pitches = talk.snapshot.pipeline.rank, list(talk.pitches.values())
+        ranking = expect(await ranker.rank(mailbox.turn, pitches, facets), Ranking)
+    if sorted(placing.item for placing in ranking.placings) != sorted(talk.pitches):
+        raise Nonsense("a ranking that does not name each candidate exactly once")
+    silent = [item for item in talk.candidates if item not in talk.pitches]
+    last = [Placing(item=item, score=0, reason="It did not answer.") for item in silent]
+    return ranking.model_copy(update={"placings": (*ranking.placings, *last)})
+
+
+async def _remember(mailbox: Mailbox, revealed: str, outcome: Outcome) -> None:
+    """Sync: it writes to its own memory and to others', and may change its profile."""
+    talk, remember = mailbox.talk, mailbox.talk.snapshot.pipeline.remember
+    card = talk.snapshot.world.card(outcome.target)
+    target = talk.pitches.get(outcome.target) or Pitch(sender=outcome.target, card=card)
+    lesson = Lesson(outcome, target, talk.facets or Facets(), talk.kept)
+    with mailbox.attempt("sync.remember", remember):
+        remembered = expect(await remember.remember(mailbox.turn, lesson), Remembered)
+        for write in remembered.writes:
+            mailbox.send(
+                Sync, expect(write, Write), parents=filter(None, [revealed, talk.facets_id])
+            )
+        if profile := expect_or_none(remembered.profile, UserProfile):
+            mailbox.send(Build, UserBuilt(profile=profile), [STORE], [revealed])
+
+
+def _offer(mailbox: Mailbox, asked: Message, enquiry: Enquiry) -> None:
+    me, snapshot, (said, verbatim) = mailbox.me, mailbox.talk.snapshot, description(mailbox)
+    witness, world = snapshot.pipeline.evidence, snapshot.world
+    with mailbox.blame("transmit.evidence", witness):
+        offer = Offer(
+            sender=me,
+            base=enquiry.neighbours[me],
+            description=said,
+            profile=cast(UserProfile | None, world.profile(me)),
+            vouches=witness.vouch(asked.sender, me, enquiry.candidates, world.view),
+        )
+    mailbox.answer(offer, asked.sender, causes(asked, said), verbatim)

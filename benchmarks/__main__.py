@@ -3,7 +3,7 @@
 import sys
 from importlib import import_module
 
-NAMES = ("turn", "chat", "population", "classics", "reading", "viewing")
+NAMES = ("chat", "population", "classics", "reading", "viewing")
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or NAMES:

@@ -2,11 +2,13 @@
 
 import tempfile
 from collections.abc import Mapping
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from harp.agents.blocking import wait_for
+from harp.agents.conversation import Conversation
 from harp.experiments.api.run import Data
 from harp.experiments.api.settings import resolve
 from harp.experiments.config.settings import Settings
@@ -16,111 +18,202 @@ from harp.experiments.environments.replay import Environment
 from harp.experiments.gateway.ledger import Account
 from harp.experiments.gateway.minds import make_mind
 from harp.experiments.runner import launch
+from harp.experiments.runner.changes import Changes
 from harp.experiments.runner.population import Population
-from harp.protocols import Address, Case, Mind, ReplyT, Request, Result, keyed_random
+from harp.protocols import (
+    Address,
+    Case,
+    Mind,
+    Outcome,
+    Ranking,
+    ReplyT,
+    Request,
+    Result,
+    Skipped,
+    keyed_random,
+)
 from harp.store import Store
+from harp.store.packing import Packer
 
 __all__ = ["assert_at_chance_on_random_targets", "assert_blind_to_targets"]
 
 FALSE_ALARM = 0.001
 _A_YEAR = 365 * 86_400 * 10**9
 
+Held = tuple[Address, int]
+"""A user, and the round whose target is meant."""
+
 
 def assert_at_chance_on_random_targets(
     data: Data, settings: Mapping[str, Any] | None = None, **more: Any
 ) -> None:
-    """With each user's last item drawn at random, Hit@1 must be what guessing gives."""
+    """With each held-out item drawn at random, Hit@1 must be what guessing gives, in each round."""
     from scipy.stats import binomtest
 
     resolved, original = _prepare(data, settings, more)
-    split, targets = original.split, {}
+    split, targets = original.split, dict[Held, Address]()
     for user in split.evaluable:
         draw, touched = keyed_random(resolved.seed, "leak", user), set(split.touched[user])
-        while (item := draw.choice(split.catalogue)) in touched:
-            pass
-        targets[user] = item
+        for round in range(original.test_round, 0, -1):
+            while (item := draw.choice(split.catalogue)) in touched:
+                pass
+            touched.add(item)
+            targets[user, round] = item
     results = _observe(Environment(_retargeted(original, targets), resolved), resolved).results
-    hits, chance = sum(result.rank == 1 for result in results), 1 / resolved.candidates
-    if binomtest(hits, len(results), chance).pvalue < FALSE_ALARM:
-        raise AssertionError(
-            f"{hits} of {len(results)} random targets were ranked first; chance is {chance:.0%}."
-        )
+    chance = 1 / resolved.candidates
+    for round in sorted({result.round for result in results}, reverse=True):
+        hits = [result.rank == 1 for result in results if result.round == round]
+        if binomtest(sum(hits), len(hits), chance).pvalue < FALSE_ALARM / original.test_round:
+            raise AssertionError(
+                f"{sum(hits)} of {len(hits)} random {_label(original, round)} targets were ranked "
+                f"first; chance is {chance:.0%}."
+            )
 
 
 def assert_blind_to_targets(
     data: Data, settings: Mapping[str, Any] | None = None, **more: Any
 ) -> None:
-    """With the candidates frozen, another target, time, rating and review must change nothing."""
+    """With the candidates frozen, another target, time, rating and review must change nothing.
+
+    Each round is tried in turn: up to the moment at which its outcome is revealed.
+    """
     resolved, original = _prepare(data, settings, more)
-    last, targets = original.test_round, {}
-    for user in original.split.evaluable:
-        candidates = original.case(user, last).candidates
-        targets[user] = next(item for item in candidates if item != original.target(user, last))
 
     class SameCases(Environment):
         def case(self, user: Address, round: int) -> Case:
             return original.case(user, round)
 
+        def reveal(self, user: Address, round: int, ranking: Ranking | None) -> Outcome | Skipped:
+            return original.reveal(user, round, ranking)
+
     before = _observe(original, resolved)
-    after = _observe(SameCases(_retargeted(original, targets), resolved), resolved)
-    if before.requests != after.requests:
-        differing = sorted(set(before.requests) ^ set(after.requests)) or ["(their number)"]
-        raise AssertionError(f"A request to the mind depends on the target: {differing[0]:.400}")
-    if before.artifacts != after.artifacts:
-        raise AssertionError("What was fitted depends on the test targets.")
-    for one, other in zip(before.results, after.results, strict=True):
-        if (one.ranking, one.scores) != (other.ranking, other.scores):
-            raise AssertionError(f"The ranking for user {one.user} depends on the target.")
+    for round in range(original.test_round, 0, -1):
+        targets = {}
+        for user in original.split.evaluable:
+            taken = {*original.split.touched[user]}
+            others = (c for c in original.drawn_case(user, round).candidates if c not in taken)
+            targets[user, round] = next(others)
+        changed = SameCases(_retargeted(original, targets), resolved)
+        after, label = _observe(changed, resolved, round), _label(original, round)
+        for phase, expected in zip(after.seen, before.seen, strict=False):
+            if sorted(phase.requests) != sorted(expected.requests):
+                differing = min(set(phase.requests) ^ set(expected.requests), default="(how many)")
+                raise AssertionError(
+                    f"A request to the mind depends on the target, in {label}: {differing:.400}"
+                )
+            if phase.fitted != expected.fitted:
+                raise AssertionError(f"What was fitted depends on the {label} targets.")
+            for agent in sorted(phase.said.keys() & expected.said.keys()):
+                if phase.said[agent] != expected.said[agent]:
+                    raise AssertionError(
+                        f"What is said or ranked in the turn of {agent} depends on the target, "
+                        f"in {label}."
+                    )
 
 
 def _prepare(
     data: Data, settings: Mapping[str, Any] | None, more: Mapping[str, Any]
 ) -> tuple[Settings, Environment]:
-    resolved = resolve({**(settings or {}), **more, "split": "test"})
+    resolved = resolve({**(settings or {}), **more, "split": "test", "trace_share": 1})
     return resolved, Environment(load_dataset(data, resolved.data, resolved.seed), resolved)
 
 
-def _retargeted(original: Environment, targets: Mapping[Address, Address]) -> Dataset:
+def _label(environment: Environment, round: int) -> str:
+    return "test" if round == environment.test_round else "warm-up"
+
+
+def _retargeted(original: Environment, targets: Mapping[Held, Address]) -> Dataset:
     rows = original.dataset.interactions.reset_index(drop=True)
-    last = {(user.id, original.target(user, original.test_round).id) for user in targets}
-    held = [pair in last for pair in zip(rows["user"], rows["item"], strict=True)]
-    rows.loc[held, "item"] = [targets[Address.user(user)].id for user in rows.loc[held, "user"]]
-    rows.loc[held, "time"] += _A_YEAR
+    new = {(user.id, original.target(user, at).id): i.id for (user, at), i in targets.items()}
+    # Later targets move too, each by more, so that no tie of times can reorder them.
+    delays = {
+        (user.id, original.target(user, later).id): _A_YEAR * later
+        for user, at in targets
+        for later in range(at, original.test_round + 1)
+    }
+    pairs = list(zip(rows["user"], rows["item"], strict=True))
+    held = [pair in new for pair in pairs]
+    rows["time"] += [delays.get(pair, 0) for pair in pairs]
+    rows.loc[held, "item"] = [new[pair] for pair in pairs if pair in new]
     rows.loc[held, "rating"] = rows.loc[held, "rating"] % 4 + 1
     rows.loc[held, "review"] = "A funny, cheap and romantic surprise for children."
     return replace(original.dataset, interactions=rows)
 
 
-class _Seen(NamedTuple):
-    requests: list[str]
-    artifacts: list[object]
-    results: list[Result]
+@dataclass
+class _PhaseSeen:
+    requests: list[str] = field(default_factory=list)
+    said: dict[Address, list[object]] = field(default_factory=dict)
+    fitted: object = None
+
+
+class _Enough(Exception):
+    pass
+
+
+class _Watched(Population):
+    """Records each phase, and stops when the outcomes of round `until` are due to be published."""
+
+    def __init__(self, environment: Environment, settings: Settings, until: int) -> None:
+        super().__init__(environment, settings)
+        self._until = until
+        self.seen, self.results = [_PhaseSeen()], list[Result]()
+
+    def pass_barrier(self, index: int, changes: Changes) -> list[tuple[Address, str]]:
+        phase, self.seen[-1].fitted = self.phases[index], changes.artifact
+        if phase.kind in ("case", "observe"):
+            self._audit(phase.round)
+            if phase.round == self._until:
+                raise _Enough
+        self.seen.append(_PhaseSeen())
+        return super().pass_barrier(index, changes)
+
+    def _audit(self, round: int) -> None:
+        environment = self.environment
+        for user in environment.split.evaluable:
+            if environment.target(user, round) in self.world.interactions(user):
+                raise AssertionError(
+                    f"The {_label(environment, round)} target of {user} is in the graph before "
+                    "its case is ranked."
+                )
+
+    def _pack(self, packer: Packer, talk: Conversation) -> None:
+        self.seen[-1].said[talk.owner] = [
+            (m.sender, m.recipients, m.payload) for m in talk.messages
+        ]
+        self.results += [self._result(talk, talk.case)] if talk.case else []
+        super()._pack(packer, talk)
 
 
 class _Recorder(Mind):
-    def __init__(self, mind: Mind, requests: list[str]) -> None:
-        self._mind, self._requests = mind, requests
+    def __init__(self, mind: Mind, population: _Watched) -> None:
+        self._mind, self._seen = mind, population.seen
 
     async def ask(self, request: Request[ReplyT]) -> ReplyT:
-        self._requests.append(f"{request.operation} {request.model_dump_json()}")
+        self._seen[-1].requests.append(f"{request.operation} {request.model_dump_json()}")
         return await self._mind.ask(request)
 
     async def aclose(self) -> None:
         await self._mind.aclose()
 
 
-def _observe(environment: Environment, settings: Settings) -> _Seen:
-    population, requests = Population(environment, settings), list[str]()
+def _observe(environment: Environment, settings: Settings, until: int = 0) -> _Watched:
+    population = _Watched(environment, settings, until)
 
     def recorded(settings: Settings, account: Account) -> Mind:
-        return _Recorder(make_mind(settings, account), requests)
+        return _Recorder(make_mind(settings, account), population)
 
     with (
         tempfile.TemporaryDirectory() as folder,
         Store(Path(folder, "leak.db"), create=True) as store,
+        suppress(_Enough),
     ):
         record = launch.register(store, population, "check")
         wait_for(launch.play_through(store, record, population, None, recorded))
-        log = store.log(record.id)
-        artifacts: list[object] = list(map(log.artifact, log.artifact_summaries()))
-        return _Seen(sorted(requests), artifacts, list(log.results(final=True)))
+    failures = [result.failure for result in population.results if result.failure]
+    if len(failures) * 2 > len(population.results):
+        raise AssertionError(
+            f"{len(failures)} of {len(population.results)} cases failed, so the check shows "
+            f"nothing. The first: {failures[0]}"
+        )
+    return population

@@ -18,10 +18,9 @@ class Matrix:
     """Edges grouped by user, each user's oldest first. Get the current one by `world.derived`."""
 
     def __init__(self, world: World) -> None:
-        graph = world.graph
-        self.users = {user: row for row, user in enumerate(n for n in graph if n.is_user)}
-        self.items = {item: column for column, item in enumerate(n for n in graph if n.is_item)}
-        edges = [edges for node, edges in graph.adjacency() if node.is_user]
+        self.users = {user: row for row, user in enumerate(world.agents("user"))}
+        self.items = {item: column for column, item in enumerate(world.agents("item"))}
+        edges = list(map(world.interactions, self.users))
         size = sum(map(len, edges))
         self.rows: Ints = np.repeat(np.arange(len(edges)), [len(each) for each in edges])
         self.columns: Ints = np.fromiter((self.items[i] for e in edges for i in e), np.intp, size)

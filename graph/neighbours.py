@@ -8,8 +8,11 @@ from typing import ClassVar
 
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
+from harp.graph.world import FRIEND
 from harp.protocols import Address, Kept, NeighbourFinder, UserState, World
 from harp.protocols.keyed import keyed_order
+
+MOST_FRIENDS = 200
 
 
 class SharedItems(NeighbourFinder):
@@ -25,16 +28,35 @@ class SharedItems(NeighbourFinder):
     """A user who shares more items than this has its base score multiplied by `boost`."""
 
     def find(self, me: UserState, world: World) -> Mapping[Address, float]:
-        recent = list(world.graph.neighbors(me.address))[-self.items :]
+        recent = list(world.interactions(me.address))[-self.items :]
         found = {item: (position + 1) / len(recent) for position, item in enumerate(recent)}
         audiences = world.derived(_Audiences)
         shared: Counter[Address] = Counter()
-        for item in recent:
+        for item in recent if self.users else ():
             shared.update(audiences.shown_by(item, self.users_per_item))
         del shared[me.address]
         for user in best(shared, self.users, world.seed, me.address):
             boost = self.boost if shared[user] > self.boost_above else 1
             found[user] = boost * shared[user] / len(me.history)
+        return found
+
+
+class Friends(SharedItems):
+    """The user's recent items, and those whom it follows in `data.files.links`.
+
+    Someone with no interaction has nothing to tell, and is not asked.
+    """
+
+    users: NonNegativeInt = 0
+    """How many of the users who share most items are heard too."""
+
+    def find(self, me: UserState, world: World) -> Mapping[Address, float]:
+        found, linked = dict(super().find(me, world)), world.linked(me.address, FRIEND)
+        friends = {each: weight for each, weight in linked.items() if world.interactions(each)}
+        closest = max(friends.values(), default=0)
+        for friend in best(friends, MOST_FRIENDS, world.seed, me.address):
+            if friends[friend] > 0:
+                found[friend] = found.get(friend, 0) + friends[friend] / closest
         return found
 
 
@@ -63,7 +85,7 @@ class _Audiences:
 
     def shown_by(self, item: Address, most: int) -> Sequence[Address]:
         if (item, most) not in self._shown:
-            users = list(self._world.graph.neighbors(item))
+            users = list(self._world.interactions(item))
             self._shown[item, most] = shown_users(users, most, self._world.seed, item)
         return self._shown[item, most]
 

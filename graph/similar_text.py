@@ -23,7 +23,7 @@ class SimilarText(NeighbourFinder):
 
     def find(self, me: UserState, world: World) -> Mapping[Address, float]:
         matrix, texts = world.derived(Matrix), Texts.of(world)
-        users, recent = world.derived(_UserTexts)[self.items], list(world.graph[me.address])
+        users, recent = world.derived(_UserTexts)[self.items], list(world.interactions(me.address))
         recent, mine = recent[-self.items :], users[[matrix.users[me.address]]].toarray()[0]
         typical = (texts.vectors[texts.rows(recent)] @ mine).round(6).tolist()
         scores = zip(matrix.users, (users @ mine).round(6).tolist(), strict=True)

@@ -7,7 +7,7 @@ from pydantic_core import core_schema
 
 
 class Address(str):
-    """`user:ID`, `item:ID`, `environment` or `store`.
+    """`KIND:ID`, such as `user:7` or `seller:acme`; or `environment`, or `store`.
 
     It is text, so that it serves unchanged as a graph node, a database key and a JSON value.
     """
@@ -29,6 +29,10 @@ class Address(str):
     @property
     def is_item(self) -> bool:
         return self.startswith("item:")
+
+    @property
+    def kind(self) -> str:
+        return self.partition(":")[0]
 
     @property
     def id(self) -> str:

@@ -1,8 +1,10 @@
 """The four kinds of message, and the base of everything that they carry."""
 
-from typing import Any, Literal, get_args
+from contextlib import suppress
+from functools import cache
+from typing import Any, Literal, cast, get_args
 
-from pydantic import SerializeAsAny, computed_field
+from pydantic import ConfigDict, SerializeAsAny, computed_field, create_model
 
 from harp.protocols.address import Address
 from harp.protocols.base import Frozen
@@ -10,16 +12,17 @@ from harp.protocols.base import Frozen
 StageName = Literal["build", "transmit", "understand", "sync"]
 STAGES: tuple[StageName, ...] = get_args(StageName)
 
-_PAYLOADS: dict[str, type["Payload"]] = {}
+_PAYLOADS: dict[str, list[type["Payload"]]] = {}
 
 
 class Payload(Frozen):
     """What a message says. Subclass it to say something new: the class's name is its `kind`."""
 
+    model_config = ConfigDict(ser_json_inf_nan="constants")
+
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        # The first class of a name keeps it, so an outside stage cannot shadow a built-in payload.
-        _PAYLOADS.setdefault(cls.__name__, cls)
+        _PAYLOADS.setdefault(cls.__name__, []).append(cls)
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -27,13 +30,41 @@ class Payload(Frozen):
         return type(self).__name__
 
     @staticmethod
-    def read(data: dict[str, Any]) -> "Payload":
-        """The payload that was dumped as `data`, even if its class is gone or has changed."""
-        fields = {name: value for name, value in data.items() if name != "kind"}
-        try:
-            return _PAYLOADS[data["kind"]].model_validate(fields)
-        except (KeyError, ValueError):
-            return ForeignPayload(name=data["kind"], fields=fields)
+    def read(data: dict[str, Any], extends: str = "") -> "Payload":
+        """The payload that was dumped as `data`, even if its class is gone or has changed.
+
+        `extends` is what `shipped_base` said of it, which tells apart two classes of one name.
+        """
+        name, fields = data["kind"], {key: each for key, each in data.items() if key != "kind"}
+        known = _PAYLOADS.get(name, [])
+        for kind in (
+            [k for k in reversed(known) if shipped_base(k) == extends] if extends else known
+        ):
+            with suppress(ValueError):
+                return kind.model_validate(fields)
+        if extends in _PAYLOADS:
+            with suppress(ValueError):
+                return _stand_in(name, extends, tuple(fields)).model_validate(fields)
+        return ForeignPayload(name=name, fields=fields)
+
+
+@cache
+def shipped_base(kind: type[Payload]) -> str:
+    """For a payload from outside HARP, the name of the nearest class of HARP's that it extends."""
+    shipped = (
+        k for k in kind.__mro__ if k.__module__.startswith("harp.") and issubclass(k, Payload)
+    )
+    return "" if (base := next(shipped)) is kind else base.__name__
+
+
+@cache
+def _stand_in(name: str, extends: str, fields: tuple[str, ...]) -> type[Payload]:
+    """So that a subclass of `Ranking` reads as a ranking where its own class is not imported."""
+    base = _PAYLOADS[extends][0]
+    added: dict[str, Any] = {each: (Any, ...) for each in fields if each not in base.model_fields}
+    made = cast(type[Payload], create_model(name, __base__=base, __module__="stored", **added))
+    _PAYLOADS[name].remove(made)
+    return made
 
 
 class ForeignPayload(Payload):

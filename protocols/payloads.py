@@ -1,9 +1,10 @@
 """What the built-in agents say, in the order of a turn."""
 
+from collections.abc import Mapping
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
-from pydantic import Field, FiniteFloat
+from pydantic import Field, FiniteFloat, SerializeAsAny, field_validator
 
 from harp.protocols.address import Address
 from harp.protocols.base import Frozen, Unit, tokens
@@ -23,6 +24,17 @@ class UserBuilt(Payload):
     profile: UserProfile
 
 
+class AgentBuilt(Payload):
+    """The profile of an agent of another kind, which is any payload of its own."""
+
+    profile: SerializeAsAny[Payload]
+
+    @field_validator("profile", mode="before")
+    @classmethod
+    def _as_its_own_class(cls, given: object) -> object:
+        return Payload.read(given, "Payload") if isinstance(given, dict) else given
+
+
 # Transmit
 
 
@@ -35,12 +47,22 @@ class Case(Payload):
     """A test case, whose outcome is never revealed."""
 
 
+class Cue(Payload):
+    """The environment gives an agent a turn of its own."""
+
+    after: str
+    """The phase that has just ended."""
+
+
 class Enquiry(Payload):
-    """A user asks its neighbours and the candidates to describe themselves."""
+    """A user asks its neighbours and the candidates to describe themselves, and says who it is."""
 
     neighbours: dict[Address, FiniteFloat]
     """Each with its base score."""
     candidates: tuple[Address, ...]
+    profile: UserProfile | None = None
+    """The asker's own, so that an answer can suit it."""
+    request: str = ""
 
 
 class Description(Frozen):
@@ -50,6 +72,11 @@ class Description(Frozen):
     topics: tuple[str, ...] = ()
     text: str = ""
     notes: tuple[Note, ...] = ()
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        copy = super().model_copy(update=update, deep=deep)
+        vars(copy).pop("tokens", None)  # the copy may be of another size
+        return copy
 
     @cached_property
     def tokens(self) -> int:
@@ -79,6 +106,18 @@ class Pitch(Payload):
     profile: ItemProfile | None = None
     evidence: dict[str, FiniteFloat] = Field(default_factory=dict)
     """Numbers that the candidate offers about its fit with this user, by name."""
+    text: str = ""
+    """Whatever else it says to this user. The mind reads it beside the card."""
+
+
+class Query(Payload):
+    """A question in plain words, which an item answers."""
+
+    text: str
+
+
+class Answer(Payload):
+    text: str
 
 
 # Understand
@@ -159,6 +198,22 @@ class Write(Payload):
     text: str
     replace: bool = False
     """Whether it takes the place of the notes from earlier phases."""
+
+
+class Refused(Payload):
+    """The recipient of a note will not have it in its memory."""
+
+    write: str
+    """The id of the message that wrote the note."""
+    reason: str = ""
+
+
+class Reworded(Payload):
+    """The recipient of a note keeps it in other words."""
+
+    write: str
+    """The id of the message that wrote the note."""
+    text: str
 
 
 class Proposal(Payload):

@@ -1,4 +1,4 @@
-"""The method's five operations. They name candidates and neighbours by position, never by id."""
+"""What minds are asked. Requests name candidates and neighbours by position, never by id."""
 
 from typing import Annotated, ClassVar, Literal
 
@@ -32,6 +32,8 @@ class Candidate(Frozen):
     memory: tuple[str, ...] = ()
     profile: ItemProfile | None = None
     evidence: tuple[str, ...] = ()
+    says: str = ""
+    """The item's own words to this user."""
 
 
 class Taste(Frozen):
@@ -183,3 +185,30 @@ class SummariseReply(Frozen):
 
 class SummariseRequest(Request[SummariseReply]):
     memory: tuple[str, ...]
+
+
+class Utterance(Frozen):
+    text: str
+
+
+class QueryRequest(Request[Utterance]):
+    """A user asks its mind what to ask the candidates."""
+
+    max_tokens: ClassVar[int] = 200
+
+    instruction: str = ""
+    profile: UserProfile | None = None
+    facets: tuple[Taste, ...] = ()
+    candidates: tuple[ItemCard, ...]
+
+
+class AnswerRequest(Request[Utterance]):
+    """An item asks its mind how to answer a user."""
+
+    max_tokens: ClassVar[int] = 300
+
+    question: str
+    card: ItemCard
+    description: str = ""
+    reviews: tuple[str, ...] = ()
+    memory: tuple[str, ...] = ()

@@ -33,6 +33,8 @@ class Result(Frozen):
     instruction: str = ""
     signals: tuple[dict[str, float], ...] = ()
     """What the ranker went by, in the order of `candidates`."""
+    packed_heard: str = ""
+    """The offers and their weights, in a warm-up that a stage learns from."""
     standing: Standing | None = None
     """Where the case was the whole catalogue."""
 

@@ -1,98 +1,35 @@
 """The slots of the four stages. An implementation is one small class, its fields its settings."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol, TypeVar
+from typing import ClassVar, Self
 
 from pydantic import NonNegativeInt, PositiveInt
 
 from harp.protocols.address import Address
-from harp.protocols.base import Frozen
-from harp.protocols.catalogue import Dossier, Experience, Item
-from harp.protocols.messages import Message, Payload
-from harp.protocols.mind import ReplyT, Request
+from harp.protocols.base import Frozen, shorten
+from harp.protocols.catalogue import Dossier, Experience
+from harp.protocols.messages import Message
 from harp.protocols.payloads import (
+    Answer,
     Description,
+    Enquiry,
     Facets,
     Offer,
     Outcome,
     Pitch,
+    Query,
     Ranking,
     Verdict,
     Weight,
     Write,
 )
 from harp.protocols.profiles import ItemProfile, UserProfile
-from harp.protocols.state import Artifact, ItemState, Recollection, UserState, WarmupRecord
-
-if TYPE_CHECKING:
-    import networkx as nx
-
-T = TypeVar("T")
-
-
-class World(Protocol):
-    """The population as it stood when the phase began. It holds nothing that is held out."""
-
-    seed: int
-
-    @property
-    def graph(self) -> "nx.Graph[Address]":
-        """Users and items, joined by edges with `time`, `rating`, `review` and `round`."""
-
-    @property
-    def listings(self) -> Mapping[str, Item]:
-        """The dataset's item table, by id."""
-
-    def user(self, address: Address) -> UserState: ...
-
-    def item(self, address: Address) -> ItemState: ...
-
-    def derived(self, compute: Callable[["World"], T], *, lasting: bool = False) -> T:
-        """`compute(world)`, such as an index, kept until the graph changes or else for good."""
-
-
-class Asker(Protocol):
-    """An agent's line to the mind."""
-
-    async def ask(self, request: Request[ReplyT]) -> ReplyT:
-        """Puts a question to the run's mind. It is cached, budgeted and traced."""
-
-
-class Turn(Asker, Protocol):
-    """What a user agent knows and can do during its turn."""
-
-    me: UserState
-    seed: int
-    round: int
-    final: bool
-    """Whether this is the test case."""
-    instruction: str
-    persona: str
-    artifact: Artifact | None
-    """What the `fit` slot left, once it has run."""
-    heard: Sequence["Kept"]
-    """Every neighbour's offer with its gated score, kept or not, once the gate has weighed them."""
-
-    def consult(self, items: Sequence[Address]) -> Sequence[Pitch]:
-        """Asks items outside the case to describe themselves."""
-
-    def send(
-        self,
-        kind: type[Message],
-        payload: Payload,
-        to: Iterable[Address] = (),
-        parents: Iterable[str] | None = None,
-    ) -> Message:
-        """Logs a message, by default to itself and following from the last one."""
-
-
-class Kept(NamedTuple):
-    """A neighbour that came through the gate."""
-
-    offer: Offer
-    score: float
+from harp.protocols.records import WarmupRecord
+from harp.protocols.requests import AnswerRequest
+from harp.protocols.state import Artifact, ItemState, Link, Recollection, UserState
+from harp.protocols.views import AgentTurn, Asker, Kept, Turn, World
 
 
 @dataclass(frozen=True)
@@ -171,6 +108,32 @@ class Describer(Stage):
     def describe(self, sender: UserState | ItemState) -> Description: ...
 
 
+class Speaker(Stage):
+    """What an item says to one asker. `turn` is the item's own, with its state and its mind."""
+
+    @abstractmethod
+    async def pitch(self, turn: AgentTurn, pitch: Pitch, enquiry: Enquiry) -> Pitch:
+        """What it says as a candidate. `pitch` is what it would say to anyone."""
+
+    async def offer(self, turn: AgentTurn, offer: Offer, enquiry: Enquiry) -> Offer:
+        """What it says as a neighbour."""
+        return offer
+
+    async def answer(self, turn: AgentTurn, query: Query) -> Answer:
+        """It asks its mind, which is shown its listing, its latest reviews and its memory."""
+        me, world = turn.world.item(turn.me.address), turn.world
+        reviews = [edge["review"] for edge in world.interactions(me.address).values()]
+        listed = world.listings.get(me.address.id)
+        request = AnswerRequest(
+            question=query.text,
+            card=me.card.model_copy(update={"blurb": ""}),
+            description=shorten(listed.description, 800) if listed else "",
+            reviews=tuple(shorten(each, 300) for each in [*filter(None, reviews)][-5:]),
+            memory=tuple(note.text for note in me.memory),
+        )
+        return Answer(text=shorten((await turn.ask(request)).text, 400))
+
+
 class Witness(Stage):
     """What candidates and neighbours can say about one asker in particular."""
 
@@ -232,6 +195,32 @@ class Fitter(Stage):
         """One step for the whole population. An edge's `round` says when it became known."""
 
 
+class Learner(Stage):
+    """Beside any slot's interface, it makes a stage that is fitted when the warm-up ends."""
+
+    @abstractmethod
+    def learn(self, world: World, records: Sequence[WarmupRecord]) -> Self:
+        """The stage with other settings, as by `model_copy`. It takes this one's place."""
+
+
+class Agent(Stage):
+    """A kind of agent. The setting `agents.KIND` names the class that serves every `KIND:ID`."""
+
+    speaks_for: ClassVar[str] = ""
+    """A kind of link. Items at its far end send this agent their answers, to be passed on."""
+
+    after: tuple[str, ...] = ()
+    """The phases after which each agent of the kind takes a turn, which begins with a `Cue`."""
+
+    def join(self, world: World) -> Iterable[Address | Link]:
+        """The agents and links that it adds to the graph, before the first phase."""
+        return ()
+
+    @abstractmethod
+    async def receive(self, turn: AgentTurn, inbox: Sequence[Message]) -> None:
+        """The one way in. A note in the inbox is kept, unless it is `Refused` or `Reworded`."""
+
+
 class Activity(Stage):
     """A turn with no case to rank. Name one in `phases` to add a phase to a method."""
 
@@ -250,6 +239,7 @@ SLOTS: dict[str, type[Stage]] = {
     "transmit.retrieve": Retriever,
     "transmit.neighbours": NeighbourFinder,
     "transmit.describe": Describer,
+    "transmit.speak": Speaker,
     "transmit.evidence": Witness,
     "understand.gate": Gate,
     "understand.facets": FacetFinder,
@@ -259,3 +249,5 @@ SLOTS: dict[str, type[Stage]] = {
     "sync.critic": Critic,
     "sync.fit": Fitter,
 }
+GROUPS: dict[str, type[Stage]] = {"activities": Activity, "agents": Agent}
+"""Settings under which a method names as many stages as it likes."""

@@ -2,16 +2,20 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 from pydantic import JsonValue
 
 from harp.protocols.address import Address
 from harp.protocols.base import Frozen
 from harp.protocols.catalogue import Experience, ItemCard
+from harp.protocols.messages import Payload
 from harp.protocols.profiles import ItemProfile, UserProfile
 
 T = TypeVar("T")
+
+JOINED, LEARNED_BY = "joined", "learned by"
+"""In an artifact's summary, these mark a census of links and what a `Learner` learned."""
 
 
 class Note(Frozen):
@@ -22,19 +26,6 @@ class Note(Frozen):
     round: int
     message: str
     """The id of the message that wrote it."""
-
-
-class WarmupRecord(Frozen):
-    """A warm-up case, once its target has been revealed."""
-
-    user: Address
-    round: int
-    candidates: tuple[Address, ...]
-    pick: Address | None
-    """What was ranked first; `None` if the case was not ranked."""
-    target: Address
-    signals: tuple[dict[str, float], ...] = ()
-    """For each candidate, what its ranker went by at the time."""
 
 
 class Recollection(Frozen):
@@ -62,6 +53,27 @@ class UserState:
     profile: UserProfile | None = None
     memory: tuple[Note, ...] = ()
     warmups: tuple[Recollection, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class AgentState:
+    """Of an agent that is neither a user nor an item."""
+
+    address: Address
+    profile: Payload | None = None
+    memory: tuple[Note, ...] = ()
+
+
+State = UserState | ItemState | AgentState
+
+
+class Link(NamedTuple):
+    """An edge that is no interaction: `source` follows, trusts or sells `target`."""
+
+    source: Address
+    target: Address
+    kind: str
+    weight: float = 1.0
 
 
 @dataclass(frozen=True)

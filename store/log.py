@@ -1,8 +1,9 @@
 """The reading side of a run: messages, profiles, memories and results."""
 
+import json
 import zlib
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from sqlalchemy import ColumnElement, Row, Table, func, select
 
@@ -12,30 +13,15 @@ from harp.protocols import (
     ItemProfile,
     Message,
     Note,
+    Payload,
     Profile,
     Result,
     UserProfile,
 )
+from harp.protocols.effects import NoteVersion, ProfileVersion
 from harp.store.database import Database, among
 from harp.store.packing import Packed
 from harp.store.schema import artifacts, descriptions, notes, profiles, results, turns
-
-
-class ProfileVersion(NamedTuple):
-    agent: Address
-    version: int
-    """Turns read it from this phase on."""
-    message: str
-    profile: Profile
-
-
-class NoteVersion(NamedTuple):
-    agent: Address
-    version: int
-    note: Note
-    replaces: bool
-    evicted: int | None
-    """The first version of the memory that is without it."""
 
 
 class Log:
@@ -54,7 +40,7 @@ class Log:
         for each in self.profiles([agent, *packed.speakers]):
             versions.setdefault(each.agent, []).append(each)
 
-        def profile(owner: Address, version: int) -> Profile | None:
+        def profile(owner: Address, version: int) -> Profile | Payload | None:
             known = [each.profile for each in versions.get(owner, ()) if each.version <= version]
             return known[-1] if known else None
 
@@ -133,14 +119,18 @@ class Log:
         found = []
         for row in self._rows(profiles, condition):
             agent = Address(row.agent)
-            profile = (ItemProfile if agent.is_item else UserProfile).model_validate_json(row.body)
+            profile: Profile | Payload = (
+                (ItemProfile if agent.is_item else UserProfile).model_validate_json(row.body)
+                if agent.is_item or agent.is_user
+                else Payload.read(json.loads(row.body), "Payload")
+            )
             found.append(ProfileVersion(agent, row.version, row.message, profile))
         return found
 
     def _notes(self, *conditions: ColumnElement[bool]) -> list[NoteVersion]:
         found = []
         for row in self._rows(notes, *conditions):
-            author = Message.split_id(row.message)[1]
+            author = row.author or Message.split_id(row.message)[1]
             note = Note(text=row.text, author=author, round=row.round, message=row.message)
             found.append(
                 NoteVersion(Address(row.agent), row.version, note, row.replaces, row.evicted)

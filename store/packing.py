@@ -5,6 +5,7 @@ import json
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from pydantic_core import to_json
@@ -21,10 +22,9 @@ from harp.protocols import (
     Profile,
     Result,
     Transmit,
-    UserBuilt,
-    Write,
 )
-from harp.protocols.messages import MESSAGE_TYPES
+from harp.protocols.effects import effects_of
+from harp.protocols.messages import MESSAGE_TYPES, shipped_base
 
 Values = dict[str, Any]
 _LEVEL = 3
@@ -61,62 +61,68 @@ class Packer:
         self,
         agent: Address,
         messages: Sequence[Message],
+        sealed: Sequence[bytes | None],
         tally: Mapping[str, float],
-        result: Result | None = None,
+        results: Sequence[Result] = (),
         *,
         traced: bool = True,
     ) -> None:
-        body = None
+        """`sealed` has each payload's JSON, or `None` for an answer in the snapshot's own words."""
+        batch, body = self._batch, None
         if traced:
             positions = {message.id: position for position, message in enumerate(messages)}
-            entries = [self._entry(message, positions) for message in messages]
-            body = zlib.compress(to_json(entries), _LEVEL)
-        turn = {"phase": self._phase, "agent": agent, "tally": dict(tally) or None, "body": body}
-        self._batch.turns.append(turn)
-        for message in messages:
-            if message.stage != "transmit":
-                self._stage_write(agent, message)
-        if result:
+            entries = map(partial(self._entry, positions), messages, sealed)
+            body = zlib.compress(b"[%b]" % b",".join(entries), _LEVEL)
+        batch.turns.append(
+            {"phase": self._phase, "agent": agent, "tally": dict(tally) or None, "body": body}
+        )
+        acting = [message for message, said in zip(messages, sealed, strict=True) if said]
+        profiles, notes = effects_of(acting, self._phase)
+        for owner, version, message, profile in profiles:
+            dumped = profile.model_dump_json(exclude_defaults=not isinstance(profile, Payload))
+            row = {"agent": owner, "version": version, "message": message}
+            batch.profiles.append({**row, "body": dumped})
+        for owner, version, note, replaces, _ in notes:
+            row = {"agent": owner, "version": version, "replaces": replaces}
+            author = None if note.author == agent else note.author
+            batch.notes.append({**row, **note.model_dump(), "author": author})
+        for result in results:
             row = {"user": result.user, "round": result.round, "final": result.final}
-            self._batch.results.append({**row, "body": zlib.compress(to_json(result), _LEVEL)})
+            batch.results.append({**row, "body": zlib.compress(to_json(result), _LEVEL)})
 
-    def _stage_write(self, agent: Address, message: Message) -> None:
-        payload, row = message.payload, {"version": self._phase + 1, "message": message.id}
-        if isinstance(payload, Write):
-            note = {"round": message.round, "replaces": payload.replace, "text": payload.text}
-            self._batch.notes.append({**row, **note, "agent": payload.to})
-        elif isinstance(payload, ItemBuilt | UserBuilt):
-            body = payload.profile.model_dump_json(exclude_defaults=True)
-            self._batch.profiles.append({**row, "agent": agent, "body": body})
-
-    def _entry(self, message: Message, positions: Mapping[str, int]) -> list[Any] | Values:
-        """A list for a speaker's answer, of which a turn has many; otherwise a dictionary."""
+    def _entry(self, positions: Mapping[str, int], message: Message, sealed: bytes | None) -> bytes:
+        """A list for a plain answer, of which a turn has many; otherwise a dictionary."""
         payload = message.payload
-        if message.sender != message.recipients[0]:
+        if sealed is None:
             if type(payload) is Offer:
-                digest = self._digest(payload.sender, payload.description)
-                entry = [payload.sender, digest, positions[message.parents[0]], payload.base]
-                return [*entry, payload.vouches] if payload.vouches else entry
-            if type(payload) is Pitch:
-                description = Description(card=payload.card, notes=payload.notes)
-                digest = self._digest(payload.sender, description)
-                return [payload.sender, digest, positions[message.parents[0]], payload.evidence]
-        return {
+                said = payload.description
+                details: list[object] = [payload.base, *filter(None, [payload.vouches])]
+            else:
+                assert isinstance(payload, Pitch)
+                said = Description(card=payload.card, notes=payload.notes, text=payload.text)
+                details = [payload.evidence]
+            digest = self._digest(message.sender, said)
+            return to_json([message.sender, digest, positions[message.parents[0]], *details])
+        entry: Values = {
             "stage": message.stage,
             "round": message.round,
             "sender": message.sender,
             "recipients": message.recipients,
             "parents": [positions.get(parent, parent) for parent in message.parents],
-            "payload": None if type(payload) is ItemBuilt else payload,
             "calls": message.calls,
         }
+        if extends := shipped_base(type(payload)):
+            entry["extends"] = extends
+        if type(payload) is ItemBuilt and len(positions) == 1:
+            sealed = b"null"  # the table of profiles has it
+        return b'%b,"payload":%b}' % (to_json(entry)[:-1], sealed)
 
     def _digest(self, agent: Address, description: Description) -> str:
         known, digest = self._described.get(agent, (None, ""))
         if known is not description and known != description:
             fields = description.model_dump(exclude_defaults=True, exclude={"notes"})
             body = to_json({**fields, "notes": [note.message for note in description.notes]})
-            digest = hashlib.blake2b(body, digest_size=4).hexdigest()
+            digest = hashlib.blake2b(body, digest_size=8).hexdigest()
             self._described[agent] = (description, digest)
             row = {"agent": agent, "digest": digest, "body": zlib.compress(body, _LEVEL)}
             self._batch.descriptions.append(row)
@@ -141,7 +147,7 @@ class Packed:
         self,
         descriptions: Mapping[tuple[str, str], bytes],
         notes: Mapping[str, Note],
-        profile: Callable[[Address, int], Profile | None],
+        profile: Callable[[Address, int], Profile | Payload | None],
     ) -> list[Message]:
         """The messages as they were sent, given what the row refers to."""
         messages: list[Message] = []
@@ -160,7 +166,9 @@ class Packed:
                     sender=sender,
                     recipients=(self._agent,),
                     parents=(asked.id, *fields["notes"]),
-                    payload=Pitch(**about, card=said.card, notes=said.notes, evidence=detail)
+                    payload=Pitch(
+                        **about, card=said.card, notes=said.notes, text=said.text, evidence=detail
+                    )
                     if isinstance(detail, dict)
                     else Offer(**about, description=said, base=detail, vouches=dict(*entry[4:])),
                 )
@@ -168,10 +176,13 @@ class Packed:
         return messages
 
     def _message(
-        self, position: int, entry: Values, profile: Callable[[Address, int], Profile | None]
+        self,
+        position: int,
+        entry: Values,
+        profile: Callable[[Address, int], Profile | Payload | None],
     ) -> Message:
         payload = (
-            Payload.read(entry["payload"])
+            Payload.read(entry["payload"], entry.pop("extends", ""))
             if entry["payload"]
             else ItemBuilt(profile=profile(self._agent, self._phase + 1))
         )

@@ -112,6 +112,7 @@ notes = Table(
     _required("replaces", Boolean),
     _required("text", Text),
     Column("evicted", Integer),
+    Column("author", Text),  # where it is not the agent in whose turn the note was written
     sqlite_with_rowid=False,
 )
 
@@ -213,6 +214,7 @@ keyed_limits = Table("keyed_limits", metadata, _key("tokens", Integer))
 FORMAT_1_AS_CURRENT = """
 CREATE TEMP VIEW calls AS
     SELECT *, 0 AS cached_tokens, 0 AS thinking_tokens, 0 AS presumed FROM main.calls;
+CREATE TEMP VIEW notes AS SELECT *, NULL AS author FROM main.notes;
 CREATE TEMP TABLE reserves (id, run, prompt_tokens, completion_tokens, cost);
 CREATE TEMP TABLE carried (run, tokens, cost);
 CREATE TEMP TABLE call_uses (run, call);

@@ -15,25 +15,31 @@ from harp.agents.stages.transmit.describe import (
     RawHistory,
     StructuredDescription,
 )
+from harp.agents.stages.transmit.speak import BoastfulSpeaker, PlainSpeaker, TailoredSpeaker
 from harp.agents.stages.understand.facets import CountedFacets, MindFacets
+from harp.agents.stages.understand.interview import Interviewer
 from harp.agents.stages.understand.rank import HomophilyRanker, MindRanker
 
 __all__ = [
     "BandedProfile",
+    "BoastfulSpeaker",
     "CountedFacets",
     "CoverageCritic",
     "DriftCritic",
     "FlatProfile",
     "HomophilyRanker",
+    "Interviewer",
     "MemoryDescription",
     "MindFacets",
     "MindRanker",
     "ModelProfile",
     "NoteMemory",
+    "PlainSpeaker",
     "RawHistory",
     "Reflection",
     "ReflectionOnMiss",
     "RewrittenMemory",
     "RuleProfile",
     "StructuredDescription",
+    "TailoredSpeaker",
 ]

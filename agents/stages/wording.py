@@ -67,6 +67,7 @@ def candidates(pitches: Sequence[Pitch], *, profiles: bool = False) -> tuple[Can
             card=pitch.card,
             memory=texts(pitch.notes),
             profile=pitch.profile if profiles else None,
+            says=pitch.text,
         )
         for position, pitch in enumerate(pitches, 1)
     )

@@ -4,11 +4,14 @@ from collections.abc import Coroutine, Mapping
 from typing import Any
 
 from harp.agents.blocking import wait_for
+from harp.agents.item import ItemAgent
 from harp.agents.minds.chat.question import Questions
 from harp.agents.minds.chat.settings import ChatSettings
 from harp.agents.minds.chat.stand_in import stand_in
 from harp.agents.testing.sample import SamplePopulation, pipeline_with
+from harp.agents.user import UserAgent
 from harp.protocols import (
+    ENVIRONMENT,
     Activity,
     HarpError,
     Message,
@@ -21,7 +24,9 @@ from harp.protocols import (
     Stage,
     SummariseRequest,
 )
-from harp.protocols.stages import SLOTS
+from harp.protocols.stages import GROUPS, SLOTS
+
+_SHIPPED_AGENTS = {"user": UserAgent, "item": ItemAgent}
 
 
 class ContractError(AssertionError):
@@ -45,17 +50,20 @@ class _Silent(Mind):
         raise MindFailure("The model gave no usable reply.")
 
 
-def check_stage(stage: Stage, mind: Mind | None = None) -> None:
+def check_stage(stage: Stage, mind: Mind | None = None, *, kind: str = "") -> None:
     """Plays a tiny population with `stage` in its slot, and raises `ContractError` at a fault.
 
     The stage must answer in its slot's type, also for agents with no profile or metadata and when
     the mind fails; leave the graph alone; say the same whatever the order of turns; and have
     settings that survive JSON. A ranker's order must not depend on ids. Questions go to `mind`,
-    or else get a made-up reply.
+    or else get a made-up reply. An `Agent` serves the `kind` that is given, by default its class's
+    name in lower case.
     """
-    if not isinstance(stage, (Activity, *SLOTS.values())):
+    if not isinstance(stage, tuple((SLOTS | GROUPS).values())):
         raise ContractError(f"{stage!r} fills no slot. Pass an instance, as in MyGate().")
-    _run(_check_stage(stage, mind or _StandIn()))
+    shipped = [name for name, base in _SHIPPED_AGENTS.items() if isinstance(stage, base)]
+    kind = kind or next(iter(shipped), type(stage).__name__.lower())
+    _run(_check_stage(stage, mind or _StandIn(), kind))
 
 
 def check_mind(mind: Mind) -> None:
@@ -68,21 +76,23 @@ def check_mind(mind: Mind) -> None:
     _run(_check_mind(mind))
 
 
-async def _check_stage(stage: Stage, mind: Mind) -> None:
+async def _check_stage(stage: Stage, mind: Mind, kind: str) -> None:
     name, activity = type(stage).__name__, stage if isinstance(stage, Activity) else None
     try:
         restored = type(stage).model_validate_json(stage.model_dump_json())
     except ValueError as error:
         raise ContractError(f"{name}'s settings cannot be stored as JSON: {error}") from error
-    sample = SamplePopulation(pipeline_with(stage), mind)
+    sample = SamplePopulation(pipeline_with(stage, kind), mind)
     log = await sample.live(activity)
     if sample.tampered:
         raise ContractError(f"{name} changed the graph, which turns may only read.")
-    again = SamplePopulation(pipeline_with(restored), mind, order=lambda users: users[::-1])
+    again = SamplePopulation(pipeline_with(restored, kind), mind, order=lambda users: users[::-1])
     _require_same(name, log, await again.live(activity))
-    await SamplePopulation(pipeline_with(stage), _Silent()).live(activity)
+    await SamplePopulation(pipeline_with(stage, kind), _Silent()).live(activity)
     if isinstance(stage, Ranker):
-        renamed = SamplePopulation(pipeline_with(stage), mind, name=lambda number: str(99 - number))
+        renamed = SamplePopulation(
+            pipeline_with(stage, kind), mind, name=lambda number: str(99 - number)
+        )
         await renamed.live()
         if _rankings(sample) != _rankings(renamed):
             raise ContractError(f"{name} ranks differently when the items' ids change.")
@@ -115,7 +125,7 @@ def _require_same(name: str, first: Mapping[str, Message], second: Mapping[str, 
 
 
 def _rankings(sample: SamplePopulation) -> list[list[int]]:
-    payloads = (message.payload for message in sample.log.values())
+    payloads = (m.payload for m in sample.log.values() if ENVIRONMENT in m.recipients)
     rankings = (payload for payload in payloads if isinstance(payload, Ranking))
     return [[sample.items.index(each.item) for each in ranking.placings] for ranking in rankings]
 

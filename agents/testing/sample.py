@@ -1,48 +1,51 @@
-"""A tiny population, awkward on purpose, that is played through the real turn graph."""
+"""A tiny population, awkward on purpose, that is played by the real graph and barriers."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Iterable
 from functools import partial
 
-from harp.agents import stages, tasks
+from harp.agents import barrier, stages, tasks
+from harp.agents.conversation import Conversation, Snapshot
 from harp.agents.domains import load_domain
-from harp.agents.mailbox import Mailbox
-from harp.agents.pipeline import Pipeline, blame, expect
-from harp.agents.speakers import Speakers
+from harp.agents.item import ItemAgent
+from harp.agents.pipeline import Pipeline
 from harp.agents.stages.sync.fit import NoFit
 from harp.agents.stages.transmit.evidence import NoEvidence
 from harp.agents.stages.transmit.retrieve import GraphAndText
-from harp.agents.turn import TurnContext, play
+from harp.agents.turn_graph import Opening, play
 from harp.agents.user import UserAgent
 from harp.graph import HomophilyGate
 from harp.graph.neighbours import SharedItems
-from harp.graph.world import GraphWorld
+from harp.graph.world import FRIEND, GraphWorld
 from harp.protocols import (
     Activity,
     Address,
-    Artifact,
+    Agent,
     Case,
+    Cue,
     Interaction,
     Item,
-    ItemBuilt,
+    Link,
     Message,
     Mind,
-    Note,
     Outcome,
-    Profile,
     Ranking,
     Stage,
-    UserBuilt,
     WarmupRecord,
-    Write,
 )
+from harp.protocols.effects import effects_of
 from harp.protocols.stages import SLOTS
 
+MEMORY_NOTES = 8
 SEED = 42
 _GENRES = ("Comedy", "Horror", "Western")
 _WORDS = ("Harbour", "Lantern", "Meadow", "Signal", "Orchard", "Comet", "Anchor")
 _ITEMS = [
-    Item(id="", title=f"{_WORDS[n % 7]} {n} ({1980 + n})", categories=(_GENRES[n % 3],))
+    Item(
+        id="",
+        title=f"{_WORDS[n % 7]} {n} ({1980 + n})",
+        categories=(_GENRES[n % 3],),
+        attributes={"brand": (_WORDS[n % 4],)},
+    )
     for n in range(18)
 ]
 _ITEMS += [
@@ -59,7 +62,7 @@ _USERS = {
 }
 
 
-def pipeline_with(stage: Stage | None = None) -> Pipeline:
+def pipeline_with(stage: Stage | None = None, kind: str = "") -> Pipeline:
     """The paper's method with the critic on, and `stage` in its slot."""
     pipeline = Pipeline(
         item=stages.RuleProfile(),
@@ -67,6 +70,7 @@ def pipeline_with(stage: Stage | None = None) -> Pipeline:
         retrieve=GraphAndText(),
         neighbours=SharedItems(),
         describe=stages.StructuredDescription(),
+        speak=stages.PlainSpeaker(),
         evidence=NoEvidence(),
         gate=HomophilyGate(),
         facets=stages.MindFacets(),
@@ -75,9 +79,13 @@ def pipeline_with(stage: Stage | None = None) -> Pipeline:
         reflect=stages.Reflection(),
         critic=stages.CoverageCritic(),
         fit=NoFit(),
+        agents={"user": UserAgent(), "item": ItemAgent()},
     )
-    slots = [slot.partition(".")[2] for slot, kind in SLOTS.items() if isinstance(stage, kind)]
-    return replace(pipeline, **dict.fromkeys(slots, stage))
+    if isinstance(stage, Agent):
+        return pipeline.with_stage(f"agents.{kind}", stage)
+    for slot in (slot for slot, interface in SLOTS.items() if isinstance(stage, interface)):
+        pipeline = pipeline.with_stage(slot, stage)
+    return pipeline
 
 
 class SamplePopulation:
@@ -103,6 +111,7 @@ class SamplePopulation:
             for at, n in enumerate(history)
         )
         self.world.join(known, round=0)
+        self.world.link([Link(Address.user("regular"), Address.user("contrary"), FRIEND)])
         self.log: dict[str, Message] = {}
         self.tampered = False
         """Whether a turn changed the graph."""
@@ -110,94 +119,80 @@ class SamplePopulation:
 
     async def live(self, activity: Activity | None = None) -> dict[str, Message]:
         """Every phase of a run, with a warm-up before users have profiles and a test after."""
-        boxes = [Mailbox(item, self._phase, 0, self._mind) for item in self.items]
-        self._publish(
-            await play(TurnContext(self.world, Speakers(self.world, self._pipeline), items=boxes))
-        )
-        await self._case(round=1)
-        records = [record for each in sorted(_USERS) for record in self._records(each)]
-        with blame("sync.fit", self._pipeline.fit, "the population"):
-            self.world.artifact = expect(self._pipeline.fit.fit(self.world, records), Artifact)
+        barrier.join_agents(self.world, self._pipeline)
+        users = list(map(Address.user, self._users))
+        await self._turns(0, self.items, tasks.build_item)
+        await self._own_turns(0, "build")
+        await self._turns(1, users, case=partial(self._case, 1))
+        self.world.join((Interaction(u, self._target(u), 99) for u in sorted(users)), 1)
+        await self._own_turns(1, "warm-up")
+        for slot in [*self._pipeline.learners, ""]:
+            fitted = barrier.fit(self.world, self._pipeline, slot)
+            self._pipeline = barrier.adopt(self.world, self._pipeline, slot, fitted)
         if activity:
             perform = partial(tasks.perform, name="tested", activity=activity)
             for repeat in range(activity.repeats()):
-                await self._task(partial(perform, repeat=repeat))
+                await self._turns(1, users, partial(perform, repeat=repeat))
         for steps_back in range(2):
-            await self._task(partial(tasks.reflect, steps_back=steps_back))
-        await self._case(round=2)
-        await self._turns(2, lambda base, _: replace(base, case=Case(candidates=())))
+            await self._turns(1, users, partial(tasks.reflect, steps_back=steps_back))
+        await self._turns(2, users, case=partial(self._case, 2))
+        await self._turns(2, users, case=lambda _: Case(candidates=()))
         return self.log
 
-    def _records(self, user: str) -> list[WarmupRecord]:
-        return self.world.records[Address.user(user)]
+    def _case(self, round: int, user: Address) -> Case:
+        numbers = _USERS[user.id][round]
+        return Case(candidates=tuple(self.items[n] for n in numbers[::-1]), final=round == 2)
 
-    async def _case(self, round: int) -> None:
-        def context(base: TurnContext, user: str) -> TurnContext:
-            numbers = _USERS[user][round]
-            case = Case(candidates=tuple(self.items[n] for n in numbers[::-1]), final=round == 2)
-            reveal = None if case.final else partial(self._reveal, user, case)
-            return replace(base, case=case, reveal=reveal)
+    def _target(self, user: Address) -> Address:
+        return self._case(1, user).candidates[-1]
 
-        await self._turns(round, context)
-        if round == 1:
-            targets = ((user, self._records(user)[0].target) for user in _USERS)
-            self.world.join((Interaction(Address.user(u), item, 99) for u, item in targets), round)
-
-    def _reveal(self, user: str, case: Case, ranking: Ranking | None) -> Outcome:
-        order, target = [p.item for p in ranking.placings] if ranking else [], case.candidates[-1]
-        record = WarmupRecord(
-            user=Address.user(user),
-            round=1,
-            candidates=case.candidates,
-            pick=order[0] if order else None,
-            target=target,
-        )
-        self.world.publish({}, {}, [record])
+    def _reveal(self, user: Address, ranking: Ranking | None) -> Outcome:
+        order, target = [p.item for p in ranking.placings] if ranking else [], self._target(user)
         return Outcome(target=target, rank=order.index(target) + 1 if order else None)
 
-    async def _task(self, task: tasks.Task) -> None:
-        await self._turns(1, lambda base, _: replace(base, task=task))
+    async def _own_turns(self, round: int, after: str) -> None:
+        for kind, agent in self._pipeline.agents.items():
+            if agent.after:
+                await self._turns(round, self.world.agents(kind), Cue(after=after))
 
-    async def _turns(self, round: int, context: Callable[[TurnContext, str], TurnContext]) -> None:
-        speakers, said, edges = Speakers(self.world, self._pipeline), [], self._edges()
-        for user in self._users:
-            address = Address.user(user)
-            agent = UserAgent(
-                me=self.world.user(address),
-                seed=SEED,
-                round=round,
-                final=round == 2,
-                instruction="Something funny, please." if user == "regular" else "",
-                persona="",
-                artifact=self.world.artifact,
-                mailbox=Mailbox(address, self._phase, round, self._mind),
-                pipeline=self._pipeline,
-                _speakers=speakers,
-            )
-            said += await play(context(TurnContext(self.world, speakers, agent), user))
-            self.tampered |= self._edges() != edges
-        self._publish(said)
+    async def _turns(
+        self,
+        round: int,
+        agents: Iterable[Address],
+        opening: Opening = None,
+        case: Callable[[Address], Case] | None = None,
+    ) -> None:
+        snapshot, edges = Snapshot(self.world, self._pipeline, self._phase, round), self._edges()
+        talks = [Conversation(snapshot, each, self._mind, case and case(each)) for each in agents]
+        for talk in talks:
+            talk.instruction = "Something funny, please." * (talk.owner == "user:regular")
+            if talk.case and not talk.case.final:
+                talk.reveal = partial(self._reveal, talk.owner)
+        await play(talks, opening)
+        self.tampered |= self._edges() != edges
+        self.log |= {message.id: message for talk in talks for message in talk.messages}
+        effects = [effects_of(talk.messages, self._phase) for talk in talks]
+        barrier.publish(
+            self.world,
+            [profile for each in effects for profile in each.profiles],
+            [note for each in effects for note in each.notes],
+            [self._record(talk) for talk in talks if talk.reveal],
+            MEMORY_NOTES,
+        )
+        self._phase += 1
+
+    def _record(self, talk: Conversation) -> WarmupRecord:
+        return WarmupRecord(
+            user=talk.owner,
+            round=1,
+            candidates=talk.candidates,
+            pick=talk.ranking.placings[0].item if talk.ranking else None,
+            target=self._target(talk.owner),
+            packed_heard=barrier.heard_in(talk),
+        )
 
     def _edges(self) -> str:
         return repr(self.world.graph.edges(data=True))
-
-    def _publish(self, said: list[Message]) -> None:
-        profiles: dict[Address, Profile] = {}
-        memories: dict[Address, tuple[Note, ...]] = {}
-        for message in sorted(said, key=lambda message: Message.split_id(message.id)):
-            payload = self.log.setdefault(message.id, message).payload
-            if isinstance(payload, ItemBuilt | UserBuilt):
-                profiles[message.sender] = payload.profile
-            elif isinstance(payload, Write):
-                note = Note(
-                    text=payload.text,
-                    author=message.sender,
-                    round=message.round,
-                    message=message.id,
-                )
-                memories[payload.to] = (*memories.get(payload.to, ()), note)
-        self.world.publish(profiles, memories)
-        self._phase += 1
 
 
 def _opinion(number: int) -> tuple[float | None, str]:

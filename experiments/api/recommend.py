@@ -9,9 +9,11 @@ from typing import Any
 
 from harp.agents import tasks
 from harp.agents.blocking import wait_for
+from harp.agents.conversation import Conversation, Exchange
+from harp.agents.mailbox import Mailbox
 from harp.agents.stages.transmit.retrieve import GraphAndText
-from harp.agents.turn import TurnContext, play
-from harp.agents.user import UserAgent, carrying
+from harp.agents.turn_graph import play
+from harp.agents.user import retrieve
 from harp.experiments.api.settings import change
 from harp.experiments.datasets.split import interactions_in, ordered
 from harp.experiments.gateway.ledger import Ledger
@@ -20,6 +22,7 @@ from harp.experiments.results.stored_run import DEFAULT_STORE, Run, open_run
 from harp.experiments.runner.driver import replay
 from harp.experiments.runner.populate import populate
 from harp.experiments.runner.population import Population
+from harp.graph.matrix import Matrix
 from harp.graph.text.phrases import wishes
 from harp.graph.text.tfidf import Texts
 from harp.graph.world import GraphWorld
@@ -30,12 +33,10 @@ from harp.protocols import (
     Frozen,
     InputError,
     Interaction,
-    ItemBuilt,
     Mind,
     Placing,
-    Ranking,
-    UserBuilt,
 )
+from harp.protocols.effects import effects_of
 from harp.protocols.errors import unknown
 from harp.store import Store
 
@@ -123,21 +124,21 @@ def _reveal_everything(population: Population) -> None:
     """Nothing is being tested any more, so the held-out interactions join the graph."""
     world, rows = population.world, population.environment.dataset.interactions
     last_two = ordered(rows, world.seed).groupby("user", sort=False).tail(2)
-    edges = [e for e in interactions_in(last_two) if not world.graph.has_edge(e.user, e.item)]
+    edges = [e for e in interactions_in(last_two) if e.item not in world.interactions(e.user)]
     world.join(edges, population.phases[-1].round)
 
 
 def _add_likes(world: GraphWorld, user: Address, likes: Sequence[str]) -> None:
     world.introduce([user])
     if items := [_find(world, str(name)) for name in likes]:
-        now = max(edge["time"] for _, _, edge in world.graph.edges(data=True))
-        new = [item for item in items if not world.graph.has_edge(user, item)]
+        now = int(world.derived(Matrix).times.max())
+        new = [item for item in items if item not in world.interactions(user)]
         world.join((Interaction(user, item, now) for item in new), round=0)
 
 
 def _find(world: GraphWorld, name: str) -> Address:
     """By id, by title, or by part of one. Of several, the one that most users have."""
-    if name in world.listings or Address.item(name) in world.graph:
+    if world.knows(Address.item(name)):
         return Address.item(name)
     wanted = name.strip().casefold()
     titles = {Address.item(id): item.title for id, item in world.listings.items()}
@@ -162,50 +163,39 @@ class _Consultation:
     async def placings(self, top: int) -> Sequence[Placing]:
         population, retriever = self._population, self._population.pipeline.retrieve
         wanted = wishes(self._request)[0]
-        if wanted and not Texts.of(self._world).meeting(wanted).any():
+        if wanted and not Texts.of(self._world.view).meeting(wanted).any():
             warnings.warn("No item has any word of the request. Try others.", stacklevel=1)
         if self._request and not retriever.reads_requests:
             # The method's ranker will not read the request either, so it is left no choice.
             retriever = GraphAndText(count=top)
         enough = retriever.model_copy(update={"count": max(top, retriever.count)})
         population.use(replace(population.pipeline, retrieve=enough))
+        talk = self._conversation(self._user, Case(candidates=()))
         try:
-            if not (candidates := self._agent().retrieve(self._world)):
+            if not (candidates := retrieve(Mailbox(talk, self._user, Exchange()))):
                 return ()
-            await self._build_profiles([*self._world.graph.neighbors(self._user), *candidates])
-            case = Case(candidates=candidates)
-            said = await play(TurnContext(self._world, population.speakers, self._agent(), case))
+            await self._build_profiles([*self._world.interactions(self._user), *candidates])
+            await play([talk := self._conversation(self._user, Case(candidates=candidates))])
         finally:
             await self._mind.aclose()
-        causes = [failure.cause for failure in carrying(Failure, said).values()]
-        for ranking in carrying(Ranking, said).values():
-            if causes:
-                warnings.warn(f"This is ranked without the model. {causes[0]}", stacklevel=1)
-            return ranking.placings[:top]
-        raise InputError(f"The model gave no ranking. {causes[0]} Try again, or another --model.")
+        if talk.ranking is None:
+            cause = talk.failure.partition(": ")[2]
+            raise InputError(f"The model gave no ranking. {cause} Try again, or another --model.")
+        for failure in [m.payload for m in talk.messages if isinstance(m.payload, Failure)][:1]:
+            warnings.warn(f"This is ranked without the model. {failure.cause}", stacklevel=1)
+        return talk.ranking.placings[:top]
 
-    def _agent(self) -> UserAgent:
-        agent = self._population.user_agent(self._phase, self._user, self._mind, final=True)
-        agent.instruction = self._request
-        return agent
+    def _conversation(self, agent: Address, case: Case | None = None) -> Conversation:
+        talk = self._population.conversation(self._phase, agent, self._mind, case)
+        talk.instruction = self._request if case else ""
+        return talk
 
     async def _build_profiles(self, items: Sequence[Address]) -> None:
         """For those who took no part in the run."""
-        population, world = self._population, self._world
-        missing = [item for item in items if world.profile(item) is None]
-        said = [
-            message
-            for each in (await population.build_items(self._phase, missing, self._mind)).values()
-            for message in each
-        ]
-        if (agent := self._agent()).me.history:
-            agent.instruction = ""
-            said += await play(
-                TurnContext(world, population.speakers, agent, task=tasks.build_profile)
-            )
-        built = {
-            m.sender: m.payload.profile
-            for m in said
-            if isinstance(m.payload, ItemBuilt | UserBuilt)
-        }
-        world.publish(built, {})
+        world = self._world
+        missing = [self._conversation(item) for item in items if world.profile(item) is None]
+        await play(missing, tasks.build_item)
+        own = [self._conversation(self._user)] if world.interactions(self._user) else []
+        await play(own, tasks.build_profile)
+        built = (each for talk in missing + own for each in effects_of(talk.messages, 0).profiles)
+        world.publish({each.agent: each.profile for each in built}, {})

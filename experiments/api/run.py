@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 Data = str | Path | Dataset
 
 CHANGEABLE_ON_RESUME = (
-    *("base_url", "budget", "concurrency", "workers", "cluster"),
+    *("base_url", "budget", "concurrency", "workers", "cluster", "cohort"),
     *("chat.key_variable", "chat.azure_version"),
     *("chat.timeout", "chat.retries", "chat.repairs", "chat.backoff", "chat.patience"),
     *("chat.requests_per_minute", "chat.tokens_per_minute", "chat.prices", "chat.output"),

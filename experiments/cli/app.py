@@ -24,7 +24,7 @@ from harp.experiments.cli import (
     trace,
     view,
 )
-from harp.experiments.cli.output import say
+from harp.experiments.cli.output import results_alone_on_stdout, say
 from harp.experiments.runner.heap import settle_for_good
 from harp.protocols import HarpError, Stopped
 
@@ -44,7 +44,8 @@ def _with_exit_status(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def guarded(**arguments: Any) -> None:
         try:
-            command(**arguments)
+            with results_alone_on_stdout():
+                command(**arguments)
         except (Stopped, KeyboardInterrupt) as stop:
             say(f"Stopped. {str(stop) or 'Interrupted.'}", "yellow")
             raise typer.Exit(STOPPED) from None

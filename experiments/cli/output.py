@@ -1,8 +1,11 @@
 """Printing. Whatever a user or a model wrote reaches the terminal as text, never as codes."""
 
 import json
-from collections.abc import Iterable
-from typing import Any
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from contextvars import ContextVar
+from typing import Any, TextIO
 
 from pydantic_core import to_jsonable_python
 from rich import box
@@ -14,6 +17,23 @@ from harp.experiments.results.printable import printable
 
 PIPED_WIDTH = 140
 
+_STDOUT: ContextVar[TextIO] = ContextVar("stdout")
+
+
+@contextmanager
+def results_alone_on_stdout() -> Iterator[None]:
+    """Whatever a user's stage prints goes to stderr, so that it cannot spoil the JSON."""
+    token = _STDOUT.set(sys.stdout)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        _STDOUT.reset(token)
+
+
+def stdout() -> TextIO:
+    return _STDOUT.get(sys.stdout)
+
 
 def text(value: object, style: str = "") -> Text:
     """Control characters are spelled out, and markup is not interpreted."""
@@ -21,7 +41,9 @@ def text(value: object, style: str = "") -> Text:
 
 
 def console(*, stderr: bool = False) -> Console:
-    made = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    made = Console(
+        file=sys.stderr if stderr else stdout(), markup=False, highlight=False, emoji=False
+    )
     if not made.is_terminal:
         made.width = max(made.width, PIPED_WIDTH)
     return made
@@ -41,7 +63,7 @@ def say(message: str, style: str = "") -> None:
 
 
 def show_json(value: Any) -> None:
-    print(json.dumps(to_jsonable_python(value, inf_nan_mode="null"), indent=2))
+    print(json.dumps(to_jsonable_python(value, inf_nan_mode="null"), indent=2), file=stdout())
 
 
 def table(

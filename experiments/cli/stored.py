@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from harp.experiments.cli import options as o
-from harp.experiments.cli.output import say, show, show_json, table
+from harp.experiments.cli.output import say, show, show_json, stdout, table
 
 
 def runs(
@@ -62,7 +62,7 @@ def export(run: o.RunName, store: o.StoreFile = o.DEFAULT_STORE, json: o.Json = 
     if (status := opened.record.status) != "done":
         say(f"Warning: run {run!r} is {status}; these are its test cases so far.", "yellow")
     for case in opened.export():
-        print(dumps(case))
+        print(dumps(case), file=stdout())
 
 
 def _date(timestamp: float) -> str:

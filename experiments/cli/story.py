@@ -14,8 +14,11 @@ from harp.experiments.results.trace.gist import gist, kind
 from harp.experiments.results.trace.reader import Trace
 from harp.experiments.results.trace.turns import LoggedTurn
 from harp.protocols import (
+    STORE,
     Address,
+    Answer,
     Case,
+    Cue,
     Enquiry,
     Facets,
     Failure,
@@ -24,8 +27,11 @@ from harp.protocols import (
     Outcome,
     Pitch,
     Proposal,
+    Query,
     Ranking,
+    Refused,
     Remark,
+    Reworded,
     Skipped,
     UserBuilt,
     Verdict,
@@ -40,7 +46,9 @@ class Story:
     def __init__(self, trace: Trace, turns: Sequence[LoggedTurn], *, full: bool = False) -> None:
         self._trace, self._turns, self._full = trace, turns, full
         self._name, self._me = trace.name, turns[0].agent
-        self._results = {r.round: r for r in trace.log.results(user=self._me.id)}
+        self._results = {
+            r.round: r for r in trace.log.results(user=self._me.id) if self._me.is_user
+        }
         self._heard = [each for each in trace.log.notes(self._me) if each.note.author != self._me]
 
     def tell(self) -> Group:
@@ -55,7 +63,7 @@ class Story:
                     parts += self._lines(turn, message)
                     parts += tables.calls(self._trace, message, full=self._full)
             if fit := fits.get(phase):
-                parts.append(stage_label("sync") + text("Fitted for all users:"))
+                parts.append(stage_label("sync") + text(f"{fit.title}:"))
                 parts += tables.fit(fit, self._name, full=self._full)
             parts += self._news(phase + 1)
         return Group(*parts)
@@ -72,10 +80,22 @@ class Story:
                 yield said(f"The environment asks for {what} in order{where}.")
             case Enquiry():
                 asked = gist(message, self._name).removeprefix("Asks ").removesuffix(".")
-                yield said(f"It asks {asked} to describe themselves.")
-            case Pitch() if payload.notes:
-                told = "; ".join(f"“{note.text}”" for note in payload.notes)
-                yield said(f"Candidate {self._name(payload.sender)} adds: {told}")
+                yield said(f"{self._who(message)} asks {asked} to describe themselves.")
+            case Pitch() if (payload.notes or payload.text) and self._me in message.recipients:
+                words = filter(None, (payload.text, *(note.text for note in payload.notes)))
+                who = f"Candidate {self._name(payload.sender)}"
+                if message.sender != payload.sender:
+                    who = f"For {self._name(payload.sender)}, {self._name(message.sender)}"
+                yield said(f"{who} adds: {'; '.join(f'“{each}”' for each in words)}")
+            case Query():
+                yield said(f"{self._who(message)} asks {self._all(message)}: “{payload.text}”")
+            case Answer():
+                yield said(f"{self._who(message)} answers: “{payload.text}”")
+            case Cue() | Refused() | Reworded():
+                yield said(gist(message, self._name))
+            case Ranking() if not (turn.ranking and turn.ranking.id == message.id):
+                best = "; ".join(self._name(each.item) for each in payload.placings[:3])
+                yield said(f"{self._who(message)} drafts a ranking, led by {best}.")
             case Weighed() if payload.weights:
                 gated = any(weight.homophily is not None for weight in payload.weights.values())
                 why = (
@@ -137,7 +157,16 @@ class Story:
             case Remark():
                 yield said(payload.text)
             case _:
-                yield said(f"{kind(payload)}: {gist(message, self._name)}")
+                alone = message.recipients == (message.sender,) or STORE in message.recipients
+                to = "" if alone else f" to {self._all(message)}"
+                yield said(f"{kind(payload)}{to}: {gist(message, self._name)}")
+
+    def _who(self, message: Message) -> str:
+        return "It" if message.sender == self._me else self._name(message.sender)
+
+    def _all(self, message: Message) -> str:
+        more = [f"{len(message.recipients) - 3} more"] * (len(message.recipients) > 3)
+        return "; ".join([*map(self._name, message.recipients[:3]), *more])
 
     def _whom(self, address: Address) -> str:
         return "itself" if address == self._me else self._name(address)
@@ -146,6 +175,6 @@ class Story:
         if news := [each for each in self._heard if each.version == version]:
             evicted = sum(each.evicted == version for each in news)
             overflow = f" ({evicted} found no room)" if evicted else ""
-            yield text(f"At the barrier, {len(news)} notes arrive from other users{overflow}:")
+            yield text(f"At the barrier, {len(news)} notes arrive from other agents{overflow}:")
             kept = [each.note for each in news if self._full or each.evicted != version]
             yield from (indented(text(f"{self._name(n.author)}: “{n.text}”")) for n in kept)

@@ -9,7 +9,7 @@ from pydantic_core import to_jsonable_python
 from typer import Argument, Option
 
 from harp.experiments.cli import options as o
-from harp.experiments.cli.output import console, say, show_json
+from harp.experiments.cli.output import console, say, show_json, stdout
 from harp.protocols import InputError
 
 if TYPE_CHECKING:
@@ -24,11 +24,13 @@ def _filter(metavar: str, help: str) -> Any:
 def trace(
     run: o.RunName,
     user: Annotated[
-        str | None, Argument(metavar="[USER]", help="A user's id. Without one, every user.")
+        str | None, Argument(metavar="[USER]", help="A user's id, or any agent as KIND:ID.")
     ] = None,
     stage: Annotated[str | None, _filter("NAME", "build, transmit, understand or sync.")] = None,
     round: Annotated[int | None, _filter("N", "Messages of this round.")] = None,
-    sender: Annotated[str | None, _filter("WHO", "user[:ID], item[:ID] or environment.")] = None,
+    sender: Annotated[
+        str | None, _filter("WHO", "KIND[:ID], such as item:7; or environment.")
+    ] = None,
     item: Annotated[str | None, _filter("ID", "Messages from, to or about an item.")] = None,
     text: Annotated[str | None, _filter("WORDS", "Messages that hold these words.")] = None,
     kind: Annotated[str | None, _filter("NAME", "A payload, such as Ranking.")] = None,
@@ -149,4 +151,4 @@ def _print(records: Iterable[dict[str, Any]], form: str) -> None:
         show_json(list(records))
         return
     for record in records:
-        print(jsonlib.dumps(to_jsonable_python(record, inf_nan_mode="null")))
+        print(jsonlib.dumps(to_jsonable_python(record, inf_nan_mode="null")), file=stdout())

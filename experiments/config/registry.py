@@ -41,6 +41,7 @@ SHIPPED: dict[str, dict[str, str]] = {
     },
     "transmit.neighbours": {
         "shared-items": "harp.graph.neighbours:SharedItems",
+        "friends": "harp.graph.neighbours:Friends",
         "similar-text": "harp.graph.similar_text:SimilarText",
         "off": "harp.graph.neighbours:NoNeighbours",
     },
@@ -49,6 +50,12 @@ SHIPPED: dict[str, dict[str, str]] = {
         "free-text": _STAGES + "transmit.describe:MemoryDescription",
         "history": _STAGES + "transmit.describe:RawHistory",
         "off": _STAGES + "transmit.describe:NoDescription",
+    },
+    "transmit.speak": {
+        "plain": _STAGES + "transmit.speak:PlainSpeaker",
+        "tailored": _STAGES + "transmit.speak:TailoredSpeaker",
+        "boastful": _STAGES + "transmit.speak:BoastfulSpeaker",
+        "off": _STAGES + "transmit.speak:NoSpeaker",
     },
     "transmit.evidence": {
         "collaborative": _STAGES + "transmit.evidence:CollaborativeEvidence",
@@ -69,6 +76,7 @@ SHIPPED: dict[str, dict[str, str]] = {
     },
     "understand.rank": {
         "mind": _STAGES + "understand.rank:MindRanker",
+        "interview": _STAGES + "understand.interview:Interviewer",
         "profile-match": _STAGES + "understand.rank:HomophilyRanker",
         "evidence": _STAGES + "understand.rank_by_evidence:EvidenceRanker",
         "popularity": _BASELINES + "classics:PopularityRanker",
@@ -109,6 +117,7 @@ SHIPPED: dict[str, dict[str, str]] = {
         "i2agent": _BASELINES + "papers.iagent:I2Rehearsal",
         "agentcf": _BASELINES + "papers.agentcf:AgentCfTraining",
     },
+    "agents": {"user": "harp.agents.user:UserAgent", "item": "harp.agents.item:ItemAgent"},
     "mind": {},
 }
 
@@ -193,7 +202,7 @@ def find(slot: str, name: str, interface: type = object) -> object:
         module = _run_file(Path(where)) if where.endswith(".py") else importlib.import_module(where)
     except HarpError:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == where]
         place = f"{where}, line {lines[-1]}" if lines else where
         raise InputError(f"Cannot load {place}: {type(error).__name__}: {error}") from error

@@ -19,13 +19,13 @@ from harp.experiments.config.slots import group_of, implementation, make_stage
 from harp.experiments.config.validation import SettingError, setting_names, validated
 from harp.protocols import STAGES, InputError, Stage
 from harp.protocols.errors import unknown
-from harp.protocols.stages import SLOTS
+from harp.protocols.stages import GROUPS, SLOTS
 
 Tree = dict[str, Any]
 UserReader = Callable[[str], list[str]]
 """Reads the ids in the file that the setting `users` names."""
 MOST_EXTENDS = 16
-_OF_THE_METHOD = ("phases", "activities", "profile_first", "reflection_passes", "memory_notes")
+_OF_THE_METHOD = ("phases", *GROUPS, "profile_first", "reflection_passes", "memory_notes")
 
 
 def resolve(
@@ -106,7 +106,7 @@ def _overlay(tree: Tree, layer: Mapping[str, Any]) -> None:
 
 
 def _assign(tree: Tree, path: tuple[str, ...], value: Any) -> None:
-    slot, in_method = ".".join(path[:2]), path[0] in (*STAGES, "activities")
+    slot, in_method = ".".join(path[:2]), path[0] in (*STAGES, *GROUPS)
     if path[0] in STAGES and len(path) > 1 and slot not in SLOTS:
         raise SettingError(str(unknown("slot", slot, SLOTS)), slot)
     if isinstance(value, Mapping) and (value or in_method):
@@ -132,6 +132,9 @@ def _fill_slot(tree: Tree, slot: str, value: Any) -> None:
         return
     use = registry.name_of(group_of(slot), value) if isinstance(value, type) else str(value)
     use = {"True": "on", "False": "off"}.get(use) or registry.anchored(use)
+    if stage == "agents" and use == "off":
+        slots.pop(name, None)
+        return
     accepted, before = implementation(slot, use).model_fields, slots.get(name, {})
     # What was set on purpose carries over, where the new implementation has the same setting.
     chosen = (
@@ -146,6 +149,8 @@ def _fill_stage(tree: Tree, stage: str, value: Any) -> None:
     if isinstance(value, str) and value in PRESETS:
         tree[stage] = _preset(value)[stage]
         return
+    if stage == "agents" and value != "off":
+        raise InputError("Name the kind of agent, as in agents.seller=FILE.py:CLASS.")
     errors = []
     for slot in slots:
         try:
@@ -166,7 +171,10 @@ def _fill_stage(tree: Tree, stage: str, value: Any) -> None:
 def _finish(tree: Tree, read_users: UserReader | None) -> Settings:
     """Validates, and spells out every stage's defaults, so that a stored run is complete."""
     names = []
-    for slot in [*SLOTS, *(f"activities.{name}" for name in tree.get("activities", {}))]:
+    tree["transmit"].setdefault("speak", {}).setdefault("use", "plain")
+    for kind in tree.get("agents", {}).keys() & {"user", "item"}:
+        tree["agents"][kind].setdefault("use", kind)
+    for slot in [*SLOTS, *(f"{group}.{name}" for group in GROUPS for name in tree.get(group, {}))]:
         stage, _, name = slot.partition(".")
         made = make_stage(slot, tree[stage].get(name, {}))
         tree[stage][name] = {"use": tree[stage][name]["use"], **made.model_dump(mode="json")}

@@ -89,6 +89,10 @@ class Settings(Frozen):
     sync: dict[str, Choice]
     activities: dict[str, Choice] = Field(default_factory=dict)
     """Turns with no case, by the names that `phases` calls them."""
+    agents: dict[str, Choice] = Field(default_factory=dict)
+    """By kind, the class of any new agents, and of users or items where it is not HARP's own."""
+    most_hops: int = Field(default=200, ge=8, le=100_000)
+    """How often one turn's messages may pass from one kind of agent to the next."""
 
     # The mind
     model: str = Field(default=EMBEDDED, min_length=1)
@@ -107,11 +111,25 @@ class Settings(Frozen):
     """Processes on this machine that play turns."""
     cluster: str = ""
     """The address of a Dask scheduler, whose workers then play them."""
+    cohort: int | None = Field(default=None, ge=1, le=100_000)
+    """Turns in one pass through the graph. By default 32, or 1 for users who wait for a model."""
     trace_share: Unit = 1.0
     """The share of agents whose messages are kept."""
 
     data: DataSettings = DataSettings()
     loop: LoopSettings = LoopSettings()
+
+    @field_validator("transmit")
+    @classmethod
+    def _with_a_speaker(cls, slots: dict[str, Choice]) -> dict[str, Choice]:
+        return slots if "speak" in slots else {**slots, "speak": {"use": "plain"}}
+
+    @field_validator("agents")
+    @classmethod
+    def _kinds(cls, agents: dict[str, Choice]) -> dict[str, Choice]:
+        if not all(re.fullmatch(r"(?!environment$|store$)[a-z][a-z0-9_-]*", k) for k in agents):
+            raise ValueError("a kind of agent is one word in lower case, such as seller")
+        return agents
 
     @field_validator("base_url")
     @classmethod

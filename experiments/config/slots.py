@@ -8,11 +8,11 @@ from typing import Any
 
 from harp.agents.pipeline import Pipeline
 from harp.experiments.config import registry
-from harp.experiments.config.settings import Settings
+from harp.experiments.config.settings import Choice, Settings
 from harp.experiments.config.validation import validated
-from harp.protocols import Activity, InputError, Mind, Stage
+from harp.protocols import InputError, Mind, Stage
 from harp.protocols.errors import Unavailable
-from harp.protocols.stages import SLOTS
+from harp.protocols.stages import GROUPS, SLOTS
 
 EXTRAS = {
     "torch": ("torch", "transformers"),
@@ -22,12 +22,12 @@ EXTRAS = {
 
 
 def group_of(slot: str) -> str:
-    """The registry's name for a slot: all activities share one."""
-    return slot if slot in SLOTS else "activities"
+    """The registry's name for a slot: all activities share one, as do all kinds of agent."""
+    return slot if slot in SLOTS else slot.partition(".")[0]
 
 
 def implementation(slot: str, name: str) -> type[Stage]:
-    return registry.load(group_of(slot), name, SLOTS.get(slot, Activity))
+    return registry.load(group_of(slot), name, (SLOTS | GROUPS)[group_of(slot)])
 
 
 def make_stage(slot: str, choice: Mapping[str, Any]) -> Stage:
@@ -39,7 +39,9 @@ def make_stage(slot: str, choice: Mapping[str, Any]) -> Stage:
 
 def make_pipeline(settings: Settings) -> Pipeline:
     stages: dict[str, Any] = {s.partition(".")[2]: make_stage(s, settings.choice(s)) for s in SLOTS}
-    return Pipeline(**stages)
+    kinds: dict[str, Choice] = {"user": {"use": "user"}, "item": {"use": "item"}, **settings.agents}
+    agents: dict[str, Any] = {k: make_stage(f"agents.{k}", each) for k, each in kinds.items()}
+    return Pipeline(**stages, agents=agents)
 
 
 def check_available(settings: Settings) -> None:
@@ -60,7 +62,7 @@ def require_extra(extra: str, who: str) -> None:
 
 
 def slots_of(settings: Settings) -> list[str]:
-    return [*SLOTS, *(f"activities.{name}" for name in settings.activities)]
+    return [*SLOTS, *(f"{group}.{name}" for group in GROUPS for name in getattr(settings, group))]
 
 
 def named_code(settings: Settings) -> dict[str, tuple[str, Any]]:

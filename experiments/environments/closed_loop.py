@@ -41,6 +41,10 @@ class ClosedLoop(Environment):
 
     def fit_choices(self, world: World) -> None:
         """From the graph before warm-up, so that it is the same whatever the recommender."""
+        self._last_known = {
+            user: held[-2].time if held[1:] else [*world.interactions(user).values()][-1]["time"]
+            for user, held in self.split.held_out.items()
+        }
         self.choices = ChoiceModel(world, list(self.unranked(1)) if self.test_round > 1 else [])
 
     def agreement(self) -> float:
@@ -86,9 +90,5 @@ class ClosedLoop(Environment):
         if round < self.test_round:
             return super().edges(round, results)
         # Each user carries on from its own last moment, which keeps "current" meaningful.
-        last = {
-            user: held[-2].time if held[1:] else held[0].time
-            for user, held in self.split.held_out.items()
-        }
         accepted = ((Address.user(r.user), Address.item(r.target)) for r in results if r.target)
-        return (Interaction(user, item, last[user] + round) for user, item in accepted)
+        return (Interaction(user, item, self._last_known[user] + round) for user, item in accepted)

@@ -85,7 +85,7 @@ class Environment:
     def standing(self, user: Address, world: GraphWorld) -> Standing:
         """The test target's place in the whole catalogue, at random and by popularity."""
         count, counts = world.count(self.target(user, self.test_round)), world.derived(self._counts)
-        own = [world.count(item) for item in world.graph.neighbors(user)]
+        own = [world.count(item) for item in world.interactions(user)]
         above = len(counts) - bisect(counts, count) - sum(each > count for each in own)
         level = bisect(counts, count) - bisect_left(counts, count) - own.count(count)
         draw = keyed_random(self._settings.seed, "standing", user).random
@@ -119,8 +119,7 @@ class Environment:
         return sorted(met)
 
     def _counts(self, world: World) -> list[int]:
-        degrees = dict(world.graph.degree)
-        return sorted(degrees.get(item, 0) for item in self.split.catalogue)
+        return sorted(len(world.interactions(item)) for item in self.split.catalogue)
 
     def _about(self, user: Address) -> User:
         return self.dataset.users.get(user.id, _NOBODY)

@@ -6,7 +6,7 @@ from functools import partial
 
 from harp.agents.steps import reporting_steps
 from harp.experiments.gateway.usage import Usage
-from harp.experiments.runner.barrier import Changes
+from harp.experiments.runner.changes import Changes
 from harp.experiments.runner.executors.local import Executor
 from harp.experiments.runner.population import Population
 from harp.experiments.runner.progress import Progress, Watcher

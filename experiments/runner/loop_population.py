@@ -7,14 +7,14 @@ from dataclasses import replace
 from functools import partial
 
 from harp.agents import tasks
-from harp.agents.user import UserAgent
+from harp.agents.mailbox import Mailbox
 from harp.experiments.config.resolve import change
 from harp.experiments.config.settings import Settings
 from harp.experiments.config.slots import check_available, make_pipeline
 from harp.experiments.environments.closed_loop import ClosedLoop
 from harp.experiments.environments.measures import RECENT, entropy, head_of, measure
-from harp.experiments.runner.barrier import Changes
-from harp.experiments.runner.phases import Phase
+from harp.experiments.runner.changes import Changes
+from harp.experiments.runner.phases import OFFER, Phase, own_turns
 from harp.experiments.runner.population import Population
 from harp.protocols import (
     STAGES,
@@ -26,11 +26,8 @@ from harp.protocols import (
     Result,
     UserBuilt,
     UserProfile,
-    World,
 )
 from harp.protocols.errors import unknown
-
-OFFER = "offer"
 
 
 class LoopPopulation(Population):
@@ -38,12 +35,13 @@ class LoopPopulation(Population):
         self._environment, self._loop = environment, settings.loop
         self._pipelines = dict(self._changed_settings(settings))
         super().__init__(environment, settings)
+        self._given = self.pipeline.stages()
         if self._loop.slate > self.pipeline.retrieve.count:
             raise InputError(
                 f"A slate of {self._loop.slate} needs as many candidates. "
                 f"Add --set transmit.retrieve.count={self._loop.slate}."
             )
-        environment.fit_choices(self.world)
+        environment.fit_choices(self.world.view)
         self._head = head_of(
             {item.id: self.world.count(item) for item in environment.split.catalogue}
         )
@@ -60,7 +58,7 @@ class LoopPopulation(Population):
             slates,
             accepted=sum(bool(result.target) for result in results),
             exposure=self._exposure + Counter(item for slate in slates for item in slate),
-            catalogue=sum(node.is_item for node in self.world.graph),
+            catalogue=len(self.world.agents("item")),
             head=self._head,
             interests=list(interests.values()),
         )
@@ -84,10 +82,13 @@ class LoopPopulation(Population):
         if index == len(self.phases):
             return
         phase = self.phases[index]
-        if phase.kind == "items" and phase.only:
+        if phase.who == "item" and phase.only:
             self.world.introduce(phase.only)
         if phase.name == OFFER and (changed := self._pipelines.get(self._number(phase.round))):
-            self.use(make_pipeline(changed))
+            for slot, stage in make_pipeline(changed).stages().items():
+                if stage != self._given[slot]:  # so that the others keep what they have learned
+                    self._given[slot] = stage
+                    self.use(self.pipeline.with_stage(slot, stage))
 
     def _plan(self) -> list[Phase]:
         *phases, test = super()._plan()
@@ -102,6 +103,8 @@ class LoopPopulation(Population):
                 *self._interventions(number, round),
                 Phase(OFFER, "case", round, reveals=True),
             ]
+            if number < self._loop.rounds:
+                phases += own_turns(OFFER, round, self.pipeline)
             if every and number % every == 0 and number < self._loop.rounds:
                 phases.append(replace(reflect, round=round))
         return phases
@@ -109,7 +112,7 @@ class LoopPopulation(Population):
     def _interventions(self, number: int, round: int) -> Iterator[Phase]:
         for each in (each for each in self._loop.interventions if each.round == number):
             if added := tuple(Address.item(item.id) for item in each.add_items):
-                yield Phase("add items", "items", round, only=added)
+                yield Phase("add items", "task", round, tasks.build_item, only=added, who="item")
             if each.profile is not None:
                 if (user := Address.user(each.user)) not in self._environment.users:
                     raise unknown(
@@ -137,12 +140,12 @@ class LoopPopulation(Population):
         return round - self._environment.test_round + 1
 
     def _interests(self, result: Result) -> Counter[str]:
-        items: Sequence[Address] = list(self.world.graph.neighbors(Address.user(result.user)))
+        items: Sequence[Address] = list(self.world.interactions(Address.user(result.user)))
         recent = [*items, *([Address.item(result.target)] if result.target else [])][-RECENT:]
         return Counter(each for item in recent for each in self.world.card(item).categories)
 
 
-async def _edit(edits: UserProfile, agent: UserAgent, world: World) -> None:
+async def _edit(edits: UserProfile, mailbox: Mailbox) -> None:
     changed = edits.model_dump(exclude_defaults=True)
-    profile = (agent.me.profile or UserProfile()).model_copy(update=changed)
-    agent.send(Build, UserBuilt(profile=profile), to=[STORE])
+    profile = (mailbox.turn.me.profile or UserProfile()).model_copy(update=changed)
+    mailbox.send(Build, UserBuilt(profile=profile), to=[STORE])

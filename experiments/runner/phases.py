@@ -7,38 +7,63 @@ from typing import Literal
 
 from harp.agents import tasks
 from harp.agents.pipeline import Pipeline
-from harp.agents.tasks import Task
+from harp.agents.turn_graph import Opening
 from harp.experiments.config.settings import Settings
 from harp.experiments.config.slots import make_stage
-from harp.protocols import Activity, Address, InputError
+from harp.protocols import Activity, Address, Cue, InputError
 from harp.protocols.errors import unknown
 
 BUILT_IN = ("build", "warm-up", "observe", "fit", "reflect", "test")
+OFFER = "offer"
+"""A round of a closed loop."""
 
 
 @dataclass(frozen=True)
 class Phase:
     name: str
-    kind: Literal["items", "task", "case", "observe", "fit"]
-    """A turn for each item; for each user, without or with a case; or no turns at all."""
+    kind: Literal["task", "case", "observe", "fit", "join"]
+    """A turn for each agent, without or with a case; or no turns at all."""
     round: int
-    task: Task | None = None
+    opening: Opening = None
     reveals: bool = False
     """Whether the round's targets join the graph at its barrier."""
     only: tuple[Address, ...] | None = None
     """Those who take a turn, where it is not everyone."""
+    who: str = "user"
+    """The kind of agent that takes the turns."""
+    slot: str = ""
+    """The `Learner` that is fitted, where it is not `sync.fit`."""
 
 
-def plan(settings: Settings, pipeline: Pipeline) -> list[Phase]:
+def plan(settings: Settings, pipeline: Pipeline, has_links: bool) -> list[Phase]:
     names = settings.phases
     if names[-1:] != ("test",) or names.count("test") > 1:
         raise InputError("The setting phases must end with 'test', and have it once.")
     if names.count("warm-up") + names.count("observe") != 1:
         raise InputError("The setting phases must have one of 'warm-up' and 'observe', once.")
-    phases: list[Phase] = []
+    followed = [*names[:-1], OFFER]
+    for kind, agent in pipeline.agents.items():
+        if strange := [name for name in agent.after if name not in (*followed, *BUILT_IN[:-1])]:
+            raise unknown(f"phase in agents.{kind}.after:", strange[0], followed)
+    phases = [Phase("join", "join", 0)] if has_links or settings.agents else []
     for name in names:
-        phases += _expand(name, phases[-1].round if phases else 0, settings, pipeline)
+        for phase in _expand(name, phases[-1].round if phases else 0, settings, pipeline):
+            phases += [phase, *([] if name == "build" else own_turns(name, phase.round, pipeline))]
+        round = phases[-1].round if phases else 0
+        if name == "build":
+            phases += own_turns(name, round, pipeline)
+        if name in ("warm-up", "observe"):
+            phases += (Phase("learn", "fit", round, slot=slot) for slot in pipeline.learners)
     return phases
+
+
+def own_turns(after: str, round: int, pipeline: Pipeline) -> list[Phase]:
+    """A phase for each kind of agent that takes a turn after another phase."""
+    return [
+        Phase(f"{kind} turns", "task", round, Cue(after=after), who=kind)
+        for kind, agent in pipeline.agents.items()
+        if after in agent.after
+    ]
 
 
 def _expand(name: str, round: int, settings: Settings, pipeline: Pipeline) -> Iterator[Phase]:
@@ -48,7 +73,7 @@ def _expand(name: str, round: int, settings: Settings, pipeline: Pipeline) -> It
     match name:
         case "build":
             if not pipeline.item.off:
-                yield Phase("build items", "items", round)
+                yield Phase("build items", "task", round, tasks.build_item, who="item")
             if settings.profile_first and not pipeline.user.off:
                 yield build_users
         case "warm-up":

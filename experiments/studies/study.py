@@ -13,6 +13,7 @@ from harp.experiments.config.validation import validated
 from harp.experiments.results.analysis.differences import shown
 from harp.protocols import STAGES, Frozen, InputError
 from harp.protocols.errors import unknown
+from harp.protocols.stages import GROUPS
 
 STUDIES = {path.stem: path for path in sorted(Path(__file__).parent.glob("shipped/*.toml"))}
 MOST_RUNS = 1000
@@ -104,7 +105,7 @@ def dotted(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     found: dict[str, Any] = {}
     for key, value in tree.items():
         name = prefix + key
-        deepest = 2 if name.startswith((*STAGES, "activities")) else 1
+        deepest = 2 if name.startswith((*STAGES, *GROUPS)) else 1
         if isinstance(value, Mapping) and value and name.count(".") < deepest:
             found |= dotted(value, name + ".")
         else:

@@ -12,6 +12,7 @@ from harp.experiments.viewer.moves import moves
 from harp.experiments.viewer.overview import comparable, headline, run_page
 from harp.experiments.viewer.paging import paged
 from harp.experiments.viewer.rendering import render
+from harp.experiments.viewer.sequence import arrows
 from harp.experiments.viewer.users import user_page
 from harp.protocols import Address, InputError
 from harp.store import Store
@@ -52,6 +53,24 @@ def item(store: Store, arguments: Arguments) -> str:
     return render("item.html", trace=trace, me=me, profiles=profiles, notes=page)
 
 
+def agent(store: Store, arguments: Arguments) -> str:
+    """Of any kind: its profile, links, memory and own turns."""
+    trace, me = _trace(store, arguments), Address(_required(arguments, "id"))
+    turns, notes = list(trace.turns(me)), trace.log.notes(me)
+    links = [link for link in trace.links() if me in (link.source, link.target)]
+    if not (turns or notes or links):
+        raise InputError(f"Run {trace.record.name!r} has no turn, note or link of {me!r}.")
+    return render(
+        "agent.html",
+        trace=trace,
+        me=me,
+        profiles=trace.log.profiles([me]),
+        notes=notes[::-1],
+        links=paged(links, _number(arguments, "page") or 1),
+        conversation=[(turn, arrows(turn)) for turn in turns],
+    )
+
+
 def message(store: Store, arguments: Arguments) -> str:
     trace = _trace(store, arguments)
     root = causes(trace, _required(arguments, "id"))
@@ -82,6 +101,7 @@ VIEWS: dict[str, Callable[[Store, Arguments], str]] = {
     "run": run,
     "user": user,
     "item": item,
+    "agent": agent,
     "message": message,
     "compare": comparison,
     "parting": parted,

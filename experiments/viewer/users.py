@@ -14,7 +14,6 @@ from harp.protocols import (
     Facets,
     InputError,
     Proposal,
-    Ranking,
     Result,
     UserBuilt,
     UserProfile,
@@ -91,7 +90,7 @@ def _round(trace: Trace, me: Address, result: Result, turns: Sequence[LoggedTurn
         for rank, (item, score) in enumerate(zip(result.ranking, result.scores, strict=False), 1)
     ]
     trace.learn(place.item for place in places)
-    ranking, facets = turn.last(Ranking), turn.last(Facets)
+    ranking, facets = turn.ranking, turn.last(Facets)
     return Round(
         result,
         turn,

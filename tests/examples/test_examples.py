@@ -65,3 +65,30 @@ def test_the_filter_bubble_example_pairs_each_floor_with_no_gate(movies, monkeyp
     table = load("filter_bubble.py", "table")
     assert table["round"].to_dict() == {1: 2, 0.4: 2, 0: 2}
     assert Path("report/figures/loop.pdf").exists()
+
+
+def test_the_examples_of_agents_keep_the_contracts():
+    check_stage(load("lying_item.py", "Liar")())
+    check_stage(load("seller.py", "Seller")())
+    check_stage(load("learned_gate.py", "LearnedGate")())
+
+
+def test_liars_rise(movies):
+    honest = run(movies)
+    lying, _ = swap(honest, {"transmit.speak": f"{EXAMPLES}/lying_item.py:Liar"})
+
+    def wins_of_liars(finished):
+        return sum(r.counts[r.candidates.index(r.ranking[0])] < 3 for r in finished.results())
+
+    assert wins_of_liars(lying) > wins_of_liars(honest)
+
+
+def test_a_gate_learns_beside_the_ranker(movies):
+    gate = {"understand.gate": f"{EXAMPLES}/learned_gate.py:LearnedGate"}
+    learned, _ = swap(run(movies, preset="harp-plus", users=20), gate)
+    with learned.opened() as (store, record):
+        summaries = store.log(record.id).artifact_summaries().values()
+    of_gate, of_ranker = summaries
+    assert set(of_gate["weights"]) == {"item", "item base", "user base"}
+    assert of_gate["learned by"] == "understand.gate"
+    assert of_ranker and "learned by" not in of_ranker

@@ -3,6 +3,7 @@ import pytest
 from harp.experiments import run
 from harp.graph import semantic
 from harp.graph.homophily import channel_scores
+from harp.graph.text.encoder import Encoder
 from harp.protocols import ItemProfile, UserProfile
 from harp.protocols.errors import Unavailable
 from tests.support.extras import need
@@ -35,4 +36,4 @@ def test_the_gate_and_the_ranker_run_with_it(movies, model):
 def test_a_folder_without_the_model_says_what_is_missing(tmp_path):
     need("onnxruntime", "semantic")
     with pytest.raises(Unavailable, match=r"has no tokenizer\.json"):
-        semantic.Encoder(str(tmp_path))
+        Encoder(str(tmp_path))

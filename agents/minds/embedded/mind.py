@@ -3,13 +3,16 @@
 from collections.abc import Callable
 from typing import Any, ClassVar, TypeVar, cast
 
+from harp.agents.minds.embedded import dialogue
 from harp.agents.minds.embedded.facets import find_facets
 from harp.agents.minds.embedded.memory import remember, summarise
 from harp.agents.minds.embedded.rank import rank
 from harp.agents.minds.embedded.reflect import reflect
 from harp.protocols import (
+    AnswerRequest,
     FacetsRequest,
     Mind,
+    QueryRequest,
     RankRequest,
     ReflectRequest,
     RememberRequest,
@@ -19,7 +22,7 @@ from harp.protocols import (
 )
 from harp.protocols.errors import Unavailable
 
-Answer = TypeVar("Answer", bound=Callable[[Any], Any])
+Answerer = TypeVar("Answerer", bound=Callable[[Any], Any])
 
 
 class EmbeddedMind(Mind):
@@ -31,13 +34,15 @@ class EmbeddedMind(Mind):
         RememberRequest: remember,
         ReflectRequest: reflect,
         SummariseRequest: summarise,
+        QueryRequest: dialogue.query,
+        AnswerRequest: dialogue.answer,
     }
 
     @classmethod
-    def answers(cls, request_type: type[Request[Any]]) -> Callable[[Answer], Answer]:
+    def answers(cls, request_type: type[Request[Any]]) -> Callable[[Answerer], Answerer]:
         """Decorates a function that answers a request of your own when there is no chat model."""
 
-        def register(answer: Answer) -> Answer:
+        def register(answer: Answerer) -> Answerer:
             cls.answering[request_type] = answer
             return answer
 

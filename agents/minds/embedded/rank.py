@@ -82,7 +82,9 @@ def _clues(request: RankRequest) -> dict[str, list[Clue]]:
 
 
 def _stems(candidate: Candidate) -> set[str]:
-    return card_stems(candidate.card) | stems(candidate.profile.serves if candidate.profile else ())
+    serves = candidate.profile.serves if candidate.profile else ()
+    said = [wishes(candidate.says)[0]] if candidate.says else []
+    return card_stems(candidate.card) | stems((*serves, *said))
 
 
 def _guiding(request: RankRequest) -> UserProfile | None:

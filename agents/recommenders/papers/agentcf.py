@@ -8,6 +8,7 @@ from pydantic import Field, PositiveInt
 from harp.agents.recommenders.papers.common import (
     ChooseRequest,
     choose,
+    options_of,
     pair_with_negative,
     prompt,
 )
@@ -68,7 +69,8 @@ class AgentCfTraining(Activity):
         real = turn.me.history[-back].item
         if not (pair := pair_with_negative(turn, world, real, back, by_popularity=True)):
             return
-        options = list(wording.candidates(turn.consult(pair)))
+        if not (options := list(await options_of(turn, pair))):
+            return
         memory, chosen = " ".join(wording.texts(turn.me.memory)), pair.index(real)
         for _ in range(self.rounds):
             chose = await choose(turn, ChooseRequest(memory=memory, options=options), pair, real)

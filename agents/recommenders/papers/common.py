@@ -4,15 +4,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import ClassVar, Literal
 
-from harp.agents.stages.wording import first_sentence
+from harp.agents.stages.wording import candidates, first_sentence
 from harp.graph.matrix import Matrix
 from harp.protocols import (
     Address,
     Candidate,
+    Enquiry,
     Experience,
     Frozen,
     Observation,
     Payload,
+    Pitch,
     Request,
     Turn,
     Understand,
@@ -38,13 +40,20 @@ def pair_with_negative(
     turn: Turn, world: World, chosen: Address, key: int, *, by_popularity: bool
 ) -> list[Address]:
     """A past item and one outside the history, shuffled. Empty if no such item turns up."""
-    matrix, own = world.derived(Matrix), world.graph.adj[turn.me.address]
+    matrix, own = world.derived(Matrix), world.interactions(turn.me.address)
     draw = keyed_random(turn.seed, "rehearsal", turn.me.address, key)
     pool = matrix.columns if by_popularity else range(len(matrix.items))
     for _ in range(_MOST_DRAWS):
         if (other := matrix.addresses[pool[draw.randrange(len(pool))]]) not in own:
             return draw.sample([chosen, other], 2)
     return []
+
+
+async def options_of(turn: Turn, pair: Sequence[Address]) -> tuple[Candidate, ...]:
+    """The pair as they pitch themselves. None, unless both answer."""
+    answers = await turn.enquire(pair, Enquiry(neighbours={}, candidates=tuple(pair)))
+    pitches = {p.sender: p for each in answers if isinstance(p := each.payload, Pitch)}
+    return candidates([pitches[item] for item in pair]) if len(pitches) == len(pair) else ()
 
 
 class ChooseReply(Frozen):

@@ -9,6 +9,7 @@ from harp.agents.recommenders.papers.common import (
     ChooseRequest,
     choose,
     observations,
+    options_of,
     pair_with_negative,
     prompt,
 )
@@ -106,7 +107,9 @@ class I2Rehearsal(Activity):
         *earlier, last = turn.me.history[-self.history :]
         if not (pair := pair_with_negative(turn, world, last.item, 0, by_popularity=False)):
             return
-        options, shown = wording.candidates(turn.consult(pair)), observations(earlier)
+        if not (options := await options_of(turn, pair)):
+            return
+        shown = observations(earlier)
         request = ChooseRequest(memory="", history=shown, options=options)
         chose = await choose(turn, request, pair, last.item)
         guess, (answer,) = options[pair.index(chose.item)].card, observations([last])

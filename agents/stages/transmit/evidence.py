@@ -62,7 +62,7 @@ class CollaborativeEvidence(AudienceOverlap):
         self, asker: Address, sender: Address, candidates: Sequence[Address], world: World
     ) -> dict[Address, float]:
         """A user vouches for what it has, the more so if it chose it near the asker's time."""
-        index, has = world.derived(_Index), world.graph.adj[sender]
+        index, has = world.derived(_Index), world.interactions(sender)
         return {
             item: round(
                 math.exp(-abs(index.moment(has[item]["time"]) - index.now(asker)) / NEAR_IN_TIME), 3
@@ -130,8 +130,8 @@ class _Index:
 
     @cached_property
     def usual_rating(self) -> float:
-        edges = self._world.graph.edges(data=True)
-        ratings = [edge["rating"] for _, _, edge in edges if edge["rating"] is not None]
+        edges = (e for user in self.matrix.users for e in self._world.interactions(user).values())
+        ratings = [edge["rating"] for edge in edges if edge["rating"] is not None]
         return math.fsum(ratings) / len(ratings) if ratings else 0.0
 
 

@@ -64,14 +64,15 @@ def top_unseen(
     items: Sequence[Address], scores: Floats, count: int, turn: Turn, world: World
 ) -> list[Address]:
     """The best items in the graph that the user does not have. Ties break by keyed draw."""
-    own, depth = world.graph.adj[turn.me.address], count + len(turn.me.history)
+    own, depth = world.interactions(turn.me.address), count + len(turn.me.history)
+    on_offer = world.derived(Matrix).items
     key = keyed_hash(turn.seed, "retrieval", turn.me.address, turn.round)
     while len(items):
         depth = min(depth, len(items))
         top = np.flatnonzero(scores >= np.partition(scores, -depth)[-depth])
         top = top[np.lexsort((np.random.default_rng(key).random(len(top)), -scores[top]))][:depth]
         ranked = map(items.__getitem__, top.tolist())
-        found = [item for item in ranked if item not in own and item in world.graph]
+        found = [item for item in ranked if item not in own and item in on_offer]
         if len(found) >= count or depth == len(items):
             return found[:count]
         depth *= 4

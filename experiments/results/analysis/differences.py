@@ -9,7 +9,7 @@ from harp.experiments.config.settings import Settings
 from harp.experiments.results.stored_run import Run
 from harp.protocols import Frozen
 
-LABELS = ("preset", "budget", "concurrency", "trace_share", "workers", "cluster")
+LABELS = ("preset", "budget", "concurrency", "cohort", "trace_share", "workers", "cluster")
 """Settings that name or pace a run, and change no result."""
 
 

@@ -79,4 +79,5 @@ def last_profiles(run: Run, agents: Iterable[Address]) -> dict[Address, Profile]
     """The profiles that the test phase read."""
     with run.opened() as (store, record):
         versions = store.log(record.id).profiles(agents)
-    return {each.agent: each.profile for each in versions if each.version < len(record.phases)}
+    read = (each for each in versions if each.version < len(record.phases))
+    return {each.agent: each.profile for each in read if isinstance(each.profile, Profile)}

@@ -53,7 +53,11 @@ def effects(trace: Trace, message: Message) -> list[Message]:
 
 
 def _parents(trace: Trace, message: Message, *, is_root: bool) -> list[str]:
-    if isinstance(message.payload, Offer | Pitch) and not is_root:
+    if (
+        isinstance(message.payload, Offer | Pitch)
+        and not is_root
+        and message.payload.sender == message.sender
+    ):
         return list(message.parents[1:])  # the notes that it quotes; every answer has the enquiry
     if not isinstance(message.payload, Weighed):
         return list(message.parents) if is_root or message.sender != ENVIRONMENT else []

@@ -16,7 +16,7 @@ class Filters(TypedDict, total=False):
     stage: str | None
     round: int | None
     sender: str | None
-    """`user:ID`, `item:ID` or `environment`; or `user` or `item`, for any of that kind."""
+    """An address, such as `item:7` or `environment`; or a kind, such as `item`, for any of it."""
     item: str | None
     """The id of an item that sends it, receives it or is named in it."""
     text: str | None
@@ -26,14 +26,11 @@ class Filters(TypedDict, total=False):
 
 
 def select(trace: Trace, user: str | None = None, **filters: Unpack[Filters]) -> Iterator[Message]:
-    """One user's messages, or with no user everyone's, in order of user."""
+    """One user's messages, or with no user everyone's."""
     _check(trace, filters)
     round = filters.get("round")
-    if user is not None:
-        turns = iter(trace.user(user))
-    else:
-        rounds = None if round is None else [round]
-        turns = (t for each in trace.users() for t in trace.turns(Address.user(each), rounds))
+    rounds = None if round is None else [round]
+    turns = trace.every_turn(rounds) if user is None else iter(trace.user(user))
     return (m for turn in turns for m in turn.messages if _passes(m, trace, filters))
 
 
@@ -46,9 +43,10 @@ def _check(trace: Trace, filters: Filters) -> None:
     rounds = [phase.round for phase in trace.record.phases]
     if round is not None and round not in rounds:
         raise InputError(f"There is no round {round}. Choose from {rounds[0]} to {rounds[-1]}.")
-    if sender and sender.partition(":")[0] not in ("user", "item", ENVIRONMENT):
+    if sender and sender.partition(":")[0] not in (*trace.kinds, ENVIRONMENT):
         raise InputError(
-            f"Unknown sender {sender!r}. Give user:ID, item:ID, user, item or environment."
+            f"Unknown sender {sender!r}. Give user:ID, item:ID, {', '.join(trace.kinds)} or "
+            "environment."
         )
 
 

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from harp.experiments.environments.measures import is_of_a_round
 from harp.experiments.results.trace.reader import Trace
+from harp.protocols.state import JOINED, LEARNED_BY
 
 
 class Fitted(NamedTuple):
@@ -11,6 +12,7 @@ class Fitted(NamedTuple):
     weights: list[tuple[str, float, float | None]]
     """Each signal's name, weight and importance, the most important first."""
     rest: dict[str, Any]
+    title: str
 
 
 def fitted(trace: Trace) -> list[Fitted]:
@@ -23,8 +25,11 @@ def fitted(trace: Trace) -> list[Fitted]:
         rows.sort(key=lambda row: -abs(row[1] if row[2] is None else row[2]))
         shown = ("weights", "importance") if rows else ()
         rest = {name: value for name, value in summary.items() if name not in shown}
+        title = "In the graph" if rest.pop(JOINED, None) else "Fitted for all users"
+        if slot := rest.pop(LEARNED_BY, None):
+            title = f"Learned by {slot}"
         if rows or rest:
-            found.append(Fitted(version - 1, rows, rest))
+            found.append(Fitted(version - 1, rows, rest, title))
     return found
 
 

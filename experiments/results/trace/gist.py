@@ -8,7 +8,9 @@ from pydantic import BaseModel
 
 from harp.protocols import (
     Address,
+    Answer,
     Case,
+    Cue,
     Enquiry,
     Facets,
     Failure,
@@ -19,8 +21,11 @@ from harp.protocols import (
     Payload,
     Pitch,
     Proposal,
+    Query,
     Ranking,
+    Refused,
     Remark,
+    Reworded,
     Skipped,
     UserBuilt,
     Verdict,
@@ -92,6 +97,14 @@ def gist(message: Message, name: Namer) -> str:
         case Case():
             count = len(payload.candidates)
             return f"Put {count} candidates in order." if count else "Rank the whole catalogue."
+        case Cue():
+            return f"It is this agent's turn, after {payload.after}."
+        case Query() | Answer():
+            return f"{name(message.sender)}: “{payload.text}”"
+        case Refused():
+            return f"{name(message.sender)} refuses a note. {payload.reason}".strip()
+        case Reworded():
+            return f"{name(message.sender)} keeps a note as: “{payload.text}”"
         case Enquiry():
             items = sum(address.is_item for address in payload.neighbours)
             users, candidates = len(payload.neighbours) - items, len(payload.candidates)
@@ -101,7 +114,7 @@ def gist(message: Message, name: Namer) -> str:
             return f"{name(payload.sender)}: {says(payload) or 'nothing to say'}"
         case Pitch():
             notes = counted(len(payload.notes), "note") if payload.notes else ""
-            told = _joined(_listed(payload.card.categories[:5]), notes)
+            told = _joined(_listed(payload.card.categories[:5]), notes, payload.text)
             return name(payload.sender) + (told and f": {told}")
         case Weighed() if not payload.weights:
             return "No neighbours."
@@ -131,7 +144,12 @@ def gist(message: Message, name: Namer) -> str:
             return payload.text
         case Skipped():
             return f"The user took nothing from a slate of {len(payload.slate)}."
-    return shorten(spelled(fields(payload), name), 240)
+    said = shorten(spelled(fields(payload), name), 240)
+    return (
+        said
+        if message.sender == Message.split_id(message.id)[1]
+        else f"{name(message.sender)}: {said}"
+    )
 
 
 def spelled(value: Any, name: Namer) -> str:

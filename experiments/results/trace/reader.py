@@ -1,12 +1,15 @@
 """A run's log, read a turn at a time. Nothing about one user or one message scans the run."""
 
+import json
+import zlib
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from harp.experiments.config.settings import Settings
 from harp.experiments.results.trace.turns import LoggedTurn
-from harp.protocols import Address, InputError, Message
+from harp.protocols import Address, InputError, Link, Message
 from harp.protocols.errors import unknown
+from harp.protocols.state import JOINED
 from harp.store import Store
 from harp.store.runs import RunRecord
 
@@ -22,6 +25,34 @@ class Trace:
     @cached_property
     def settings(self) -> Settings:
         return Settings.model_validate(self.record.settings)
+
+    @cached_property
+    def kinds(self) -> list[str]:
+        return list(dict.fromkeys(["user", "item", *self.settings.agents]))
+
+    def address(self, name: str) -> Address:
+        """Of a user's id, or of `KIND:ID`. A user whose id looks like that comes first."""
+        user, other = Address.user(name), Address(name)
+        if other.kind in self.kinds and other.id and not next(self.turns(user), None):
+            return other
+        return user
+
+    def every_turn(self, rounds: Iterable[int] | None = None) -> Iterator[LoggedTurn]:
+        """Each user's in order of id, and then the other agents' own, less items' profiles."""
+        wanted = None if rounds is None else set(rounds)
+        for user in self.users():
+            yield from self.turns(Address.user(user), wanted)
+        for phase, info in enumerate(self.record.phases):
+            if info.name.endswith(" turns") and (wanted is None or info.round in wanted):
+                agents = sorted(self.log.agents(phase, traced=True))
+                yield from (self._read(phase, agent) for agent in agents if not agent.is_user)
+
+    def links(self) -> list[Link]:
+        for version, summary in self.log.artifact_summaries().items():
+            if JOINED in summary and (census := self.log.artifact(version)):
+                listed = json.loads(zlib.decompress(census.data))
+                return [Link(Address(source), Address(to), *rest) for source, to, *rest in listed]
+        return []
 
     def loop_round(self, round: int) -> int:
         """The closed loop's own count, which starts after the warm-up; 0 outside the loop."""
@@ -48,9 +79,14 @@ class Trace:
                 yield turn
 
     def user(self, user: str) -> list[LoggedTurn]:
-        """A user's turns, or an error that says why there are none."""
-        if turns := list(self.turns(Address.user(user))):
+        """An agent's turns, or an error that says why there are none."""
+        if turns := list(self.turns(agent := self.address(user))):
             return turns
+        if not agent.is_user:
+            raise InputError(
+                f"{agent} has no turn of its own in run {self.record.name!r}. "
+                f"For what it said in others' turns, use --sender {agent}."
+            )
         raise self.no_turns(user)
 
     def users(self, *, traced: bool = True) -> list[str]:

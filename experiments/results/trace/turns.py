@@ -5,7 +5,17 @@ from functools import cached_property
 from typing import Generic, NamedTuple, TypeVar
 
 from harp.graph.homophily import matched_phrases
-from harp.protocols import Address, Message, Offer, Payload, Pitch, Ranking, Weighed
+from harp.protocols import (
+    ENVIRONMENT,
+    Address,
+    Failure,
+    Message,
+    Offer,
+    Payload,
+    Pitch,
+    Ranking,
+    Weighed,
+)
 
 P = TypeVar("P", bound=Payload)
 
@@ -57,6 +67,18 @@ class LoggedTurn:
         return next(reversed(self.all(kind)), None)
 
     @cached_property
+    def ranking(self) -> Said[Ranking] | None:
+        """The one that the environment was given, as opposed to a draft."""
+        for message in reversed(self.messages):
+            if message.sender == self.agent:
+                payload = message.payload
+                if isinstance(payload, Ranking) and ENVIRONMENT in message.recipients:
+                    return Said(message.id, payload)
+                if isinstance(payload, Failure) and payload.slot == "understand.rank":
+                    return None
+        return None
+
+    @cached_property
     def edges(self) -> list[Edge]:
         """Those kept, then those cut, each best first."""
         if (said := self.last(Weighed)) is None:
@@ -79,7 +101,7 @@ class LoggedTurn:
 
     @cached_property
     def places(self) -> list[RankedItem]:
-        if (said := self.last(Ranking)) is None:
+        if (said := self.ranking) is None:
             return []
         pitches = {each.payload.sender: each for each in self.all(Pitch)}
         heard = [edge.offer for edge in self.edges if edge.kept]

@@ -112,6 +112,7 @@ def _attend(driver: int) -> None:
         os._exit(1)
 
     settle_for_good()
+    sys.stdout = sys.stderr  # what a stage prints must not spoil the JSON
     parent = os.getppid()
     for ending in (signal.SIGINT, signal.SIGTERM):
         signal.signal(ending, signal.SIG_IGN)

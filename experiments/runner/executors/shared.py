@@ -8,7 +8,7 @@ from math import ceil
 
 from harp.experiments.gateway.ledger import Ledger
 from harp.experiments.gateway.minds import lanes_for, make_mind
-from harp.experiments.runner.barrier import Changes
+from harp.experiments.runner.changes import Changes
 from harp.experiments.runner.executors import bundle
 from harp.experiments.runner.executors.client import Endpoint
 from harp.experiments.runner.executors.coordinator import Coordinator
@@ -88,7 +88,7 @@ class SharedExecutor:
         self, index: int, agents: Sequence[Address], workers: int, lanes: int
     ) -> Iterator[list[Address]]:
         passes = self._population.passes(index, agents)
-        if self._settings.uses_chat and self._population.phases[index].kind != "items":
+        if self._settings.uses_chat and self._population.phases[index].who == "user":
             # As many for each worker, and long enough that its lanes are seldom draining.
             rounds = ceil(len(passes) / (workers * max(4 * lanes, COHORT)))
             least = most = ceil(len(passes) / (workers * rounds))

@@ -1,4 +1,4 @@
-"""Format 2: claims and reserves for calls, and the runs that use each call."""
+"""Format 2: claims and reserves for calls, the runs that use each, and who wrote a note."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -11,6 +11,7 @@ def upgrade() -> None:
     for name in ("cached_tokens", "thinking_tokens", "presumed"):
         kind = sa.Boolean() if name == "presumed" else sa.Integer()
         op.add_column("calls", sa.Column(name, kind, nullable=False, server_default="0"))
+    op.add_column("notes", sa.Column("author", sa.Text()))
     op.create_table(
         "claims",
         sa.Column("key", sa.Text(), primary_key=True),

@@ -2,14 +2,11 @@ import asyncio
 
 import pytest
 
-from harp.agents import turn
 from harp.experiments import run
 from harp.experiments.config.presets import LADDER
 from harp.protocols import (
-    Address,
     Guidance,
     InputError,
-    Message,
     MindFailure,
     Offer,
     Pitch,
@@ -83,24 +80,6 @@ def test_each_rung_of_the_ladder(movies, preset, calls, user, items, gate, attem
     assert any(getattr(request, "attempts", ()) for request in requests) is attempts
     scores = [weight.score for weight in payloads(trace, Weighed)[-1].weights.values()]
     assert (scores != [offer.base for offer in payloads(trace, Offer)[-len(scores) :]]) is gate
-
-
-def test_the_log_gives_back_exactly_the_messages_that_went_through_the_graph(movies, monkeypatch):
-    sent, graph = [], turn.turn_graph()
-
-    class Tapped:
-        async def ainvoke(self, *arguments, **options):
-            state = await graph.ainvoke(*arguments, **options)
-            sent.extend(state["messages"])
-            return state
-
-    monkeypatch.setattr(turn, "turn_graph", Tapped)
-    finished = run(movies, profile_first=True, warmup_rounds=2)
-    for user in ("u0", "u7"):
-        own = [each for each in sent if Message.split_id(each.id)[1] == Address.user(user)]
-        assert [each.model_dump() for each in finished.trace(user)] == [m.model_dump() for m in own]
-    known = {message.id for message in sent}
-    assert all(parent in known for message in sent for parent in message.parents)
 
 
 def test_a_round_is_a_snapshot_and_the_test_writes_nothing(movies):

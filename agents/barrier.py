@@ -1,0 +1,109 @@
+"""The rules by which a world changes: when agents join, and at the barrier that ends a phase."""
+
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+
+from pydantic_core import to_json
+
+from harp.agents.conversation import Conversation
+from harp.agents.pipeline import Nonsense, Pipeline, blame, expect
+from harp.graph.world import INTERACTION, GraphWorld
+from harp.protocols import Address, Artifact, Heard, Link, Message, WarmupRecord, keyed_hash
+from harp.protocols.effects import NoteVersion, ProfileVersion
+from harp.protocols.records import pack_heard
+from harp.protocols.state import JOINED, LEARNED_BY
+
+
+def join_agents(world: GraphWorld, pipeline: Pipeline) -> None:
+    """Adds the agents and links that each kind of agent brings."""
+    for kind, agent in pipeline.agents.items():
+        with blame(f"agents.{kind}", agent, "the population"):
+            joining = list(agent.join(world.view))
+            links = [
+                Link(Address(each.source), Address(each.target), each.kind, float(each.weight))
+                for each in joining
+                if isinstance(each, Link)
+            ]
+            alone = [Address(expect(each, str)) for each in joining if not isinstance(each, Link)]
+            if any(link.kind == INTERACTION for link in links):
+                raise Nonsense(f"a link of the kind {INTERACTION!r}, which only the data may hold")
+            for each in [*alone, *(end for link in links for end in (link.source, link.target))]:
+                if each.kind not in pipeline.agents or not each.id:
+                    raise Nonsense(f"{each!r}, whose kind no setting agents.{each.kind} names")
+                if (each.is_user or each.is_item) and not world.knows(each):
+                    raise Nonsense(f"{each!r}, which is not in the data")
+        world.introduce(each for each in alone if not each.is_item)
+        world.link(links)
+
+
+def census(world: GraphWorld, pipeline: Pipeline) -> Artifact:
+    """Who has joined beside the users and items, so that a trace can show it."""
+    links = world.links()
+    counts = {f"{kind} agents": len(world.agents(kind)) for kind in pipeline.agents}
+    counts |= Counter(f"{link.kind} links" for link in links)
+    return Artifact({JOINED: True, **counts}, zlib.compress(to_json(links)))
+
+
+def publish(
+    world: GraphWorld,
+    profiles: Iterable[ProfileVersion],
+    notes: Iterable[NoteVersion],
+    records: Iterable[WarmupRecord],
+    capacity: int,
+) -> list[tuple[Address, str]]:
+    """Makes what a phase wrote readable. Returns the (agent, message) of each note evicted.
+
+    Notes of one phase are ordered by keyed hash. An agent's own come last, so they go last.
+    """
+
+    def place(each: NoteVersion) -> tuple[Address, bool, int, int, int]:
+        author, (_, owner, position) = each.note.author, Message.split_id(each.note.message)
+        shuffled = keyed_hash(world.seed, "notes", each.agent, author, each.note.round)
+        turn = 0 if owner == author else keyed_hash(world.seed, "notes", each.agent, owner)
+        return each.agent, author == each.agent, shuffled, turn, position
+
+    memories, evicted = {}, []
+    for agent, group in groupby(sorted(notes, key=place), lambda each: each.agent):
+        news = list(group)
+        held = (*world.memory(agent), *(each.note for each in news))
+        room = min(capacity, len(news)) if any(each.replaces for each in news) else capacity
+        memories[agent] = held[-room:]
+        evicted += [(agent, note.message) for note in held[:-room]]
+    world.publish({each.agent: each.profile for each in profiles}, memories, records)
+    return evicted
+
+
+def heard_in(talk: Conversation) -> str:
+    """What a warm-up record keeps of the gate's work, where some stage will learn from it."""
+    if not (talk.weighed and talk.snapshot.pipeline.learners):
+        return ""
+    weights, kept = talk.weighed.weights, set(talk.weighed.kept)
+    return pack_heard(
+        [Heard(offer=o, weight=weights[o.sender], kept=o.sender in kept) for o, _ in talk.heard]
+    )
+
+
+def fit(world: GraphWorld, pipeline: Pipeline, slot: str) -> Artifact:
+    """What `sync.fit` leaves; or for a `Learner`'s slot, the settings that it has learned."""
+    records: Sequence[WarmupRecord] = [r for u in sorted(world.records) for r in world.records[u]]
+    if not slot:
+        with blame("sync.fit", pipeline.fit, "the population"):
+            return expect(pipeline.fit.fit(world.view, records), Artifact)
+    before = pipeline.learners[slot]
+    with blame(slot, before, "the population"):
+        dumped = expect(before.learn(world.view, records), type(before)).model_dump_json(
+            warnings=False
+        )
+        old, new = (s.model_dump(mode="json") for s in (before, before.model_validate_json(dumped)))
+    changed = {name: value for name, value in new.items() if value != old[name]}
+    return Artifact({LEARNED_BY: slot, **changed}, dumped.encode())
+
+
+def adopt(world: GraphWorld, pipeline: Pipeline, slot: str, artifact: Artifact) -> Pipeline:
+    """Puts what `fit` gave to use."""
+    if not slot:
+        world.artifact = artifact
+        return pipeline
+    return pipeline.with_stage(slot, pipeline.learners[slot].model_validate_json(artifact.data))

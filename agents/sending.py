@@ -1,0 +1,83 @@
+"""What may be sent. A message that could not be delivered, applied or stored is refused."""
+
+from pydantic_core import PydanticSerializationError, to_json
+
+from harp.agents.conversation import Conversation
+from harp.agents.pipeline import Nonsense
+from harp.protocols import (
+    ENVIRONMENT,
+    STORE,
+    Address,
+    AgentBuilt,
+    ItemBuilt,
+    Message,
+    Offer,
+    Payload,
+    Pitch,
+    Refused,
+    Reworded,
+    UserBuilt,
+    Write,
+)
+from harp.protocols.effects import BUILT
+
+LARGEST_MESSAGE = 512 << 10
+ROOM_FOR_AN_AGENT = 2 << 10
+"""Added for each agent in the case, since a ranking or a gate's weights grow with them."""
+LARGEST_TURN = 64 << 20
+MOST_MESSAGES = 100_000
+
+_PROFILE_OF_KIND = {"user": UserBuilt, "item": ItemBuilt}
+
+
+def sealed(talk: Conversation, payload: Payload, recipients: int) -> bytes:
+    """The payload as it will be stored, whatever is done to it later."""
+    try:
+        body = to_json(payload)
+    except PydanticSerializationError as error:
+        raise Nonsense(f"a {payload.kind} that cannot be stored ({error})", "sent") from None
+    most = LARGEST_MESSAGE + ROOM_FOR_AN_AGENT * (recipients + len(talk.heard) + len(talk.pitches))
+    if len(body) > most:
+        raise Nonsense(f"a {payload.kind} of {len(body):,} bytes; the limit is {most:,}", "sent")
+    talk.size += len(body)
+    if talk.size > LARGEST_TURN or len(talk.messages) > MOST_MESSAGES:
+        limits = f"{MOST_MESSAGES:,} messages and {LARGEST_TURN >> 20} MiB"
+        raise Nonsense(f"more than one turn may hold, which is {limits}", "sent")
+    return body
+
+
+def check(talk: Conversation, sender: Address, payload: Payload, to: tuple[Address, ...]) -> None:
+    world, what = talk.snapshot.world, f"a {payload.kind}"
+    for each in to:
+        if not (world.knows(each) or each in (sender, STORE, ENVIRONMENT, *talk.candidates)):
+            raise Nonsense(f"{what} from {sender} to {each!r}, which is not a known agent", "sent")
+    if isinstance(payload, Write) and payload.to in (STORE, ENVIRONMENT):
+        raise Nonsense(f"a note to the {payload.to}, which has no memory", "sent")
+    if isinstance(payload, BUILT):
+        if not isinstance(payload, right := _PROFILE_OF_KIND.get(sender.kind, AgentBuilt)):
+            raise Nonsense(f"{what} from {sender}, whose profile is a {right.__name__}", "sent")
+        if sender != talk.owner:
+            raise Nonsense(f"a profile for {sender}, which it may do only in its own turn", "sent")
+    if isinstance(payload, Refused | Reworded) and _addressee(talk, payload.write) != sender:
+        raise Nonsense(f"{what} of {payload.write!r}, which is no note to {sender}", "sent")
+    if (
+        isinstance(payload, Offer | Pitch)
+        and to != (sender,)
+        and sender not in (payload.sender, representative(talk, payload.sender))
+    ):
+        raise Nonsense(f"{what} in the name of {payload.sender}, from {sender}", "sent")
+
+
+def representative(talk: Conversation, item: Address) -> Address | None:
+    """The agent that speaks for an item, if one does."""
+    for kind, agent in talk.snapshot.pipeline.agents.items():
+        if agent.speaks_for:
+            for source in talk.snapshot.world.linked(item, agent.speaks_for, back=True):
+                if source.kind == kind:
+                    return source
+    return None
+
+
+def _addressee(talk: Conversation, write: str) -> Address | None:
+    written: Message | None = next((m for m in reversed(talk.messages) if m.id == write), None)
+    return written.payload.to if written and isinstance(written.payload, Write) else None

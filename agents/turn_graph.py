@@ -1,0 +1,147 @@
+"""The LangGraph graph that carries a cohort of turns. It has a node for each kind of agent.
+
+    START ─ environment ─▶ user ⇄ item ⇄ any other kind ⇄ environment ─▶ END
+
+Its edges lead to whichever kind has most deliveries waiting. A node starts those, and returns as
+soon as there is another to make, so a turn that waits for a model holds up no other.
+"""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cache, partial
+from typing import NamedTuple, TypedDict
+
+from langgraph.graph import END, START, StateGraph
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.runtime import Runtime
+
+from harp.agents.conversation import Conversation, Exchange, Job
+from harp.agents.mailbox import Mailbox, Task, deliver
+from harp.protocols import ENVIRONMENT, Cue, Sync, Transmit
+
+Opening = Cue | Task | None
+"""How a turn begins, where it has no case."""
+
+
+class Delivery(NamedTuple):
+    job: Job
+    started: "asyncio.Future[asyncio.Future[None]]"
+
+
+class Cohort(TypedDict):
+    conversations: Sequence[Conversation]
+    waiting: dict[str, list[Delivery]]
+    """By the kind of the recipients."""
+
+
+@dataclass
+class _Router:
+    _opening: Opening
+    _done: Callable[[Conversation], None]
+    turns: list[asyncio.Task[None]] = field(default_factory=list)
+    _posted: list[tuple[str, Delivery]] = field(default_factory=list)
+    _under_way: int = 0
+    _news: asyncio.Event = field(default_factory=asyncio.Event)
+
+    def open(self, conversations: Sequence[Conversation]) -> None:
+        self.turns = [asyncio.create_task(self._play(talk)) for talk in conversations]
+        self._under_way = len(self.turns)
+
+    async def at(self, kind: str, job: Job) -> None:
+        delivery = Delivery(job, asyncio.get_running_loop().create_future())
+        self._posted.append((kind, delivery))
+        self._news.set()
+        await (await delivery.started)
+
+    async def collect(self, waiting: dict[str, list[Delivery]]) -> dict[str, list[Delivery]]:
+        """`waiting`, and what has been posted since. It is empty only when every turn is over."""
+        while self._under_way and not (waiting or self._posted):
+            self._news.clear()
+            await self._news.wait()
+        for kind, delivery in self._posted:
+            waiting[kind] = [*waiting.get(kind, ()), delivery]
+        self._posted.clear()
+        return waiting
+
+    async def _play(self, talk: Conversation) -> None:
+        try:
+            talk.router = self
+            talk.start_clock()
+            await _converse(talk, self._opening)
+            talk.stop_clock()
+            self._done(talk)
+        finally:
+            self._under_way -= 1
+            self._news.set()
+
+
+async def _converse(talk: Conversation, opening: Opening) -> None:
+    exchange = Exchange()
+    environment = Mailbox(talk, ENVIRONMENT, exchange)
+
+    async def perform(task: Task) -> None:
+        await task(mailbox := Mailbox(talk, talk.owner, exchange))
+        mailbox.close()
+
+    async def reveal() -> None:
+        assert talk.reveal is not None
+        talk.outcome = talk.reveal(talk.ranking)
+        ranked = (m for m in reversed(talk.messages) if m.payload is talk.ranking)
+        environment.send(Sync, talk.outcome, [talk.owner], [next(ranked, talk.messages[-1]).id])
+
+    if callable(opening):
+        await talk.visit(talk.owner.kind, partial(perform, opening))
+    elif first := talk.case or opening:
+        environment.send(Transmit, first, [talk.owner])
+    await deliver(talk, exchange)
+    if talk.reveal:
+        await talk.visit(ENVIRONMENT, reveal)
+        await deliver(talk, exchange)
+
+
+async def _node(kind: str, state: Cohort, runtime: Runtime[_Router]) -> dict[str, object]:
+    router, waiting = runtime.context, dict(state["waiting"])
+    if not router.turns:
+        router.open(state["conversations"])
+    for job, started in waiting.pop(kind, ()):
+        if not started.cancelled():
+            started.set_result(asyncio.ensure_future(job()))
+    return {"waiting": await router.collect(waiting)}
+
+
+async def _route(state: Cohort) -> str:
+    waiting = state["waiting"]
+    return max(waiting, key=lambda kind: len(waiting[kind])) if waiting else END
+
+
+@cache
+def turn_graph(kinds: tuple[str, ...]) -> CompiledStateGraph[Cohort, _Router]:
+    graph, nodes = StateGraph(Cohort, context_schema=_Router), [str(ENVIRONMENT), *kinds]
+    for kind in nodes:
+        graph.add_node(kind, partial(_node, kind))
+        graph.add_conditional_edges(kind, _route, [*nodes, END])
+    graph.add_edge(START, ENVIRONMENT)
+    return graph.compile()
+
+
+async def play(
+    conversations: Sequence[Conversation],
+    opening: Opening = None,
+    done: Callable[[Conversation], None] = lambda _: None,
+) -> None:
+    """One pass through the graph. `done` hears of each turn as it ends."""
+    if not conversations:
+        return
+    router = _Router(opening, done)
+    graph = turn_graph(tuple(conversations[0].snapshot.pipeline.agents))
+    try:
+        # Each conversation has its own limit of hops.
+        state: Cohort = {"conversations": conversations, "waiting": {}}
+        await graph.ainvoke(state, {"recursion_limit": 10**9}, context=router)
+    finally:
+        for turn in router.turns:
+            turn.cancel()
+        ends = await asyncio.gather(*router.turns, return_exceptions=True)
+    if error := next(filter(None, ends), None):
+        raise error

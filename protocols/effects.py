@@ -1,0 +1,56 @@
+"""What a turn's messages change, once the barrier is passed."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from harp.protocols.address import Address
+from harp.protocols.messages import Message, Payload
+from harp.protocols.payloads import AgentBuilt, ItemBuilt, Refused, Reworded, UserBuilt, Write
+from harp.protocols.profiles import Profile
+from harp.protocols.state import Note
+
+BUILT = (ItemBuilt, UserBuilt, AgentBuilt)
+_ACTING = frozenset({*BUILT, Write, Refused, Reworded})
+
+
+class ProfileVersion(NamedTuple):
+    agent: Address
+    version: int
+    """Turns read it from this phase on."""
+    message: str
+    profile: Profile | Payload
+
+
+class NoteVersion(NamedTuple):
+    agent: Address
+    version: int
+    note: Note
+    replaces: bool
+    evicted: int | None = None
+    """The first version of the memory that is without it."""
+
+
+class Effects(NamedTuple):
+    profiles: list[ProfileVersion]
+    notes: list[NoteVersion]
+
+
+def effects_of(messages: Sequence[Message], phase: int) -> Effects:
+    """An agent's last profile stands, and each note as its recipient left it."""
+    profiles: dict[Address, ProfileVersion] = {}
+    notes: dict[str, NoteVersion] = {}
+    for message in messages:
+        payload, sender = message.payload, message.sender
+        if _ACTING.isdisjoint(type(payload).__mro__):  # many times quicker than `isinstance`
+            continue
+        if isinstance(payload, BUILT):
+            profiles[sender] = ProfileVersion(sender, phase + 1, message.id, payload.profile)
+        elif isinstance(payload, Write):
+            note = Note(text=payload.text, author=sender, round=message.round, message=message.id)
+            notes[message.id] = NoteVersion(payload.to, phase + 1, note, payload.replace)
+        elif isinstance(payload, Refused):
+            notes.pop(payload.write, None)
+        elif isinstance(payload, Reworded) and (written := notes.get(payload.write)):
+            note = written.note.model_copy(update={"text": payload.text, "message": message.id})
+            notes[payload.write] = written._replace(note=note)
+    return Effects(list(profiles.values()), list(notes.values()))
