@@ -208,7 +208,7 @@ call_uses = Table(
     sqlite_with_rowid=False,
 )
 
-# In format 1, `chat.max_tokens` was part of a call's key. These are the values that it had.
+# In format 1, the limit on a reply was part of a call's key. These are the values that it had.
 keyed_limits = Table("keyed_limits", metadata, _key("tokens", Integer))
 
 FORMAT_1_AS_CURRENT = """
@@ -219,6 +219,8 @@ CREATE TEMP TABLE reserves (id, run, prompt_tokens, completion_tokens, cost);
 CREATE TEMP TABLE carried (run, tokens, cost);
 CREATE TEMP TABLE call_uses (run, call);
 CREATE TEMP VIEW keyed_limits AS
-    SELECT DISTINCT value AS tokens FROM runs, json_each(settings, '$.chat.max_tokens');
+    SELECT DISTINCT value AS tokens FROM runs, json_each(settings, '$.chat.max_tokens')
+    UNION SELECT value FROM runs, json_each(settings, '$.chat.extra_body')
+    WHERE key IN ('max_tokens', 'max_completion_tokens') AND type = 'integer';
 """
 """Lets one connection read a store of format 1, without changing the file."""

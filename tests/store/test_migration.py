@@ -7,7 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from harp.agents.minds.chat.question import Questions
+from harp.agents.minds.chat.settings import ChatSettings
 from harp.experiments import Run, estimate
+from harp.protocols import Frozen, Request
 from harp.store import Store
 from tests.compatibility.record import write_films
 from tests.compatibility.released import FOLDER, RUNS
@@ -39,3 +42,35 @@ def test_migrating_keeps_every_row():
     assert rows("pragma_user_version") == [(2,)]
     for table, then in before.items():
         assert [now[: len(old)] for now, old in zip(rows(table), then, strict=True)] == then
+
+
+class Opinion(Frozen):
+    reason: str
+
+
+class Ask(Request[Opinion]):
+    operation = "opine"
+    template = "Give an opinion.\n---\n{{ topic }}"
+    topic: str
+
+
+@pytest.mark.parametrize("read_only", [True, False])
+@pytest.mark.parametrize(
+    ("then", "key"),  # each key is as that release made it
+    [
+        ("{}", "f0af626445d40a08ad22a3f1fbff8d4f"),
+        ('{"max_tokens": {"opine": 5000}}', "d424c1b6b1a5a60289fdd20d9d373ac2"),
+        ('{"extra_body": {"max_tokens": 16000}}', "6e00eb2f80ad91cc52b3f985e34a6df7"),
+    ],
+)
+def test_a_paid_call_is_found_whatever_the_limit_was_and_is(then, key, read_only):
+    with closing(sqlite3.connect("harp.db")) as connection, connection:
+        connection.execute("UPDATE calls SET key = ? WHERE id = 1", [key])
+        connection.execute(
+            "UPDATE runs SET settings = json_set(settings, '$.chat', json(?))", [then]
+        )
+    with Store("harp.db", read_only=read_only) as store:
+        for now in ({}, {"max_tokens": {"opine": 77}}, {"extra_body": {"max_tokens": 99}}):
+            questions = Questions("m", "http://127.0.0.1:1/v1", ChatSettings(**now), 0)
+            call = questions.prepare(Ask(topic="films"), store.calls.keyed_limits()).call
+            assert store.calls.cached(call.key, *call.former_keys).id == 1

@@ -2,13 +2,13 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, cast
 
 from harp.agents.minds.chat.forms import Form, form_of
 from harp.agents.minds.chat.prompt import Prompt, Prompts
-from harp.agents.minds.chat.settings import ChatSettings
+from harp.agents.minds.chat.settings import LIMIT_FIELDS, ChatSettings
 from harp.protocols import ReplyT, Request
 from harp.protocols.gateway import Call
 
@@ -46,7 +46,7 @@ class Questions:
         self._prompts = Prompts(settings.prompts)
 
     def prepare(
-        self, request: Request[ReplyT], keyed_limits: Iterable[int] = ()
+        self, request: Request[ReplyT], keyed_limits: Sequence[int] = ()
     ) -> Question[ReplyT]:
         """`keyed_limits` are the other limits under which the store may hold this call."""
         settings, operation, form = self.settings, request.operation, form_of(request)
@@ -66,16 +66,14 @@ class Questions:
             return hashlib.sha256(text.encode()).hexdigest()[:32]
 
         usual, extra = _KEYED_LIMITS.get(operation, _KEYED_LIMIT), settings.extra_without_limit
-        limits = {
-            usual,
-            request.max_tokens,
-            settings.max_tokens.get(operation, usual),
-            *keyed_limits,
-        }
-        limits -= {usual} if extra == settings.extra_body else set()
+        own = {request.max_tokens, settings.max_tokens.get(operation, usual)}
+        former = [(limit, extra) for limit in sorted({*own, *keyed_limits} - {usual})]
+        former += [(usual, extra | {name: n}) for n in keyed_limits for name in LIMIT_FIELDS[:2]]
+        if extra != settings.extra_body:
+            former += [(limit, settings.extra_body) for limit in sorted({usual, *own})]
         call = Call(
             key=key(usual, extra),
-            former_keys=tuple(key(limit, settings.extra_body) for limit in sorted(limits)),
+            former_keys=tuple(key(*each) for each in former),
             operation=operation,
             model=model,
             prompt=prompt.text,

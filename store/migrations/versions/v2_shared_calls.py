@@ -42,6 +42,8 @@ def upgrade() -> None:
     op.execute(
         "INSERT INTO keyed_limits"
         " SELECT DISTINCT value FROM runs, json_each(settings, '$.chat.max_tokens')"
+        " UNION SELECT value FROM runs, json_each(settings, '$.chat.extra_body')"
+        " WHERE key IN ('max_tokens', 'max_completion_tokens') AND type = 'integer'"
     )
 
 
