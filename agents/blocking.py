@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+MOST_THREADS = 1000
 
 
 def wait_for(work: Coroutine[Any, Any, T]) -> T:
@@ -28,6 +29,8 @@ def langsmith_tracing(enabled: bool) -> AbstractContextManager[None]:
 def lasting_loop() -> asyncio.AbstractEventLoop:
     """One for the process, for connections that outlive a task or a run."""
     loop = asyncio.new_event_loop()
+    # A model that can only block needs a thread for each call in flight. They start when needed.
+    loop.set_default_executor(ThreadPoolExecutor(MOST_THREADS))
     threading.Thread(target=loop.run_forever, name="harp", daemon=True).start()
     return loop
 

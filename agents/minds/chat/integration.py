@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 from functools import cached_property, lru_cache
+from math import ceil
 from typing import Any
 
 from langchain_core.globals import get_llm_cache
@@ -43,8 +44,8 @@ def create(model: ModelName, url: str, settings: ChatSettings) -> BaseChatModel:
         if not os.environ.get(variable):
             raise InputError(f"{model.provider} needs a key. Put it in {variable}.")
         given["api_key"] = os.environ[variable].strip()
-    # Bedrock fixes its retries when it is made.
-    given |= {"max_retries": 0} if "bedrock" in model.provider else {}
+    if "bedrock" in model.provider:  # it fixes these when it is made
+        given |= {"max_retries": 0, "timeout": ceil(settings.timeout)}
     try:
         made: BaseChatModel = init_chat_model(model.name, model_provider=model.provider, **given)
     except ImportError as error:

@@ -1,6 +1,8 @@
 """Models that are given as LangChain objects, or as PROVIDER:NAME."""
 
+import itertools
 import sys
+import threading
 
 import pytest
 from langchain_core.language_models import BaseChatModel
@@ -62,6 +64,22 @@ class Homemade(BaseChatModel):
 def test_a_model_with_no_structured_output_is_told_the_schema(movies):
     summary = run(movies, model=(model := Homemade()), users=1).summary
     assert (summary.failures, summary.calls.tokens, model.asked) == ({}, 6000, 6)
+
+
+@pytest.mark.filterwarnings("ignore:.*cutting prompts")
+def test_a_model_that_blocks_reaches_the_concurrency(movies):
+    together = threading.Barrier(36)
+
+    class Blocking(Homemade):
+        def _generate(self, messages, *_, **__):
+            if 1 < next(numbers) <= 37:  # the first goes alone
+                together.wait(30)
+            return super()._generate(messages)
+
+    numbers = itertools.count(1)
+    settings = {"preset": "memory", "users": 36, "concurrency": 36, "warmup_rounds": 0}
+    run(movies, settings, model=Blocking())
+    assert not together.broken
 
 
 @pytest.mark.parametrize(
