@@ -19,6 +19,7 @@ def tally(talk: Conversation) -> Counter[str]:
             counts["nanodollars"] += round((call.cost or 0) * 1e9)
         if isinstance(payload := message.payload, Failure):
             counts[f"failed:{payload.slot}"] += 1
+            counts[f"cause:{payload.cause}"] += 1
         elif isinstance(payload, Verdict):
             counts["critic:accepted" if payload.accepted else "critic:rejected"] += 1
     if weighed := talk.weighed:

@@ -60,7 +60,7 @@ def test_a_reply_cut_at_a_fixed_limit_is_not_asked_for_again(movies):
     with StandIn(provider=p.Plain(thinks=700)) as server:
         summary = run(movies, server.settings | {"chat.max_tokens.reflect": 600}, users=1).summary
     assert server.operations()["reflect"] == 1
-    assert summary.calls.repaired == 1
+    assert summary.causes == {"The reply stayed unusable: it was cut off at the token limit.": 1}
 
 
 @pytest.mark.parametrize("provider", [p.VLLM, p.LlamaCpp])
@@ -94,6 +94,7 @@ def test_one_reply_with_no_message_fails_its_call_alone(movies, fault):
         result = harp("run", movies, *server.flags, "--users", 3, "--name", "r")
     summary = open_run("r").summary
     assert (result.exit_code, summary.failures) == (0, {"understand.rank": 1})
+    assert "1 × The reply stayed unusable" in result.stdout
     assert summary.calls.tokens == server.bill
 
 
@@ -104,6 +105,13 @@ def test_one_cause_that_fails_most_calls_stops_the_run_resumably(movies, server)
     assert len({question(body) for body in server.requests if operation(body) == "rank"}) < 20
     server.fault = None
     assert resume("early").summary.failures == {}
+
+
+def test_a_result_lists_the_causes_of_its_failures(movies, server):
+    server.fault = lambda body, _: on_rank((400, f"Blocked, id {len(server.requests)}"))(body, _)
+    words = ["--users", 6, "--set", "chat.stop_early=false"]
+    [(cause, count)] = harp_json("run", movies, *server.flags, *words)["causes"].items()
+    assert (count, "answered 400: Blocked" in cause) == (12, True)
 
 
 @pytest.mark.parametrize(("provider", "status"), [(p.OpenRouter, 429), (p.Plain, 503)])
