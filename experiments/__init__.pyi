@@ -1,3 +1,4 @@
+from .api.known import known_interactions
 from .api.prune import delete_runs, prune
 from .api.recommend import Recommendation, recommend
 from .api.run import check, estimate, resume, run
@@ -36,6 +37,7 @@ __all__ = [
     "estimate",
     "export_page",
     "from_frames",
+    "known_interactions",
     "list_runs",
     "load_dataset",
     "misses",

@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,8 @@ from harp.experiments.api.settings import resolve
 from harp.experiments.config.settings import Settings
 from harp.experiments.datasets.dataset import Dataset
 from harp.experiments.datasets.loading import load_dataset
+from harp.experiments.datasets.split import Split
+from harp.experiments.environments.given_lists import suited
 from harp.experiments.environments.replay import Environment
 from harp.experiments.gateway.ledger import Account
 from harp.experiments.gateway.minds import make_mind
@@ -41,7 +44,7 @@ FALSE_ALARM = 0.001
 _A_YEAR = 365 * 86_400 * 10**9
 
 Held = tuple[Address, int]
-"""A user, and the round whose target is meant."""
+"""A user, and the place of an interaction among its held-out ones."""
 
 
 def assert_at_chance_on_random_targets(
@@ -51,18 +54,26 @@ def assert_at_chance_on_random_targets(
     from scipy.stats import binomtest
 
     resolved, original = _prepare(data, settings, more)
+    if resolved.negatives == "shipped":  # a random item is in no given list
+        resolved = resolved.model_copy(update={"negatives": "uniform"})
+        original = Environment(original.dataset, resolved)
     split, targets = original.split, dict[Held, Address]()
-    for user in split.evaluable:
+    for user in split.warming:
         draw, touched = keyed_random(resolved.seed, "leak", user), set(split.touched[user])
-        for round in range(original.test_round, 0, -1):
-            while (item := draw.choice(split.catalogue)) in touched:
+        for at in reversed(range(len(split.held_out[user]))):
+            # A user with many test items may use up a small catalogue.
+            if len(touched) >= len(split.pool):
+                break
+            while (item := draw.choice(split.pool)) in touched:
                 pass
             touched.add(item)
-            targets[user, round] = item
+            targets[user, at] = item
     results = _observe(Environment(_retargeted(original, targets), resolved), resolved).results
     chance = 1 / resolved.candidates
-    for round in sorted({result.round for result in results}, reverse=True):
-        hits = [result.rank == 1 for result in results if result.round == round]
+    for round in range(original.test_round, 0, -1):
+        hits = [r.rank == 1 for r in results if min(r.round, original.test_round) == round]
+        if not hits:
+            continue
         if binomtest(sum(hits), len(hits), chance).pvalue < FALSE_ALARM / original.test_round:
             raise AssertionError(
                 f"{sum(hits)} of {len(hits)} random {_label(original, round)} targets were ranked "
@@ -80,6 +91,10 @@ def assert_blind_to_targets(
     resolved, original = _prepare(data, settings, more)
 
     class SameCases(Environment):
+        def __init__(self, dataset: Dataset) -> None:
+            vars(self).update(vars(original), dataset=dataset, split=Split(dataset, resolved))
+            self.split.evaluable = original.split.evaluable
+
         def case(self, user: Address, round: int) -> Case:
             return original.case(user, round)
 
@@ -88,13 +103,9 @@ def assert_blind_to_targets(
 
     before = _observe(original, resolved)
     for round in range(original.test_round, 0, -1):
-        targets = {}
-        for user in original.split.evaluable:
-            taken = {*original.split.touched[user]}
-            others = (c for c in original.drawn_case(user, round).candidates if c not in taken)
-            targets[user, round] = next(others)
-        changed = SameCases(_retargeted(original, targets), resolved)
-        after, label = _observe(changed, resolved, round), _label(original, round)
+        changed = SameCases(_retargeted(original, _other_targets(original, round)))
+        until = round if round < original.test_round else 0
+        after, label = _observe(changed, resolved, until), _label(original, round)
         for phase, expected in zip(after.seen, before.seen, strict=False):
             if sorted(phase.requests) != sorted(expected.requests):
                 differing = min(set(phase.requests) ^ set(expected.requests), default="(how many)")
@@ -115,21 +126,39 @@ def _prepare(
     data: Data, settings: Mapping[str, Any] | None, more: Mapping[str, Any]
 ) -> tuple[Settings, Environment]:
     resolved = resolve({**(settings or {}), **more, "split": "test", "trace_share": 1})
-    return resolved, Environment(load_dataset(data, resolved.data, resolved.seed), resolved)
+    dataset = load_dataset(data, resolved.data, resolved.seed)
+    resolved = suited(resolved, dataset)
+    return resolved, Environment(dataset, resolved)
 
 
 def _label(environment: Environment, round: int) -> str:
-    return "test" if round == environment.test_round else "warm-up"
+    return "test" if round >= environment.test_round else "warm-up"
+
+
+def _other_targets(original: Environment, round: int) -> dict[Held, Address]:
+    """Another of its candidates for each target of a warm-up round, or of the whole test."""
+    split, targets = original.split, dict[Held, Address]()
+    final = round == original.test_round
+    for user in split.evaluable if final else split.warming:
+        taken, held = set(split.touched[user]), [each.item for each in split.held_out[user]]
+        for asked in range(round, round + (original.rankings(user) if final else 1)):
+            offered = chain(original.drawn_case(user, asked).candidates, split.pool)
+            others = (item for item in offered if item not in taken)
+            for target, other in zip(original.targets(user, asked), others, strict=False):
+                targets[user, held.index(target)] = other
+                taken.add(other)
+    return targets
 
 
 def _retargeted(original: Environment, targets: Mapping[Held, Address]) -> Dataset:
-    rows = original.dataset.interactions.reset_index(drop=True)
-    new = {(user.id, original.target(user, at).id): i.id for (user, at), i in targets.items()}
+    rows, held_out = original.dataset.interactions.reset_index(drop=True), original.split.held_out
+    new = {(user.id, held_out[user][at].item.id): item.id for (user, at), item in targets.items()}
+    firsts = dict(sorted(targets, reverse=True))
     # Later targets move too, each by more, so that no tie of times can reorder them.
     delays = {
-        (user.id, original.target(user, later).id): _A_YEAR * later
-        for user, at in targets
-        for later in range(at, original.test_round + 1)
+        (user.id, later.item.id): _A_YEAR + at
+        for user, first in firsts.items()
+        for at, later in enumerate(held_out[user][first:])
     }
     pairs = list(zip(rows["user"], rows["item"], strict=True))
     held = [pair in new for pair in pairs]
@@ -162,7 +191,8 @@ class _Watched(Population):
     def pass_barrier(self, index: int, changes: Changes) -> list[tuple[Address, str]]:
         phase, self.seen[-1].fitted = self.phases[index], changes.artifact
         if phase.kind in ("case", "observe"):
-            self._audit(phase.round)
+            if phase.round <= self.environment.test_round:
+                self._audit(phase.round)
             if phase.round == self._until:
                 raise _Enough
         self.seen.append(_PhaseSeen())
@@ -170,12 +200,13 @@ class _Watched(Population):
 
     def _audit(self, round: int) -> None:
         environment = self.environment
-        for user in environment.split.evaluable:
-            if environment.target(user, round) in self.world.interactions(user):
-                raise AssertionError(
-                    f"The {_label(environment, round)} target of {user} is in the graph before "
-                    "its case is ranked."
-                )
+        for user, held in environment.split.held_out.items():
+            for due, each in enumerate(held[round - 1 :], round):
+                if each.item in self.world.interactions(user):
+                    raise AssertionError(
+                        f"The {_label(environment, due)} target of {user} is in the graph before "
+                        "its case is ranked."
+                    )
 
     def _pack(self, packer: Packer, talk: Conversation) -> None:
         self.seen[-1].said[talk.owner] = [

@@ -1,5 +1,7 @@
 """What the environment records of a case. Agents never see it."""
 
+from pydantic import Field
+
 from harp.protocols.base import Frozen
 
 
@@ -37,6 +39,18 @@ class Result(Frozen):
     """The offers and their weights, in a warm-up that a stage learns from."""
     standing: Standing | None = None
     """Where the case was the whole catalogue."""
+    others: tuple[tuple[str, Standing | None], ...] = ()
+    """Further targets of the same ranking, as it is stored. `cases` gives each its own result."""
+    measured: dict[str, float] = Field(default_factory=dict)
+    """What each of the user's own metrics gave the ranking."""
+
+    def cases(self) -> list["Result"]:
+        if not self.others:
+            return [self]
+        return [
+            self.model_copy(update={"target": target, "standing": standing, "others": ()})
+            for target, standing in [(self.target, self.standing), *self.others]
+        ]
 
     @property
     def rank(self) -> int | None:

@@ -98,7 +98,7 @@ class Log:
             results.c[name] == value for name, value in wanted.items() if value is not None
         ]
         for row in self._rows(results, *conditions):
-            yield Result.model_validate_json(zlib.decompress(row.body))
+            yield from Result.model_validate_json(zlib.decompress(row.body)).cases()
 
     def artifact(self, version: int) -> Artifact | None:
         row = next(self._rows(artifacts, artifacts.c.version == version), None)

@@ -37,7 +37,6 @@ from harp.protocols import (
     Placing,
 )
 from harp.protocols.effects import effects_of
-from harp.protocols.errors import unknown
 from harp.store import Store
 
 MOST_ITEMS = 1000
@@ -115,7 +114,8 @@ def _address(population: Population, user: str | None, is_described: bool) -> Ad
         return address
     if not is_described:
         remedy = "For someone new, leave the user out and give --like or --request."
-        raise unknown("user", address.id, (each.id for each in known.touched), remedy)
+        others = (each.id for each in known.touched)
+        raise population.environment.dataset.unknown_user(address.id, others, remedy)
     warnings.warn(f"User {user!r} is not in the data, so is taken to be new.", stacklevel=1)
     return address
 
@@ -123,8 +123,9 @@ def _address(population: Population, user: str | None, is_described: bool) -> Ad
 def _reveal_everything(population: Population) -> None:
     """Nothing is being tested any more, so the held-out interactions join the graph."""
     world, rows = population.world, population.environment.dataset.interactions
-    last_two = ordered(rows, world.seed).groupby("user", sort=False).tail(2)
-    edges = [e for e in interactions_in(last_two) if e.item not in world.interactions(e.user)]
+    rows = ordered(rows, world.seed)
+    held = rows if "split" in rows else rows.groupby("user", sort=False).tail(2)
+    edges = [e for e in interactions_in(held) if e.item not in world.interactions(e.user)]
     world.join(edges, population.phases[-1].round)
 
 

@@ -7,6 +7,7 @@ from rich.console import RenderableType
 from typer import Option
 
 from harp.experiments.cli import options as o
+from harp.experiments.cli.known import BeforeWarmup, Known, write_known
 from harp.experiments.cli.output import say, show, show_json, table, text
 
 if TYPE_CHECKING:
@@ -22,15 +23,21 @@ def data(
     format: o.Format = None,
     seed: o.Seed = None,
     samples: Annotated[int, Option(min=0, metavar="N", help="Item profiles to show.")] = 3,
+    known: Known = None,
+    before_warmup: BeforeWarmup = False,
     json: o.Json = False,
 ) -> None:
     """Show what a dataset holds, and how HARP understands it."""
     from harp.experiments.api.settings import resolve
     from harp.experiments.datasets.description import describe_dataset
     from harp.experiments.datasets.loading import load_dataset
+    from harp.experiments.datasets.split import Split
 
     settings = resolve(o.overrides(assignments, format, seed=seed), config)
-    report = describe_dataset(load_dataset(data, settings.data, settings.seed), settings, samples)
+    dataset = load_dataset(data, settings.data, settings.seed)
+    report = describe_dataset(dataset, settings, samples)
+    if known:
+        write_known(Split(dataset, settings).known_rows(before_warmup=before_warmup), known)
     if json:
         show_json(report)
     else:
@@ -57,8 +64,9 @@ def _counts(report: "DataReport") -> Iterator[RenderableType]:
         ("evaluable users", report.evaluable, "; ".join(left_out)),
     ]
     optional = [
+        ("test cases", report.cases * (report.cases != report.evaluable), "one for each test item"),
         ("instructions", report.instructions, made),
-        ("candidate lists", report.candidate_lists, "used with --set negatives=shipped"),
+        ("candidate lists", report.candidate_lists, "used where negatives=shipped"),
         ("links", report.links, f"{report.links_to_unknown:,} name a user with no interaction"),
         ("exposures", report.exposures, "shown and not chosen"),
     ]

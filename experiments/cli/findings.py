@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from harp.experiments.cli.main_table import main_table
 from harp.experiments.cli.output import show, show_json, table, text
-from harp.experiments.cli.results import mind_line, with_interval
+from harp.experiments.cli.results import mind_line, show_warnings, with_interval
 from harp.experiments.results.printable import dollars
 from harp.experiments.results.statistics.metrics import metric_name
 
@@ -33,6 +33,8 @@ def show_trials_json(findings: "Findings") -> None:
 
 
 def show_findings(findings: "Findings") -> None:
+    from harp.experiments.config.metrics import label
+
     summaries = {run.name: run.summary for run in findings.runs}
     first, rows = next(iter(summaries.values())), findings.rows
     paid = [summary.calls for summary in summaries.values() if summary.calls.made]
@@ -41,10 +43,12 @@ def show_findings(findings: "Findings") -> None:
     beside = findings.study.main_table and chat
     minded = [each for each in summaries.values() if not (beside and each.mind == "embedded")]
     whole = all(summary.negatives == "all" for summary in summaries.values())
-    shown = SHOWN_FOR_A_CATALOGUE if whole else SHOWN
+    asked = [label(name) for name in findings.runs[0].settings.metrics]
+    asked = [name for name in asked if all(name in row.mean for row in rows)]
+    shown = tuple(dict.fromkeys([*(SHOWN_FOR_A_CATALOGUE if whole else SHOWN), *asked]))
     headers = ["", *map(metric_name, shown), "gain", "p", *(["calls", "tokens"] * chat), "time"]
     lines = [_line(row, [summaries[name] for name in row.runs], shown, chat) for row in rows]
-    sizes = "/".join(dict.fromkeys(f"{summary.users:,}" for summary in summaries.values()))
+    sizes = "/".join(dict.fromkeys(f"{summary.cases:,}" for summary in summaries.values()))
     splits = "/".join(dict.fromkeys(summary.split for summary in summaries.values()))
     repeats = len(rows[0].runs)
     notes = [
@@ -56,7 +60,7 @@ def show_findings(findings: "Findings") -> None:
         + "; p is paired, with Holm's correction.",
     ]
     if findings.study.main_table:
-        headers, lines, notes = main_table(findings)
+        headers, lines, notes = main_table(findings, asked)
     show(
         text(f"{findings.study.name} on {first.dataset}: {sizes} {splits} cases", "bold"),
         "",
@@ -76,6 +80,7 @@ def show_findings(findings: "Findings") -> None:
         show(f"Runs found in the store: {len(reused)}. For fresh ones, give another --name.")
     command = findings.runs[0].command("report", *list(summaries)[1:])
     show("", "Next:", text(f"  {command}", "cyan"))
+    show_warnings(warning for summary in summaries.values() for warning in summary.warnings)
 
 
 def _line(

@@ -3,24 +3,29 @@
 from statistics import fmean
 from typing import TYPE_CHECKING
 
+from harp.experiments.results.statistics.metrics import metric_name
+
 if TYPE_CHECKING:
     from harp.experiments.studies.findings import Findings
 
 SHOWN = ("hit@1", "hit@3", "ndcg@3", "hit@5", "ndcg@5")
 
 
-def main_table(findings: "Findings") -> tuple[list[str], list[list[object]], list[str]]:
+def main_table(
+    findings: "Findings", asked: list[str]
+) -> tuple[list[str], list[list[object]], list[str]]:
     """The headers, the lines and the notes."""
     from harp.experiments.results.analysis.effort import effort
     from harp.experiments.results.statistics.significance import p_text
 
     runs, lines = {run.name: run for run in findings.runs}, list[list[object]]()
+    more = [metric for metric in asked if metric not in SHOWN]
     for row in findings.rows:
         efforts = [effort(runs[name]) for name in row.runs]
         lines.append(
             [
                 ", ".join(filter(None, (row.variant, row.place))),
-                *(f"{row.mean[metric]:.3f}" for metric in SHOWN),
+                *(f"{row.mean[metric]:.3f}" for metric in (*SHOWN, *more)),
                 "" if row.p is None else p_text(row.p),
                 f"{fmean(each.calls for each in efforts):.1f}",
                 f"{fmean(each.tokens for each in efforts):,.0f}",
@@ -35,4 +40,4 @@ def main_table(findings: "Findings") -> tuple[list[str], list[list[object]], lis
     ]
     # The paper's own short names, so that the table fits 80 columns.
     names = (metric[0].upper() + metric[metric.index("@") :] for metric in SHOWN)
-    return ["", *names, "p", "calls", "tokens", "time"], lines, notes
+    return ["", *names, *map(metric_name, more), "p", "calls", "tokens", "time"], lines, notes

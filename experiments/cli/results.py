@@ -1,10 +1,11 @@
 """A run's figures, for people."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from rich.text import Text
 
-from harp.experiments.cli.output import show, show_json, table, text
+from harp.experiments.cli.output import say, show, show_json, table, text
 from harp.experiments.environments.measures import MEASURES
 from harp.experiments.results.printable import dollars
 from harp.experiments.results.statistics.metrics import metric_name
@@ -35,9 +36,16 @@ def show_run(run: "Run", json: bool) -> None:
     summary = run.summary
     if json:
         show_json(summary)
-        return
-    (_show_rounds if summary.rounds else _show_scores)(summary)
-    show("", "Next:", *(text(f"  {step}", "cyan") for step in _next_steps(run, summary)))
+    else:
+        (_show_rounds if summary.rounds else _show_scores)(summary)
+        show(*(f"Note: {note}" for note in summary.notes))
+        show("", "Next:", *(text(f"  {step}", "cyan") for step in _next_steps(run, summary)))
+    show_warnings(summary.warnings)
+
+
+def show_warnings(warnings: Iterable[str]) -> None:
+    for warning in dict.fromkeys(warnings):
+        say(f"Warning: {warning}", "yellow")
 
 
 def _show_rounds(summary: "Summary") -> None:
@@ -62,7 +70,7 @@ def _show_scores(summary: "Summary") -> None:
             metric_name(metric),
             with_interval(value, summary.intervals[metric], "bold"),
             *(
-                with_interval(r.metrics[metric], r.intervals[metric])
+                with_interval(r.metrics[metric], r.intervals[metric]) if metric in r.metrics else ""
                 for r in summary.references.values()
             ),
         ]
@@ -70,7 +78,7 @@ def _show_scores(summary: "Summary") -> None:
     ]
     show(
         text(f"{summary.run}: {summary.preset} on {summary.dataset}", "bold"),
-        f"{summary.users:,} {summary.split} cases, {summary.failed:,} failed, "
+        f"{summary.describe_cases()}, {summary.failed:,} failed, "
         f"{summary.negatives} negatives, in {summary.seconds:,.0f} s. Brackets are 95% intervals.",
         "",
         table(["", summary.preset, *map(str.capitalize, summary.references)], rows, numbers_from=1),

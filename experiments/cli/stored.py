@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from harp.experiments.cli import options as o
+from harp.experiments.cli.known import BeforeWarmup, Known, write_known
 from harp.experiments.cli.output import say, show, show_json, stdout, table
 
 
@@ -43,7 +44,7 @@ def runs(
             summary.preset,
             summary.dataset + " (dev)" * (summary.split == "dev"),
             summary.mind.partition(" at ")[0],
-            f"{summary.users:,}",
+            f"{summary.cases:,}",
             f"{summary.metrics['hit@1']:.3f}" if summary.metrics else "",
         ]
         for run, _, summary in listed
@@ -54,11 +55,20 @@ def runs(
             show("", f"{run.name}: {record.cause}", f"  {run.command('resume')}")
 
 
-def export(run: o.RunName, store: o.StoreFile = o.DEFAULT_STORE, json: o.Json = False) -> None:
+def export(
+    run: o.RunName,
+    known: Known = None,
+    before_warmup: BeforeWarmup = False,
+    store: o.StoreFile = o.DEFAULT_STORE,
+    json: o.Json = False,
+) -> None:
     """Write a run's test cases, or a closed loop's slates, as JSON lines."""
     from harp.experiments.results.stored_run import open_run
 
     opened = open_run(run, store)
+    if known:
+        write_known(opened.known(before_warmup=before_warmup), known)
+        return
     if (status := opened.record.status) != "done":
         say(f"Warning: run {run!r} is {status}; these are its test cases so far.", "yellow")
     for case in opened.export():

@@ -1,5 +1,6 @@
 """The `data.*` settings. Nothing heavy is imported here."""
 
+from collections.abc import Sequence
 from datetime import date
 from typing import Annotated, Literal
 
@@ -12,7 +13,7 @@ Format = Literal[
 ]
 
 
-def listed(given: object) -> object:
+def listed(given: object) -> Sequence[object]:
     """One value, or several with commas between them, where a list is expected."""
     if isinstance(given, str):
         return [part for each in given.strip("[]").split(",") if (part := each.strip(" '\""))]
@@ -97,6 +98,8 @@ class DataSettings(Frozen):
     """If false, each link also holds in the other direction."""
     test_from: str = ""
     """A date. Everything from then on is a test item, and is known to nobody."""
+    merge_valid: bool = False
+    """Counts validation rows as training rows. Otherwise only the dev split uses them."""
 
     min_rating: float | None = Field(default=None, ge=0, le=5)
     """Leaves out interactions rated below this, out of 5."""

@@ -10,7 +10,7 @@ from functools import reduce
 from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from harp.protocols import HarpError, InputError
 from harp.protocols.errors import unknown
@@ -19,6 +19,7 @@ T = TypeVar("T")
 
 _STAGES = "harp.agents.stages."
 _BASELINES = "harp.agents.recommenders."
+_OWN = "harp.experiments.runner.own_recommender:"
 
 # Paths rather than classes, so that choosing one implementation does not import the rest.
 SHIPPED: dict[str, dict[str, str]] = {
@@ -37,6 +38,7 @@ SHIPPED: dict[str, dict[str, str]] = {
         "popular": _STAGES + "transmit.retrieve:MostPopular",
         "fitted": _BASELINES + "model:FittedRetriever",
         "function": "harp.experiments.config.own_function:OwnFunction",
+        "scores": _OWN + "ScoresRetriever",
         "off": _STAGES + "transmit.retrieve:RandomItems",
     },
     "transmit.neighbours": {
@@ -79,6 +81,8 @@ SHIPPED: dict[str, dict[str, str]] = {
         "interview": _STAGES + "understand.interview:Interviewer",
         "profile-match": _STAGES + "understand.rank:HomophilyRanker",
         "evidence": _STAGES + "understand.rank_by_evidence:EvidenceRanker",
+        "scores": _OWN + "ScoresRanker",
+        "evidence-and-scores": _OWN + "EvidenceAndScores",
         "popularity": _BASELINES + "classics:PopularityRanker",
         "fitted": _BASELINES + "model:FittedRanker",
         "vanilla": _BASELINES + "papers.vanilla:Vanilla",
@@ -119,6 +123,7 @@ SHIPPED: dict[str, dict[str, str]] = {
     },
     "agents": {"user": "harp.agents.user:UserAgent", "item": "harp.agents.item:ItemAgent"},
     "mind": {},
+    "metrics": {},
 }
 
 _in_memory: dict[str, Callable[..., object]] = {}
@@ -139,6 +144,21 @@ def name_of(slot: str, implementation: Callable[..., object]) -> str:
         name = f"{file}:{implementation.__qualname__}"
     _in_memory[name] = implementation
     return name
+
+
+def hold(given: Any) -> str:
+    """A name for any function or object. Two of one name, such as lambdas, are kept apart."""
+    if (inspect.isfunction(given) or inspect.isclass(given)) and "<" not in given.__qualname__:
+        return name_of("metrics", given)
+    inner = getattr(given, "func", given)
+    name = f"<{id(given):x}>:{getattr(inner, '__name__', type(inner).__name__).strip('<>')}"
+    _in_memory[name] = given
+    return name
+
+
+def is_held(name: str) -> bool:
+    """Whether it lives in this process alone, where it can change and leave no sign."""
+    return name.startswith("<")
 
 
 def adopt(code: Mapping[str, Callable[..., object]]) -> None:
@@ -189,6 +209,11 @@ def _file_of(implementation: Callable[..., object]) -> Path | None:
 def find(slot: str, name: str, interface: type = object) -> object:
     if name in _in_memory:
         return _in_memory[name]
+    if is_held(name):
+        raise InputError(
+            f"{name.partition(':')[2]} was an object in the Python session that began this run. "
+            "Carry on there, or put it in a file and name it as FILE.py:NAME."
+        )
     path = SHIPPED[slot].get(name) or (name if ":" in name else names(slot).get(name))
     if path is None:
         hint = f"Write {name}:MyClass." if name.endswith(".py") else "Or give FILE.py:CLASS."

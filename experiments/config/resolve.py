@@ -13,7 +13,9 @@ from typing import Any
 from harp.agents.minds.chat.names import parse_model
 from harp.agents.toml_files import read_toml
 from harp.experiments.config import registry
+from harp.experiments.config.metrics import depth
 from harp.experiments.config.presets import PRESETS
+from harp.experiments.config.recommender import as_slots
 from harp.experiments.config.settings import EMBEDDED, Settings
 from harp.experiments.config.slots import group_of, implementation, make_stage
 from harp.experiments.config.validation import SettingError, setting_names, validated
@@ -35,11 +37,13 @@ def resolve(
 ) -> Settings:
     """Settings from the preset that the overrides or the file name, by default `harp`."""
     from_file = read_toml(Path(config)) if config else {}
-    preset = str(overrides.get("preset") or from_file.get("preset") or "harp")
+    named = overrides.get("preset") or from_file.get("preset")
+    alone = not named and {**from_file, **overrides}.get("recommender") is not None
+    preset = str(named or ("popularity" if alone else "harp"))
     tree = _preset(preset)
     try:
         _overlay(tree, from_file)
-        _overlay(tree, {**overrides, "preset": Path(preset).stem})
+        _overlay(tree, {**overrides, "preset": "own" if alone else Path(preset).stem})
         return _finish(tree, read_users)
     except SettingError as error:
         files = [file for file in (config, preset) if file and Path(file).is_file()]
@@ -102,7 +106,10 @@ def _preset(name: str, depth: int = 0) -> Tree:
 def _overlay(tree: Tree, layer: Mapping[str, Any]) -> None:
     # Shorter keys first, so that `gate=x` does not undo `gate.floor=1` from the same layer.
     for key in sorted(layer, key=lambda key: key.removesuffix(".use").count(".")):
-        _assign(tree, tuple(key.split(".")), layer[key])
+        if key != "recommender":
+            _assign(tree, tuple(key.split(".")), layer[key])
+        elif layer[key] is not None:
+            _overlay(tree, as_slots(layer[key], tree["understand"].get("rank", {}).get("use", "")))
 
 
 def _assign(tree: Tree, path: tuple[str, ...], value: Any) -> None:
@@ -182,7 +189,10 @@ def _finish(tree: Tree, read_users: UserReader | None) -> Settings:
     if isinstance(users := tree.get("users"), str) and read_users:
         tree["users"] = int(users) if re.fullmatch(r"-?\d+", users) else read_users(users)
     _anchor(tree)
-    settings = validated(Settings, tree, also=tuple(names))
+    settings = validated(Settings, tree, also=(*names, "recommender"))
+    retrieve = settings.transmit["retrieve"]
+    if settings.negatives == "all" and depth(settings.metrics) > int(str(retrieve["count"])):
+        retrieve["count"] = depth(settings.metrics)
     if settings.base_url and not settings.uses_chat and not settings.mind:
         raise InputError("A base URL needs a model to ask for. Add --model NAME.")
     return settings

@@ -18,6 +18,7 @@ from pydantic import (
 from harp.agents.minds.chat.settings import OPENAI_URL, ChatSettings
 from harp.experiments.config.data import DataSettings
 from harp.experiments.config.loop import LoopSettings
+from harp.experiments.config.metrics import spelled
 from harp.protocols import Frozen, Unit
 
 EMBEDDED = "embedded"
@@ -68,11 +69,13 @@ class Settings(Frozen):
     split: Literal["test", "dev"] = "test"
     warmup_rounds: int = Field(default=1, ge=0, le=100)
     candidates: int = Field(default=10, ge=2, le=1000)
-    negatives: Literal["uniform", "popularity", "shipped", "all"] = "uniform"
+    negatives: Literal["uniform", "popularity", "listed", "shipped", "all"] = "uniform"
     """`all` is the whole catalogue, from which a method retrieves its own candidates."""
     instruction: Literal["everywhere", "test", "none"] = "everywhere"
     """Where a user's request is shown, in data that has requests."""
     persona: bool = False
+    metrics: Annotated[tuple[str, ...], BeforeValidator(spelled)] = ()
+    """Reported beside the usual ones: names such as `map@10`, or functions."""
 
     # The method
     phases: tuple[str, ...] = ("build", "warm-up", "fit", "reflect", "test")

@@ -8,6 +8,8 @@ from typing import Any
 
 from harp.agents.pipeline import Pipeline
 from harp.experiments.config import registry
+from harp.experiments.config.metrics import label
+from harp.experiments.config.recommender import is_code, sources_in
 from harp.experiments.config.settings import Choice, Settings
 from harp.experiments.config.validation import validated
 from harp.protocols import InputError, Mind, Stage
@@ -73,17 +75,24 @@ def named_code(settings: Settings) -> dict[str, tuple[str, Any]]:
         code["mind"] = settings.mind, registry.find("mind", settings.mind, Mind)
     if function := str(settings.transmit["retrieve"].get("function", "")):
         code["transmit.retrieve.function"] = function, registry.find("transmit.retrieve", function)
+    outside = {f"metric {label(name)}": name for name in settings.metrics if ":" in name}
+    outside |= {key: name for key, name in _scores(settings).items() if is_code(name)}
+    code |= {key: (name, registry.find("metrics", name)) for key, name in outside.items()}
     for each in settings.loop.interventions:
         code |= {name: (name, registry.find("activities", name)) for name in each.own_code()}
     return code
 
 
 def named_files(settings: Settings) -> dict[str, Path]:
-    """The user's own domain and prompts."""
+    """The user's own domain, prompts and table of scores."""
     files = {"domain": Path(settings.domain)} if Path(settings.domain).is_file() else {}
     if settings.chat.prompts:
         files |= {f"prompt {p.name}": p for p in Path(settings.chat.prompts).glob("*.jinja")}
-    return files
+    return files | {key: Path(name) for key, name in _scores(settings).items() if not is_code(name)}
+
+
+def _scores(settings: Settings) -> dict[str, str]:
+    return sources_in({slot: settings.choice(slot) for slot in SLOTS})
 
 
 def fingerprints(settings: Settings) -> dict[str, str]:

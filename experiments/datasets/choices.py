@@ -9,7 +9,7 @@ from harp.experiments.datasets.columns import key
 from harp.experiments.datasets.reading import Reading
 from harp.experiments.datasets.tables import Table
 from harp.experiments.datasets.tables.table import Mask
-from harp.experiments.datasets.values import numbers, texts
+from harp.experiments.datasets.values import numbers, signed_numbers, texts
 from harp.protocols import InputError
 from harp.protocols.errors import unknown
 
@@ -33,8 +33,7 @@ def returns(table: Table, parts: dict[str, str], reading: Reading) -> Mask:
     """Rows that undo a purchase. The purchase stays, since nobody knew then that it would be."""
     found = np.zeros(len(table.frame), bool)
     if name := parts.get("quantity"):
-        cells = texts(table.frame[name]).str.replace(r"^\((.+)\)$|^(.+)-$", r"-\1\2", regex=True)
-        found |= numbers(cells) <= 0
+        found |= signed_numbers(table.frame[name]) <= 0
     if (name := parts.get("event")) and not reading.settings.positive:
         found |= _matching(_values(table, name), _RETURNED)
     return found

@@ -37,6 +37,8 @@ class DataReport(Frozen):
     """The catalogue: items with an interaction."""
     interactions: int
     evaluable: int
+    cases: int
+    """Their test items."""
     skipped: int
     """Rows left out. `about.skipped` has them by cause."""
     listed_items: int
@@ -75,7 +77,7 @@ def describe_dataset(
     domain = load_domain(settings.domain or dataset.about.domain, dataset.items.values())
     profiles = _profiles(dataset, split, domain, settings)
     channels = {
-        channel: sum(bool(each.phrases[channel]) for each in profiles) / len(profiles)
+        channel: sum(bool(each.phrases[channel]) for each in profiles) / max(1, len(profiles))
         for channel in CHANNELS
     }
     unlisted = sum(item.id not in dataset.items for item in split.catalogue)
@@ -87,12 +89,15 @@ def describe_dataset(
         items=dataset.interactions["item"].nunique(),
         interactions=len(dataset.interactions),
         evaluable=len(split.evaluable),
+        cases=sum(len(split.held_out[user]) - settings.warmup_rounds for user in split.evaluable),
         skipped=sum(dataset.about.skipped.values()),
         listed_items=len(dataset.items),
         unlisted_items=unlisted,
         unevaluable=Counter(split.unevaluable.values()),
         instructions=sum(bool(user.instruction) for user in dataset.users.values()),
-        candidate_lists=sum(bool(user.candidates) for user in dataset.users.values()),
+        candidate_lists=sum(bool(user.candidates) for user in dataset.users.values())
+        if dataset.candidates is None
+        else dataset.candidates["list"].nunique(),
         links=len(ends),
         links_to_unknown=int(
             (~ends.isin(set(dataset.interactions["user"].unique())).all(axis=1)).sum()

@@ -91,7 +91,7 @@ def _rating(column: _Column) -> Verdict:
 def _label(column: _Column) -> Verdict:
     if not column.named(_OF_A_LABEL) or column.cells.nunique() < 2:
         return None
-    if column.mostly(TRUTH):
+    if column.mostly(TRUTH) or np.isin(numbers(column.cells), (-1, 0, 1)).all():
         return bool(re.fullmatch(_OF_A_CLICK, column.spaced))
     return False if column.named("label|click") and column.cells.nunique() <= 10 else None
 

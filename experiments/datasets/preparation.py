@@ -16,6 +16,9 @@ from harp.protocols import InputError, keyed_hash
 
 
 def prepare(dataset: Dataset, settings: DataSettings, seed: int) -> Dataset:
+    if settings.merge_valid and "split" in (rows := dataset.interactions):
+        merged = rows.assign(split=rows["split"].replace("valid", "train"))
+        dataset = replace(dataset, interactions=merged)
     original = dataset = _dated(dataset, settings) if settings.test_from else dataset
     if (least := settings.min_rating) is not None:
         ratings = dataset.interactions["rating"].to_numpy()
@@ -53,7 +56,7 @@ def noted(dataset: Dataset, note: str) -> Dataset:
 
 def _dated(dataset: Dataset, settings: DataSettings) -> Dataset:
     rows, about, time = dataset.interactions, dataset.about, split_time(settings)
-    if about.test_from == time:
+    if about.test_from == time and "split" in rows:
         return dataset
     if not about.timed:
         raise InputError(f"data.test_from needs times, and {about.name} has none that was read.")

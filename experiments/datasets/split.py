@@ -1,4 +1,4 @@
-"""Leave-last-out: which interactions are known, and which are held out."""
+"""Which interactions are known, and which are held out."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
@@ -8,8 +8,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from harp.experiments.config.settings import Settings
-from harp.experiments.datasets.dataset import ROWS_AT_ONCE, Dataset
+from harp.experiments.datasets.dataset import COLUMNS, ROWS_AT_ONCE, Dataset
 from harp.protocols import Address, Interaction, keyed_hash
+
+_TRAIN, _ASIDE, _TARGET = range(3)
 
 
 def ordered(interactions: pd.DataFrame, seed: int) -> pd.DataFrame:
@@ -26,46 +28,70 @@ def ordered(interactions: pd.DataFrame, seed: int) -> pd.DataFrame:
 
 
 class Split:
+    """The data's own split or its date, and otherwise each user's last item."""
+
     def __init__(self, dataset: Dataset, settings: Settings) -> None:
         # Rows go by their places in the dataset, since a sorted copy would double the reviews.
         table = self._table = dataset.interactions
-        places = np.arange(len(table))
-        rows = ordered(table[["user", "item", "time"]].assign(place=places), settings.seed)
-        needed = settings.warmup_rounds + 2
-        if settings.split == "dev":
-            size, from_end = _positions(rows)
-            rows = rows[(size < needed) | (from_end > 0)].reset_index(drop=True)
-        size, from_end = _positions(rows)
-        held = (size >= needed) & (from_end <= settings.warmup_rounds)
+        columns = [name for name in ("user", "item", "time", "split") if name in table]
+        rows = ordered(table[columns].assign(place=np.arange(len(table))), settings.seed)
+        rounds, wanted = settings.warmup_rounds, "test" if settings.split == "test" else "valid"
+        given = "split" in rows and (wanted == "test" or bool((rows["split"] == wanted).any()))
+        rows = _given(rows, wanted) if given else _last_out(rows, settings)
+        self.dated = given and dataset.about.test_from is not None
+        """Whether nothing from some date on may decide what happens before the test."""
+        train, target = (rows["role"].to_numpy() == role for role in (_TRAIN, _TARGET))
+        trained, targets = _count(rows, train), _count(rows, target)
+        ready = (trained > rounds) & (self.dated | (targets > 0))
+        warmup = ready & train & (rows.groupby("user").cumcount().to_numpy() >= trained - rounds)
+        places = rows["place"].to_numpy()
         self._user, self._item = cache(Address.user), cache(Address.item)
-        self._known = rows["place"][~held].to_numpy()
+        self._known, self._train = places[train & ~warmup], places[train]
 
-        popularity = rows["item"].value_counts().sort_index()
+        popularity = (rows["item"][train] if self.dated else rows["item"]).value_counts()
+        popularity = popularity.sort_index()
         self.catalogue = list(map(self._item, popularity.index.tolist()))
-        """The items with an interaction, in order of id."""
+        """The items with an interaction, before the date if there is one, in order of id."""
         self.popularity: list[int] = popularity.tolist()
-        self.held_out: dict[Address, list[Interaction]] = {}
-        """Each user's warm-up targets and then the test target."""
-        for interaction in self._interactions(rows["place"][held].to_numpy()):
-            self.held_out.setdefault(interaction.user, []).append(interaction)
+        self.pool = self.catalogue
+        """What negatives are drawn from."""
+        if settings.negatives == "listed":
+            self.pool = sorted({*self.catalogue, *map(self._item, dataset.items)})
+        self.held_out: dict[Address, list[Interaction]] = {
+            self._user(user): [] for user in rows["user"][ready].unique()
+        }
+        """Each user's warm-up targets and then its test targets."""
+        for interaction in self._interactions(places[warmup | (ready & target)]):
+            self.held_out[interaction.user].append(interaction)
 
         self.touched: dict[Address, list[Address]] = {}
-        """Each user's items, oldest first, the held-out ones included."""
-        items, start = list(map(self._item, rows["item"].tolist())), 0
-        for user, count in rows["user"].value_counts(sort=False).items():
-            self.touched[self._user(str(user))] = items[start : start + count]
-            start += count
-
+        """Each user's items, oldest first, and the held-out ones last."""
+        self.trained: dict[Address, int] = {}
+        """How many of those are known at test time."""
         self.unevaluable: dict[Address, str] = {}
         """Why each user who is not evaluated is not."""
-        for address, touched in self.touched.items():
-            if address not in self.held_out:
-                self.unevaluable[address] = f"has fewer than {needed} items"
-            elif len(self.catalogue) - len(touched) < settings.candidates - 1:
-                self.unevaluable[address] = (
-                    "has touched too much of the catalogue to draw negatives"
-                )
-        self.evaluable = [address for address in self.touched if address not in self.unevaluable]
+        items, start = list(map(self._item, rows["item"].tolist())), 0
+        room = len(self.pool) - settings.candidates + 1
+        for name, count in rows["user"].value_counts(sort=False).items():
+            user = self._user(str(name))
+            self.touched[user] = items[start : start + count]
+            self.trained[user] = int(trained[start])
+            if not given and not ready[start]:
+                self.unevaluable[user] = f"has fewer than {rounds + 2} items"
+            elif not targets[start]:
+                self.unevaluable[user] = f"has no {wanted} item"
+            elif not ready[start]:
+                self.unevaluable[user] = f"has fewer than {rounds + 1} training items"
+            elif count > room:
+                self.unevaluable[user] = "has touched too much of the catalogue to draw negatives"
+            start += count
+        self.evaluable = [user for user in self.touched if user not in self.unevaluable]
+        self._roomy = [user for user in self.held_out if self.trained[user] <= room]
+
+    @property
+    def warming(self) -> list[Address]:
+        """Those who have warm-up cases. Under a date, nobody knows yet who will be tested."""
+        return self._roomy if self.dated else self.evaluable
 
     def exclude(self, users: Sequence[Address], cause: str) -> None:
         self.unevaluable |= dict.fromkeys(users, cause)
@@ -74,6 +100,11 @@ class Split:
     def known(self) -> Iterator[Interaction]:
         """What the graph is built from."""
         return self._interactions(self._known)
+
+    def known_rows(self, *, before_warmup: bool = False) -> pd.DataFrame:
+        """All that is known at test time, by user and oldest first."""
+        places = self._known if before_warmup else self._train
+        return self._table[list(COLUMNS)].take(places).reset_index(drop=True)
 
     def _interactions(self, places: NDArray[np.intp]) -> Iterator[Interaction]:
         for start in range(0, len(places), ROWS_AT_ONCE):
@@ -96,6 +127,27 @@ def interactions_in(
     )
 
 
-def _positions(rows: pd.DataFrame) -> tuple["pd.Series[int]", "pd.Series[int]"]:
-    by_user = rows.groupby("user", sort=False)["time"]
-    return by_user.transform("size"), by_user.cumcount(ascending=False)
+def _given(rows: pd.DataFrame, wanted: str) -> pd.DataFrame:
+    """With a role for each row. A user's training rows come first, whatever their times."""
+    rows = rows if wanted == "test" else rows[rows["split"] != "test"]
+    role = np.select([rows["split"] == "train", rows["split"] == wanted], [_TRAIN, _TARGET], _ASIDE)
+    order = np.lexsort((role, pd.factorize(rows["user"])[0]))
+    return rows.assign(role=role).iloc[order].reset_index(drop=True)
+
+
+def _last_out(rows: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+    def last() -> NDArray[np.bool_]:
+        by_user = rows.groupby("user", sort=False)["time"]
+        enough = by_user.transform("size") >= settings.warmup_rounds + 2
+        return (enough & (by_user.cumcount(ascending=False) == 0)).to_numpy()
+
+    if settings.split == "dev":
+        tested = (rows["split"] == "test").to_numpy() if "split" in rows else last()
+        rows = rows[~tested].reset_index(drop=True)
+    return rows.assign(role=np.where(last(), _TARGET, _TRAIN).astype(np.int8))
+
+
+def _count(rows: pd.DataFrame, counted: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """For each row, how many of its user's rows are counted."""
+    users = pd.factorize(rows["user"])[0]
+    return np.bincount(users[counted], minlength=users.max(initial=0) + 1)[users]

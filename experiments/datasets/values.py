@@ -131,6 +131,13 @@ def numbers(column: "pd.Series[Any]") -> Numbers:
     return np.asarray(found.astype(float), np.float64)[codes]
 
 
+def signed_numbers(column: "pd.Series[Any]") -> Numbers:
+    """Also with negatives as accountants write them: `(3)` and `3-`."""
+    if pd.api.types.is_numeric_dtype(column.dtype):
+        return numbers(column)
+    return numbers(texts(column).str.replace(r"^\((.+)\)$|^(.+)-$", r"-\1\2", regex=True))
+
+
 def prose(value: Any, place: str) -> str:
     """One line of plain text from a cell, which may be a list or a list's spelling."""
     if isinstance(value, str) and "[" not in value:

@@ -41,8 +41,11 @@ class ClosedLoop(Environment):
 
     def fit_choices(self, world: World) -> None:
         """From the graph before warm-up, so that it is the same whatever the recommender."""
+        warmups = self._settings.warmup_rounds
         self._last_known = {
-            user: held[-2].time if held[1:] else [*world.interactions(user).values()][-1]["time"]
+            user: held[warmups - 1].time
+            if warmups
+            else [*world.interactions(user).values()][-1]["time"]
             for user, held in self.split.held_out.items()
         }
         self.choices = ChoiceModel(world, list(self.unranked(1)) if self.test_round > 1 else [])
@@ -55,6 +58,9 @@ class ClosedLoop(Environment):
             favourite = candidates[int(self.choices.utilities(user, candidates).argmax())]
             hits += favourite == self.target(user, self.test_round)
         return hits / len(self.split.evaluable)
+
+    def test_turns(self) -> list[tuple[Address, ...]]:
+        return [tuple(self.users)]
 
     def case(self, user: Address, round: int) -> Case:
         if round < self.test_round:

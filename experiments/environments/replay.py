@@ -8,7 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from harp.experiments.config.settings import Settings
 from harp.experiments.datasets.dataset import Dataset, User
+from harp.experiments.datasets.reading import counted
 from harp.experiments.datasets.split import Split
+from harp.experiments.environments.given_lists import Question, questions_in_lists
 from harp.graph.world import GraphWorld
 from harp.protocols import (
     Address,
@@ -24,41 +26,58 @@ from harp.protocols import (
     keyed_hash,
     keyed_random,
 )
-from harp.protocols.errors import unknown
 from harp.protocols.results import Standing
 
 _NOBODY = User()
 
 
 class Environment:
-    """Leave-last-out. Rounds 1 to T are the warm-up, and round T + 1 is the test."""
+    """Rounds 1 to T are the warm-up. The test takes a round for each ranking asked of a user."""
 
     def __init__(self, dataset: Dataset, settings: Settings) -> None:
         self.dataset = dataset
         self.split = Split(dataset, settings)
         self.test_round = settings.warmup_rounds + 1
+        """The first."""
+        self.warnings: list[str] = []
         self._settings = settings
         self._cumulative = list(itertools.accumulate(self.split.popularity))
-        if settings.negatives == "shipped":
-            unlisted = [user for user in self.split.evaluable if not self._has_shipped_case(user)]
-            self.split.exclude(
-                unlisted, f"has no shipped list that holds its {settings.split} target"
-            )
-        self.users = self._choose_users()
+        self._listed = self._given_lists() if settings.negatives == "shipped" else {}
+        self.tested = self._choose_users()
+        self.users = self.split.warming if settings.users is None else self.tested
         """Those who take turns."""
+        if self.split.dated:
+            self._warn_of_new_items()
+
+    def tests(self, user: Address) -> list[Address]:
+        return [each.item for each in self.split.held_out[user][self.test_round - 1 :]]
+
+    def rankings(self, user: Address) -> int:
+        """How many the test asks of a user."""
+        if self._listed:
+            return len(self._listed[user])
+        return 1 if self._settings.negatives == "all" else len(self.tests(user))
+
+    def test_turns(self) -> list[tuple[Address, ...]]:
+        """Those who rank something in each round of the test."""
+        rounds: dict[int, list[Address]] = {}
+        for user in self.tested:
+            for at in range(self.rankings(user)):
+                rounds.setdefault(at, []).append(user)
+        return list(map(tuple, rounds.values()))
 
     def case(self, user: Address, round: int) -> Case:
         """It depends on the seed, the user and the round alone."""
-        if round == self.test_round and self._settings.negatives == "all":
+        if round >= self.test_round and self._settings.negatives == "all":
             return Case(candidates=())
         return self.drawn_case(user, round)
 
     def drawn_case(self, user: Address, round: int) -> Case:
-        final = round == self.test_round
-        if final and self._settings.negatives == "shipped":
-            items = list(map(Address.item, dict.fromkeys(self._about(user).candidates)))
+        final = round >= self.test_round
+        if final and self._listed:
+            items = list(self._listed[user][round - self.test_round].items)
         else:
-            items = [self._held(user, round).item, *self._negatives(user, round)]
+            items = [self.target(user, round), *self._negatives(user, round)]
         seed, key = self._settings.seed, self._key(user, round)
         items.sort(key=lambda item: keyed_hash(seed, "shuffle", *key, item))
         return Case(candidates=tuple(items), final=final)
@@ -80,20 +99,48 @@ class Environment:
         return Outcome(target=held.item, rank=rank, rating=held.rating, review=held.review)
 
     def target(self, user: Address, round: int) -> Address:
-        return self._held(user, round).item
+        return self.targets(user, round)[0]
 
-    def standing(self, user: Address, world: GraphWorld) -> Standing:
-        """The test target's place in the whole catalogue, at random and by popularity."""
-        count, counts = world.count(self.target(user, self.test_round)), world.derived(self._counts)
-        own = [world.count(item) for item in world.interactions(user)]
-        above = len(counts) - bisect(counts, count) - sum(each > count for each in own)
-        level = bisect(counts, count) - bisect_left(counts, count) - own.count(count)
+    def targets(self, user: Address, round: int) -> list[Address]:
+        """Several share a ranking of the whole catalogue, or of a given list that holds them."""
+        if round >= self.test_round and self._listed:
+            places = self._listed[user][round - self.test_round].targets
+            return [self._held(user, self.test_round + at).item for at in places]
+        if round >= self.test_round and self._settings.negatives == "all":
+            return self.tests(user)
+        return [self._held(user, round).item]
+
+    def standings(self, user: Address, world: GraphWorld) -> list[Standing]:
+        """The test targets' places in the whole catalogue, at random and by popularity."""
+        counts, own = world.derived(self._counts), list(map(world.count, world.interactions(user)))
+        theirs = list(map(world.count, self.tests(user)))
+        # Under a date, the catalogue lacks the targets that nobody has yet.
+        new = theirs.count(0) if self.split.dated else 0
         draw = keyed_random(self._settings.seed, "standing", user).random
-        return Standing(
-            count=count,
-            random=1 + int(draw() * (len(counts) - len(own))),
-            popularity=1 + above + int(draw() * level),
-        )
+        taken: tuple[set[int], set[int]] = set(), set()
+
+        def free(above: int, level: int, places: set[int]) -> int:
+            while (place := 1 + above + int(draw() * level)) in places:
+                pass
+            places.add(place)
+            return place
+
+        found = []
+        for count in theirs:
+            above = len(counts) - bisect(counts, count) - sum(each > count for each in own)
+            level = bisect(counts, count) - bisect_left(counts, count) - own.count(count)
+            level = max(level + new * (count == 0), theirs.count(count))
+            random = free(0, max(len(counts) + new - len(own), len(theirs)), taken[0])
+            popularity = free(above, level, taken[1])
+            found.append(Standing(count=count, random=random, popularity=popularity))
+        return found
+
+    def offerable(self) -> int:
+        """How many items a ranking could hold."""
+        items = set(self.split.pool)
+        for user in self.split.evaluable if self._settings.negatives != "all" else ():
+            items.update(self.tests(user), *(each.items for each in self._listed.get(user, ())))
+        return len(items)
 
     def edges(self, round: int, results: Sequence[Result]) -> Iterable[Interaction]:
         """What joins the graph when a round ends: everyone's, so that a subset keeps the graph."""
@@ -101,7 +148,7 @@ class Environment:
 
     def unranked(self, round: int) -> Iterator[WarmupRecord]:
         """A warm-up round's cases for all who can be evaluated, where nobody ranks them."""
-        for user in self.split.evaluable:
+        for user in self.split.warming:
             candidates, target = self.case(user, round).candidates, self.target(user, round)
             yield WarmupRecord(
                 user=user, round=round, candidates=candidates, pick=None, target=target
@@ -113,9 +160,11 @@ class Environment:
             return self.split.catalogue
         met: set[Address] = set()
         for user in self.users:
-            met.update(self.split.touched[user][:-1])
-            for round in range(1, self.test_round + 1):
+            met.update(self.split.touched[user][: self.split.trained[user]])
+            for round in range(1, self.test_round):
                 met.update(self.case(user, round).candidates)
+        for round, users in enumerate(self.test_turns(), self.test_round):
+            met.update(item for user in users for item in self.case(user, round).candidates)
         return sorted(met)
 
     def _counts(self, world: World) -> list[int]:
@@ -127,13 +176,18 @@ class Environment:
     def _held(self, user: Address, round: int) -> Interaction:
         return self.split.held_out[user][round - 1]
 
-    def _key(self, user: Address, round: int) -> tuple[str, str, int]:
+    def _key(self, user: Address, round: int) -> tuple[str, str, int | str]:
+        if self.split.dated and round >= self.test_round:
+            return self._settings.split, user, self.target(user, round)  # not when it came
         # Counted from the end, so that more warm-up rounds leave the test cases as they were.
         return self._settings.split, user, self.test_round - round
 
     def _negatives(self, user: Address, round: int) -> list[Address]:
         draw = keyed_random(self._settings.seed, "negatives", *self._key(user, round)).random
-        catalogue, taken = self.split.catalogue, set(self.split.touched[user])
+        catalogue, touched = self.split.pool, self.split.touched[user]
+        # Before a date, even avoiding a later item would tell of it.
+        early = self.split.dated and round < self.test_round
+        taken = set(touched[: self.split.trained[user]] if early else touched)
         negatives: list[Address] = []
         while len(negatives) < self._settings.candidates - 1:
             if self._settings.negatives == "popularity":
@@ -171,11 +225,35 @@ class Environment:
         user = Address.user(user_id)
         if cause := self.split.unevaluable.get(user):
             raise InputError(f"User {user_id!r} {cause}, so cannot be evaluated. Leave it out.")
-        if cause := self.dataset.removed_users.get(user_id):
-            raise InputError(f"User {user_id!r} was filtered out of the data: {cause}.")
         if user not in self.split.touched:
-            raise unknown("user", user_id, (each.id for each in self.split.evaluable))
+            raise self.dataset.unknown_user(user_id, (each.id for each in self.split.evaluable))
         return user
 
-    def _has_shipped_case(self, user: Address) -> bool:
-        return self.target(user, self.test_round).id in self._about(user).candidates
+    def _given_lists(self) -> dict[Address, list[Question]]:
+        tests = {user: self.tests(user) for user in self.split.evaluable}
+        found, which = questions_in_lists(self.dataset, tests), self._settings.split
+        asked = {(u, at) for u, each in found.items() for one in each for at in one.targets}
+        lost = [
+            (user, item)
+            for user, items in tests.items()
+            for at, item in enumerate(items)
+            if (user, at) not in asked
+        ]
+        if lost:
+            self.warnings.append(
+                f"Skipped, for want of a candidate list that holds the target and a negative: "
+                f"{counted(len(lost), f'{which} case')}, such as item {lost[0][1].id!r} of user "
+                f"{lost[0][0].id!r}."
+            )
+        unlisted = [user for user in tests if user not in found]
+        self.split.exclude(unlisted, f"has no shipped list that holds its {which} target")
+        return found
+
+    def _warn_of_new_items(self) -> None:
+        old = set(self.split.catalogue)
+        targets = [item for user in self.tested for item in self.tests(user)]
+        if new := sum(item not in old for item in targets):
+            self.warnings.append(
+                f"In {new:,} of {len(targets):,} cases, nobody had the target before the date. "
+                "Negatives are drawn, and items retrieved, only from those that somebody had."
+            )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from statistics import fmean
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -9,27 +10,29 @@ from matplotlib.figure import Figure
 from harp.experiments.report import drawing
 from harp.experiments.report.entries import Group
 from harp.experiments.report.parts import Cell, Number, Plot, ReportTable, Section, count, plain
-from harp.experiments.results.analysis.compare import difference
+from harp.experiments.results.analysis.compare import difference, shared_measures
 from harp.experiments.results.analysis.published import published_for
-from harp.experiments.results.statistics.metrics import METRICS, metric_name
+from harp.experiments.results.statistics.metrics import METRICS, interval, metric_name
 from harp.experiments.results.statistics.significance import above_rate, holm, stars
 
 
 def main_table(group: Group) -> Iterator[Section]:
     first, *others = entries = group.entries
-    ranks = [[result.rank for result in entry.results] for entry in entries]
+    measures = shared_measures(*(entry.run for entry in entries))
+    rankings = [list(measures.rankings(entry.results)) for entry in entries]
     rows: list[list[Cell]] = [[entry.label] for entry in entries]
-    metrics = list(first.summary.metrics)
+    metrics = measures.metrics
     for metric in metrics:
-        ps = holm([difference(metric, ranks[0], theirs).p for theirs in ranks[1:]])
-        top = max(entry.summary.metrics[metric] for entry in entries)
-        for row, entry, p in zip(rows, entries, [1.0, *ps], strict=True):
-            score = entry.score(metric)
+        values = [measures.by_user(metric, each) for each in rankings]
+        ps = holm([difference(metric, values[0], theirs).p for theirs in values[1:]])
+        top = max(map(fmean, values))
+        for row, theirs, p in zip(rows, values, [1.0, *ps], strict=True):
+            score = Number(fmean(theirs), interval=interval(metric, theirs))
             row.append(replace(score, marks=stars(p), best=bool(others) and score.value == top))
     for name, scores in first.summary.references.items():
         if not group.rung(name):
-            cells = (Number(scores.metrics[m], interval=scores.intervals[m]) for m in metrics)
-            rows.append([f"{name} (reference)", *cells])
+            cells = {m: Number(v, interval=scores.intervals[m]) for m, v in scores.metrics.items()}
+            rows.append([f"{name} (reference)", *(cells.get(m, "") for m in metrics)])
     caption = f"{group.source} Brackets are 95% intervals."
     if others:
         caption += (

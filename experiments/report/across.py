@@ -6,7 +6,7 @@ from harp.experiments.report import drawing
 from harp.experiments.report.entries import Contents, ReportedRun, differing
 from harp.experiments.report.parts import Cell, Number, Plot, ReportTable, Section, count
 from harp.experiments.results.analysis.differences import shown
-from harp.experiments.results.statistics.metrics import METRICS, metric_name
+from harp.experiments.results.statistics.metrics import metric_name
 from harp.experiments.studies.findings import mean_and_spread
 from harp.experiments.studies.study import REPEATING
 
@@ -41,16 +41,18 @@ def overview(contents: Contents) -> Iterator[Section]:
 def repeats(contents: Contents) -> Iterator[Section]:
     repeated = [entries for entries in contents.repeats if len(entries) > 1]
     firsts, rows = [entries[0] for entries in repeated], list[list[Cell]]()
+    metrics = [m for first in firsts[:1] for m in first.summary.metrics]
+    metrics = [m for m in metrics if all(m in first.summary.metrics for first in firsts)]
     for entries in repeated:
         mean, spread = mean_and_spread([entry.run for entry in entries])
-        scores = (Number(mean[metric], spread=spread[metric]) for metric in METRICS)
+        scores = (Number(mean[metric], spread=spread[metric]) for metric in metrics)
         rows.append([_name(firsts, entries[0]), count(len(entries)), *scores])
     if rows:
         caption = (
             "Mean and standard deviation over seeds and replicates. The sections on one set of "
             "cases show the first run of each."
         )
-        headers = ["Method", "Runs", *map(metric_name, METRICS)]
+        headers = ["Method", "Runs", *map(metric_name, metrics)]
         yield Section("Seeds and replicates", [ReportTable("repeats", caption, headers, rows)])
 
 

@@ -15,7 +15,7 @@ from harp.experiments.studies.study import REPEATING, short
 
 LONGEST_LABEL = 48
 WEIGHTS = "understand.gate.weights"
-_OF_CASES = ("dataset", "users", "split", "candidates", "negatives", *REPEATING)
+_OF_CASES = ("dataset", "users", "split", "candidates", "negatives", "metrics", *REPEATING)
 
 
 class ReportedRun:
@@ -58,6 +58,11 @@ class Group:
 
     def rung(self, preset: str) -> ReportedRun | None:
         return next((entry for entry in self.entries if entry.summary.preset == preset), None)
+
+    @property
+    def one_case_each(self) -> bool:
+        """What the paper's own analyses assume."""
+        return self.entries[0].summary.cases == self.entries[0].summary.users
 
     @property
     def source(self) -> str:
@@ -127,8 +132,9 @@ def _label(entries: Sequence[ReportedRun], given: Mapping[Run, str]) -> None:
 
 def _title(entry: ReportedRun) -> str:
     summary, settings = entry.summary, entry.settings
-    among = f"{len(entry.results[0].candidates):,} candidates, {summary.negatives} negatives"
+    sizes = sorted({len(result.candidates) for result in entry.results})
+    size = " to ".join(dict.fromkeys(f"{each:,}" for each in (sizes[0], sizes[-1])))
+    among = f"{size} candidates, {summary.negatives} negatives"
     if summary.negatives == "all":
         among = "the whole catalogue"
-    cases = f"{summary.users:,} {summary.split} cases"
-    return f"{summary.dataset}: {cases}, {among}, seed {settings['seed']}"
+    return f"{summary.dataset}: {summary.describe_cases()}, {among}, seed {settings['seed']}"

@@ -137,7 +137,7 @@ def _lacks(entry: ReportedRun) -> list[str]:
 def _ranks(group: Group, *presets: str) -> list[list[int]]:
     """Empty unless the group has every one of these rungs."""
     found = [analysis.ranks(entry.results) for entry in map(group.rung, presets) if entry]
-    return found if len(found) == len(presets) else []
+    return found if len(found) == len(presets) and group.one_case_each else []
 
 
 def _steps(
@@ -155,8 +155,9 @@ def _steps(
             steps, found, holm([e.p for e in found]), strict=True
         )
     ]
+    test = "McNemar's exact test" if group.one_case_each else "Paired tests, by user,"
     caption = (
-        f"{group.source} McNemar's exact test of Hit@1. Detectable: the smallest gain that these "
+        f"{group.source} {test} of Hit@1. Detectable: the smallest gain that these "
         "users would show 4 times in 5."
     )
     headers = ["Step", "Gain in Hit@1", "Repaired", "Broken", "p", "p (Holm)", "Detectable"]

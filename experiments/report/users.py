@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from statistics import fmean
 
 from harp.experiments.report import drawing
 from harp.experiments.report.entries import Group, ReportedRun
 from harp.experiments.report.parts import Cell, Number, Plot, ReportTable, Section, count
 from harp.experiments.results.analysis import slices
 from harp.experiments.results.analysis.misses import CAUSES, MEANINGS, misses
-from harp.experiments.results.statistics.metrics import wilson
+from harp.experiments.results.statistics.metrics import Measures, interval
 
 EXAMPLES = 3
 
@@ -27,7 +28,7 @@ def by_slice(group: Group) -> Iterator[Section]:
         rates = {e.label: {band: _rate(e, at) for band, at in cut.items()} for e in entries}
         drawing.lines(axes, list(cut), dict(list(rates.items())[-len(drawing.COLOURS) :]))
         axes.set(xlabel=heading, ylabel="Hit@1")
-        rows: list[list[Cell]] = [["Users", *(count(len(at)) for at in cut.values())]]
+        rows: list[list[Cell]] = [["Cases", *(count(len(at)) for at in cut.values())]]
         rows += [
             [k, *(Number(v, interval=i) for v, i in each.values())] for k, each in rates.items()
         ]
@@ -38,13 +39,15 @@ def by_slice(group: Group) -> Iterator[Section]:
 
 
 def by_profile(group: Group) -> Iterator[Section]:
+    if not group.one_case_each:
+        return
     first, last = group.entries[0], group.entries[-1]
     profiles, tables = slices.user_profiles(last.run, last.results), []
     if clusters := slices.by_phrases(profiles):
         rows: list[list[Cell]] = [
-            [name, count(len(at)), Number(rate, interval=interval)]
+            [name, count(len(at)), Number(rate, interval=bounds)]
             for name, at in clusters.items()
-            for rate, interval in [_rate(last, at)]
+            for rate, bounds in [_rate(last, at)]
         ]
         caption = f"Hit@1 of {last.label} by cluster of interests, named by its commonest phrases."
         tables.append(ReportTable("clusters", caption, ["Cluster", "Users", "Hit@1"], rows))
@@ -61,7 +64,8 @@ def by_profile(group: Group) -> Iterator[Section]:
 
 def miss_causes(group: Group) -> Iterator[Section]:
     last, dialogue = group.entries[-1], group.rung("dialogue")
-    if not (causes := misses(last.run, dialogue.run if dialogue else None)):
+    causes = misses(last.run, dialogue.run if dialogue else None) if group.one_case_each else {}
+    if not causes:
         return
     counts = Counter(causes.values())
     rows: list[list[Cell]] = [
@@ -98,5 +102,6 @@ def miss_causes(group: Group) -> Iterator[Section]:
 
 
 def _rate(entry: ReportedRun, positions: Sequence[int]) -> drawing.Point:
-    hits = sum(entry.results[at].rank == 1 for at in positions)
-    return hits / len(positions), wilson(hits, len(positions))
+    measures = Measures()
+    hits = measures.by_user("hit@1", [*measures.rankings(entry.results[at] for at in positions)])
+    return fmean(hits), interval("hit@1", hits)

@@ -134,6 +134,12 @@ class Run:
         with self.opened() as (store, record):
             return Dataset.from_parts(store.datasets.parts(record.dataset))
 
+    def known(self, *, before_warmup: bool = False) -> "pd.DataFrame":
+        """The interactions that were known at test time, by user and oldest first."""
+        from harp.experiments.datasets.split import Split
+
+        return Split(self.dataset(), self.settings).known_rows(before_warmup=before_warmup)
+
     def command(self, verb: str, *words: str) -> str:
         """A `harp` command about this run, ready to paste."""
         place = [] if str(self.store) == DEFAULT_STORE else ["--store", str(self.store)]

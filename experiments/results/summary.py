@@ -1,14 +1,24 @@
 """A run in figures."""
 
 from collections import Counter
+from dataclasses import replace
+from itertools import groupby
 
 from pydantic import Field
 
 from harp.agents.minds.chat.names import parse_model
+from harp.experiments.config.metrics import label
 from harp.experiments.config.settings import Settings
 from harp.experiments.environments.measures import is_of_a_round
 from harp.experiments.results.failures import by_kind
-from harp.experiments.results.statistics.metrics import Scores, metrics_for, score
+from harp.experiments.results.statistics.metrics import (
+    Measures,
+    Method,
+    Ranked,
+    Scores,
+    for_references,
+    metrics_for,
+)
 from harp.protocols import Frozen
 from harp.store import Store
 from harp.store.runs import RunRecord, Status
@@ -27,6 +37,13 @@ class Facts(Frozen):
     skipped: dict[str, int]
     versions: dict[str, str]
     fingerprints: dict[str, str]
+    warnings: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    own_split: bool = False
+    """Whether the data's own split, or a date, chose the test items."""
+    items: int = 0
+    """How many a ranking could hold."""
+    known_users: int = 0
 
 
 class CallCounts(Frozen):
@@ -56,7 +73,9 @@ class Summary(Frozen):
     instruction: str
     """Where agents saw instructions, and what those were made from if the data had none."""
     users: int
-    """Test cases so far, failed ones included. In a closed loop, the users."""
+    """Those tested so far, failed ones included. In a closed loop, all who take part."""
+    cases: int = Field(default_factory=lambda given: given.get("users", 0))
+    """One for each of their test items."""
     failed: int
     """Test cases, or a closed loop's slates, that got no ranking."""
     unevaluable: int
@@ -77,6 +96,14 @@ class Summary(Frozen):
     """In a closed loop, the state of the population after each round."""
     causes: dict[str, int] = Field(default_factory=dict)
     """The requests of `failures`, by cause."""
+    warnings: tuple[str, ...] = ()
+    """What may mean that the data was misread, and cases that were skipped."""
+    notes: tuple[str, ...] = ()
+    """The rest of what reading the data assumed or left out."""
+
+    def describe_cases(self) -> str:
+        whose = "" if self.cases == self.users else f" of {self.users:,} users"
+        return f"{self.cases:,} {self.split} cases{whose}"
 
 
 def describe_mind(settings: Settings) -> str:
@@ -89,25 +116,42 @@ def describe_mind(settings: Settings) -> str:
     return f"{settings.model}{others}" + ("" if is_native else f" at {settings.url}")
 
 
+def measures_of(settings: Settings, facts: Facts) -> Measures:
+    usual = metrics_for(whole_catalogue=settings.negatives == "all")
+    metrics = tuple(dict.fromkeys([*usual, *map(label, settings.metrics)]))
+    return Measures(metrics, facts.items, facts.known_users)
+
+
+def first_test(record: RunRecord) -> int:
+    """The phase at which the test begins; in a closed loop, the last."""
+    names = [phase.name for phase in record.phases]
+    return names.index("test") if "test" in names else len(names) - 1
+
+
 def summarise(store: Store, record: RunRecord) -> Summary:
     """Of the whole run, or of as much as has been played."""
     if record.summary:
         return Summary.model_validate(record.summary)
     settings, facts = Settings.model_validate(record.settings), Facts.model_validate(record.facts)
     log = store.log(record.id)
-    cases = [(r.rank, r.random_rank, r.popularity_rank, r.failure) for r in log.results(final=True)]
-    failures = [failure for *_, failure in cases]
+    measures = measures_of(settings, facts)
+    plain = replace(measures, metrics=for_references(measures.metrics, settings.negatives == "all"))
+    rankings: dict[Method, list[Ranked]] = {"own": [], "random": [], "popularity": []}
+    failures = []
+    for _, group in groupby(log.results(final=True), lambda result: result.user):
+        cases = list(group)
+        failures += [case.failure for case in cases]
+        for by, found in rankings.items():
+            found += measures.rankings(cases, by)
     if settings.loop.rounds:
         failures = [r.failure for r in log.results() if r.round > settings.warmup_rounds]
-    metrics = metrics_for(whole_catalogue=settings.negatives == "all")
-    own = score([rank for rank, *_ in cases], metrics)
-    random = score([rank for _, rank, _, _ in cases], metrics)
-    popularity = score([rank for _, _, rank, _ in cases], metrics)
+    own = measures.score(rankings["own"])
     overall: Counter[str] = Counter()
     at_test: Counter[str] = Counter()
+    tested_from = first_test(record)
     for phase, counts in log.tallies():
         overall.update(counts)
-        if phase == len(record.phases) - 1:
+        if phase >= tested_from:
             at_test.update(counts)
     spent = store.calls.spending(record.id)
     instruction = settings.instruction_shown if facts.has_instructions else "none"
@@ -122,12 +166,13 @@ def summarise(store: Store, record: RunRecord) -> Summary:
         negatives=settings.negatives,
         mind=describe_mind(settings),
         instruction=instruction,
-        users=facts.users if settings.loop.rounds else len(cases),
+        users=facts.users if settings.loop.rounds else len({each.user for each in rankings["own"]}),
+        cases=facts.users if settings.loop.rounds else len(failures),
         failed=sum(map(bool, failures)),
         unevaluable=facts.unevaluable,
         metrics=own.metrics,
         intervals=own.intervals,
-        references={"random": random, "popularity": popularity},
+        references={by: plain.score(found) for by, found in rankings.items() if by != "own"},
         calls=CallCounts(
             made=spent.calls,
             cached=max(0, overall["answered"] - spent.usable),
@@ -144,6 +189,8 @@ def summarise(store: Store, record: RunRecord) -> Summary:
         critic=_under("critic:", overall),
         rounds=tuple(filter(is_of_a_round, log.artifact_summaries().values())),
         seconds=round(record.seconds, 2),
+        warnings=facts.warnings,
+        notes=facts.notes,
     )
 
 

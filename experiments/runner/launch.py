@@ -64,6 +64,11 @@ def register(store: Store, population: Population, name: str | None, stem: str =
         unevaluable=len(environment.split.unevaluable),
         skipped=about.skipped,
         versions=versions,
+        warnings=(*about.warnings, *environment.warnings),
+        notes=tuple(each for each in about.remarks() if each not in about.warnings),
+        own_split="split" in dataset.interactions,
+        items=environment.offerable(),
+        known_users=sum(map(bool, environment.split.trained.values())),
         fingerprints=fingerprints(settings),
     )
     phases = [

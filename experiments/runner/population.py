@@ -1,6 +1,7 @@
 """A population in memory: it plays turns and passes barriers, and knows nothing of a store."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import repeat
 from math import ceil
@@ -10,6 +11,7 @@ from harp.agents.conversation import Conversation, Snapshot
 from harp.agents.domains import load_domain
 from harp.agents.pipeline import Pipeline
 from harp.agents.turn_graph import play
+from harp.experiments.config.metrics import measure, own_metrics
 from harp.experiments.config.settings import Settings
 from harp.experiments.config.slots import make_pipeline
 from harp.experiments.environments.replay import Environment
@@ -30,6 +32,7 @@ from harp.protocols import (
     WarmupRecord,
     keyed_hash,
 )
+from harp.protocols.results import Standing
 from harp.store.packing import Packer
 
 COHORT = 32
@@ -43,6 +46,7 @@ class Population:
         self.settings = settings
         self.pipeline = make_pipeline(settings)
         self.phases = self._plan()
+        self._own_metrics = own_metrics(settings.metrics)
         dataset = environment.dataset
         domain = load_domain(settings.domain or dataset.about.domain, dataset.items.values())
         self.world = GraphWorld(dataset.items, domain, settings.seed)
@@ -126,7 +130,10 @@ class Population:
         self.pipeline, self._snapshot = pipeline, None
 
     def _plan(self) -> list[Phase]:
-        return plan(self.settings, self.pipeline, self.environment.dataset.links is not None)
+        environment = self.environment
+        *phases, test = plan(self.settings, self.pipeline, environment.dataset.links is not None)
+        rounds = enumerate(environment.test_turns(), test.round)
+        return [*phases, *(replace(test, round=round, only=users) for round, users in rounds)]
 
     def _pack(self, packer: Packer, talk: Conversation) -> None:
         counts: dict[str, float] = {**tally(talk)}
@@ -143,22 +150,30 @@ class Population:
         placings = talk.ranking.placings if talk.ranking else ()
         signals = {placing.item: placing.signals for placing in placings if placing.signals}
         revealed = talk.outcome.target.id if isinstance(talk.outcome, Outcome) else ""
-        whole_catalogue = case.final and not case.candidates
+        targets = (
+            [t.id for t in self.environment.targets(user, round)] if case.final else [revealed]
+        )
+        standings: Sequence[Standing | None] = [None] * len(targets)
+        if case.final and not case.candidates:
+            standings = self.environment.standings(user, world)
+        ranking = tuple(placing.item.id for placing in placings)
         return Result(
             user=user.id,
             round=round,
             final=case.final,
-            target=self.environment.target(user, round).id if case.final else revealed,
+            target=targets[0],
             candidates=tuple(item.id for item in candidates),
             counts=tuple(map(world.count, candidates)),
-            ranking=tuple(placing.item.id for placing in placings),
+            ranking=ranking,
             scores=tuple(placing.score for placing in placings),
             failure="" if talk.ranking else talk.failure or "agents.user: It gave no ranking.",
             history=tuple(item.id for item in world.interactions(user)) if case.final else (),
             instruction=talk.instruction,
             signals=tuple(signals.get(item, {}) for item in candidates) if signals else (),
             packed_heard=barrier.heard_in(talk) if round < self.environment.test_round else "",
-            standing=self.environment.standing(user, world) if whole_catalogue else None,
+            standing=standings[0],
+            others=tuple(zip(targets[1:], standings[1:], strict=True)),
+            measured=measure(self._own_metrics, ranking, targets) if case.final else {},
         )
 
     def _is_traced(self, agent: Address) -> bool:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from harp.experiments.results.analysis.cases import cases_key
 from harp.experiments.results.analysis.compare import difference
 from harp.experiments.results.statistics import significance
+from harp.experiments.results.statistics.metrics import Measures
 from harp.experiments.results.stored_run import Run
 from harp.experiments.studies.study import Arm, Study
 from harp.protocols import Frozen
@@ -126,12 +127,15 @@ def _paired(before: Sequence[Run], after: Sequence[Run]) -> tuple[float | None, 
     pairs = [(a.results(), b.results()) for a, b in zip(before, after, strict=False)]
     if len(before) != len(after) or any(cases_key(a) != cases_key(b) for a, b in pairs):
         return None, None
+    measures = Measures()
+    hits = [[measures.by_user("hit@1", [*measures.rankings(r)]) for r in pair] for pair in pairs]
     if len(pairs) == 1:
-        found = difference("hit@1", *([result.rank for result in each] for each in pairs[0]))
+        found = difference("hit@1", *hits[0])
         return found.difference, found.p
     # Repeats ask the same users again, so the unit that is resampled is the user, not the case.
-    gaps: defaultdict[str, list[int]] = defaultdict(list)
-    for old, new in (pair for a, b in pairs for pair in zip(a, b, strict=True)):
-        gaps[old.user].append((new.rank == 1) - (old.rank == 1))
+    gaps: defaultdict[str, list[float]] = defaultdict(list)
+    for (results, _), figures in zip(pairs, hits, strict=True):
+        for user, old, new in zip(dict.fromkeys(r.user for r in results), *figures, strict=True):
+            gaps[user].append(new - old)
     gain = statistics.fmean(gap for each in gaps.values() for gap in each)
     return gain, significance.paired_bootstrap([sum(each) for each in gaps.values()]).p

@@ -13,6 +13,7 @@ from harp.experiments.api import run as running
 from harp.experiments.config.settings import Budget, Settings
 from harp.experiments.datasets.dataset import Dataset
 from harp.experiments.datasets.loading import load_dataset
+from harp.experiments.environments.given_lists import suited
 from harp.experiments.gateway.minds import check_mind
 from harp.experiments.results.stored_run import Run, list_runs
 from harp.experiments.runner.estimate import Estimate, rehearse
@@ -61,6 +62,7 @@ class Plan:
             if (key := f"{settings.seed} {settings.data!r}") not in loaded:
                 dataset = load_dataset(data, settings.data, settings.seed)
                 loaded[key] = distinct.setdefault(dataset.digest, dataset)
+            settings = _protocol(study, suited(settings, loaded[key]), loaded[key])
             _check(arm, settings, loaded[key])
             self._steps.append(
                 _Step(arm, settings, loaded[key], reuse.identity(loaded[key], settings))
@@ -145,6 +147,13 @@ class Plan:
         return (
             f"{cause} {done} of {len(self._steps)} runs are done. Repeat the command to carry on."
         )
+
+
+def _protocol(study: Study, settings: Settings, dataset: Dataset) -> Settings:
+    """On its own benchmarks, the paper's figures come from negatives among all listed items."""
+    if study.paper and dataset.about.benchmark and "negatives" not in settings.model_fields_set:
+        return settings.model_copy(update={"negatives": "listed"})
+    return settings
 
 
 def _check(arm: Arm, settings: Settings, dataset: Dataset) -> None:

@@ -6,8 +6,9 @@ from importlib.metadata import version
 from pathlib import Path
 
 from harp.experiments.api.run import CHANGEABLE_ON_RESUME
+from harp.experiments.config.registry import is_held
 from harp.experiments.config.settings import Settings
-from harp.experiments.config.slots import fingerprints, slots_of
+from harp.experiments.config.slots import fingerprints, named_code
 from harp.experiments.datasets.dataset import Dataset
 from harp.experiments.results.analysis.differences import flat
 from harp.experiments.results.stored_run import Run, list_runs
@@ -22,11 +23,10 @@ def identity(dataset: Dataset, settings: Settings) -> str:
 
 def is_traceable(settings: Settings) -> bool:
     """Whether all outside code is in files. A notebook's class can change and leave no sign."""
-    names = {slot: str(settings.choice(slot)["use"]) for slot in slots_of(settings)}
     hashed = fingerprints(settings)
     return all(
-        slot in hashed or ":" not in name or name.startswith("harp.")
-        for slot, name in (names | {"mind": settings.mind}).items()
+        (key in hashed or ":" not in name or name.startswith("harp.")) and not is_held(name)
+        for key, (name, _) in named_code(settings).items()
     )
 
 

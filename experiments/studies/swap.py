@@ -64,7 +64,7 @@ def _changed(run: Run, changes: Mapping[str, Any]) -> Settings:
             f"A swap keeps the cases, and {moved[0]} decides them. Vary it with `harp sweep`."
         )
     if after.warmup_rounds != before.warmup_rounds:
-        users = [user.id for user in Environment(run.dataset(), after).users]
+        users = [user.id for user in Environment(run.dataset(), after).tested]
         if set(users) != {result.user for result in results}:
             raise InputError(
                 "A swap keeps the cases, and this many warm-up rounds changes who can be "

@@ -92,3 +92,13 @@ def test_a_gate_learns_beside_the_ranker(movies):
     assert set(of_gate["weights"]) == {"item", "item base", "user base"}
     assert of_gate["learned by"] == "understand.gate"
     assert of_ranker and "learned by" not in of_ranker
+
+
+@pytest.mark.filterwarnings("ignore:OpenBLAS")
+def test_a_library_s_model_runs_alone_and_as_a_signal(movies, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["own_recommender.py", str(movies)])
+    made = runpy.run_path(str(EXAMPLES / "own_recommender.py"), run_name="__main__")
+    summary = made["als"].summary
+    assert summary.metrics["mrr"] > summary.references["random"].intervals["mrr"][1]
+    assert "recommender" in made["both"].results()[0].signals[0]
+    assert "Hit@1 goes from" in capsys.readouterr().out

@@ -33,6 +33,7 @@ SIGNALS = {
     "meaning": Signal(2.0, "its meaning is near that of the user's recent items"),
     "request": Signal(15.0, "it fits the request"),
     "request_meaning": Signal(10.0, "its meaning is near the request's"),
+    "recommender": Signal(1.0, "the outside recommender scores it high"),
     "mind": Signal(0.3, "the mind ranks it high"),
 }
 

@@ -49,7 +49,8 @@ def dialect_of(file: File, reading: Reading) -> Dialect | None:
         start = first_lines(file, aside).decode().split("\n", HEADER_WITHIN)[:HEADER_WITHIN]
         for line in start:
             if (found := _IMPRESSION.search(line[-20_000:])) and line.count(found[1]) >= 4:
-                rows = (re.match(rf"\W*\w*\d\W*{re.escape(found[1])}\W*\w", each) for each in start)
+                a_row = re.compile(rf"^\W*\w*\d\W*{re.escape(found[1])}\W*\w|\w-[01] \S+-[01]\b")
+                rows = map(a_row.search, start)
                 return Dialect(found[1], _SHOWN, next((at for at, r in enumerate(rows) if r), 0))
     return None
 

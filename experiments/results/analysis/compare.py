@@ -2,14 +2,18 @@
 
 import statistics
 from collections.abc import Sequence
+from itertools import chain
+from math import inf
 from pathlib import Path
 
+from harp.experiments.config.metrics import depth, is_built_in
 from harp.experiments.results.analysis.cases import aligned
 from harp.experiments.results.analysis.differences import Change, changes
 from harp.experiments.results.statistics import significance
-from harp.experiments.results.statistics.metrics import gain, metrics_for
+from harp.experiments.results.statistics.metrics import Measures, is_rate, metrics_for
 from harp.experiments.results.statistics.significance import ALPHA, p_text
 from harp.experiments.results.stored_run import DEFAULT_STORE, Run, open_run
+from harp.experiments.results.summary import measures_of
 from harp.protocols import Frozen, Result
 
 
@@ -29,7 +33,7 @@ class Comparison(Frozen):
     b: str
     users: int
     only_a: int
-    """Users with a hit at 1 in `a` alone."""
+    """Users with a hit at 1 in `a` alone, or with more of them there."""
     only_b: int
     p: float
     """Of Hit@1, on which the verdict rests."""
@@ -51,7 +55,21 @@ def compare(a: str | Run, b: str | Run, *, store: str | Path = DEFAULT_STORE) ->
     """Paired tests of `b` against `a`. Refuses runs that are unfinished or on different cases."""
     a, b = open_run(a, store), open_run(b, store)
     before, after = aligned(a, b)
-    return compare_results(before, after, (a.name, b.name), changes(a, b))
+    return compare_results(before, after, (a.name, b.name), changes(a, b), shared_measures(a, b))
+
+
+def shared_measures(*runs: Run) -> Measures:
+    """Every built-in metric that any of the runs has, and the functions that all of them have."""
+    theirs = [measures_of(run.settings, run.facts) for run in runs]
+    metrics = dict.fromkeys(metric for each in theirs for metric in each.metrics)
+    reach = min(_reach_of(run) for run in runs)
+    kept = (
+        metric
+        for metric in metrics
+        if all(metric in each.metrics for each in theirs)
+        or (is_built_in(metric) and depth([metric]) <= reach)
+    )
+    return Measures(tuple(kept), max(m.items for m in theirs), max(m.users for m in theirs))
 
 
 def compare_results(
@@ -59,24 +77,29 @@ def compare_results(
     after: Sequence[Result],
     names: tuple[str, str] = ("a", "b"),
     changed: Sequence[Change] = (),
+    measures: Measures | None = None,
 ) -> Comparison:
     """`compare`, for results that are already lined up."""
-    pairs = list(zip(before, after, strict=True))
-    ranks = [a.rank for a in before], [b.rank for b in after]
-    scored = metrics_for(whole_catalogue=before[0].standing is not None)
-    metrics = {metric: difference(metric, *ranks) for metric in scored}
-    broken = tuple(a.user for a, b in pairs if a.rank == 1 != b.rank)
-    repaired = tuple(a.user for a, b in pairs if a.rank != 1 == b.rank)
-    reordered = sum(a.ranking != b.ranking for a, b in pairs)
-    least = significance.detectable(len(pairs), len(broken) + len(repaired))
+    measures = measures or Measures(metrics_for(whole_catalogue=before[0].standing is not None))
+    sides = [list(measures.rankings(results)) for results in (before, after)]
+    values = {m: [measures.by_user(m, side) for side in sides] for m in measures.metrics}
+    metrics = {metric: difference(metric, *each) for metric, each in values.items()}
+    hits = list(zip(dict.fromkeys(r.user for r in before), *values["hit@1"], strict=True))
+    broken = tuple(user for user, a, b in hits if a > b)
+    repaired = tuple(user for user, a, b in hits if a < b)
+    reordered = len({a.user for a, b in zip(before, after, strict=True) if a.ranking != b.ranking})
+    if is_rate("hit@1", chain(*values["hit@1"])):
+        least = significance.detectable(len(hits), len(broken) + len(repaired))
+    else:
+        least = significance.detectable_mean([b - a for _, a, b in hits])
     return Comparison(
         a=names[0],
         b=names[1],
-        users=len(pairs),
+        users=len(hits),
         only_a=len(broken),
         only_b=len(repaired),
         p=metrics["hit@1"].p,
-        verdict=f"{_finding(names, metrics['hit@1'], reordered)} {_reach(len(pairs), least)}",
+        verdict=f"{_finding(names, metrics['hit@1'], reordered)} {_reach(len(hits), least)}",
         detectable=least,
         metrics=metrics,
         changes=tuple(changed),
@@ -86,17 +109,20 @@ def compare_results(
     )
 
 
-def difference(
-    metric: str, before: Sequence[int | None], after: Sequence[int | None]
-) -> Difference:
-    """One metric's paired test, from the target's rank for each user in two runs."""
-    a, b = [gain(metric, rank) for rank in before], [gain(metric, rank) for rank in after]
+def difference(metric: str, a: Sequence[float], b: Sequence[float]) -> Difference:
+    """One metric's paired test, from each user's figure in two runs."""
     gaps = [new - old for old, new in zip(a, b, strict=True)]
     interval, p = significance.paired_bootstrap(gaps)
-    if metric.startswith(("hit", "recall")):
+    if is_rate(metric, [*a, *b]):
         p = significance.mcnemar(gaps.count(-1), gaps.count(1))
     mean = statistics.fmean
     return Difference(a=mean(a), b=mean(b), difference=mean(gaps), interval=interval, p=p)
+
+
+def _reach_of(run: Run) -> float:
+    """How deep its rankings can be judged."""
+    settings = run.settings
+    return int(str(settings.transmit["retrieve"]["count"])) if settings.negatives == "all" else inf
 
 
 def _finding(names: tuple[str, str], hit: Difference, reordered: int) -> str:
@@ -110,5 +136,5 @@ def _finding(names: tuple[str, str], hit: Difference, reordered: int) -> str:
 
 def _reach(users: int, least: float | None) -> str:
     if least is None:
-        return f"With {users} cases, no difference could have been detected."
+        return f"With {users} users, no difference could have been detected."
     return f"The smallest difference that {users:,} users could reliably detect is {least:.3f}."

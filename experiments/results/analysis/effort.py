@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from harp.experiments.results.stored_run import Run
+from harp.experiments.results.summary import first_test
 
 
 class Latency(NamedTuple):
@@ -26,8 +27,8 @@ class Effort(NamedTuple):
 
 def latency(run: Run) -> Latency | None:
     with run.opened() as (store, record):
-        tallies = store.log(record.id).tallies()
-        timed = [t for phase, t in tallies if phase == len(record.phases) - 1 and "seconds" in t]
+        tallies, first = store.log(record.id).tallies(), first_test(record)
+        timed = [t for phase, t in tallies if phase >= first and "seconds" in t]
     if not timed:
         return None
     seconds = [each["seconds"] for each in timed]

@@ -25,7 +25,7 @@ def published_for(run: Run) -> Published | None:
     data = settings.data
     filtered = data.k_core or data.min_rating or data.keep_users or data.sample_users
     same = settings.split == "test" and settings.candidates == 10
-    if filtered or not same or settings.negatives == "popularity":
+    if filtered or run.facts.own_split or not same or settings.negatives != "listed":
         return None
     found = figures.get(run.facts.benchmark)
     return Published(metrics=figures["metrics"], **found) if found else None

@@ -71,6 +71,16 @@ def detectable(users: int, flips: int) -> float | None:
     return max(flips * (2 * share - 1), FEWEST_FLIPS) / users
 
 
+def detectable_mean(differences: Sequence[float]) -> float | None:
+    """`detectable`, where each user has a share of hits and not just one or none."""
+    from scipy.special import ndtri
+
+    if len(differences) < FEWEST_FLIPS or not np.ptp(differences):
+        return detectable(len(differences), 0)
+    error = np.std(differences, ddof=1) / np.sqrt(len(differences))
+    return float((ndtri(1 - ALPHA / 2) + ndtri(POWER)) * error)
+
+
 def p_text(p: float) -> str:
     return f"{p:.2f}" if p >= 0.1 else f"{p:.3f}" if p >= 0.001 else f"{max(p, 1e-300):.1e}"
 

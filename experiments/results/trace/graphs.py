@@ -5,6 +5,7 @@ from typing import Any
 import networkx as nx
 
 from harp.experiments.results.printable import printable
+from harp.experiments.results.summary import first_test
 from harp.experiments.results.trace.gist import kind
 from harp.experiments.results.trace.reader import Trace
 from harp.protocols import Address, Enquiry, InputError, Message, Offer, Pitch, Write
@@ -18,7 +19,7 @@ def gated_graph(
 
     Links, and whatever else agents said to each other, are edges too.
     """
-    round = trace.record.phases[-1].round if round is None else round
+    round = trace.record.phases[first_test(trace.record)].round if round is None else round
     if user is not None:
         trace.user(user)
     graph: nx.DiGraph[str] = nx.DiGraph(run=trace.record.name, round=round)

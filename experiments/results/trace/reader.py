@@ -8,7 +8,6 @@ from functools import cached_property
 from harp.experiments.config.settings import Settings
 from harp.experiments.results.trace.turns import LoggedTurn
 from harp.protocols import Address, InputError, Link, Message
-from harp.protocols.errors import unknown
 from harp.protocols.state import JOINED
 from harp.store import Store
 from harp.store.runs import RunRecord
@@ -104,7 +103,10 @@ class Trace:
         elif self.log.has_answered(Address.user(user)):
             cause = f"{idle}, and only answered others as a neighbour"
         else:
-            return unknown("user", user, played, f"It {idle}.")
+            from harp.experiments.datasets.dataset import Dataset
+
+            dataset = Dataset.from_parts(self.store.datasets.parts(self.record.dataset))
+            return dataset.unknown_user(user, played, f"It {idle}.")
         others = " or ".join(map(repr, self.users()[:3]))
         remedy = f"Try {others}." if others else "To keep every message, run with trace_share=1."
         return InputError(f"User {user!r} {cause}. {remedy}")

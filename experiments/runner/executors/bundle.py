@@ -41,6 +41,9 @@ def unpack(bundle: bytes, folder: Path) -> tuple[Dataset, Settings]:
         (folder / name).write_bytes(body)
     if "domain.toml" in contents:
         tree["domain"] = str(folder / "domain.toml")
+    for choice in (tree["understand"]["rank"], tree["transmit"]["retrieve"]):
+        if (name := Path(str(choice.get("scores", ""))).name) in contents:
+            choice["scores"] = str(folder / name)
     tree["chat"]["prompts"] = tree["chat"]["prompts"] and str(folder)
     return Dataset.from_parts(dataset_parts), Settings.model_validate(tree)
 
@@ -50,7 +53,7 @@ def _pack_code(settings: Settings) -> bytes:
     outside = {
         name: found
         for name, found in named_code(settings).values()
-        if not registry.is_shipped(found)
+        if registry.is_held(name) or not registry.is_shipped(found)
     }
     modules = set(_beside(outside.values()))
     answers = {

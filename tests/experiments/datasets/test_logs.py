@@ -23,6 +23,7 @@ def items(frame):
     ("content", "settings", "chosen", "shown"),
     [
         (log("label", 1, 0, 1), {}, "wy", "x"),
+        (log("label", "1.0e+00", "0.0e+00"), {}, "w", "x"),
         (log("Is Clicked", "TRUE", "FALSE", "FALSE"), {}, "w", "xy"),
         (log("event_type", "impression", "click", "purchase", "refund"), {}, "xy", "w"),
         (log("action", "view", "cart", "buy"), {"positive": "cart,buy"}, "xy", "w"),
@@ -111,7 +112,7 @@ def test_a_list_on_each_line(tmp_path, content):
 
 def test_mind(tmp_path):
     files = {
-        "behaviors.tsv": "1\tU1\t11/13/2019 9:00:00 AM\tN1 N2\tN3-1 N4-0\n"
+        "behaviors.tsv": "n/a\tU1\t11/13/2019 9:00:00 AM\tN1 N2\tN3-1 N4-0\n"
         "2\tU1\t11/13/2019 1:00:00 PM\tN1 N2\tN4-0 N5-1 N6-0\n",
         "news.tsv": 'N1\tsports\tgolf\t"Fore" he said\tA round.\tpage\t[]\t[]\n',
     }

@@ -64,7 +64,12 @@ def test_a_table_in_each_format():
     assert r"{[}a{]}\textbar{}b @c & \textbf{-0.500}$^{*}$" in table.latex()
 
 
-@pytest.mark.parametrize(("settings", "shown"), [({}, True), ({"candidates": 5}, False)])
+LISTED = {"negatives": "listed"}
+
+
+@pytest.mark.parametrize(
+    ("settings", "shown"), [(LISTED, True), ({}, False), (LISTED | {"candidates": 5}, False)]
+)
 def test_published_figures_stand_only_beside_their_benchmark(movies, settings, shown):
     data = load_dataset(movies)
     yelp = replace(data, about=data.about.model_copy(update={"benchmark": "yelp"}))

@@ -4,6 +4,7 @@ import pytest
 from harp.experiments.results.analysis import ladder, slices
 from harp.experiments.results.analysis.compare import compare_results, difference
 from harp.experiments.results.analysis.misses import cause
+from harp.experiments.results.statistics.metrics import gain
 from harp.protocols import ItemProfile, Result, UserProfile
 
 ITEMS = tuple("abcdefghij")
@@ -36,8 +37,9 @@ def test_equal_methods_are_called_different_about_one_time_in_twenty(metric):
     draw, claims = np.random.default_rng(7), []
     for _ in range(200):
         ease = draw.uniform(0.2, 0.7, 600)
+        gains = np.array([gain(metric, [rank]) for rank in range(11)])
         claims.append(
-            difference(metric, *np.minimum(draw.geometric(ease, (2, 600)), 10).tolist()).p
+            difference(metric, *gains[np.minimum(draw.geometric(ease, (2, 600)), 10)].tolist()).p
         )
     assert 0.02 <= np.mean(np.array(claims) < 0.05) <= 0.08
 
