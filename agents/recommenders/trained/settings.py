@@ -2,10 +2,10 @@
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from harp.protocols import Fitter
+from harp.protocols import Frozen
 
 
-class Trained(Fitter):
+class Trained(Frozen):
     steps: PositiveInt = 5000
     """The most that training takes."""
     check_every: PositiveInt = 50

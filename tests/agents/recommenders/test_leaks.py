@@ -33,6 +33,8 @@ def leak(monkeypatch):
         return [*honest(split), *(held[-1] for held in split.held_out.values())]
 
     monkeypatch.setattr(Split, "known", with_test_edges)
+    # The audit of the graph would catch it first, and the comparisons would go untried.
+    monkeypatch.setattr("harp.experiments.leaks._Watched._audit", lambda *_: None)
 
 
 @pytest.mark.parametrize("preset", PRESETS)
@@ -48,8 +50,8 @@ def test_nothing_depends_on_the_target(crowd, method, preset):
 @pytest.mark.parametrize(
     ("preset", "sign"),
     [
-        *((preset, "The ranking") for preset in ("popularity", "bm25")),
-        *((preset, "What was fitted") for preset in ("ease", "lightgcn", "sasrec", "p5")),
+        ("popularity", "What is said or ranked"),
+        *((preset, "What was fitted") for preset in ("bm25", "ease", "lightgcn", "sasrec", "p5")),
         *((preset, "A request") for preset in ("vanilla", *CHATTING)),
     ],
 )
