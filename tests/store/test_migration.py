@@ -10,10 +10,10 @@ import pytest
 from harp.agents.minds.chat.question import Questions
 from harp.agents.minds.chat.settings import ChatSettings
 from harp.experiments import Run, estimate
-from harp.protocols import Frozen, Request
 from harp.store import Store
 from tests.compatibility.record import write_films
 from tests.compatibility.released import FOLDER, RUNS
+from tests.support.minds import Ask
 
 
 @pytest.fixture(autouse=True)
@@ -42,16 +42,6 @@ def test_migrating_keeps_every_row():
     assert rows("pragma_user_version") == [(2,)]
     for table, then in before.items():
         assert [now[: len(old)] for now, old in zip(rows(table), then, strict=True)] == then
-
-
-class Opinion(Frozen):
-    reason: str
-
-
-class Ask(Request[Opinion]):
-    operation = "opine"
-    template = "Give an opinion.\n---\n{{ topic }}"
-    topic: str
 
 
 @pytest.mark.parametrize("read_only", [True, False])

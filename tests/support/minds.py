@@ -4,7 +4,7 @@ import asyncio
 import random
 
 from harp.agents.minds.embedded import EmbeddedMind
-from harp.protocols import MindFailure
+from harp.protocols import Frozen, MindFailure, Request
 
 
 class Jittery(EmbeddedMind):
@@ -32,3 +32,13 @@ def failing_at(operation, error=None):
             return await super().ask(request)
 
     return Failing
+
+
+class Opinion(Frozen):
+    reason: str
+
+
+class Ask(Request[Opinion]):
+    operation = "opine"
+    template = "Give an opinion.\n---\n{{ topic }}"
+    topic: str

@@ -41,7 +41,8 @@ class Coordinator:
         visit, answering = _Visit(self._ledger, self._snapshot), set[asyncio.Task[None]]()
         self._clients.add(writer)
         try:
-            with suppress(EOFError, OSError):
+            # Python 3.11 prints a traceback for a connection whose task ends cancelled.
+            with suppress(EOFError, OSError, asyncio.CancelledError):
                 token = await asyncio.wait_for(reader.readexactly(TOKEN_BYTES), GREETING_SECONDS)
                 while hmac.compare_digest(token, self._token):
                     asked = json.loads(await read_frame(reader))

@@ -11,9 +11,10 @@ from harp.experiments.api.settings import resolve
 from harp.experiments.gateway.ledger import Ledger
 from harp.experiments.gateway.minds import make_mind
 from harp.experiments.runner.estimate import CountingMind
-from harp.protocols import Frozen, MindFailure, Request, Stopped
+from harp.protocols import MindFailure, Stopped
 from harp.store import Store
 from tests.support.command import harp, harp_json
+from tests.support.minds import Ask
 from tests.support.providers import COMPATIBLE, NATIVE, Anthropic, Gemini, OpenAI
 from tests.support.server import EVERY_FAULT, StandIn, limit, operation
 
@@ -23,16 +24,6 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore:Inheritance class", "ignore:.*fixed sampling"),
     pytest.mark.filterwarnings("ignore:Pydantic serializer"),
 ]
-
-
-class Opinion(Frozen):
-    reason: str
-
-
-class Ask(Request[Opinion]):
-    operation = "opine"
-    template = "Give an opinion.\n---\n{{ topic }}"
-    topic: str
 
 
 @pytest.mark.parametrize("provider", [*COMPATIBLE, *NATIVE])
