@@ -1,7 +1,8 @@
-"""A table of candidate lists: an item on each row, or a list."""
+"""A table of candidate lists: on each row an item, a list, or numbered columns of items."""
 
 import re
 from collections.abc import Set
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -50,6 +51,11 @@ def _rows(table: Table, reading: Reading) -> pd.DataFrame:
     target = called(r"(target|positive|pos|test|true)(item)?(id)?")
     listed = called(r"(candidate|negative|neg|ranked)(item|list|sample)?(id)?s?|item(id)?s|list")
     item = shared("item")
+    if len(wide := [n for n in table.names if re.fullmatch(r"[a-z]+\d+", key(n))]) > 1:
+        listed = "negatives" if key(wide[0]).startswith("neg") else "candidates"
+        each_row = zip(*(ids(table, name).tolist() for name in wide), strict=True)
+        lists = pd.Series(map(list, each_row), table.frame.index)
+        table = replace(table, frame=table.frame.assign(**{listed: lists}))
     if listed:
         target = target or item
     item = listed or item or require("item", table.names, Columns(), table.name)
@@ -66,7 +72,7 @@ def _rows(table: Table, reading: Reading) -> pd.DataFrame:
         rows = rows.assign(item=pd.Series(cells, rows.index), list=rows["at"])
         rows = rows.explode("item").dropna(subset="item")
     else:
-        rows["item"] = ids(table, item)
+        rows["item"] = ids(table, item).str.strip("[]'\"" if listed else "")
     if key(item).startswith("neg"):
         if not target:
             raise InputError(f"{table.name} lists negatives. Add their test item as `target`.")

@@ -91,7 +91,13 @@ def read_log(table: Table, reading: Reading) -> Log:
         for split_name, earlier in (("valid", "train"), ("test", "train"), ("test", "valid")):
             cause = f"a {split_name} pair that is also in {earlier}"
             drop(_also_in(rows, split_name, earlier), cause)
-    drop(_repeats(rows), "repeats a user and item")
+        if (rows["split"] == "train").all():
+            raise InputError(
+                f"{table.name}: every held-out pair is also in train. Check the split."
+            )
+    if (repeats := _repeats(rows)).any():  # not by `drop`, which would copy the table too
+        table.count_skipped(repeats, "repeats a user and item", reading)
+        rows = rows[~repeats]
     return Log(rows.reset_index(drop=True), exposures if len(exposures) else None, shown)
 
 

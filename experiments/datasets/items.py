@@ -15,7 +15,7 @@ from harp.experiments.datasets.dataset import User
 from harp.experiments.datasets.reading import Reading
 from harp.experiments.datasets.tables import Table
 from harp.experiments.datasets.values import ids, phrases, prose, texts, untagged
-from harp.protocols import Item
+from harp.protocols import Item, keyed_hash
 
 Cells = Mapping[str, Any]
 """Cells by field name. `title`, `description` and `categories` go by those names."""
@@ -108,19 +108,26 @@ def text_column(part: str, names: list[str], reading: Reading) -> str | None:
 
 
 def told_apart(items: Mapping[str, Item], used: Iterable[str], reading: Reading) -> dict[str, Item]:
-    """Where many items share titles, as when a publisher's name stands in, each gains its id."""
-    titled = [items[each] for each in used if each in items and items[each].title]
-    titles = Counter(item.title for item in titled)
-    if len(titles) >= DISTINCT_TITLES * len(titled):
+    """Where many items share titles, as when a publisher's name stands in, each gains more."""
+    titles = [items[each].title for each in used if each in items and items[each].title]
+    if len(set(titles)) >= DISTINCT_TITLES * len(titles):
         return dict(items)
     reading.warn(
-        f"{len(titled):,} items have only {len(titles):,} titles between them, so those that share "
-        "one are named with their ids. If another column has their names, set data.columns.title."
+        f"{len(titles):,} items have only {len(set(titles)):,} titles between them, so those that "
+        "share one gain their last category, or a number. If another column has their names, set "
+        "data.columns.title."
     )
+    # Unused items too, or a name would show that someone chose its item. And never the id, which
+    # no mind may see.
+    shared = Counter(item.title for item in items.values())
+    namesakes: dict[str, list[Item]] = {}
+    for item in sorted(items.values(), key=lambda item: keyed_hash(0, "title", item.id)):
+        if item.title and shared[item.title] > 1:
+            namesakes.setdefault(": ".join([item.title, *item.categories[-1:]]), []).append(item)
     return dict(items) | {
-        item.id: item.model_copy(update={"title": f"{item.title} [{item.id}]"})
-        for item in titled
-        if titles[item.title] > 1
+        item.id: item.model_copy(update={"title": f"{name} #{number}" if each[1:] else name})
+        for name, each in namesakes.items()
+        for number, item in enumerate(each, 1)
     }
 
 

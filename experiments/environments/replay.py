@@ -46,7 +46,7 @@ class Environment:
         self.tested = self._choose_users()
         self.users = self.split.warming if settings.users is None else self.tested
         """Those who take turns."""
-        if self.split.dated:
+        if "split" in dataset.interactions:
             self._warn_of_new_items()
 
     def tests(self, user: Address) -> list[Address]:
@@ -230,8 +230,14 @@ class Environment:
         return user
 
     def _given_lists(self) -> dict[Address, list[Question]]:
+        dataset = self.dataset
+        if dataset.candidates is None and not any(u.candidates for u in dataset.users.values()):
+            raise InputError(
+                f"negatives=shipped needs candidate lists, and {dataset.about.name} has none. Give "
+                "a table as data.files.candidates, or name a log's data.columns.impression."
+            )
         tests = {user: self.tests(user) for user in self.split.evaluable}
-        found, which = questions_in_lists(self.dataset, tests), self._settings.split
+        found, which = questions_in_lists(dataset, tests), self._settings.split
         asked = {(u, at) for u, each in found.items() for one in each for at in one.targets}
         lost = [
             (user, item)
@@ -250,10 +256,13 @@ class Environment:
         return found
 
     def _warn_of_new_items(self) -> None:
-        old = set(self.split.catalogue)
+        split = self.split
+        old = {item for user, each in split.touched.items() for item in each[: split.trained[user]]}
         targets = [item for user in self.tested for item in self.tests(user)]
-        if new := sum(item not in old for item in targets):
+        if new := [item for item in targets if item not in old]:
             self.warnings.append(
-                f"In {new:,} of {len(targets):,} cases, nobody had the target before the date. "
-                "Negatives are drawn, and items retrieved, only from those that somebody had."
+                f"In {len(new):,} of {len(targets):,} cases, such as item {new[0].id!r}, the "
+                "target is unknown to the training data. They are scored all the same."
+                + " Under a date, no drawn negative is unknown."
+                * split.dated
             )

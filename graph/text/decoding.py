@@ -12,7 +12,9 @@ _USUAL = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", *WESTERN]
 
 def decode(raw: bytes, name: str, encoding: str = "") -> tuple[str, str]:
     """A file's text, and the encoding in which it was read."""
-    allowed = [encoding.lower().removesuffix("-sig")] if encoding else _USUAL
+    # Any GBK passes for UTF-16, in which a real file's spaces and line ends have zero bytes.
+    usual = _USUAL if b"\0" in raw else ["utf_8", *WESTERN]
+    allowed = [encoding.lower().removesuffix("-sig")] if encoding else usual
     # The library expects prose: by default it refuses tables of ids, and misranks short files.
     fits = from_bytes(raw, cp_isolation=allowed, threshold=100 if encoding else 1.5)
     if not fits:

@@ -65,10 +65,12 @@ def holds_lists(file: File, reading: Reading) -> bool:
     widths = set(map(len, rows))
     ids_alone = all(re.fullmatch(r"[\w-]*\d[\w-]*", cell) for cell in cells)
     by_position = reading.settings.columns.user.isdecimal()
+    # In a whole log, some user would have a second line.
+    whole = len(start) < 500 and file.suffix == ".txt" and "train" in file.stem
     return ids_alone and (
         (len(widths) > 1 and max(widths) > 4)
         or max(widths) >= WIDER_THAN_A_LOG + 2 * by_position
-        or (len(widths) > 1 and not by_position)
+        or ((len(widths) > 1 or (whole and max(widths) > 2)) and not by_position)
     )
 
 

@@ -22,6 +22,7 @@ from harp.experiments.datasets.links import read_links
 from harp.experiments.datasets.reading import Reading
 from harp.experiments.datasets.tables import File, Folder, Table, column_names, read_table
 from harp.experiments.datasets.tables.table import joined
+from harp.protocols import InputError
 
 _DOMAIN_WORDS = {
     "movies": r"ml|movies?|movielens|movietv|films?|netflix|instant video",
@@ -109,6 +110,8 @@ def together(tables: Sequence[Table], splits: Sequence[str], reading: Reading) -
     first, pieces = find_parts(tables[0].names, tables[0].name, reading), []
     for table, split in zip(tables, splits, strict=True):
         parts = find_parts(table.names, table.name, reading)
+        if split == "test" and table.frame.empty and splits.count(split) == 1:
+            raise InputError(f"{table.name} has no rows. Fill it, or remove it to split afresh.")
         frame = table.frame.rename(columns={parts[p]: first[p] for p in parts if p in first})
         pieces.append(replace(table, frame=frame.assign(**{SPLIT_COLUMN: split} if split else {})))
     return joined(pieces)

@@ -71,9 +71,11 @@ class Folder:
 
 def several(folder: Folder, files: list[File], part: str = "interactions") -> InputError:
     names = [file.sheet or file.name for file in files]
+    shards = part == "interactions" and files and not files[0].sheet
     return InputError(
         f"{folder.name} has several tables of {part}: {', '.join(names[:10])}. "
-        f"Choose one, as in --set data.files.{part}={names[0]!r}."
+        f"Choose one, as in --set data.files.{part}={names[0]!r}"
+        + (f", or join them with a pattern such as '*{files[0].path.suffix}'." if shards else ".")
     )
 
 

@@ -52,6 +52,12 @@ def test_users_can_go_by_row_as_in_published_lists(tmp_path):
     assert dataset.users["0"] == ANN
 
 
+def test_a_pickle_with_a_suffix_is_read_and_points_to_numbering_by_row(tmp_path):
+    files = {"booksAll_recagent_1ads.pkl": pickle.dumps(frame())}
+    dataset = load(write(tmp_path, files | {"combined_books_asin_mapping.csv": MAPPING}))
+    assert "data.columns.user=row" in str(dataset.unknown_user("1", dataset.users))
+
+
 def test_the_processed_layout_takes_candidates_from_a_pickle_beside_it(tmp_path):
     dataset = load(write(tmp_path, PROCESSED))
     assert rows(dataset, "item", "rating", "review")[0] == ("1", None, "so\tgripping")

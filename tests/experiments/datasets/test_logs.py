@@ -99,8 +99,9 @@ def test_ids_as_numpy_saves_them(tmp_path):
 
 
 def test_items_that_share_a_title_are_told_apart(tmp_path):
-    dataset = load_text(tmp_path, log("title", "Acme", "Acme", "Acme", "Bolt"))
-    assert [item.title for item in dataset.items.values()][2:] == ["Acme [y]", "Bolt"]
+    dataset = load_text(tmp_path, log("title,genre", "Acme,", "Acme,", "Acme,Golf", "Bolt,Golf"))
+    titles = sorted(item.title for item in dataset.items.values())
+    assert titles == ["Acme #1", "Acme #2", "Acme: Golf", "Bolt"]
     assert "only 2 titles" in dataset.about.warnings[0]
 
 
@@ -149,6 +150,34 @@ def test_a_list_with_an_unknown_item_is_a_counted_skip(tmp_path):
     assert dataset.about.skipped == {"a candidate list with an unknown item": 1}
 
 
+@pytest.mark.parametrize(
+    "lists",
+    [
+        "user,item\na,w\na,x",
+        "user,c1,c2\na,w,x",
+        'user,target,negatives\na,w,"[x]"',
+        '{"user": "a", "candidates": ["w", "x"]}',
+    ],
+)
+def test_the_layouts_of_candidates(tmp_path, lists):
+    dataset = load(write(tmp_path, {"log.csv": log("n", 1, 1), "candidates.txt": lists}))
+    assert (items(dataset.candidates), dataset.candidates["list"].nunique()) == ("wx", 1)
+
+
+@pytest.mark.parametrize(("test", "said"), [("", "has no rows"), ("a,w", "also in train")])
+def test_a_split_with_nothing_to_test_is_refused(tmp_path, test, said):
+    with pytest.raises(InputError, match=said):
+        load(write(tmp_path, {"train.csv": "user,item\na,w", "test.csv": f"user,item\n{test}"}))
+
+
+@pytest.mark.parametrize(("title", "encoding"), [("中文书名", "gbk"), ("Война и мир", "cp1251")])
+@pytest.mark.parametrize("end", ["", "\n"])
+def test_another_encoding_points_to_its_setting(tmp_path, title, encoding, end):
+    content = (log("title", *[f"{title}{n}" for n in range(4)]) + end).encode(encoding)
+    assert "data.encoding" in load_text(tmp_path, content).about.warnings[0]
+    assert load_text(tmp_path, content, encoding=encoding).items["w"].title == f"{title}0"
+
+
 def one_of(*cells):
     return st.sampled_from(cells)
 
@@ -171,6 +200,7 @@ def one_of(*cells):
 def test_every_row_is_read_skipped_or_a_repeat(tmp_path_factory, drawn, shards):
     names = ["user", "item", "time", "label", "quantity", "split", "rating"]
     sound = [("c", str(at), "1700000000", "1", "1", "train", "5") for at in range(30)]
+    sound.append(("c", "last", "1700000009", "1", "1", "test", "4"))
     table = pd.Series([",".join(row) for row in [*sound, *drawn]])
     files = {f"log{n}.csv": "\n".join([",".join(names), *table[n::shards]]) for n in range(shards)}
     dataset = load(write(tmp_path_factory.mktemp("rows"), files))

@@ -13,6 +13,7 @@ from harp.experiments import (
     known_interactions,
     load_dataset,
     run,
+    simulate,
     write_report,
 )
 from harp.experiments.leaks import assert_at_chance_on_random_targets, assert_blind_to_targets
@@ -172,3 +173,9 @@ def test_a_user_who_was_filtered_out_is_told_by_what(log):
     with pytest.raises(InputError, match=r"data\.k_core=2"):
         done.trace("u99")
     assert "data.k_core=2" in harp("recommend", "r", "u99").stderr
+
+
+def test_a_closed_loop_starts_from_what_was_known_at_the_date(log):
+    done = simulate(from_frames(log.drop(columns="split")), DATE, rounds=2, preset="popularity")
+    assert (done.summary.users, len(done.summary.rounds)) == (12, 2)
+    assert len(done.known()) == 12 * 6
