@@ -10,6 +10,7 @@ import pandas as pd
 
 from harp.experiments.datasets import choices
 from harp.experiments.datasets.columns import find, key, optional, require
+from harp.experiments.datasets.dataset import COLUMNS
 from harp.experiments.datasets.guessing import guess_parts, other_id
 from harp.experiments.datasets.ratings import ratings
 from harp.experiments.datasets.reading import Reading
@@ -84,7 +85,6 @@ def read_log(table: Table, reading: Reading) -> Log:
     shown = _impressions(table, rows, chosen, parts.get("impression") or parts.get("time"))
     drop(~chosen, "shown and not chosen, so kept as an exposure")
     rows.insert(3, "rating", ratings(table, parts.get("rating"), reading))
-    rows.insert(4, "review", "")
     if "review" in parts:
         rows["review"] = texts(table.frame[parts["review"]]).array
     if "split" in rows:
@@ -98,6 +98,8 @@ def read_log(table: Table, reading: Reading) -> Log:
     if (repeats := _repeats(rows)).any():  # not by `drop`, which would copy the table too
         table.count_skipped(repeats, "repeats a user and item", reading)
         rows = rows[~repeats]
+    rows = rows if "review" in rows else rows.assign(review="")
+    rows = rows[[name for name in (*COLUMNS, "split") if name in rows]]
     return Log(rows.reset_index(drop=True), exposures if len(exposures) else None, shown)
 
 

@@ -77,7 +77,7 @@ def _scale(given: Numbers, reading: Reading) -> tuple[float, float] | None:
         high = next((s for s in SCALES if np.count_nonzero(sizes > s) <= strays), None)
         if high is None:
             return None
-        top = math.ceil(sizes[sizes <= high].max(initial=0))
+        top = math.ceil(sizes.max(initial=0, where=sizes <= high))
         # Among this many ratings, someone would have given one near the best.
         if signed or low or (len(rated) >= ENOUGH_TO_REACH_THE_TOP and 0 < top <= 0.7 * high):
             high = top

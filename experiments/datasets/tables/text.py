@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 
+import numpy as np
+
 from harp.experiments.datasets.files import File
 from harp.experiments.datasets.limits import LONGEST_LINE, MIB, LimitError
 from harp.experiments.datasets.reading import Reading
@@ -36,7 +38,7 @@ def utf8_blocks(file: File, reading: Reading, size: int = AT_ONCE) -> Iterator[b
                     "MiB, which is the limit. Save the table with one row on each line."
                 )
             if block:
-                lines_before += block.count(b"\n")
+                lines_before += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
                 yield block
     if pending:
         yield pending.removesuffix(b"\r") + b"\n"

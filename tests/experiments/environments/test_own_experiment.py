@@ -16,6 +16,7 @@ from harp.experiments import (
     simulate,
     write_report,
 )
+from harp.experiments.datasets.split import Split
 from harp.experiments.leaks import assert_at_chance_on_random_targets, assert_blind_to_targets
 from harp.protocols import InputError, Item
 from tests.support.command import harp, harp_json
@@ -128,6 +129,17 @@ def test_nothing_leaks_under_any_split(log, check, kind):
         check(from_frames(log.drop(columns="split")), DATE, preset="harp-plus")
     else:
         check(from_frames(log, candidates=lists_for(log) if kind == "lists" else None))
+
+
+def test_the_checks_catch_a_later_test_item_that_is_known(log, monkeypatch):
+    honest = Split.known
+
+    def too_soon(split):
+        return [*honest(split), *(held[2] for held in split.held_out.values() if held[2:])]
+
+    monkeypatch.setattr(Split, "known", too_soon)
+    with pytest.raises(AssertionError, match=r"test target of .* is in the graph"):
+        assert_blind_to_targets(from_frames(log), preset="popularity")
 
 
 def test_nothing_after_the_date_changes_a_request(log):
