@@ -50,9 +50,9 @@ def test_nothing_depends_on_the_target(crowd, method, preset):
 @pytest.mark.parametrize(
     ("preset", "sign"),
     [
-        ("popularity", "What is said or ranked"),
-        *((preset, "What was fitted") for preset in ("bm25", "ease", "lightgcn", "sasrec", "p5")),
-        *((preset, "A request") for preset in ("vanilla", *CHATTING)),
+        *((preset, "What is said or ranked") for preset in ("popularity", "bm25")),
+        *((preset, "What was fitted") for preset in ("recbot", "ease", "lightgcn", "sasrec", "p5")),
+        *((preset, "A request") for preset in ("vanilla", "iagent", "i2agent", "agentcf")),
     ],
 )
 def test_a_planted_leak_is_seen_in_scores_artifacts_or_requests(crowd, method, leak, preset, sign):
