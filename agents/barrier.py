@@ -3,15 +3,15 @@
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import groupby
 
 from pydantic_core import to_json
 
 from harp.agents.conversation import Conversation
 from harp.agents.pipeline import Nonsense, Pipeline, blame, expect
-from harp.graph.world import INTERACTION, GraphWorld
-from harp.protocols import Address, Artifact, Heard, Link, Message, WarmupRecord, keyed_hash
-from harp.protocols.effects import NoteVersion, ProfileVersion
+from harp.graph.edges import INTERACTION
+from harp.graph.world import GraphWorld
+from harp.protocols import Address, Artifact, Heard, Link, WarmupRecord
+from harp.protocols.effects import NoteVersion, in_memory_order
 from harp.protocols.records import pack_heard
 from harp.protocols.state import JOINED, LEARNED_BY
 
@@ -46,33 +46,12 @@ def census(world: GraphWorld, pipeline: Pipeline) -> Artifact:
     return Artifact({JOINED: True, **counts}, zlib.compress(to_json(links)))
 
 
-def publish(
-    world: GraphWorld,
-    profiles: Iterable[ProfileVersion],
-    notes: Iterable[NoteVersion],
-    records: Iterable[WarmupRecord],
-    capacity: int,
-) -> list[tuple[Address, str]]:
-    """Makes what a phase wrote readable. Returns the (agent, message) of each note evicted.
-
-    Notes of one phase are ordered by keyed hash. An agent's own come last, so they go last.
-    """
-
-    def place(each: NoteVersion) -> tuple[Address, bool, int, int, int]:
-        author, (_, owner, position) = each.note.author, Message.split_id(each.note.message)
-        shuffled = keyed_hash(world.seed, "notes", each.agent, author, each.note.round)
-        turn = 0 if owner == author else keyed_hash(world.seed, "notes", each.agent, owner)
-        return each.agent, author == each.agent, shuffled, turn, position
-
-    memories, evicted = {}, []
-    for agent, group in groupby(sorted(notes, key=place), lambda each: each.agent):
-        news = list(group)
-        held = (*world.memory(agent), *(each.note for each in news))
-        room = min(capacity, len(news)) if any(each.replaces for each in news) else capacity
-        memories[agent] = held[-room:]
-        evicted += [(agent, note.message) for note in held[:-room]]
-    world.publish({each.agent: each.profile for each in profiles}, memories, records)
-    return evicted
+def overflow(notes: Sequence[NoteVersion], seed: int, capacity: int) -> list[NoteVersion]:
+    """Of the notes that one agent holds and has just been sent, those that it has no room for."""
+    ordered = in_memory_order(notes, seed)
+    news = [each for each in ordered if each.version == ordered[-1].version]
+    room = min(capacity, len(news)) if any(each.replaces for each in news) else capacity
+    return ordered[:-room]
 
 
 def heard_in(talk: Conversation) -> str:
@@ -85,9 +64,11 @@ def heard_in(talk: Conversation) -> str:
     )
 
 
-def fit(world: GraphWorld, pipeline: Pipeline, slot: str) -> Artifact:
+def fit(
+    world: GraphWorld, pipeline: Pipeline, slot: str, warmups: Iterable[WarmupRecord]
+) -> Artifact:
     """What `sync.fit` leaves; or for a `Learner`'s slot, the settings that it has learned."""
-    records: Sequence[WarmupRecord] = [r for u in sorted(world.records) for r in world.records[u]]
+    records = sorted(warmups, key=lambda record: record.user)
     if not slot:
         with blame("sync.fit", pipeline.fit, "the population"):
             return expect(pipeline.fit.fit(world.view, records), Artifact)

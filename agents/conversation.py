@@ -3,15 +3,18 @@
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import NamedTuple, Protocol, cast
 
-from harp.agents.pipeline import Pipeline
+from harp.agents.pipeline import Nonsense, Pipeline, blame, expect
+from harp.graph.memo import Memo
 from harp.graph.world import GraphWorld
 from harp.protocols import (
     Address,
     Case,
     Description,
     Facets,
+    ItemProfile,
+    ItemState,
     Kept,
     Message,
     Mind,
@@ -19,12 +22,30 @@ from harp.protocols import (
     Pitch,
     Ranking,
     Skipped,
+    UserState,
     Weighed,
 )
+from harp.protocols.base import CHARACTERS_PER_TOKEN
+from harp.protocols.transcript import Entry, messages_in
 
 MOST_HOPS = 200
+LARGEST_MESSAGE = 512 << 10
 
 Job = Callable[[], Awaitable[None]]
+Posted = list[tuple[Message, list[Address]]]
+"""Messages, each with its recipients of one kind."""
+
+
+class Place(NamedTuple):
+    """Where a stage went wrong, for an error to name."""
+
+    agent: Address
+    round: int
+    owner: Address | None = None
+
+    def __str__(self) -> str:
+        me, owner = (each.replace(":", " ", 1) for each in (self.agent, self.owner or self.agent))
+        return f"{me if me == owner else f'{me}, answering {owner}'} in round {self.round}"
 
 
 class Router(Protocol):
@@ -41,8 +62,33 @@ class Snapshot:
     phase: int
     round: int
     most_hops: int = MOST_HOPS
-    descriptions: dict[Address, tuple[Description, bool]] = field(default_factory=dict)
-    """What each agent says of itself, and whether its notes are just as its memory has them."""
+    descriptions: Memo[Address, Description] = field(init=False)
+    pitches: Memo[Address, Pitch] = field(init=False)
+    """What each item would say to anyone, as a candidate."""
+    reworded: set[Address] = field(default_factory=set)
+    """Those whose descriptions hold notes that their memories do not."""
+
+    def __post_init__(self) -> None:
+        self.descriptions, self.pitches = Memo(self._describe), Memo(self._pitch)
+
+    def _describe(self, agent: Address) -> Description:
+        state, describer = self.world.state(agent), self.pipeline.describe
+        assert isinstance(state, UserState | ItemState)
+        with blame("transmit.describe", describer, Place(agent, self.round)):
+            said = expect(describer.describe(state), Description)
+            size = said.tokens * CHARACTERS_PER_TOKEN + len(said.card.blurb if said.card else "")
+            if size > LARGEST_MESSAGE:
+                raise Nonsense(f"a description of {size:,} bytes; the limit is {LARGEST_MESSAGE:,}")
+        if any(note not in state.memory for note in said.notes):
+            self.reworded.add(agent)
+        return said
+
+    def _pitch(self, item: Address) -> Pitch:
+        said = self.descriptions[item]
+        card = said.card or self.world.card(item)
+        text = "; ".join(filter(None, [*said.topics, "" if said.text == card.title else said.text]))
+        profile = cast(ItemProfile | None, self.world.profile(item))
+        return Pitch(sender=item, card=card, notes=said.notes, profile=profile, text=text)
 
 
 @dataclass(eq=False)
@@ -51,9 +97,9 @@ class Exchange:
 
     asker: Address | None = None
     within: "Exchange | None" = None
-    undelivered: dict[str, dict[Address, list[Message]]] = field(default_factory=dict)
-    """By kind, and then by recipient."""
-    answers: list[Message] = field(default_factory=list)
+    undelivered: dict[str, Posted] = field(default_factory=dict)
+    """By kind."""
+    answers: list[Entry] = field(default_factory=list)
 
 
 @dataclass(eq=False)
@@ -80,9 +126,10 @@ class Conversation:
     """Why there is no ranking."""
     outcome: Outcome | Skipped | None = None
 
-    messages: list[Message] = field(default_factory=list)
-    sealed: list[bytes | None] = field(default_factory=list)
-    """Each payload's JSON as it was sent; `None` for an answer that the snapshot's keys give."""
+    transcript: list[Entry] = field(default_factory=list)
+    sent: list[Message] = field(default_factory=list)
+    """The messages that are not in columns."""
+    count: int = 0
     size: int = 0
     hops: int = 0
     seconds: float = 0.0
@@ -92,6 +139,15 @@ class Conversation:
     router: Router = field(init=False)
     _at: str = "environment"
     _since: float = 0.0
+
+    @property
+    def messages(self) -> list[Message]:
+        return messages_in(self.transcript)
+
+    def next_ids(self, count: int) -> list[str]:
+        start, self.count = self.count, self.count + count
+        stem = Message.make_id(self.snapshot.phase, self.owner, 0)[:-1]
+        return [f"{stem}{position}" for position in range(start, self.count)]
 
     async def visit(self, kind: str, job: Job) -> None:
         """Carries on at the node of a kind. The wait for the rest of the cohort is not timed."""

@@ -1,6 +1,7 @@
 """An agent's end of a conversation: what it sends, asks and is delivered."""
 
 import asyncio
+from abc import abstractmethod
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -8,20 +9,23 @@ from functools import cached_property, partial
 from typing import Any, cast
 
 from harp.agents import sending
-from harp.agents.conversation import Conversation, Exchange
+from harp.agents.conversation import Conversation, Exchange, Place, Posted
 from harp.agents.pipeline import Nonsense, blame, expect
 from harp.protocols import (
     ENVIRONMENT,
     STORE,
     Address,
+    Agent,
     AgentTurn,
     Artifact,
     CallRef,
+    Description,
     Enquiry,
     Failure,
     Kept,
     Message,
     MindFailure,
+    Offer,
     Payload,
     Pitch,
     Remark,
@@ -37,6 +41,7 @@ from harp.protocols import (
 from harp.protocols.gateway import CALL_LOG
 from harp.protocols.messages import MESSAGE_TYPES
 from harp.protocols.state import State
+from harp.protocols.transcript import Answers, Entry, Sent, messages_in
 
 Task = Callable[["Mailbox"], Awaitable[None]]
 """What an agent does in a turn that has no case."""
@@ -95,20 +100,29 @@ class Mailbox:
             usage = "which takes Build, Transmit, Understand or Sync, and then a Payload"
             raise Nonsense(f"`send` with {payload!r:.60}, {usage}", "called")
         named = [payload.to] if isinstance(payload, Write) else [to] if isinstance(to, str) else to
-        recipients = tuple(map(Address, dict.fromkeys(named))) or (self.me,)
+        recipients = tuple([a if type(a) is Address else Address(a) for a in dict.fromkeys(named)])
+        recipients = recipients or (self.me,)
         sending.check(self.talk, self.me, payload, recipients)
         body = sending.sealed(self.talk, payload, len(recipients))
         causes = self.last if parents is None else tuple(parents)
         return self._post(kind, payload, recipients, causes, body, question)
 
-    def answer(self, payload: Payload, to: Address, parents: tuple[str, ...], plain: bool) -> None:
-        """Sends an offer or a pitch. A `plain` one holds nothing but the snapshot's own words."""
-        if plain and to == self.talk.owner and not self._calls:
-            self._post(Transmit, payload, (to,), parents, None, None)
-        else:
-            self.send(Transmit, payload, [to], parents)
+    def answer(
+        self, asked: Message, payloads: list[Offer | Pitch], said: list[Description]
+    ) -> None:
+        """Logs and delivers, as columns, plain answers to the agent whose turn it is."""
+        if not payloads:
+            return
+        answers = Answers(asked, self.talk.next_ids(len(payloads)), payloads, said)
+        self.talk.transcript.append(answers)
+        self._exchange.answers.append(answers)
+        self.last = (answers.ids[-1],)
 
-    async def enquire(self, to: Iterable[Address], payload: Payload) -> Sequence[Message]:
+    def may_answer_plainly(self, asked: Message) -> bool:
+        return asked.sender == self.talk.owner == self._exchange.asker and not self._calls
+
+    async def gather(self, to: Iterable[Address], payload: Payload) -> list[Entry]:
+        """Asks, and waits for all that comes back."""
         async with self._asking:  # questions that are gathered go in turn, so that ids are fixed
             exchange = Exchange(self.me, self._exchange)
             self.send(Transmit, payload, to, question=exchange)
@@ -118,7 +132,8 @@ class Mailbox:
             await (asyncio.ensure_future(delivery) if nested else delivery)
             if self._may_wait:
                 await self.talk.visit(self.me.kind, _nothing)
-            self.last = (exchange.answers[-1].id,) if exchange.answers else self.last
+            for last in exchange.answers[-1:]:
+                self.last = (last.message.id if isinstance(last, Sent) else last.ids[-1],)
             return exchange.answers
 
     def consult(self, items: Sequence[Address]) -> Sequence[Pitch]:
@@ -133,7 +148,11 @@ class Mailbox:
             delivery.send(None)
         except StopIteration:
             self.talk.hops = hops  # it cannot go on for ever
-            pitches = {p.sender: p for m in exchange.answers if isinstance(p := m.payload, Pitch)}
+            pitches = {
+                p.sender: p
+                for m in messages_in(exchange.answers)
+                if isinstance(p := m.payload, Pitch)
+            }
             return [pitches[item] for item in candidates if item in pitches]
         delivery.close()
         raise Nonsense(
@@ -163,9 +182,7 @@ class Mailbox:
             self.fail(slot, failure)
 
     def __str__(self) -> str:
-        me, owner = (each.replace(":", " ", 1) for each in (self.me, self.talk.owner))
-        who = me if me == owner else f"{me}, answering {owner}"
-        return f"{who} in round {self.talk.snapshot.round}"
+        return str(Place(self.me, self.talk.snapshot.round, self.talk.owner))
 
     @cached_property
     def _asking(self) -> asyncio.Lock:
@@ -177,12 +194,12 @@ class Mailbox:
         payload: Payload,
         recipients: tuple[Address, ...],
         parents: tuple[str, ...],
-        body: bytes | None,
+        body: bytes,
         question: Exchange | None,
     ) -> Message:
         talk = self.talk
         message = kind(  # type: ignore[call-arg]  # each kind supplies its own stage
-            id=Message.make_id(talk.snapshot.phase, talk.owner, len(talk.messages)),
+            id=talk.next_ids(1)[0],
             round=talk.snapshot.round,
             sender=self.me,
             recipients=recipients,
@@ -190,20 +207,35 @@ class Mailbox:
             payload=payload,
             calls=tuple(self._calls),
         )
-        talk.messages.append(message)
-        talk.sealed.append(body)
+        talk.transcript.append(sent := Sent(message, body))
+        talk.sent.append(message)
         self._calls.clear()
         self.last = (message.id,)
+        askers: dict[Address | None, Exchange] = {}
+        waiting = None if question else self._exchange
+        while waiting:
+            askers.setdefault(waiting.asker, waiting)
+            waiting = waiting.within
+        by_kind: dict[str, list[Address]] = {}
         for each in recipients:
-            waiting = None if question else self._exchange
-            while waiting and waiting.asker != each:
-                waiting = waiting.within
-            if waiting:
-                waiting.answers.append(message)
-            elif each not in (STORE, ENVIRONMENT) and (question or each != self.me):
-                undelivered = (question or self._exchange).undelivered
-                undelivered.setdefault(each.kind, {}).setdefault(each, []).append(message)
+            if each in askers:
+                askers[each].answers.append(sent)
+            elif question or each != self.me:
+                by_kind.setdefault(each.partition(":")[0], []).append(each)
+        for name, those in by_kind.items():
+            if name not in (STORE, ENVIRONMENT):
+                (question or self._exchange).undelivered.setdefault(name, []).append(
+                    (message, those)
+                )
         return message
+
+
+class Crowd(Agent):
+    """A kind whose usual replies can be made for many agents at once."""
+
+    @abstractmethod
+    def receive_together(self, mailbox: Mailbox, posted: Posted) -> bool:
+        """Does what `receive` would do for each, and says so; or else does nothing."""
 
 
 class TurnView:
@@ -271,7 +303,7 @@ class TurnView:
 
     async def enquire(self, to: Address | Iterable[Address], payload: Payload) -> Sequence[Message]:
         recipients = [Address(to)] if isinstance(to, str) else list(to)
-        return await self._mailbox.enquire(recipients, payload) if recipients else []
+        return messages_in(await self._mailbox.gather(recipients, payload)) if recipients else []
 
     def consult(self, items: Sequence[Address]) -> Sequence[Pitch]:
         return self._mailbox.consult(items) if items else []
@@ -290,7 +322,15 @@ async def deliver(talk: Conversation, exchange: Exchange, may_wait: bool = True)
 
 async def _hand_over(talk: Conversation, exchange: Exchange, kind: str, may_wait: bool) -> None:
     agent, slot = talk.snapshot.pipeline.agents[kind], f"agents.{kind}"
-    for recipient, inbox in exchange.undelivered.pop(kind).items():
+    posted, inboxes = exchange.undelivered.pop(kind), dict[Address, list[Message]]()
+    if Crowd in type(agent).__mro__:
+        mailbox = Mailbox(talk, posted[0][1][0], exchange, may_wait)
+        if cast(Crowd, agent).receive_together(mailbox, posted):
+            return
+    for message, recipients in posted:
+        for recipient in recipients:
+            inboxes.setdefault(recipient, []).append(message)
+    for recipient, inbox in inboxes.items():
         mailbox = Mailbox(talk, recipient, exchange, may_wait)
         mailbox.last = (inbox[-1].id,)
         try:

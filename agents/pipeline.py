@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self, TypeVar
 
+from harp.agents.stages.transmit.speak import PlainSpeaker
 from harp.protocols import (
     Agent,
     Critic,
@@ -64,6 +65,13 @@ class Pipeline:
             {"agents": {**self.agents, name: stage}} if group == "agents" else {name: stage}
         )
         return replace(self, **changed)
+
+    @cached_property
+    def speaks_plainly(self) -> bool:
+        """Whether every item says the same to everyone, and for itself."""
+        speaker, agents = type(self.speak), self.agents.values()
+        is_plain = speaker.pitch is PlainSpeaker.pitch and speaker.offer is Speaker.offer
+        return is_plain and not any(agent.speaks_for for agent in agents)
 
     @cached_property
     def learners(self) -> dict[str, Learner]:

@@ -1,8 +1,10 @@
 """What may be sent. A message that could not be delivered, applied or stored is refused."""
 
+from itertools import filterfalse
+
 from pydantic_core import PydanticSerializationError, to_json
 
-from harp.agents.conversation import Conversation
+from harp.agents.conversation import LARGEST_MESSAGE, Conversation
 from harp.agents.pipeline import Nonsense
 from harp.protocols import (
     ENVIRONMENT,
@@ -21,12 +23,12 @@ from harp.protocols import (
 )
 from harp.protocols.effects import BUILT
 
-LARGEST_MESSAGE = 512 << 10
 ROOM_FOR_AN_AGENT = 2 << 10
 """Added for each agent in the case, since a ranking or a gate's weights grow with them."""
 LARGEST_TURN = 64 << 20
 MOST_MESSAGES = 100_000
 
+_RULED = frozenset({*BUILT, Write, Refused, Reworded, Offer, Pitch})
 _PROFILE_OF_KIND = {"user": UserBuilt, "item": ItemBuilt}
 
 
@@ -40,7 +42,7 @@ def sealed(talk: Conversation, payload: Payload, recipients: int) -> bytes:
     if len(body) > most:
         raise Nonsense(f"a {payload.kind} of {len(body):,} bytes; the limit is {most:,}", "sent")
     talk.size += len(body)
-    if talk.size > LARGEST_TURN or len(talk.messages) > MOST_MESSAGES:
+    if talk.size > LARGEST_TURN or talk.count > MOST_MESSAGES:
         limits = f"{MOST_MESSAGES:,} messages and {LARGEST_TURN >> 20} MiB"
         raise Nonsense(f"more than one turn may hold, which is {limits}", "sent")
     return body
@@ -48,9 +50,11 @@ def sealed(talk: Conversation, payload: Payload, recipients: int) -> bytes:
 
 def check(talk: Conversation, sender: Address, payload: Payload, to: tuple[Address, ...]) -> None:
     world, what = talk.snapshot.world, f"a {payload.kind}"
-    for each in to:
-        if not (world.knows(each) or each in (sender, STORE, ENVIRONMENT, *talk.candidates)):
+    for each in filterfalse(world.knows, to):
+        if each not in (sender, STORE, ENVIRONMENT, *talk.candidates):
             raise Nonsense(f"{what} from {sender} to {each!r}, which is not a known agent", "sent")
+    if _RULED.isdisjoint(type(payload).__mro__):  # many times quicker than `isinstance`
+        return
     if isinstance(payload, Write) and payload.to in (STORE, ENVIRONMENT):
         raise Nonsense(f"a note to the {payload.to}, which has no memory", "sent")
     if isinstance(payload, BUILT):
@@ -79,5 +83,5 @@ def representative(talk: Conversation, item: Address) -> Address | None:
 
 
 def _addressee(talk: Conversation, write: str) -> Address | None:
-    written: Message | None = next((m for m in reversed(talk.messages) if m.id == write), None)
+    written: Message | None = next((m for m in reversed(talk.sent) if m.id == write), None)
     return written.payload.to if written and isinstance(written.payload, Write) else None

@@ -87,8 +87,8 @@ async def _converse(talk: Conversation, opening: Opening) -> None:
     async def reveal() -> None:
         assert talk.reveal is not None
         talk.outcome = talk.reveal(talk.ranking)
-        ranked = (m for m in reversed(talk.messages) if m.payload is talk.ranking)
-        environment.send(Sync, talk.outcome, [talk.owner], [next(ranked, talk.messages[-1]).id])
+        ranked = (m for m in reversed(talk.sent) if m.payload is talk.ranking)
+        environment.send(Sync, talk.outcome, [talk.owner], [next(ranked, talk.sent[-1]).id])
 
     if callable(opening):
         await talk.visit(talk.owner.kind, partial(perform, opening))

@@ -6,15 +6,14 @@ from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import TypeVar, cast
 
-from harp.agents.describing import causes, description
-from harp.agents.mailbox import Mailbox
+from harp.agents.conversation import Posted
+from harp.agents.mailbox import Crowd, Mailbox
 from harp.agents.pipeline import Nonsense, expect, expect_or_none
 from harp.graph.neighbours import keep
 from harp.protocols import (
     ENVIRONMENT,
     STORE,
     Address,
-    Agent,
     AgentTurn,
     Build,
     Case,
@@ -31,6 +30,7 @@ from harp.protocols import (
     Ranking,
     Remembered,
     Sync,
+    Transmit,
     Understand,
     UserBuilt,
     UserProfile,
@@ -38,11 +38,12 @@ from harp.protocols import (
     Weight,
     Write,
 )
+from harp.protocols.transcript import Answers, Entry, quoted
 
 Said = TypeVar("Said", Offer, Pitch)
 
 
-class UserAgent(Agent):
+class UserAgent(Crowd):
     """Ranks a case, remembers its outcome, and offers itself as a neighbour."""
 
     async def receive(self, turn: AgentTurn, inbox: Sequence[Message]) -> None:
@@ -55,6 +56,21 @@ class UserAgent(Agent):
                 await _decide(mailbox, payload)
             elif message.sender == ENVIRONMENT and isinstance(payload, Outcome):
                 await _remember(mailbox, message.id, payload)
+
+    def receive_together(self, mailbox: Mailbox, posted: Posted) -> bool:
+        if type(self).receive is not UserAgent.receive:
+            return False
+        if all(type(message.payload) is Write for message, _ in posted):
+            return True
+        (asked, users), snapshot = posted[0], mailbox.talk.snapshot
+        if posted[1:] or type(enquiry := asked.payload) is not Enquiry:
+            return False
+        users = [user for user in users if user in enquiry.neighbours]
+        said = [snapshot.descriptions[user] for user in users]
+        if not (mailbox.may_answer_plainly(asked) and snapshot.reworded.isdisjoint(users)):
+            return False
+        mailbox.answer(asked, [*_offers(mailbox, asked.sender, users, enquiry)], said)
+        return True
 
 
 def retrieve(mailbox: Mailbox) -> tuple[Address, ...]:
@@ -72,8 +88,8 @@ async def _decide(mailbox: Mailbox, case: Case) -> None:
     talk, turn, pipeline = mailbox.talk, mailbox.turn, mailbox.talk.snapshot.pipeline
     talk.candidates = case.candidates or retrieve(mailbox)
     enquiry = _enquiry(mailbox)
-    answers = await mailbox.enquire([*enquiry.neighbours, *talk.candidates], enquiry)
-    offers = _answers(answers, Offer, sorted(enquiry.neighbours, key=lambda each: not each.is_item))
+    answers = await mailbox.gather([*enquiry.neighbours, *talk.candidates], enquiry)
+    offers = _answers(answers, Offer, sorted(enquiry.neighbours, key=_is_no_item))
     pitches = _answers(answers, Pitch, talk.candidates)
     talk.pitches = {pitch.sender: pitch for pitch in pitches.values()}
 
@@ -113,13 +129,20 @@ def _enquiry(mailbox: Mailbox) -> Enquiry:
     return enquiry
 
 
-def _answers(
-    inbox: Sequence[Message], kind: type[Said], asked: Sequence[Address]
-) -> dict[str, Said]:
+def _is_no_item(agent: Address) -> bool:
+    return not agent.startswith("item:")
+
+
+def _answers(inbox: Sequence[Entry], kind: type[Said], asked: Sequence[Address]) -> dict[str, Said]:
     """By message id, the last word of each agent that was asked, in the order of asking."""
-    said = [m for m in inbox if kind in type(m.payload).__mro__]
-    last = {cast(Said, m.payload).sender: m for m in said}
-    return {last[each].id: cast(Said, last[each].payload) for each in asked if each in last}
+    last: dict[Address, tuple[str, Said]] = {}
+    for entry in inbox if asked else ():
+        if isinstance(entry, Answers):
+            pairs = zip(entry.ids, entry.payloads, strict=True)
+            last |= {said.sender: (id, said) for id, said in pairs if type(said) is kind}
+        elif isinstance(said := entry.message.payload, kind):
+            last[said.sender] = entry.message.id, said
+    return dict([last[each] for each in asked if each in last])
 
 
 def _weigh(mailbox: Mailbox, offers: Mapping[str, Offer]) -> Message:
@@ -177,14 +200,24 @@ async def _remember(mailbox: Mailbox, revealed: str, outcome: Outcome) -> None:
 
 
 def _offer(mailbox: Mailbox, asked: Message, enquiry: Enquiry) -> None:
-    me, snapshot, (said, verbatim) = mailbox.me, mailbox.talk.snapshot, description(mailbox)
+    (offer,) = _offers(mailbox, asked.sender, [mailbox.me], enquiry)
+    if mailbox.may_answer_plainly(asked) and mailbox.me not in mailbox.talk.snapshot.reworded:
+        mailbox.answer(asked, [offer], [offer.description])
+    else:
+        mailbox.send(Transmit, offer, [asked.sender], quoted(asked, offer.description))
+
+
+def _offers(mailbox: Mailbox, asker: Address, users: list[Address], asked: Enquiry) -> list[Offer]:
+    snapshot = mailbox.talk.snapshot
     witness, world = snapshot.pipeline.evidence, snapshot.world
     with mailbox.blame("transmit.evidence", witness):
-        offer = Offer(
-            sender=me,
-            base=enquiry.neighbours[me],
-            description=said,
-            profile=cast(UserProfile | None, world.profile(me)),
-            vouches=witness.vouch(asked.sender, me, enquiry.candidates, world.view),
-        )
-    mailbox.answer(offer, asked.sender, causes(asked, said), verbatim)
+        return [
+            Offer(
+                sender=user,
+                base=asked.neighbours[user],
+                description=snapshot.descriptions[user],
+                profile=cast(UserProfile | None, world.profile(user)),
+                vouches=witness.vouch(asker, user, asked.candidates, world.view),
+            )
+            for user in users
+        ]

@@ -188,7 +188,7 @@ class _Watched(Population):
         self._until = until
         self.seen, self.results = [_PhaseSeen()], list[Result]()
 
-    def pass_barrier(self, index: int, changes: Changes) -> list[tuple[Address, str]]:
+    def pass_barrier(self, index: int, changes: Changes) -> None:
         phase, self.seen[-1].fitted = self.phases[index], changes.artifact
         if phase.kind in ("case", "observe"):
             if phase.round <= self.environment.test_round:
@@ -196,7 +196,7 @@ class _Watched(Population):
             if phase.round == self._until:
                 raise _Enough
         self.seen.append(_PhaseSeen())
-        return super().pass_barrier(index, changes)
+        super().pass_barrier(index, changes)
 
     def _audit(self, round: int) -> None:
         environment = self.environment

@@ -1,31 +1,35 @@
 """The graph as a sparse matrix, for the work that is too slow edge by edge."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from harp.graph.edges import Block, Floats, Ints
+from harp.graph.world import edges_of
 from harp.protocols import Address, World
 
-Floats = NDArray[np.floating[Any]]
-Ints = NDArray[np.integer[Any]]
+__all__ = ["Floats", "Ints", "Matrix", "spans", "sums_by"]
 
 
 class Matrix:
     """Edges grouped by user, each user's oldest first. Get the current one by `world.derived`."""
 
     def __init__(self, world: World) -> None:
-        self.users = {user: row for row, user in enumerate(world.agents("user"))}
-        self.items = {item: column for column, item in enumerate(world.agents("item"))}
-        edges = list(map(world.interactions, self.users))
-        size = sum(map(len, edges))
-        self.rows: Ints = np.repeat(np.arange(len(edges)), [len(each) for each in edges])
-        self.columns: Ints = np.fromiter((self.items[i] for e in edges for i in e), np.intp, size)
-        self.times: Ints = np.fromiter((d["time"] for e in edges for d in e.values()), np.int64)
-        self.rounds: Ints = np.fromiter((d["round"] for e in edges for d in e.values()), np.int16)
+        edges = edges_of(world)
+        self.users, self.items = dict(edges.users.places), dict(edges.items.places)
+
+        def joined(part: Callable[[Block], Ints]) -> Ints:
+            return np.concatenate([np.zeros(0, np.int16), *map(part, edges.blocks)])
+
+        rows = joined(lambda block: block.user)
+        order = np.argsort(rows, kind="stable")
+        self.rows: Ints = rows[order].astype(np.intp)
+        self.columns: Ints = joined(lambda block: block.item)[order].astype(np.intp)
+        self.times: Ints = joined(lambda block: block.details.time[block.row])[order]
+        self.rounds: Ints = joined(lambda block: block.round)[order]
 
     def before(self, round: int) -> Self:
         """The same users and items, with only the edges that were known when a round began."""

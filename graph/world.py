@@ -1,11 +1,12 @@
-"""The population's shared state: a NetworkX graph, and each agent's profile and memory."""
+"""The population's shared state: its graph, and each agent's profile and memory."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import starmap
 from types import MappingProxyType
-from typing import Any, Protocol, TypeVar, cast, overload
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast, overload
 
-import networkx as nx
-
+from harp.graph.edges import Adjacent, Edges
+from harp.graph.memo import Memo
 from harp.protocols import (
     Address,
     AgentState,
@@ -25,15 +26,15 @@ from harp.protocols import (
     Recollection,
     UserProfile,
     UserState,
-    WarmupRecord,
     World,
 )
 from harp.protocols.state import State
 
-T = TypeVar("T")
-Edges = Mapping[Address, dict[str, Any]]
+if TYPE_CHECKING:
+    import networkx as nx
 
-INTERACTION = "interaction"
+T = TypeVar("T")
+
 FRIEND = "friend"
 
 
@@ -49,84 +50,121 @@ class Reader(Protocol):
     def scan(self, item: Item, reviews: Iterable[str] = ()) -> Iterable[Found]: ...
 
 
+class States(Protocol):
+    """Where profiles and memories are kept, to be read as they are needed."""
+
+    def profile(self, agent: Address) -> Profile | Payload | None: ...
+
+    def memory(self, agent: Address) -> tuple[Note, ...]: ...
+
+
 class GraphWorld:
     """The runner changes it at barriers only, so every turn reads a snapshot, through `view`."""
 
-    def __init__(self, listings: Mapping[str, Item], domain: Reader, seed: int) -> None:
+    def __init__(
+        self, listings: Mapping[str, Item], domain: Reader, seed: int, edges: Edges | None = None
+    ) -> None:
         self.seed = seed
         self.listings = listings
-        self.graph: nx.Graph[Address] = nx.Graph()
+        self.edges = edges or Edges()
         self.artifact: Artifact | None = None
-        self.records: dict[Address, list[WarmupRecord]] = {}
+        self.recalled: dict[Address, tuple[tuple[Address | None, Address], ...]] = {}
+        """Each user's picks and targets, in the cases whose outcomes it was told."""
         self.domain = domain
+        self.states: States | None = None
         self._profiles: dict[Address, Profile | Payload] = {}
         self._memories: dict[Address, tuple[Note, ...]] = {}
-        self._cards: dict[Address, ItemCard] = {}
+        self._read_profiles = Memo(self._profile)
+        self._read_memories = Memo(self._memory)
+        self._cards, self._adjacent = Memo(self._card), Memo(self.edges.of)
+        self.profile = self._read_profiles.__getitem__
+        self.memory = self._read_memories.__getitem__
+        self.card, self.interactions = self._cards.__getitem__, self._adjacent.__getitem__
         self._derived: dict[Any, Any] = {}
         self._lasting: dict[Any, Any] = {}
         self._links: dict[tuple[Address, str, bool], dict[Address, float]] = {}
-        self._linked: set[Address] = set()
-        self._only_linked: set[Address] = set()
-        self._adjacency: dict[Address, Edges] | None = None
+        self._others: dict[Address, None] = {}
+        """Agents that are neither users nor items, in the order in which they joined."""
         self.view = cast(World, WorldView(self))
 
     def join(self, interactions: Iterable[Interaction], round: int) -> None:
         """Adds edges, each user's in order of time: that order is the user's history."""
-        graph, cards, linked = self.graph, self._cards, self._linked
-        for user, item, time, rating, review in interactions:
-            links = {}
-            if user in linked or item in linked:
-                self._only_linked -= {user, item}
-                if graph.has_edge(user, item):  # it must come last in the history
-                    links = {"links": graph[user][item].get("links", ())}
-                    graph.remove_edge(user, item)
-            graph.add_edge(
-                user, item, kind=INTERACTION, time=time, rating=rating, review=review, round=round
-            )
-            if links:
-                graph[user][item].update(links)
-            cards.pop(item, None)
-        self._changed()
+        block, edges = self.edges.add(interactions, round), self.edges
+        if self._adjacent:
+            for side, places in ((edges.users, block.user), (edges.items, block.item)):
+                for agent in map(side.addresses.__getitem__, set(places.tolist())):
+                    self._adjacent.pop(agent, None)
+                    self._cards.pop(agent, None)
+        self._derived.clear()
 
     def link(self, links: Iterable[Link]) -> None:
-        """Adds other edges. NetworkX has one edge for a pair, whose `links` lists them all."""
-        for link in links:
-            source, target, kind, weight = link
-            ends = (source, target)
-            self._only_linked.update(e for e in ends if e.is_item and e not in self.graph)
-            self._linked.update(ends)
+        """Adds other edges. An item that only a link names is not yet on offer."""
+        for source, target, kind, weight in links:
+            self.introduce(end for end in (source, target) if not end.is_item)
             self._links.setdefault((source, kind, False), {})[target] = weight
             self._links.setdefault((target, kind, True), {})[source] = weight
-            edge = {"kind": kind, "weight": weight, **self.graph.get_edge_data(*ends, {})}
-            self.graph.add_edge(source, target, **edge | {"links": (*edge.get("links", ()), link)})
-        self._changed()
+        self._derived.clear()
 
     def publish(
         self,
         profiles: Mapping[Address, Profile | Payload],
         memories: Mapping[Address, tuple[Note, ...]],
-        records: Iterable[WarmupRecord] = (),
     ) -> None:
         self._profiles.update(profiles)
         self._memories.update(memories)
-        for record in records:
-            self.records.setdefault(record.user, []).append(record)
+        self.forget(profiles, memories)
+
+    def recall(self, user: Address, pick: Address | None, target: Address) -> None:
+        self.recalled[user] = (*self.recalled.get(user, ()), (pick, target))
+
+    def forget(self, profiles: Iterable[Address], memories: Iterable[Address]) -> None:
+        """These have changed, and are to be read again."""
+        for agents, read in ((profiles, self._read_profiles), (memories, self._read_memories)):
+            for agent in agents if read else ():
+                read.pop(agent, None)
 
     def introduce(self, agents: Iterable[Address]) -> None:
-        """Adds agents that have no edge yet."""
-        self.graph.add_nodes_from(added := list(agents))
-        self._only_linked.difference_update(added)
-        self._changed()
+        """Adds agents that have no interaction yet."""
+        for agent in agents:
+            if agent.is_item or agent.is_user:
+                (self.edges.items if agent.is_item else self.edges.users).add(agent)
+            else:
+                self._others[agent] = None
+        self._derived.clear()
 
     def knows(self, address: Address) -> bool:
-        return address in self.graph or (address.is_item and address.id in self.listings)
+        return (
+            address in self.edges.items.places
+            or address in self.edges.users.places
+            or address in self._others
+            or (address.is_item and address.id in self.listings)
+        )
 
     def agents(self, kind: str) -> Sequence[Address]:
         if ("agents", kind) not in self._derived:
-            prefix, absent = kind + ":", self._only_linked
-            found = (each for each in self.graph if each.startswith(prefix) and each not in absent)
+            sides = {"user": self.edges.users.addresses, "item": self.edges.items.addresses}
+            found = sides.get(kind, (each for each in self._others if each.kind == kind))
             self._derived["agents", kind] = tuple(found)
         return cast(Sequence[Address], self._derived["agents", kind])
+
+    @property
+    def graph(self) -> "nx.Graph[Address]":
+        """Made for those who ask. A pair has one edge, whose `links` lists all of its links."""
+        if "graph" not in self._derived:
+            import networkx as nx
+
+            graph: nx.Graph[Address] = nx.Graph()
+            for agents in (self.agents("user"), self.agents("item"), self._others):
+                graph.add_nodes_from((agent, {"kind": agent.kind}) for agent in agents)
+            for block in self.edges.blocks:
+                graph.add_edges_from(self.edges.listed(block))
+            for link in self.links():
+                ends = link.source, link.target
+                graph.add_nodes_from((end, {"kind": end.kind}) for end in ends)
+                edge = {"kind": link.kind, "weight": link.weight, **graph.get_edge_data(*ends, {})}
+                graph.add_edges_from([(*ends, edge | {"links": (*edge.get("links", ()), link)})])
+            self._derived["graph"] = nx.freeze(graph)
+        return cast("nx.Graph[Address]", self._derived["graph"])
 
     def linked(self, address: Address, kind: str, *, back: bool = False) -> Mapping[Address, float]:
         return MappingProxyType(self._links.get((address, kind, back), {}))
@@ -150,12 +188,6 @@ class GraphWorld:
             kept[compute] = compute(self.view)
         return cast(T, kept[compute])
 
-    def profile(self, address: Address) -> Profile | Payload | None:
-        return self._profiles.get(address)
-
-    def memory(self, address: Address) -> tuple[Note, ...]:
-        return self._memories.get(address, ())
-
     def count(self, item: Address) -> int:
         """How many users are known to have the item."""
         return len(self.interactions(item))
@@ -170,57 +202,45 @@ class GraphWorld:
             _History(self.interactions(address), self.card),
             cast(UserProfile | None, self.profile(address)),
             self.memory(address),
-            tuple(map(self._recollect, self.records.get(address, ()))),
+            tuple(starmap(self._recollect, self.recalled.get(address, ()))),
         )
-
-    def card(self, address: Address) -> ItemCard:
-        if address not in self._cards:
-            listing = self.listing(address)
-            rating = listing.rating
-            if rating is None and (ratings := self._ratings(address)):
-                rating = sum(ratings) / len(ratings)
-            known = {"count": self.count(address), "rating": rating}
-            self._cards[address] = self.domain.card(listing).model_copy(update=known)
-        return self._cards[address]
 
     def listing(self, address: Address) -> Item:
         return self.listings.get(address.id) or Item(id=address.id)
 
     def dossier(self, address: Address) -> Dossier:
-        listing = self.listing(address)
+        listing, edges = self.listing(address), self.interactions(address)
         given = listing.rating is not None and listing.rating_count is not None
-        reviews = tuple(e["review"] for e in self.interactions(address).values() if e["review"])
+        reviews = tuple(edges.reviews())
         return Dossier(
             item=listing,
             card=self.card(address),
             reviews=reviews,
             phrases=(*self.domain.route(listing), *self.domain.scan(listing, reviews)),
-            rating_count=(listing.rating_count or 0) if given else len(self._ratings(address)),
+            rating_count=(listing.rating_count or 0) if given else len(edges.ratings()),
         )
 
-    def interactions(self, address: Address) -> Edges:
-        if self._adjacency is None:
-            # The graph's own dictionaries, since reading through its views is several times slower.
-            self._adjacency = dict(self.graph.adjacency())
-            for each in self._linked:
-                edges = self._adjacency[each].items()
-                self._adjacency[each] = {to: e for to, e in edges if e["kind"] == INTERACTION}
-        return self._adjacency.get(address, {})
+    def _profile(self, address: Address) -> Profile | Payload | None:
+        return self._profiles.get(address) or (
+            self.states.profile(address) if self.states else None
+        )
 
-    def _changed(self) -> None:
-        self._derived.clear()
-        self._adjacency = None
+    def _memory(self, address: Address) -> tuple[Note, ...]:
+        return self._memories.get(address) or (self.states.memory(address) if self.states else ())
 
-    def _ratings(self, item: Address) -> list[float]:
-        return [e["rating"] for e in self.interactions(item).values() if e["rating"] is not None]
+    def _card(self, address: Address) -> ItemCard:
+        listing, edges = self.listing(address), self.interactions(address)
+        rating = listing.rating
+        if rating is None and (ratings := edges.ratings()):
+            rating = sum(ratings) / len(ratings)
+        return self.domain.card(listing).model_copy(update={"count": len(edges), "rating": rating})
 
-    def _recollect(self, record: WarmupRecord) -> Recollection:
-        target = self.item(record.target)
+    def _recollect(self, pick: Address | None, target: Address) -> Recollection:
         return Recollection(
-            pick=self.card(record.pick) if record.pick else None,
-            target=target.card,
-            target_profile=target.profile,
-            hit=record.pick == record.target,
+            pick=self.card(pick) if pick else None,
+            target=self.card(target),
+            target_profile=cast(ItemProfile | None, self.profile(target)),
+            hit=pick == target,
         )
 
 
@@ -242,37 +262,45 @@ class WorldView:
 
     @property
     def graph(self) -> "nx.Graph[Address]":
-        return self.derived(self._frozen)
+        return self._world.graph
 
-    def interactions(self, address: Address) -> Edges:
-        return MappingProxyType(self._world.interactions(address))
+    def interactions(self, address: Address) -> Adjacent:
+        return self._world.interactions(address)
 
-    def _frozen(self, _: World) -> "nx.Graph[Address]":
-        for node, about in self._world.graph.nodes.items():
-            about["kind"] = node.kind
-        return self._world.graph.copy(as_view=True)
+
+def edges_of(world: World) -> Edges:
+    """The arrays behind a view, for the shipped stages that work on many edges at once."""
+    return cast(WorldView, world)._world.edges
 
 
 class _History(Sequence[Experience]):
     """A user's edges in order. Entries are made when read, since most readers want a few."""
 
-    def __init__(self, edges: Edges, card: Callable[[Address], ItemCard]) -> None:
-        self._items = list(edges)
-        self._edges = edges
-        self._card = card
+    def __init__(self, edges: Adjacent, card: Callable[[Address], ItemCard]) -> None:
+        self._edges, self._card = edges, card
 
     def __len__(self) -> int:
-        return len(self._items)
+        return len(self._edges)
 
     @overload
     def __getitem__(self, at: int) -> Experience: ...
     @overload
     def __getitem__(self, at: slice) -> Sequence[Experience]: ...
     def __getitem__(self, at: int | slice) -> Experience | Sequence[Experience]:
-        if isinstance(at, slice):
-            return [self._entry(item) for item in self._items[at]]
-        return self._entry(self._items[at])
+        chosen = range(len(self._edges))[at]
+        return self._entry(chosen) if isinstance(chosen, int) else list(map(self._entry, chosen))
 
-    def _entry(self, item: Address) -> Experience:
-        edge = self._edges[item]
-        return Experience(item, self._card(item), edge["time"], edge["rating"], edge["review"])
+    def cards(self, last: int) -> list[ItemCard]:
+        """Of the latest items, newest first."""
+        return list(map(self._card, self._edges.ends[: -last - 1 : -1]))
+
+    def _entry(self, position: int) -> Experience:
+        item = self._edges.ends[position]
+        return Experience(item, self._card(item), *self._edges.details(position)[:3])
+
+
+def latest_cards(history: Sequence[Experience], count: int) -> list[ItemCard]:
+    """Newest first, without reading the edges' reviews."""
+    if isinstance(history, _History):
+        return history.cards(count)
+    return [seen.card for seen in history[: -count - 1 : -1]]

@@ -1,9 +1,10 @@
 """What a turn's messages change, once the barrier is passed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from harp.protocols.address import Address
+from harp.protocols.keyed import keyed_hash
 from harp.protocols.messages import Message, Payload
 from harp.protocols.payloads import AgentBuilt, ItemBuilt, Refused, Reworded, UserBuilt, Write
 from harp.protocols.profiles import Profile
@@ -54,3 +55,16 @@ def effects_of(messages: Sequence[Message], phase: int) -> Effects:
             note = written.note.model_copy(update={"text": payload.text, "message": message.id})
             notes[payload.write] = written._replace(note=note)
     return Effects(list(profiles.values()), list(notes.values()))
+
+
+def in_memory_order(notes: Iterable[NoteVersion], seed: int) -> list[NoteVersion]:
+    """One agent's notes, oldest first. Those of one phase go by keyed hash, with its own last."""
+
+    def place(each: NoteVersion) -> tuple[int, bool, int, int, int]:
+        author, (_, owner, position) = each.note.author, Message.split_id(each.note.message)
+        shuffled = keyed_hash(seed, "notes", each.agent, author, each.note.round)
+        turn = 0 if owner == author else keyed_hash(seed, "notes", each.agent, owner)
+        return each.version, author == each.agent, shuffled, turn, position
+
+    listed = list(notes)
+    return sorted(listed, key=place) if listed[1:] else listed

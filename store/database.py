@@ -4,14 +4,16 @@ import json
 import sqlite3
 import threading
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import psutil
 from filelock import FileLock
-from sqlalchemy import ColumnElement, Connection, QueuePool, create_engine, func, select
+from sqlalchemy import ColumnElement, Connection, QueuePool, Select, create_engine, func, select
+from sqlalchemy.dialects import sqlite
 from sqlalchemy.exc import DBAPIError
 
 from harp.protocols import HarpError, InputError, Stopped
@@ -79,6 +81,10 @@ class Database:
                 return Executed(cursor.fetchall(), cursor.rowcount, cursor.lastrowid or 0)
             except sqlite3.Error as error:
                 raise self._explain(error) or error from error
+
+    def look_up(self, query: Select[Any], given: Mapping[str, object]) -> list[Any]:
+        """For the queries that a run makes of each agent, which are too many for `reading`."""
+        return self.execute(_compiled(query), given).rows
 
     def compact(self) -> None:
         """Gives free pages back to the disk. It is atomic, and needs room for a second copy."""
@@ -183,6 +189,11 @@ class Database:
             case sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_READONLY:
                 return InputError(f"Cannot open {cause}. Check its folder's permissions.")
         return None
+
+
+@cache
+def _compiled(query: Select[Any]) -> str:
+    return str(query.compile(dialect=sqlite.dialect(paramstyle="named")))
 
 
 def _file_system(path: Path) -> str:

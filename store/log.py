@@ -1,6 +1,5 @@
 """The reading side of a run: messages, profiles, memories and results."""
 
-import json
 import zlib
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -10,18 +9,16 @@ from sqlalchemy import ColumnElement, Row, Table, func, select
 from harp.protocols import (
     Address,
     Artifact,
-    ItemProfile,
     Message,
-    Note,
     Payload,
     Profile,
     Result,
-    UserProfile,
 )
 from harp.protocols.effects import NoteVersion, ProfileVersion
 from harp.store.database import Database, among
 from harp.store.packing import Packed
 from harp.store.schema import artifacts, descriptions, notes, profiles, results, turns
+from harp.store.states import NOTE_COLUMNS, States, read_note, read_profile
 
 
 class Log:
@@ -79,8 +76,8 @@ class Log:
         """Every version of these agents' profiles, each agent's oldest first."""
         return self._profiles(among(profiles.c.agent, agents))
 
-    def profiles_of_version(self, version: int) -> list[ProfileVersion]:
-        return self._profiles(profiles.c.version == version)
+    def states(self, version: int, seed: int) -> States:
+        return States(self._database, self._run, version, seed)
 
     def notes(self, agent: Address) -> list[NoteVersion]:
         """Every note that an agent was ever sent, oldest first."""
@@ -116,23 +113,10 @@ class Log:
         return iter(rows)
 
     def _profiles(self, condition: ColumnElement[bool]) -> list[ProfileVersion]:
-        found = []
-        for row in self._rows(profiles, condition):
-            agent = Address(row.agent)
-            profile: Profile | Payload = (
-                (ItemProfile if agent.is_item else UserProfile).model_validate_json(row.body)
-                if agent.is_item or agent.is_user
-                else Payload.read(json.loads(row.body), "Payload")
-            )
-            found.append(ProfileVersion(agent, row.version, row.message, profile))
-        return found
+        rows = ((Address(row.agent), row) for row in self._rows(profiles, condition))
+        return [ProfileVersion(a, r.version, r.message, read_profile(a, r.body)) for a, r in rows]
 
     def _notes(self, *conditions: ColumnElement[bool]) -> list[NoteVersion]:
-        found = []
-        for row in self._rows(notes, *conditions):
-            author = row.author or Message.split_id(row.message)[1]
-            note = Note(text=row.text, author=author, round=row.round, message=row.message)
-            found.append(
-                NoteVersion(Address(row.agent), row.version, note, row.replaces, row.evicted)
-            )
-        return found
+        query = select(*NOTE_COLUMNS).where(notes.c.run == self._run, *conditions)
+        with self._database.reading() as connection:
+            return list(map(read_note, connection.execute(query.order_by(*notes.primary_key))))

@@ -5,8 +5,7 @@ import json
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from pydantic_core import to_json
 
@@ -25,9 +24,9 @@ from harp.protocols import (
 )
 from harp.protocols.effects import effects_of
 from harp.protocols.messages import MESSAGE_TYPES, shipped_base
+from harp.protocols.transcript import Answers, Entry, Sent
 
 Values = dict[str, Any]
-_LEVEL = 3
 
 
 @dataclass
@@ -42,15 +41,19 @@ class Batch:
 
 
 class Packer:
-    """Packs the turns of one phase."""
+    """Packs turns, a phase at a time. An agent has one description in a phase."""
 
     def __init__(self, phase: int) -> None:
         self._phase = phase
         self._batch = Batch()
-        self._described: dict[Address, tuple[Description, str]] = {}
+        self._digests: dict[Address, str] = {}
+        self._pitched: dict[Address, str] = {}
+        self._written: dict[Address, str] = {}
 
     def for_phase(self, phase: int) -> "Packer":
-        return self if phase == self._phase else Packer(phase)
+        if phase != self._phase:
+            self._phase, self._digests, self._pitched = phase, {}, {}
+        return self
 
     def take(self) -> Batch:
         """All that was added since this was last called."""
@@ -60,23 +63,24 @@ class Packer:
     def add(
         self,
         agent: Address,
-        messages: Sequence[Message],
-        sealed: Sequence[bytes | None],
+        transcript: Sequence[Entry],
         tally: Mapping[str, float],
         results: Sequence[Result] = (),
         *,
         traced: bool = True,
     ) -> None:
-        """`sealed` has each payload's JSON, or `None` for an answer in the snapshot's own words."""
         batch, body = self._batch, None
         if traced:
-            positions = {message.id: position for position, message in enumerate(messages)}
-            entries = map(partial(self._entry, positions), messages, sealed)
-            body = zlib.compress(b"[%b]" % b",".join(entries), _LEVEL)
+            stem, alone = Message.make_id(self._phase, agent, 0)[:-1], len(transcript) == 1
+            entries = [
+                _entry(each, stem, alone) if isinstance(each, Sent) else self._answers(each, stem)
+                for each in transcript
+            ]
+            body = _compress(b"[%b]" % b",".join(filter(None, entries)))
         batch.turns.append(
             {"phase": self._phase, "agent": agent, "tally": dict(tally) or None, "body": body}
         )
-        acting = [message for message, said in zip(messages, sealed, strict=True) if said]
+        acting = [entry.message for entry in transcript if isinstance(entry, Sent)]
         profiles, notes = effects_of(acting, self._phase)
         for owner, version, message, profile in profiles:
             dumped = profile.model_dump_json(exclude_defaults=not isinstance(profile, Payload))
@@ -88,45 +92,77 @@ class Packer:
             batch.notes.append({**row, **note.model_dump(), "author": author})
         for result in results:
             row = {"user": result.user, "round": result.round, "final": result.final}
-            batch.results.append({**row, "body": zlib.compress(to_json(result), _LEVEL)})
+            batch.results.append({**row, "body": _compress(to_json(result))})
 
-    def _entry(self, positions: Mapping[str, int], message: Message, sealed: bytes | None) -> bytes:
-        """A list for a plain answer, of which a turn has many; otherwise a dictionary."""
-        payload = message.payload
-        if sealed is None:
-            if type(payload) is Offer:
-                said = payload.description
-                details: list[object] = [payload.base, *filter(None, [payload.vouches])]
-            else:
-                assert isinstance(payload, Pitch)
-                said = Description(card=payload.card, notes=payload.notes, text=payload.text)
-                details = [payload.evidence]
-            digest = self._digest(message.sender, said)
-            return to_json([message.sender, digest, positions[message.parents[0]], *details])
-        entry: Values = {
-            "stage": message.stage,
-            "round": message.round,
-            "sender": message.sender,
-            "recipients": message.recipients,
-            "parents": [positions.get(parent, parent) for parent in message.parents],
-            "calls": message.calls,
-        }
-        if extends := shipped_base(type(payload)):
-            entry["extends"] = extends
-        if type(payload) is ItemBuilt and len(positions) == 1:
-            sealed = b"null"  # the table of profiles has it
-        return b'%b,"payload":%b}' % (to_json(entry)[:-1], sealed)
+    def _answers(self, answers: Answers, stem: str) -> bytes:
+        """A list for each, where any other message is a dictionary."""
+        asked = int(answers.asked.id.removeprefix(stem))
+        known, pitched = self._digests, self._pitched
+        rows: list[tuple[object, ...]] = []
+        for payload, said in zip(answers.payloads, answers.said, strict=True):
+            sender = payload.sender
+            if type(payload) is Pitch:
+                digest = pitched.get(sender) or self._pitch_digest(payload, said)
+                rows.append((sender, digest, asked, payload.evidence))
+                continue
+            offer, digest = cast(Offer, payload), known.get(sender) or self._digest(sender, said)
+            row = sender, digest, asked, offer.base
+            rows.append((*row, offer.vouches) if offer.vouches else row)
+        return to_json(rows)[1:-1]
 
-    def _digest(self, agent: Address, description: Description) -> str:
-        known, digest = self._described.get(agent, (None, ""))
-        if known is not description and known != description:
-            fields = description.model_dump(exclude_defaults=True, exclude={"notes"})
-            body = to_json({**fields, "notes": [note.message for note in description.notes]})
-            digest = hashlib.blake2b(body, digest_size=8).hexdigest()
-            self._described[agent] = (description, digest)
-            row = {"agent": agent, "digest": digest, "body": zlib.compress(body, _LEVEL)}
-            self._batch.descriptions.append(row)
+    def _pitch_digest(self, pitch: Pitch, said: Description) -> str:
+        sender = pitch.sender
+        if said.card is pitch.card and not (said.text or said.topics):
+            digest = self._digests.get(sender) or self._digest(sender, said)
+        else:
+            digest = self._keep(
+                sender, Description(card=pitch.card, notes=pitch.notes, text=pitch.text)
+            )
+        return self._pitched.setdefault(sender, digest)
+
+    def _digest(self, agent: Address, said: Description) -> str:
+        return self._digests.setdefault(agent, self._keep(agent, said))
+
+    def _keep(self, agent: Address, said: Description) -> str:
+        fields = said.model_dump(exclude_defaults=True, exclude={"notes"})
+        body = to_json({**fields, "notes": [note.message for note in said.notes]})
+        digest = hashlib.blake2b(body, digest_size=8).hexdigest()
+        if self._written.get(agent) != digest:
+            self._written[agent] = digest
+            self._batch.descriptions.append(
+                {"agent": agent, "digest": digest, "body": _compress(body)}
+            )
         return digest
+
+
+def _entry(sent: Sent, stem: str, alone: bool) -> bytes:
+    message, sealed = sent
+    entry: Values = {
+        "stage": message.stage,
+        "round": message.round,
+        "sender": message.sender,
+        "recipients": message.recipients,
+        "parents": [_position(parent, stem) for parent in message.parents],
+        "calls": message.calls,
+    }
+    if extends := shipped_base(type(message.payload)):
+        entry["extends"] = extends
+    if alone and type(message.payload) is ItemBuilt:
+        sealed = b"null"  # the table of profiles has it
+    return b'%b,"payload":%b}' % (to_json(entry)[:-1], sealed)
+
+
+def _position(message: str, stem: str) -> int | str:
+    """A message of the same turn goes by its place."""
+    place = message.removeprefix(stem)
+    return int(place) if place != message and place.isdecimal() else message
+
+
+def _compress(body: bytes) -> bytes:
+    # Setting up zlib's full tables would take longer than compressing a short text.
+    small = len(body) < 2048
+    packer = zlib.compressobj(1, wbits=11 if small else 14, memLevel=3 if small else 7)
+    return packer.compress(body) + packer.flush()
 
 
 class Packed:

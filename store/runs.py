@@ -123,6 +123,22 @@ class Runs:
         finally:
             lock.release()
 
+    @contextmanager
+    def scratch(self, run: RunRecord) -> Iterator[Path]:
+        """A place for a file that lasts while a run is played."""
+        file = Path(self._database.lock(f"{run.id}.scratch").lock_file)
+        file.parent.mkdir(exist_ok=True)
+        try:
+            yield file
+        finally:
+            file.unlink(missing_ok=True)
+
+    def clear_scratch(self) -> None:
+        """Removes what killed runs left."""
+        for file in Path(self._database.lock("any").lock_file).parent.glob("*.scratch"):
+            if not self._is_held(int(file.stem)):
+                file.unlink(missing_ok=True)
+
     def delete(self, name: str) -> None:
         """Removes a run, and its dataset if no other run uses it. Its paid calls stay cached."""
         run = self.get(name)

@@ -32,7 +32,7 @@ from harp.protocols import (
     Stage,
     WarmupRecord,
 )
-from harp.protocols.effects import effects_of
+from harp.protocols.effects import NoteVersion, effects_of, in_memory_order
 from harp.protocols.stages import SLOTS
 
 MEMORY_NOTES = 8
@@ -116,6 +116,8 @@ class SamplePopulation:
         self.tampered = False
         """Whether a turn changed the graph."""
         self._phase = 0
+        self._notes: dict[Address, list[NoteVersion]] = {}
+        self._records: list[WarmupRecord] = []
 
     async def live(self, activity: Activity | None = None) -> dict[str, Message]:
         """Every phase of a run, with a warm-up before users have profiles and a test after."""
@@ -127,7 +129,7 @@ class SamplePopulation:
         self.world.join((Interaction(u, self._target(u), 99) for u in sorted(users)), 1)
         await self._own_turns(1, "warm-up")
         for slot in [*self._pipeline.learners, ""]:
-            fitted = barrier.fit(self.world, self._pipeline, slot)
+            fitted = barrier.fit(self.world, self._pipeline, slot, self._records)
             self._pipeline = barrier.adopt(self.world, self._pipeline, slot, fitted)
         if activity:
             perform = partial(tasks.perform, name="tested", activity=activity)
@@ -172,13 +174,18 @@ class SamplePopulation:
         self.tampered |= self._edges() != edges
         self.log |= {message.id: message for talk in talks for message in talk.messages}
         effects = [effects_of(talk.messages, self._phase) for talk in talks]
-        barrier.publish(
-            self.world,
-            [profile for each in effects for profile in each.profiles],
-            [note for each in effects for note in each.notes],
-            [self._record(talk) for talk in talks if talk.reveal],
-            MEMORY_NOTES,
+        for note in (note for each in effects for note in each.notes):
+            self._notes.setdefault(note.agent, []).append(note)
+        for agent in {note.agent for each in effects for note in each.notes}:
+            gone = barrier.overflow(self._notes[agent], SEED, MEMORY_NOTES)
+            self._notes[agent] = in_memory_order(self._notes[agent], SEED)[len(gone) :]
+        self.world.publish(
+            {each.agent: each.profile for turn in effects for each in turn.profiles},
+            {agent: tuple(each.note for each in held) for agent, held in self._notes.items()},
         )
+        for record in (self._record(talk) for talk in talks if talk.reveal):
+            self._records.append(record)
+            self.world.recall(record.user, record.pick, record.target)
         self._phase += 1
 
     def _record(self, talk: Conversation) -> WarmupRecord:

@@ -1,153 +1,220 @@
 """Which interactions are known, and which are held out."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from harp.experiments.config.settings import Settings
-from harp.experiments.datasets.dataset import COLUMNS, ROWS_AT_ONCE, Dataset
+from harp.experiments.datasets.dataset import COLUMNS, Dataset
+from harp.graph.edges import Details, Interactions, Ints
 from harp.protocols import Address, Interaction, keyed_hash
+
+T = TypeVar("T")
+Mask = NDArray[np.bool_]
 
 _TRAIN, _ASIDE, _TARGET = range(3)
 
 
 def ordered(interactions: pd.DataFrame, seed: int) -> pd.DataFrame:
     """By user, then time. Equal times go by keyed hash: the order of ids would leak."""
-    tied = interactions.duplicated(["user", "time"], keep=False).to_numpy()
-    pairs = zip(
-        interactions["user"][tied].tolist(), interactions["item"][tied].tolist(), strict=True
-    )
-    ties = np.zeros(len(interactions), np.uint64)
-    ties[tied] = np.fromiter((keyed_hash(seed, "order", *pair) for pair in pairs), np.uint64)
-    users, _ = pd.factorize(interactions["user"], sort=True)
-    order = np.lexsort((ties, interactions["time"].to_numpy(), users))
+    order = _order(interactions, _coded(interactions["user"])[0], seed)
     return interactions.iloc[order].reset_index(drop=True)
 
 
 class Split:
-    """The data's own split or its date, and otherwise each user's last item."""
+    """The data's own split or its date, and otherwise each user's last item.
+
+    It holds places in the dataset's table, since a sorted copy would double the reviews.
+    """
 
     def __init__(self, dataset: Dataset, settings: Settings) -> None:
-        # Rows go by their places in the dataset, since a sorted copy would double the reviews.
         table = self._table = dataset.interactions
-        columns = [name for name in ("user", "item", "time", "split") if name in table]
-        rows = ordered(table[columns].assign(place=np.arange(len(table))), settings.seed)
         rounds, wanted = settings.warmup_rounds, "test" if settings.split == "test" else "valid"
-        given = "split" in rows and (wanted == "test" or bool((rows["split"] == wanted).any()))
-        rows = _given(rows, wanted) if given else _last_out(rows, settings)
+        given = "split" in table and (wanted == "test" or bool((table["split"] == wanted).any()))
         self.dated = given and dataset.about.test_from is not None
         """Whether nothing from some date on may decide what happens before the test."""
-        train, target = (rows["role"].to_numpy() == role for role in (_TRAIN, _TARGET))
-        trained, targets = _count(rows, train), _count(rows, target)
-        ready = (trained > rounds) & (self.dated | (targets > 0))
-        warmup = ready & train & (rows.groupby("user").cumcount().to_numpy() >= trained - rounds)
-        places = rows["place"].to_numpy()
-        self._user, self._item = cache(Address.user), cache(Address.item)
-        self._known, self._train = places[train & ~warmup], places[train]
+        (user, user_ids), (item, item_ids) = _coded(table["user"]), _coded(table["item"])
+        rows = _order(table, user, settings.seed)
+        rows, role = (_given if given else _last_out)(table, rows, user, settings)
+        self._users, self._items = list(map(Address.user, user_ids)), [*map(Address.item, item_ids)]
+        self._rows, self._user, self._item = rows, user[rows], item[rows]
+        self._details = Details(
+            table["time"].to_numpy(), table["rating"].to_numpy(float), _Reviews(table["review"])
+        )
+        self._rounds = rounds
+        sizes, trained, targets = (
+            np.bincount(self._user[counted], minlength=len(user_ids))
+            for counted in (slice(None), role == _TRAIN, role == _TARGET)
+        )
+        self._starts = np.concatenate([[0], np.cumsum(sizes)])
+        self._trained, self._targets = trained, targets
+        ready = self._ready = (trained > rounds) & (self.dated | (targets > 0))
 
-        popularity = (rows["item"][train] if self.dated else rows["item"]).value_counts()
-        popularity = popularity.sort_index()
-        self.catalogue = list(map(self._item, popularity.index.tolist()))
+        counts = np.bincount(self._item[role == _TRAIN] if self.dated else self._item)
+        self.catalogue = [self._items[each] for each in np.flatnonzero(counts).tolist()]
         """The items with an interaction, before the date if there is one, in order of id."""
-        self.popularity: list[int] = popularity.tolist()
+        self.popularity: list[int] = counts[counts > 0].tolist()
         self.pool = self.catalogue
         """What negatives are drawn from."""
         if settings.negatives == "listed":
-            self.pool = sorted({*self.catalogue, *map(self._item, dataset.items)})
-        self.held_out: dict[Address, list[Interaction]] = {
-            self._user(user): [] for user in rows["user"][ready].unique()
-        }
-        """Each user's warm-up targets and then its test targets."""
-        for interaction in self._interactions(places[warmup | (ready & target)]):
-            self.held_out[interaction.user].append(interaction)
+            self.pool = sorted({*self.catalogue, *map(Address.item, dataset.items)})
 
-        self.touched: dict[Address, list[Address]] = {}
+        self.touched = _ByUser(self, sizes > 0, self._touched)
         """Each user's items, oldest first, and the held-out ones last."""
-        self.trained: dict[Address, int] = {}
+        self.trained = _ByUser(self, sizes > 0, self._count_trained)
         """How many of those are known at test time."""
-        self.unevaluable: dict[Address, str] = {}
-        """Why each user who is not evaluated is not."""
-        items, start = list(map(self._item, rows["item"].tolist())), 0
+        self.held_out = _ByUser(self, ready, self._held_out)
+        """Each user's warm-up targets and then its test targets."""
         room = len(self.pool) - settings.candidates + 1
-        for name, count in rows["user"].value_counts(sort=False).items():
-            user = self._user(str(name))
-            self.touched[user] = items[start : start + count]
-            self.trained[user] = int(trained[start])
-            if not given and not ready[start]:
-                self.unevaluable[user] = f"has fewer than {rounds + 2} items"
-            elif not targets[start]:
-                self.unevaluable[user] = f"has no {wanted} item"
-            elif not ready[start]:
-                self.unevaluable[user] = f"has fewer than {rounds + 1} training items"
-            elif count > room:
-                self.unevaluable[user] = "has touched too much of the catalogue to draw negatives"
-            start += count
-        self.evaluable = [user for user in self.touched if user not in self.unevaluable]
-        self._roomy = [user for user in self.held_out if self.trained[user] <= room]
+        faults = {
+            f"has fewer than {rounds + 2} items": ~ready & (not given),
+            f"has no {wanted} item": targets == 0,
+            f"has fewer than {rounds + 1} training items": ~ready,
+            "has touched too much of the catalogue to draw negatives": sizes > room,
+        }
+        causes, fault = list(faults), np.select(list(faults.values()), range(len(faults)), -1)
+        unfit = np.flatnonzero((fault >= 0) & (sizes > 0)).tolist()
+        self.unevaluable = {self._users[each]: causes[fault[each]] for each in unfit}
+        """Why each user who is not evaluated is not."""
+        self.evaluable = self.users_where((fault < 0) & (sizes > 0))
+        self._roomy = self.users_where(ready & (trained <= room)) if self.dated else []
 
     @property
     def warming(self) -> list[Address]:
         """Those who have warm-up cases. Under a date, nobody knows yet who will be tested."""
         return self._roomy if self.dated else self.evaluable
 
+    @cached_property
+    def places(self) -> dict[Address, int]:
+        return dict(zip(self._users, range(len(self._users)), strict=True))
+
+    def users_where(self, chosen: Mask) -> list[Address]:
+        return [self._users[each] for each in np.flatnonzero(chosen).tolist()]
+
     def exclude(self, users: Sequence[Address], cause: str) -> None:
         self.unevaluable |= dict.fromkeys(users, cause)
         self.evaluable = [user for user in self.evaluable if user not in self.unevaluable]
 
-    def known(self) -> Iterator[Interaction]:
+    def known(self) -> Interactions:
         """What the graph is built from."""
-        return self._interactions(self._known)
+        return self._interactions(self._first(self._trained - self._rounds * self._ready))
+
+    def warmup(self, round: int) -> Interactions:
+        """Everyone's targets in a round of the warm-up."""
+        last = (self._starts[:-1] + self._trained)[self._ready]
+        return self._interactions(last - self._rounds + round - 1)
 
     def known_rows(self, *, before_warmup: bool = False) -> pd.DataFrame:
         """All that is known at test time, by user and oldest first."""
-        places = self._known if before_warmup else self._train
-        return self._table[list(COLUMNS)].take(places).reset_index(drop=True)
+        known = self._first(self._trained - self._rounds * self._ready * before_warmup)
+        return self._table[list(COLUMNS)].take(self._rows[known]).reset_index(drop=True)
 
-    def _interactions(self, places: NDArray[np.intp]) -> Iterator[Interaction]:
-        for start in range(0, len(places), ROWS_AT_ONCE):
-            part = self._table.iloc[places[start : start + ROWS_AT_ONCE]]
-            yield from interactions_in(part, self._user, self._item)
+    def _first(self, counts: Ints) -> Mask:
+        """So many of each user's rows."""
+        runs = np.stack([counts, np.diff(self._starts) - counts], axis=1).ravel()
+        return np.repeat(np.tile([True, False], len(counts)), runs)
+
+    def _interactions(self, at: Ints | Mask) -> Interactions:
+        columns = self._user[at], self._item[at], self._rows[at]
+        return Interactions(self._users, self._items, *columns, self._details)
+
+    def _touched(self, place: int) -> list[Address]:
+        own = self._item[self._starts[place] : self._starts[place + 1]]
+        return [self._items[each] for each in own.tolist()]
+
+    def _count_trained(self, place: int) -> int:
+        return int(self._trained[place])
+
+    def _held_out(self, place: int) -> list[Interaction]:
+        trained, end = self._starts[place] + self._trained[place], self._starts[place + 1]
+        user, details = self._users[place], self._details
+        return [
+            Interaction(user, self._items[self._item[at]], *details.of(self._rows[at]))
+            for at in (
+                *range(trained - self._rounds, trained),
+                *range(end - self._targets[place], end),
+            )
+        ]
 
 
-def interactions_in(
-    rows: pd.DataFrame,
-    user: Callable[[str], Address] = Address.user,
-    item: Callable[[str], Address] = Address.item,
-) -> Iterator[Interaction]:
+class _ByUser(Mapping[Address, T]):
+    """Values that are made when they are read."""
+
+    def __init__(self, split: Split, present: Mask, value: Callable[[int], T]) -> None:
+        self._split, self._present, self._value = split, present, value
+
+    def __getitem__(self, user: Address) -> T:
+        if not self._present[place := self._split.places[user]]:
+            raise KeyError(user)
+        return self._value(place)
+
+    def __iter__(self) -> Iterator[Address]:
+        return iter(self._split.users_where(self._present))
+
+    def __len__(self) -> int:
+        return int(self._present.sum())
+
+
+class _Reviews:
+    def __init__(self, column: "pd.Series[str]") -> None:
+        self._column = pa.array(column, pa.large_string())
+        self._any = bool((column != "").any())
+
+    def __getitem__(self, row: int, /) -> str:
+        return self._column[row].as_py() if self._any else ""
+
+
+def interactions_in(rows: pd.DataFrame) -> Iterator[Interaction]:
     return map(
         Interaction,
-        map(user, rows["user"].tolist()),
-        map(item, rows["item"].tolist()),
+        map(Address.user, rows["user"].tolist()),
+        map(Address.item, rows["item"].tolist()),
         rows["time"].tolist(),
         [rating if rating == rating else None for rating in rows["rating"].tolist()],
         rows["review"].tolist(),
     )
 
 
-def _given(rows: pd.DataFrame, wanted: str) -> pd.DataFrame:
-    """With a role for each row. A user's training rows come first, whatever their times."""
-    rows = rows if wanted == "test" else rows[rows["split"] != "test"]
-    role = np.select([rows["split"] == "train", rows["split"] == wanted], [_TRAIN, _TARGET], _ASIDE)
-    order = np.lexsort((role, pd.factorize(rows["user"])[0]))
-    return rows.assign(role=role).iloc[order].reset_index(drop=True)
+def _coded(ids: "pd.Series[str]") -> tuple[Ints, list[str]]:
+    codes, distinct = pd.factorize(ids, sort=True)
+    return codes.astype(np.int32), distinct.tolist()
 
 
-def _last_out(rows: pd.DataFrame, settings: Settings) -> pd.DataFrame:
-    def last() -> NDArray[np.bool_]:
-        by_user = rows.groupby("user", sort=False)["time"]
-        enough = by_user.transform("size") >= settings.warmup_rounds + 2
-        return (enough & (by_user.cumcount(ascending=False) == 0)).to_numpy()
+def _order(table: pd.DataFrame, user: Ints, seed: int) -> Ints:
+    time = table["time"].to_numpy()
+    order: Ints = np.lexsort((time, user)).astype(np.int32)
+    repeats = np.zeros(len(order) + 1, bool)
+    repeats[1:-1] = (np.diff(user[order]) == 0) & (np.diff(time[order]) == 0)
+    tied = np.flatnonzero(repeats[:-1] | repeats[1:])
+    pairs = zip(*(table[each].take(order[tied]).tolist() for each in ("user", "item")), strict=True)
+    lots = np.fromiter((keyed_hash(seed, "order", *pair) for pair in pairs), np.uint64, len(tied))
+    order[tied] = order[tied][np.lexsort((lots, np.cumsum(~repeats[tied])))]
+    return order
+
+
+def _given(table: pd.DataFrame, rows: Ints, user: Ints, settings: Settings) -> tuple[Ints, Ints]:
+    """The rows with their roles. A user's training rows come first, whatever their times."""
+    train, valid, test = (
+        (table["split"] == each).to_numpy() for each in ("train", "valid", "test")
+    )
+    rows = rows if settings.split == "test" else rows[~test[rows]]
+    wanted = test if settings.split == "test" else valid
+    role = np.select([train[rows], wanted[rows]], [_TRAIN, _TARGET], _ASIDE)
+    order = np.lexsort((role, user[rows]))
+    return rows[order], role[order]
+
+
+def _last_out(table: pd.DataFrame, rows: Ints, user: Ints, settings: Settings) -> tuple[Ints, Ints]:
+    def last() -> Mask:
+        sizes, found = np.bincount(user[rows]), np.zeros(len(rows), bool)
+        found[np.cumsum(sizes)[sizes >= settings.warmup_rounds + 2] - 1] = True
+        return found
 
     if settings.split == "dev":
-        tested = (rows["split"] == "test").to_numpy() if "split" in rows else last()
-        rows = rows[~tested].reset_index(drop=True)
-    return rows.assign(role=np.where(last(), _TARGET, _TRAIN).astype(np.int8))
-
-
-def _count(rows: pd.DataFrame, counted: NDArray[np.bool_]) -> NDArray[np.intp]:
-    """For each row, how many of its user's rows are counted."""
-    users = pd.factorize(rows["user"])[0]
-    return np.bincount(users[counted], minlength=users.max(initial=0) + 1)[users]
+        rows = rows[~((table["split"] == "test").to_numpy()[rows] if "split" in table else last())]
+    return rows, last().astype(np.int8) * _TARGET

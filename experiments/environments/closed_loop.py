@@ -1,12 +1,13 @@
 """The environment of a closed loop: after the warm-up, a model of taste gives the outcomes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
 from harp.experiments.config.settings import Settings
 from harp.experiments.datasets.dataset import Dataset
+from harp.experiments.datasets.split import Split
 from harp.experiments.environments.choice import ChoiceModel
 from harp.experiments.environments.replay import Environment
 from harp.protocols import (
@@ -28,9 +29,10 @@ class ClosedLoop(Environment):
 
     choices: ChoiceModel
 
-    def __init__(self, dataset: Dataset, settings: Settings) -> None:
+    def __init__(self, dataset: Dataset, settings: Settings, split: Split | None = None) -> None:
         added = {item.id: item for each in settings.loop.interventions for item in each.add_items}
-        super().__init__(replace(dataset, items={**dataset.items, **added}), settings)
+        listed = replace(dataset, items={**dataset.items, **added}) if added else dataset
+        super().__init__(listed, settings, split)
         # A stored run's dataset already lists the items that the run adds.
         others = {id for id, item in added.items() if dataset.items.get(id, item) != item}
         if taken := sorted(others | added.keys() & {item.id for item in self.split.catalogue}):
@@ -92,7 +94,7 @@ class ClosedLoop(Environment):
             else Skipped(slate=slate)
         )
 
-    def edges(self, round: int, results: Sequence[Result]) -> Iterable[Interaction]:
+    def edges(self, round: int, results: Iterable[Result]) -> Iterable[Interaction]:
         if round < self.test_round:
             return super().edges(round, results)
         # Each user carries on from its own last moment, which keeps "current" meaningful.

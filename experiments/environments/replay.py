@@ -1,10 +1,11 @@
 """The owner of the cases and their labels. Agents cannot reach it."""
 
+import heapq
 import itertools
 import warnings
 from bisect import bisect, bisect_left
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from harp.experiments.config.settings import Settings
 from harp.experiments.datasets.dataset import Dataset, User
@@ -23,9 +24,9 @@ from harp.protocols import (
     Skipped,
     WarmupRecord,
     World,
-    keyed_hash,
     keyed_random,
 )
+from harp.protocols.keyed import keyed_order
 from harp.protocols.results import Standing
 
 _NOBODY = User()
@@ -34,9 +35,9 @@ _NOBODY = User()
 class Environment:
     """Rounds 1 to T are the warm-up. The test takes a round for each ranking asked of a user."""
 
-    def __init__(self, dataset: Dataset, settings: Settings) -> None:
+    def __init__(self, dataset: Dataset, settings: Settings, split: Split | None = None) -> None:
         self.dataset = dataset
-        self.split = Split(dataset, settings)
+        self.split = split or Split(dataset, settings)
         self.test_round = settings.warmup_rounds + 1
         """The first."""
         self.warnings: list[str] = []
@@ -78,8 +79,7 @@ class Environment:
             items = list(self._listed[user][round - self.test_round].items)
         else:
             items = [self.target(user, round), *self._negatives(user, round)]
-        seed, key = self._settings.seed, self._key(user, round)
-        items.sort(key=lambda item: keyed_hash(seed, "shuffle", *key, item))
+        items.sort(key=keyed_order(self._settings.seed, "shuffle", *self._key(user, round)))
         return Case(candidates=tuple(items), final=final)
 
     def instruction(self, user: Address, *, final: bool) -> str:
@@ -142,9 +142,9 @@ class Environment:
             items.update(self.tests(user), *(each.items for each in self._listed.get(user, ())))
         return len(items)
 
-    def edges(self, round: int, results: Sequence[Result]) -> Iterable[Interaction]:
+    def edges(self, round: int, results: Iterable[Result]) -> Iterable[Interaction]:
         """What joins the graph when a round ends: everyone's, so that a subset keeps the graph."""
-        return (held[round - 1] for held in self.split.held_out.values())
+        return self.split.warmup(round)
 
     def unranked(self, round: int) -> Iterator[WarmupRecord]:
         """A warm-up round's cases for all who can be evaluated, where nobody ranks them."""
@@ -218,8 +218,7 @@ class Environment:
             warnings.warn(
                 f"Only {len(evaluable):,} users can be evaluated; using all.", stacklevel=1
             )
-        seed = self._settings.seed
-        return sorted(sorted(evaluable, key=lambda user: keyed_hash(seed, "users", user))[:wanted])
+        return sorted(heapq.nsmallest(wanted, evaluable, keyed_order(self._settings.seed, "users")))
 
     def _evaluable(self, user_id: str) -> Address:
         user = Address.user(user_id)

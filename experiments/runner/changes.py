@@ -1,28 +1,59 @@
 """What a phase wrote, as the store has it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from harp.experiments.runner.phases import Phase
-from harp.protocols import Artifact, Result
-from harp.protocols.effects import NoteVersion, ProfileVersion
+from harp.graph.world import GraphWorld, States
+from harp.protocols import Address, Artifact, Note, Payload, Profile, Result
 from harp.store.log import Log
+
+MOST_HELD = 20_000
+"""More results than this are read again each time that they are needed."""
 
 
 @dataclass(frozen=True)
 class Changes:
-    profiles: Sequence[ProfileVersion]
-    notes: Sequence[NoteVersion]
-    results: Sequence[Result]
+    states: States | None
+    built: Sequence[Address]
+    """Those with a new profile."""
+    written: Sequence[Address]
+    """Those with a new note."""
+    results: Iterable[Result]
     artifact: Artifact | None
+    profiles: Mapping[Address, Profile | Payload] = field(default_factory=dict)
+    memories: Mapping[Address, tuple[Note, ...]] = field(default_factory=dict)
+    """With `profiles`, what stands in for `states` on a machine that cannot reach the store."""
 
     @classmethod
-    def read(cls, log: Log, index: int, phase: Phase) -> Self:
+    def read(cls, log: Log, index: int, phase: Phase, seed: int) -> Self:
         """From the store, so that a live run and a resumed one pass a barrier the same way."""
-        return cls(
-            log.profiles_of_version(index + 1),
-            log.notes_of_version(index + 1),
-            list(log.results(round=phase.round, final=False)) if phase.reveals else [],
-            log.artifact(index + 1),
-        )
+        states, results = log.states(index + 1, seed), _Results(log, phase.round)
+        held: Iterable[Result] = ()
+        if phase.reveals:
+            held = results if log.turn_count(index) > MOST_HELD else list(results)
+        return cls(states, *states.changed(), held, log.artifact(index + 1))
+
+    def portable(self) -> Self:
+        assert self.states is not None
+        built = ((agent, self.states.profile(agent)) for agent in self.built)
+        profiles = {agent: profile for agent, profile in built if profile}
+        memories = {agent: self.states.memory(agent) for agent in self.written}
+        results = list(self.results)
+        return replace(self, states=None, results=results, profiles=profiles, memories=memories)
+
+    def apply(self, world: GraphWorld) -> None:
+        if self.built or self.written:
+            world.states = self.states
+            world.publish(self.profiles, self.memories)
+            world.forget(self.built, self.written)
+
+
+@dataclass(frozen=True)
+class _Results:
+    log: Log
+    round: int
+
+    def __iter__(self) -> Iterator[Result]:
+        return self.log.results(round=self.round, final=False)

@@ -4,12 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
+from harp.agents import barrier
 from harp.agents.steps import reporting_steps
 from harp.experiments.gateway.usage import Usage
-from harp.experiments.runner.changes import Changes
 from harp.experiments.runner.executors.local import Executor
 from harp.experiments.runner.population import Population
 from harp.experiments.runner.progress import Progress, Watcher
+from harp.protocols import Address
 from harp.store import Store
 from harp.store.log import Log
 from harp.store.packing import Batch
@@ -19,7 +20,7 @@ from harp.store.runs import RunRecord
 def replay(population: Population, log: Log) -> None:
     """Takes a new population through every barrier of a finished run."""
     for index in range(len(population.phases)):
-        population.pass_barrier(index, Changes.read(log, index, population.phases[index]))
+        population.pass_barrier(index, population.changes(log, index))
 
 
 @dataclass
@@ -38,13 +39,19 @@ class Driver:
             is_new = index >= self.record.phases_done
             if is_new:
                 await self._play(index, log)
-            changes = Changes.read(log, index, population.phases[index])
+            changes = population.changes(log, index)
             if is_new:
                 with reporting_steps(partial(self._report, index)):
                     changes = replace(changes, artifact=population.artifact(index, changes))
-            evicted = population.pass_barrier(index, changes)
-            if is_new:
+                evicted = self._evicted(index, log) if changes.written else []
                 self.store.journal(self.record.id).publish(index, evicted, changes.artifact)
+            population.pass_barrier(index, changes)
+
+    def _evicted(self, index: int, log: Log) -> list[tuple[Address, str]]:
+        seed, room = self.population.settings.seed, self.population.settings.memory_notes
+        crowded = log.states(index + 1, seed).crowded(room)
+        gone = (each for notes in crowded for each in barrier.overflow(notes, seed, room))
+        return [(each.agent, each.note.message) for each in gone]
 
     async def _play(self, index: int, log: Log) -> None:
         agents, staged = self.population.agents(index), set(log.agents(index))

@@ -5,7 +5,7 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-ALLOCATIONS_BETWEEN_PASSES = 100_000
+ALLOCATIONS_BETWEEN_PASSES = 700_000
 
 
 @contextmanager

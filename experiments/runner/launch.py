@@ -125,10 +125,12 @@ async def play_through(
     with (
         closing(Ledger(store.calls, record.id, settings)) as ledger,
         langsmith_tracing(settings.chat.langsmith and maker is None),
+        store.runs.scratch(record) as scratch,
     ):
+        store.runs.clear_scratch()
         executor: Executor
         if maker is None and _is_shared(settings):
-            executor = SharedExecutor(store, record, population, ledger)
+            executor = SharedExecutor(store, record, population, ledger, scratch)
         else:
             mind = (maker or make_mind)(settings, ledger)
             executor = LocalExecutor(population, mind, lanes_for(settings), ledger.wind_down)

@@ -15,7 +15,7 @@ from harp.experiments.environments.closed_loop import ClosedLoop
 from harp.experiments.environments.measures import RECENT, entropy, head_of, measure
 from harp.experiments.runner.changes import Changes
 from harp.experiments.runner.phases import OFFER, Phase, own_turns
-from harp.experiments.runner.population import Population
+from harp.experiments.runner.population import Built, Population
 from harp.protocols import (
     STAGES,
     STORE,
@@ -31,10 +31,12 @@ from harp.protocols.errors import unknown
 
 
 class LoopPopulation(Population):
-    def __init__(self, environment: ClosedLoop, settings: Settings) -> None:
+    def __init__(
+        self, environment: ClosedLoop, settings: Settings, built: Built | None = None
+    ) -> None:
         self._environment, self._loop = environment, settings.loop
         self._pipelines = dict(self._changed_settings(settings))
-        super().__init__(environment, settings)
+        super().__init__(environment, settings, built)
         self._given = self.pipeline.stages()
         if self._loop.slate > self.pipeline.retrieve.count:
             raise InputError(
@@ -51,7 +53,7 @@ class LoopPopulation(Population):
     def artifact(self, index: int, changes: Changes) -> Artifact | None:
         if self.phases[index].name != OFFER:
             return super().artifact(index, changes)
-        results, number = changes.results, self._number(self.phases[index].round)
+        results, number = list(changes.results), self._number(self.phases[index].round)
         slates = [result.ranking[: self._loop.slate] for result in results]
         interests = {result.user: self._interests(result) for result in results}
         figures = measure(
@@ -69,13 +71,13 @@ class LoopPopulation(Population):
             json.dumps({user: round(entropy(x), 4) for user, x in interests.items()}).encode(),
         )
 
-    def pass_barrier(self, index: int, changes: Changes) -> list[tuple[Address, str]]:
+    def pass_barrier(self, index: int, changes: Changes) -> None:
         if self.phases[index].name == OFFER:
             self._exposure.update(i for r in changes.results for i in r.ranking[: self._loop.slate])
-            self.world.records.clear()  # a reflection looks back on the last round alone
-        evicted = super().pass_barrier(index, changes)
+            self.world.recalled.clear()  # a reflection looks back on the last round alone
+            self._lessons.clear()
+        super().pass_barrier(index, changes)
         self._prepare(index + 1)
-        return evicted
 
     def _prepare(self, index: int) -> None:
         """Makes the changes that are due before a phase."""

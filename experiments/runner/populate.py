@@ -9,13 +9,14 @@ from harp.experiments.environments.given_lists import suited
 from harp.experiments.environments.replay import Environment
 from harp.experiments.runner.heap import settled_heap
 from harp.experiments.runner.loop_population import LoopPopulation
-from harp.experiments.runner.population import Population
+from harp.experiments.runner.population import Built, Population
 
 
-def populate(dataset: Dataset, settings: Settings) -> Population:
+def populate(dataset: Dataset, settings: Settings, built: Built | None = None) -> Population:
     pa.default_memory_pool().release_unused()  # what reading left, which Python cannot reuse
     settings = suited(settings, dataset)
+    split = built.split if built else None
     with settled_heap():
         if not settings.loop.rounds:
-            return Population(Environment(dataset, settings), settings)
-        return LoopPopulation(ClosedLoop(dataset, settings), settings)
+            return Population(Environment(dataset, settings, split), settings, built)
+        return LoopPopulation(ClosedLoop(dataset, settings, split), settings, built)

@@ -1,23 +1,25 @@
-"""A population in memory: it plays turns and passes barriers, and knows nothing of a store."""
+"""A population: it plays turns and passes barriers, and writes nothing."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import repeat
-from math import ceil
+from typing import NamedTuple
 
 from harp.agents import barrier
 from harp.agents.conversation import Conversation, Snapshot
-from harp.agents.domains import load_domain
+from harp.agents.domains import Domain, load_domain
 from harp.agents.pipeline import Pipeline
 from harp.agents.turn_graph import play
 from harp.experiments.config.metrics import measure, own_metrics
 from harp.experiments.config.settings import Settings
 from harp.experiments.config.slots import make_pipeline
+from harp.experiments.datasets.split import Split
 from harp.experiments.environments.replay import Environment
 from harp.experiments.runner.changes import Changes
 from harp.experiments.runner.phases import Phase, plan
 from harp.experiments.runner.tally import tally
+from harp.graph.edges import Edges
 from harp.graph.neighbours import Friends
 from harp.graph.world import FRIEND, GraphWorld
 from harp.protocols import (
@@ -33,24 +35,36 @@ from harp.protocols import (
     keyed_hash,
 )
 from harp.protocols.results import Standing
+from harp.store.log import Log
 from harp.store.packing import Packer
 
-COHORT = 32
-FEWEST_COHORTS = 8
-"""So that a small phase can still be shared among workers."""
+COHORT = 128
+
+
+class Built(NamedTuple):
+    """What takes long to make and much room to hold, so that a worker shares the driver's."""
+
+    split: Split
+    edges: Edges
+    domain: Domain
 
 
 class Population:
-    def __init__(self, environment: Environment, settings: Settings) -> None:
+    def __init__(
+        self, environment: Environment, settings: Settings, built: Built | None = None
+    ) -> None:
         self.environment = environment
         self.settings = settings
         self.pipeline = make_pipeline(settings)
         self.phases = self._plan()
         self._own_metrics = own_metrics(settings.metrics)
         dataset = environment.dataset
-        domain = load_domain(settings.domain or dataset.about.domain, dataset.items.values())
-        self.world = GraphWorld(dataset.items, domain, settings.seed)
-        self.world.join(environment.split.known(), round=0)
+        if built is None:
+            domain = load_domain(settings.domain or dataset.about.domain, dataset.items.values())
+            built = Built(environment.split, Edges(), domain)
+            built.edges.add(environment.split.known(), round=0)
+        self.built = built
+        self.world = GraphWorld(dataset.items, built.domain, settings.seed, built.edges)
         if (links := dataset.links) is not None:
             ends = (map(Address.user, links[end].tolist()) for end in ("source", "target"))
             self.world.link(map(Link, *ends, repeat(FRIEND), links["weight"].tolist()))
@@ -62,6 +76,8 @@ class Population:
         barrier.join_agents(self.world, self.pipeline)
         self._snapshot: Snapshot | None = None
         self._items: list[Address] | None = None
+        self._lessons: list[Callable[[], Iterable[WarmupRecord]]] = []
+        """For each round whose outcomes were revealed, a way to read its cases."""
 
     def agents(self, index: int) -> Sequence[Address]:
         """Those who take a turn in a phase."""
@@ -78,8 +94,7 @@ class Population:
         settings = self.settings
         # With a mind to wait for, a pass that ended with its slowest turn would leave slots idle.
         waits = (settings.uses_chat or settings.mind) and self.phases[index].who == "user"
-        usual = 1 if waits else min(COHORT, ceil(len(self.agents(index)) / FEWEST_COHORTS))
-        size = settings.cohort or usual or 1
+        size = settings.cohort or (1 if waits else COHORT)
         return [agents[start : start + size] for start in range(0, len(agents), size)]
 
     async def play(self, index: int, agents: Sequence[Address], mind: Mind, packer: Packer) -> None:
@@ -109,21 +124,32 @@ class Population:
         phase = self.phases[index]
         if phase.kind == "join":
             return barrier.census(self.world, self.pipeline)
-        return barrier.fit(self.world, self.pipeline, phase.slot) if phase.kind == "fit" else None
+        if phase.kind != "fit":
+            return None
+        records = (record for lesson in self._lessons for record in lesson())
+        return barrier.fit(self.world, self.pipeline, phase.slot, records)
 
-    def pass_barrier(self, index: int, changes: Changes) -> list[tuple[Address, str]]:
-        """Publishes what a phase wrote. Returns the (agent, message) of each note evicted."""
+    def changes(self, log: Log, index: int) -> Changes:
+        return Changes.read(log, index, self.phases[index], self.settings.seed)
+
+    def pass_barrier(self, index: int, changes: Changes) -> None:
+        """Makes what a phase wrote readable."""
         phase, world = self.phases[index], self.world
-        taken = (_record(result) for result in changes.results if result.target)
-        records = self.environment.unranked(phase.round) if phase.kind == "observe" else taken
-        capacity = self.settings.memory_notes
-        evicted = barrier.publish(world, changes.profiles, changes.notes, records, capacity)
+        changes.apply(world)
+        if phase.kind == "observe":
+            self._lessons.append(partial(self.environment.unranked, phase.round))
+            for user in self.environment.users:
+                world.recall(user, None, self.environment.target(user, phase.round))
+        elif phase.reveals:
+            self._lessons.append(lambda: (_record(r) for r in changes.results if r.target))
+            for each in (result for result in changes.results if result.target):
+                pick = Address.item(each.ranking[0]) if each.ranking else None
+                world.recall(Address.user(each.user), pick, Address.item(each.target))
         if phase.reveals:
             world.join(self.environment.edges(phase.round, changes.results), phase.round)
         if phase.kind == "fit" and changes.artifact:
             self.use(barrier.adopt(world, self.pipeline, phase.slot, changes.artifact))
         self._snapshot = None
-        return evicted
 
     def use(self, pipeline: Pipeline) -> None:
         """Puts other stages in the slots, from the next turn on."""
@@ -142,7 +168,7 @@ class Population:
             counts["gate_seconds"] = round(talk.gate_seconds, 5)
         results = [self._result(talk, talk.case)] if talk.case else []
         traced = self._is_traced(talk.owner)
-        packer.add(talk.owner, talk.messages, talk.sealed, counts, results, traced=traced)
+        packer.add(talk.owner, talk.transcript, counts, results, traced=traced)
 
     def _result(self, talk: Conversation, case: Case) -> Result:
         user, round, world = talk.owner, talk.snapshot.round, self.world

@@ -10,9 +10,7 @@ HOMOPHILY_BINS = 10
 
 def tally(talk: Conversation) -> Counter[str]:
     counts: Counter[str] = Counter()
-    for message, sealed in zip(talk.messages, talk.sealed, strict=True):
-        if sealed is None:
-            continue
+    for message in talk.sent:
         for call in message.calls:
             counts["answered"] += call.usable
             counts["tokens"] += call.tokens

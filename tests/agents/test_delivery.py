@@ -3,7 +3,7 @@
 import sys
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from harp.agents import ItemAgent, UserAgent
@@ -243,7 +243,7 @@ def at_random(said, sender):
     return draw.choice([{}, {"notes": reworded}, {"card": card}, {"topics": ("a",), "text": "b"}])
 
 
-@settings(max_examples=4)
+@settings(max_examples=4, phases=[Phase.generate])
 @given(seed=st.integers(0, 10**6), cohort=st.integers(1, 8), memory=st.integers(1, 3))
 def test_the_store_gives_back_what_the_recipients_received(tmp_path_factory, seed, cohort, memory):
     received = []

@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from pydantic import NonNegativeInt, PositiveInt
 
+from harp.graph.world import latest_cards
 from harp.protocols import Describer, Description, ItemState, UserState
 
 
@@ -21,8 +22,8 @@ class StructuredDescription(Describer):
     def describe(self, sender: UserState | ItemState) -> Description:
         if isinstance(sender, ItemState):
             return Description(card=sender.card, notes=sender.memory[-self.notes :])
-        recent = [seen.card for seen in sender.history[: -self.window - 1 : -1]]
-        topics = Counter(category for card in recent for category in card.categories)
+        recent = latest_cards(sender.history, self.window)
+        topics = Counter([category for card in recent for category in card.categories])
         titles = "; ".join(card.title for card in recent[: self.titles])
         return Description(
             topics=tuple(topic for topic, _ in topics.most_common(self.topics)),

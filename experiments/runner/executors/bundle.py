@@ -6,7 +6,7 @@ import sysconfig
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import cloudpickle
 
@@ -14,23 +14,35 @@ from harp.agents.minds.embedded import EmbeddedMind
 from harp.experiments.config import registry
 from harp.experiments.config.settings import Settings
 from harp.experiments.config.slots import named_code, named_files
-from harp.experiments.datasets.dataset import Dataset
+from harp.experiments.runner.executors.mapped import Mapped
 from harp.protocols import InputError
 
 _INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 
 
-def pack(dataset_parts: dict[str, bytes], settings: Settings) -> bytes:
+class Local(NamedTuple):
+    """What a worker on the driver's machine reads for itself."""
+
+    mapped: Mapped
+    store: Path
+    run: int
+
+
+Data = Local | dict[str, bytes]
+"""Elsewhere, a worker is sent the dataset's parts."""
+
+
+def pack(data: Data, settings: Settings) -> bytes:
     contents = {
         "domain.toml" if what == "domain" else path.name: path.read_bytes()
         for what, path in named_files(settings).items()
     }
-    return pickle.dumps((dataset_parts, settings.model_dump(), contents, _pack_code(settings)))
+    return pickle.dumps((data, settings.model_dump(), contents, _pack_code(settings)))
 
 
-def unpack(bundle: bytes, folder: Path) -> tuple[Dataset, Settings]:
+def unpack(bundle: bytes, folder: Path) -> tuple[Data, Settings]:
     """The user's files are written to `folder`, and the settings then name them there."""
-    dataset_parts, tree, contents, code = pickle.loads(bundle)
+    data, tree, contents, code = pickle.loads(bundle)
     try:
         outside, answers = pickle.loads(code)
     except ImportError as error:
@@ -45,7 +57,7 @@ def unpack(bundle: bytes, folder: Path) -> tuple[Dataset, Settings]:
         if (name := Path(str(choice.get("scores", ""))).name) in contents:
             choice["scores"] = str(folder / name)
     tree["chat"]["prompts"] = tree["chat"]["prompts"] and str(folder)
-    return Dataset.from_parts(dataset_parts), Settings.model_validate(tree)
+    return data, Settings.model_validate(tree)
 
 
 def _pack_code(settings: Settings) -> bytes:

@@ -5,15 +5,16 @@ import pickle
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
 from math import ceil
+from pathlib import Path
 
 from harp.experiments.gateway.ledger import Ledger
 from harp.experiments.gateway.minds import lanes_for, make_mind
-from harp.experiments.runner.changes import Changes
 from harp.experiments.runner.executors import bundle
 from harp.experiments.runner.executors.client import Endpoint
 from harp.experiments.runner.executors.coordinator import Coordinator
 from harp.experiments.runner.executors.engines import DaskEngine, Engine, ProcessEngine
 from harp.experiments.runner.executors.local import LocalExecutor, until_done
+from harp.experiments.runner.executors.mapped import Mapped
 from harp.experiments.runner.executors.worker import play_cohort
 from harp.experiments.runner.population import Population
 from harp.protocols import Address
@@ -21,20 +22,26 @@ from harp.store import Store
 from harp.store.packing import Batch
 from harp.store.runs import RunRecord
 
-COHORT = 64
-"""Passes through the turn graph. Larger cohorts save little, and leave workers idle at the end."""
+TURNS_AT_ONCE = 256
+"""In one task. More save little, and leave workers idle at the end."""
 
 
 class SharedExecutor:
     """On one machine the driver is one of the workers, which saves a copy of the population."""
 
     def __init__(
-        self, store: Store, record: RunRecord, population: Population, ledger: Ledger
+        self, store: Store, record: RunRecord, population: Population, ledger: Ledger, scratch: Path
     ) -> None:
         settings = self._settings = population.settings
         self._store, self._record = store, record
         self._population, self._ledger = population, ledger
-        self._bundle = bundle.pack(store.datasets.parts(record.dataset), settings)
+        data: bundle.Data
+        if settings.cluster:
+            data = store.datasets.parts(record.dataset)
+        else:
+            mapped = Mapped.write(scratch, population.environment.dataset, population.built)
+            data = bundle.Local(mapped, store.path.resolve(), record.id)
+        self._bundle = bundle.pack(data, settings)
         self._coordinator = Coordinator(ledger, lru_cache(2)(self._snapshot))
         self._endpoint: Endpoint | None = None
         self._engine: Engine = (
@@ -87,22 +94,22 @@ class SharedExecutor:
     def _cohorts(
         self, index: int, agents: Sequence[Address], workers: int, lanes: int
     ) -> Iterator[list[Address]]:
-        passes = self._population.passes(index, agents)
         if self._settings.uses_chat and self._population.phases[index].who == "user":
             # As many for each worker, and long enough that its lanes are seldom draining.
-            rounds = ceil(len(passes) / (workers * max(4 * lanes, COHORT)))
-            least = most = ceil(len(passes) / (workers * rounds))
+            rounds = ceil(len(agents) / (workers * max(4 * lanes, 64)))
+            least = most = ceil(len(agents) / (workers * rounds))
         else:
-            least, most = 1, COHORT
+            most = TURNS_AT_ONCE * (1 if self._population.phases[index].who == "user" else 4)
+            least = min(most // 16, ceil(len(agents) / (4 * workers)))
         start = 0
-        while start < len(passes):
-            size = min(most, max(least, (len(passes) - start) // (4 * workers)))
-            yield [agent for group in passes[start : start + size] for agent in group]
+        while start < len(agents):
+            size = min(most, max(least, (len(agents) - start) // (4 * workers)))
+            yield list(agents[start : start + size])
             start += size
 
     def _snapshot(self, piece: int) -> bytes:
-        """Piece 0 makes the population, and piece N takes it through the Nth barrier."""
+        """Piece 0 makes the population, and piece N takes a remote one through the Nth barrier."""
         if piece == 0:
             return self._bundle
         log, index = self._store.log(self._record.id), piece - 1
-        return pickle.dumps(Changes.read(log, index, self._population.phases[index]))
+        return pickle.dumps(self._population.changes(log, index).portable())

@@ -5,9 +5,11 @@ import pickle
 import tempfile
 import threading
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 from harp.agents.blocking import langsmith_tracing, lasting_loop
+from harp.experiments.datasets.dataset import Dataset
 from harp.experiments.gateway.minds import make_mind
 from harp.experiments.runner.executors import bundle
 from harp.experiments.runner.executors.client import Client, Endpoint
@@ -15,6 +17,8 @@ from harp.experiments.runner.executors.local import LocalExecutor
 from harp.experiments.runner.heap import settled_heap
 from harp.experiments.runner.populate import populate
 from harp.protocols import Address, Stopped
+from harp.store import Store
+from harp.store.log import Log
 from harp.store.packing import Batch
 
 _copies: dict[Endpoint, "_Copy"] = {}
@@ -39,6 +43,7 @@ class _Copy:
         self._ready: asyncio.Future[None] = asyncio.Future(loop=lasting_loop())
         self._catching_up = asyncio.Lock()
         self._barriers_passed = 0
+        self._log: Log | None = None
         self._playing: set[asyncio.Task[None]] = set()
         asyncio.run_coroutine_threadsafe(self._live(), lasting_loop())
 
@@ -46,7 +51,11 @@ class _Copy:
         await self._ready
         async with self._catching_up:
             while (index := self._barriers_passed) < phase:
-                changes = pickle.loads(await self._client.snapshot(index + 1))
+                changes = (
+                    self._population.changes(self._log, index)
+                    if self._log
+                    else pickle.loads(await self._client.snapshot(index + 1))
+                )
                 self._population.pass_barrier(index, changes)
                 self._barriers_passed += 1
         batches: list[Batch] = []
@@ -64,10 +73,16 @@ class _Copy:
     async def _live(self) -> None:
         """From the first task until the driver hangs up."""
         try:
-            with tempfile.TemporaryDirectory() as folder, settled_heap():
+            with tempfile.TemporaryDirectory() as folder, settled_heap(), ExitStack() as opened:
                 self._client = client = await Client.open(self._endpoint)
-                dataset, settings = bundle.unpack(await client.snapshot(0), Path(folder))
-                self._population = populate(dataset, settings)
+                data, settings = bundle.unpack(await client.snapshot(0), Path(folder))
+                if isinstance(data, bundle.Local):
+                    dataset, built = data.mapped.read()
+                    store = opened.enter_context(Store(data.store, read_only=True))
+                    self._log = store.log(data.run)
+                    self._population = populate(dataset, settings, built)
+                else:
+                    self._population = populate(Dataset.from_parts(data), settings)
                 mind = make_mind(settings, client)
                 self._executor = LocalExecutor(
                     self._population, mind, self._lanes, client.wind_down

@@ -1,0 +1,201 @@
+"""Interactions as arrays, which are small, and which the workers of one machine can share."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Protocol, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from harp.protocols import Address, Interaction
+
+INTERACTION = "interaction"
+
+Ints = NDArray[np.integer[Any]]
+Floats = NDArray[np.floating[Any]]
+
+
+class Reviews(Protocol):
+    def __getitem__(self, row: int, /) -> str: ...
+
+
+class Details(NamedTuple):
+    """Columns of a table, of which a graph may hold only some rows."""
+
+    time: Ints
+    rating: Floats
+    """NaN for none."""
+    review: Reviews
+
+    def of(self, row: int) -> tuple[int, float | None, str]:
+        rating = float(self.rating[row])
+        return int(self.time[row]), rating if rating == rating else None, self.review[int(row)]
+
+
+@dataclass(frozen=True)
+class Interactions:
+    """`user` and `item` are places in `users` and `items`, and `row` is a place in `details`."""
+
+    users: Sequence[Address]
+    items: Sequence[Address]
+    user: Ints
+    item: Ints
+    row: Ints
+    details: Details
+
+    @classmethod
+    def of(cls, given: Iterable[Interaction]) -> Self:
+        if isinstance(given, cls):
+            return given
+        listed = list(given)
+        users, items, times, ratings, reviews = zip(*listed, strict=True) if listed else [()] * 5
+        places = np.arange(len(listed))
+        details = Details(np.array(times, np.int64), np.array(ratings, float), reviews)
+        return cls(users, items, places, places, places, details)
+
+    def __iter__(self) -> Iterator[Interaction]:
+        for user, item, row in zip(self.user, self.item, self.row, strict=True):
+            yield Interaction(self.users[user], self.items[item], *self.details.of(row))
+
+
+class _Side:
+    """The users or the items, in the order in which they joined."""
+
+    def __init__(self) -> None:
+        self.addresses: list[Address] = []
+        self.places: dict[Address, int] = {}
+
+    def add(self, address: Address) -> int:
+        place = self.places.setdefault(address, len(self.addresses))
+        if place == len(self.addresses):
+            self.addresses.append(address)
+        return place
+
+    def code(self, addresses: Sequence[Address], which: Ints) -> Ints:
+        first = np.full(len(addresses), len(which), np.int32)
+        np.minimum.at(first, which, np.arange(len(which), dtype=np.int32))
+        met = np.argsort(first, kind="stable")[: np.count_nonzero(first < len(which))]
+        places = np.zeros(len(addresses), np.int32)
+        places[met] = [self.add(addresses[each]) for each in met.tolist()]
+        return places[which]
+
+
+class _Groups:
+    """The edges of each user, or of each item, oldest first."""
+
+    def __init__(self, own: Ints) -> None:
+        self.order: Ints = np.argsort(own, kind="stable").astype(np.int32)
+        self.starts: Ints = np.concatenate([[0], np.cumsum(np.bincount(own))])
+
+    def of(self, place: int) -> Ints:
+        starts = self.starts
+        return self.order[starts[place] : starts[place + 1]] if place + 1 < len(starts) else _NONE
+
+
+_NONE: Ints = np.zeros(0, np.int32)
+
+
+class Block:
+    """Edges that joined together."""
+
+    def __init__(self, user: Ints, item: Ints, row: Ints, details: Details, round: Ints) -> None:
+        self.user, self.item, self.row, self.details, self.round = user, item, row, details, round
+        self.by_user, self.by_item = _Groups(user), _Groups(item)
+
+    def then(self, later: "Block") -> "Block":
+        both = (self, later)
+        details = Details(
+            np.concatenate([each.details.time[each.row] for each in both]),
+            np.concatenate([each.details.rating[each.row] for each in both]),
+            [each.details.review[row] for each in both for row in each.row.tolist()],
+        )
+        return Block(
+            np.concatenate([self.user, later.user]),
+            np.concatenate([self.item, later.item]),
+            np.arange(len(details.time)),
+            details,
+            np.concatenate([self.round, later.round]),
+        )
+
+
+class Edges:
+    """The first edges are one block, which is never copied, and all later ones are another."""
+
+    def __init__(self) -> None:
+        self.users, self.items = _Side(), _Side()
+        self.blocks: list[Block] = []
+
+    def add(self, given: Iterable[Interaction], round: int) -> Block:
+        new = Interactions.of(given)
+        user, item = self.users.code(new.users, new.user), self.items.code(new.items, new.item)
+        rounds = np.broadcast_to(np.int16(round), len(user))
+        block = Block(user, item, new.row, new.details, rounds)
+        self.blocks.append(self.blocks.pop().then(block) if self.blocks[1:] else block)
+        return block
+
+    def listed(self, block: Block) -> Iterator[tuple[Address, Address, dict[str, Any]]]:
+        """As NetworkX takes them."""
+        users, items = self.users.addresses, self.items.addresses
+        columns = (each.tolist() for each in (block.user, block.item, block.row, block.round))
+        for user, item, row, round in zip(*columns, strict=True):
+            yield users[user], items[item], _attributes(*block.details.of(row), round)
+
+    def of(self, address: Address) -> "Adjacent":
+        if (place := self.items.places.get(address)) is not None:
+            spans = [(b, at, b.user) for b in self.blocks if len(at := b.by_item.of(place))]
+            return Adjacent(spans, self.users.addresses)
+        if (place := self.users.places.get(address)) is not None:
+            spans = [(b, at, b.item) for b in self.blocks if len(at := b.by_user.of(place))]
+            return Adjacent(spans, self.items.addresses)
+        return Adjacent([], ())
+
+
+class Adjacent(Mapping[Address, Mapping[str, Any]]):
+    """An agent's interactions, oldest first. An edge's attributes are made when they are read."""
+
+    def __init__(self, spans: list[tuple[Block, Ints, Ints]], others: Sequence[Address]) -> None:
+        self._spans, self._others = spans, others
+        self._size = sum([len(at) for _, at, _ in spans])
+
+    @cached_property
+    def ends(self) -> list[Address]:
+        others = self._others
+        return [others[end] for _, at, ends in self._spans for end in ends[at].tolist()]
+
+    def details(self, position: int) -> tuple[int, float | None, str, int]:
+        """An edge's time, rating, review and round."""
+        for block, at, _ in self._spans:
+            if position < len(at):
+                edge = at[position]
+                return *block.details.of(block.row[edge]), int(block.round[edge])
+            position -= len(at)
+        raise IndexError(position)
+
+    def ratings(self) -> list[float]:
+        given = (block.details.rating[block.row[at]].tolist() for block, at, _ in self._spans)
+        return [rating for part in given for rating in part if rating == rating]
+
+    def reviews(self) -> list[str]:
+        rows = ((b.details.review, b.row[at].tolist()) for b, at, _ in self._spans)
+        return [review for reviews, part in rows for row in part if (review := reviews[row])]
+
+    def __len__(self) -> int:
+        return self._size
+
+    def __iter__(self) -> Iterator[Address]:
+        return iter(self.ends)
+
+    def __contains__(self, other: object) -> bool:
+        return other in self._positions
+
+    def __getitem__(self, other: Address) -> Mapping[str, Any]:
+        return _attributes(*self.details(self._positions[other]))
+
+    @cached_property
+    def _positions(self) -> dict[Address, int]:
+        return dict(zip(self.ends, range(self._size), strict=True))
+
+
+def _attributes(time: int, rating: float | None, review: str, round: int) -> dict[str, Any]:
+    return {"kind": INTERACTION, "time": time, "rating": rating, "review": review, "round": round}

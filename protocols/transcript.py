@@ -1,0 +1,51 @@
+"""A turn's messages in order. Most are plain answers, which stay columns until they are read."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from harp.protocols.messages import Message, Transmit
+from harp.protocols.payloads import Description, Offer, Pitch
+
+
+class Sent(NamedTuple):
+    message: Message
+    sealed: bytes
+    """Its payload's JSON as it was sent, whatever is done to the payload later."""
+
+
+class Answers(NamedTuple):
+    """Offers and pitches to the agent whose turn it is, in nothing but the snapshot's own words."""
+
+    asked: Message
+    ids: list[str]
+    payloads: list[Offer | Pitch]
+    said: list[Description]
+    """What each sender says of itself to anyone."""
+
+    def messages(self) -> Iterator[Message]:
+        asked = self.asked
+        for id, payload, said in zip(self.ids, self.payloads, self.said, strict=True):
+            yield Transmit(
+                id=id,
+                round=asked.round,
+                sender=payload.sender,
+                recipients=(asked.sender,),
+                parents=quoted(asked, said),
+                payload=payload,
+            )
+
+
+Entry = Sent | Answers
+
+
+def quoted(asked: Message, said: Description | Pitch) -> tuple[str, ...]:
+    """An answer's causes: the question, and the messages that wrote the notes it passes on."""
+    return (asked.id, *[note.message for note in said.notes if note.message])
+
+
+def messages_in(entries: Iterable[Entry]) -> list[Message]:
+    return [
+        message
+        for entry in entries
+        for message in ((entry.message,) if isinstance(entry, Sent) else entry.messages())
+    ]
