@@ -38,6 +38,7 @@ from harp.protocols import (
     World,
     Write,
 )
+from harp.protocols.address import addresses
 from harp.protocols.gateway import CALL_LOG
 from harp.protocols.messages import MESSAGE_TYPES
 from harp.protocols.state import State
@@ -100,8 +101,7 @@ class Mailbox:
             usage = "which takes Build, Transmit, Understand or Sync, and then a Payload"
             raise Nonsense(f"`send` with {payload!r:.60}, {usage}", "called")
         named = [payload.to] if isinstance(payload, Write) else [to] if isinstance(to, str) else to
-        recipients = tuple([a if type(a) is Address else Address(a) for a in dict.fromkeys(named)])
-        recipients = recipients or (self.me,)
+        recipients = tuple(addresses(named)) or (self.me,)
         sending.check(self.talk, self.me, payload, recipients)
         body = sending.sealed(self.talk, payload, len(recipients))
         causes = self.last if parents is None else tuple(parents)

@@ -1,7 +1,5 @@
 """What may be sent. A message that could not be delivered, applied or stored is refused."""
 
-from itertools import filterfalse
-
 from pydantic_core import PydanticSerializationError, to_json
 
 from harp.agents.conversation import LARGEST_MESSAGE, Conversation
@@ -50,7 +48,7 @@ def sealed(talk: Conversation, payload: Payload, recipients: int) -> bytes:
 
 def check(talk: Conversation, sender: Address, payload: Payload, to: tuple[Address, ...]) -> None:
     world, what = talk.snapshot.world, f"a {payload.kind}"
-    for each in filterfalse(world.knows, to):
+    for each in world.strangers(to):
         if each not in (sender, STORE, ENVIRONMENT, *talk.candidates):
             raise Nonsense(f"{what} from {sender} to {each!r}, which is not a known agent", "sent")
     if _RULED.isdisjoint(type(payload).__mro__):  # many times quicker than `isinstance`

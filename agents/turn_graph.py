@@ -10,7 +10,7 @@ import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
-from typing import NamedTuple, TypedDict
+from typing import TypedDict
 
 from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
@@ -24,13 +24,15 @@ Opening = Cue | Task | None
 """How a turn begins, where it has no case."""
 
 
-class Delivery(NamedTuple):
-    job: Job
+@dataclass(slots=True)
+class Delivery:
+    job: Job | None
+    """Let go once it is started, since LangGraph's own cycles would keep every message alive."""
     started: "asyncio.Future[asyncio.Future[None]]"
 
 
 class Cohort(TypedDict):
-    conversations: Sequence[Conversation]
+    conversations: list[Conversation]
     waiting: dict[str, list[Delivery]]
     """By the kind of the recipients."""
 
@@ -104,9 +106,10 @@ async def _node(kind: str, state: Cohort, runtime: Runtime[_Router]) -> dict[str
     router, waiting = runtime.context, dict(state["waiting"])
     if not router.turns:
         router.open(state["conversations"])
-    for job, started in waiting.pop(kind, ()):
-        if not started.cancelled():
-            started.set_result(asyncio.ensure_future(job()))
+    for delivery in waiting.pop(kind, ()):
+        job, delivery.job = delivery.job, None
+        if job and not delivery.started.cancelled():
+            delivery.started.set_result(asyncio.ensure_future(job()))
     return {"waiting": await router.collect(waiting)}
 
 
@@ -135,11 +138,12 @@ async def play(
         return
     router = _Router(opening, done)
     graph = turn_graph(tuple(conversations[0].snapshot.pipeline.agents))
+    state: Cohort = {"conversations": list(conversations), "waiting": {}}
     try:
         # Each conversation has its own limit of hops.
-        state: Cohort = {"conversations": conversations, "waiting": {}}
         await graph.ainvoke(state, {"recursion_limit": 10**9}, context=router)
     finally:
+        state["conversations"].clear()
         for turn in router.turns:
             turn.cancel()
         ends = await asyncio.gather(*router.turns, return_exceptions=True)

@@ -38,8 +38,10 @@ from harp.protocols import (
     Weight,
     Write,
 )
+from harp.protocols.address import addresses
 from harp.protocols.transcript import Answers, Entry, quoted
 
+_NUMBER = (float, Real)
 Said = TypeVar("Said", Offer, Pitch)
 
 
@@ -75,12 +77,17 @@ class UserAgent(Crowd):
 
 def retrieve(mailbox: Mailbox) -> tuple[Address, ...]:
     world, retriever = mailbox.talk.snapshot.world, mailbox.talk.snapshot.pipeline.retrieve
+    on_offer = world.edges.items.places
     with mailbox.blame("transmit.retrieve", retriever):
-        found = list(map(Address, dict.fromkeys(retriever.retrieve(mailbox.turn, world.view))))
-        if strangers := [item for item in found if not (item.is_item and world.knows(item))]:
+        found = addresses(retriever.retrieve(mailbox.turn, world.view))
+        if strangers := [
+            item
+            for item in found
+            if item not in on_offer and not (item.is_item and world.knows(item))
+        ]:
             raise Nonsense(f"{strangers[0]!r}, which is not the address of a known item")
-    own = world.interactions(mailbox.me)
-    return tuple(item for item in found if item not in own)[: retriever.count]
+    own = set(world.interactions(mailbox.me))
+    return tuple([item for item in found if item not in own][: retriever.count])
 
 
 async def _decide(mailbox: Mailbox, case: Case) -> None:
@@ -124,7 +131,7 @@ def _enquiry(mailbox: Mailbox) -> Enquiry:
             profile=me.profile,
             request=talk.instruction,
         )
-        if strangers := [address for address in enquiry.neighbours if not world.knows(address)]:
+        if strangers := world.strangers(enquiry.neighbours):
             raise Nonsense(f"{strangers[0]!r}, which is not the address of a known agent")
     return enquiry
 
@@ -149,7 +156,7 @@ def _weigh(mailbox: Mailbox, offers: Mapping[str, Offer]) -> Message:
     talk, turn, pipeline = mailbox.talk, mailbox.turn, mailbox.talk.snapshot.pipeline
     received = list(offers.values())
     with mailbox.blame("understand.gate", pipeline.gate):
-        weights = [_as_weight(each) for each in pipeline.gate.weigh_all(turn, received)]
+        weights = list(map(_as_weight, pipeline.gate.weigh_all(turn, received)))
         if len(weights) != len(received):
             raise Nonsense(f"{len(weights)} scores for {len(received)} offers")
         by_sender = {o.sender: weight for o, weight in zip(received, weights, strict=True)}
@@ -166,7 +173,7 @@ def _weigh(mailbox: Mailbox, offers: Mapping[str, Offer]) -> Message:
 
 def _as_weight(answer: float | Weight) -> Weight:
     weight = answer if isinstance(answer, Weight) else Weight(answer)
-    if not (isinstance(weight.score, float | Real) and math.isfinite(weight.score)):
+    if not (isinstance(weight.score, _NUMBER) and math.isfinite(weight.score)):
         raise Nonsense(f"{weight.score!r:.60} instead of a finite number")
     return weight
 
@@ -176,8 +183,12 @@ async def _rank(mailbox: Mailbox, facets: Facets) -> Ranking:
     if talk.pitches:
         ranker, pitches = talk.snapshot.pipeline.rank, list(talk.pitches.values())
         ranking = expect(await ranker.rank(mailbox.turn, pitches, facets), Ranking)
-    if sorted(placing.item for placing in ranking.placings) != sorted(talk.pitches):
+    if len(placed := [each.item for each in ranking.placings]) != len(talk.pitches) or (
+        talk.pitches.keys() != set(placed)
+    ):
         raise Nonsense("a ranking that does not name each candidate exactly once")
+    if len(talk.pitches) == len(talk.candidates):
+        return ranking
     silent = [item for item in talk.candidates if item not in talk.pitches]
     last = [Placing(item=item, score=0, reason="It did not answer.") for item in silent]
     return ranking.model_copy(update={"placings": (*ranking.placings, *last)})

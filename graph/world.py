@@ -140,6 +140,10 @@ class GraphWorld:
             or (address.is_item and address.id in self.listings)
         )
 
+    def strangers(self, agents: Iterable[Address]) -> list[Address]:
+        items, users = self.edges.items.places, self.edges.users.places
+        return [a for a in agents if a not in items and a not in users and not self.knows(a)]
+
     def agents(self, kind: str) -> Sequence[Address]:
         if ("agents", kind) not in self._derived:
             sides = {"user": self.edges.users.addresses, "item": self.edges.items.addresses}

@@ -1,5 +1,6 @@
 """Who a message is from or to."""
 
+from collections.abc import Iterable
 from typing import Any, Self
 
 from pydantic import GetCoreSchemaHandler
@@ -50,6 +51,11 @@ class Address(str):
                 [core_schema.is_instance_schema(cls), from_text], mode="left_to_right"
             ),
         )
+
+
+def addresses(given: Iterable[str]) -> list[Address]:
+    """In order, and each once."""
+    return [each if type(each) is Address else Address(each) for each in dict.fromkeys(given)]
 
 
 ENVIRONMENT = Address("environment")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import fields
+from functools import cache
 
 from sqlalchemy import bindparam, insert, literal, select, update
 
@@ -13,6 +14,13 @@ from harp.store.schema import artifacts, notes, profiles, results, runs, turns
 
 # A description may come from several workers, and a turn may build a profile more than once.
 _ON_REPEAT = {"descriptions": "OR IGNORE", "profiles": "OR REPLACE"}
+
+
+@cache
+def _inserting(table: str, columns: tuple[str, ...]) -> str:
+    """Plain SQL, since binding a row through SQLAlchemy takes longer than writing it."""
+    names, marks = ", ".join(f'"{each}"' for each in columns), ", ?" * len(columns)
+    return f"INSERT {_ON_REPEAT.get(table, '')} INTO {table} (run, {names}) VALUES (?{marks})"
 
 
 class Journal:
@@ -27,8 +35,8 @@ class Journal:
         with self._database.writing() as connection:
             for table in fields(batch):
                 if rows := getattr(batch, table.name):
-                    statement = insert(schema.metadata.tables[table.name]).values(run=self._run)
-                    connection.execute(statement.prefix_with(_ON_REPEAT.get(table.name, "")), rows)
+                    statement = _inserting(table.name, tuple(rows[0]))
+                    connection.exec_driver_sql(statement, [(self._run, *r.values()) for r in rows])
 
     def publish(
         self, phase: int, evicted: Iterable[tuple[Address, str]], artifact: Artifact | None

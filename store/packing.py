@@ -77,9 +77,8 @@ class Packer:
                 for each in transcript
             ]
             body = _compress(b"[%b]" % b",".join(filter(None, entries)))
-        batch.turns.append(
-            {"phase": self._phase, "agent": agent, "tally": dict(tally) or None, "body": body}
-        )
+        counts = to_json(tally).decode() if tally else None
+        batch.turns.append({"phase": self._phase, "agent": agent, "tally": counts, "body": body})
         acting = [entry.message for entry in transcript if isinstance(entry, Sent)]
         profiles, notes = effects_of(acting, self._phase)
         for owner, version, message, profile in profiles:
@@ -89,7 +88,7 @@ class Packer:
         for owner, version, note, replaces, _ in notes:
             row = {"agent": owner, "version": version, "replaces": replaces}
             author = None if note.author == agent else note.author
-            batch.notes.append({**row, **note.model_dump(), "author": author})
+            batch.notes.append({**row, **vars(note), "author": author})
         for result in results:
             row = {"user": result.user, "round": result.round, "final": result.final}
             batch.results.append({**row, "body": _compress(to_json(result))})
@@ -136,13 +135,19 @@ class Packer:
 
 
 def _entry(sent: Sent, stem: str, alone: bool) -> bytes:
+    """A parent in the same turn goes by its place."""
     message, sealed = sent
     entry: Values = {
         "stage": message.stage,
         "round": message.round,
         "sender": message.sender,
         "recipients": message.recipients,
-        "parents": [_position(parent, stem) for parent in message.parents],
+        "parents": [
+            int(place)
+            if (place := parent.removeprefix(stem)).isdecimal() and place != parent
+            else parent
+            for parent in message.parents
+        ],
         "calls": message.calls,
     }
     if extends := shipped_base(type(message.payload)):
@@ -150,12 +155,6 @@ def _entry(sent: Sent, stem: str, alone: bool) -> bytes:
     if alone and type(message.payload) is ItemBuilt:
         sealed = b"null"  # the table of profiles has it
     return b'%b,"payload":%b}' % (to_json(entry)[:-1], sealed)
-
-
-def _position(message: str, stem: str) -> int | str:
-    """A message of the same turn goes by its place."""
-    place = message.removeprefix(stem)
-    return int(place) if place != message and place.isdecimal() else message
 
 
 def _compress(body: bytes) -> bytes:

@@ -64,7 +64,8 @@ def top_unseen(
     items: Sequence[Address], scores: Floats, count: int, turn: Turn, world: World
 ) -> list[Address]:
     """The best items in the graph that the user does not have. Ties break by keyed draw."""
-    own, depth = world.interactions(turn.me.address), count + len(turn.me.history)
+    own = set(world.interactions(turn.me.address))
+    depth = count + len(own)
     on_offer = world.derived(Matrix).items
     key = keyed_hash(turn.seed, "retrieval", turn.me.address, turn.round)
     while len(items):
