@@ -25,6 +25,7 @@ def show_trial(trial: "Trial") -> None:
     ]
     headers = ["Operation", "Reply", "Tokens in", "Out", "Of those, thinking", "Seconds", "Cost"]
     minutes, seconds = divmod(round(trial.seconds), 60)
+    wait = f"{minutes:,} min {seconds} s" if minutes else f"{max(seconds, 1)} s"
     show(
         text(f"One real call of each operation, on {rest.model}.", "bold"),
         "",
@@ -37,7 +38,7 @@ def show_trial(trial: "Trial") -> None:
         f"Calls:  at most {rest.calls:,}",
         f"Tokens: about {rest.prompt_tokens:,} in and {rest.completion_tokens:,} out",
         f"Cost:   {'' if rest.cost is None else 'about '}{dollars(rest.cost)}",
-        f"Time:   about {minutes:,} min {seconds} s of waiting for the model",
+        f"Time:   about {wait} of waiting for the model",
     )
 
 

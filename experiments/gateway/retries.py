@@ -134,7 +134,7 @@ class RetryingGateway(Gateway):
                 if also.kind == "timeout":
                     break
         remedy = _REMEDIES.get(error.kind, "Check it, and --base-url.")
-        raise Stopped(f"The server answers nothing: {error}. {remedy}")
+        raise Stopped(f"The server fails every request: {error}. {remedy}")
 
 
 def _log(

@@ -136,7 +136,7 @@ def test_a_request_that_hangs_is_tried_again(movies):
         ((429, "insufficient_quota"), "quota is spent"),
         ((429, "Slow down", {"Retry-After": "3600"}), "patience"),
         ((400, "Unknown field 'thinking'"), "thinking"),
-        ("500", "answers nothing"),
+        ("500", "fails every request"),
         ("drop", "cannot reach"),
     ],
 )
