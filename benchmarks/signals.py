@@ -19,9 +19,10 @@ from harp.protocols import CHANNELS
 
 GROUPS = {
     "all four channels": CHANNELS,
-    "all of the graph": ("overlap", "kinship", "company", "follows", "vouched"),
-    "all of the text": ("categories", "twin", "audience_taste", "meaning"),
-    "all of time": ("current", "unreleased", "era"),
+    "all of the graph": ("overlap", "kinship", "company", "follows", "beside", "vouched"),
+    "all of the text": ("categories", "twin", "topic", "audience_taste", "meaning"),
+    "all of time": ("current", "unreleased", "era", "fresh"),
+    "all of niche": ("niche_topic", "niche_twin", "niche_era"),
     "all of standing": ("fame_fit", "rating", "rating_fit"),
 }
 

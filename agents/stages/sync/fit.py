@@ -15,7 +15,7 @@ from harp.protocols import Artifact, Fitter, WarmupRecord, World
 class SignalWeights(Fitter):
     """Fits one weight to each signal that the ranker went by in warm-up."""
 
-    pull: PositiveFloat = 4
+    pull: PositiveFloat = 8
     """How firmly weights are held to the shipped ones, which matters with few users."""
 
     def fit(self, world: World, records: Sequence[WarmupRecord]) -> Artifact:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from functools import cached_property
 from typing import ClassVar
 
@@ -20,9 +19,13 @@ SHORT, LONG, LONGEST = 0.7, 0.93, 0.97
 FACTORS = 48
 RIDGE_FACTORS, RIDGE_STRETCH, RIDGE_PENALTY = 128, 100, 250
 FOLLOW_STEPS, FOLLOW_FADE = 30, 12
+BESIDE_STEPS, BESIDE_FADE = 10, 4
 NEAR_IN_TIME = 0.1
 """As a share of all interactions, so that it means the same in any dataset's time."""
 RATING_PRIOR = 3
+ERA_FLOOR = 0.01
+FRESH_YEARS = 2
+_NANOSECONDS_A_YEAR = 365.25 * 86400e9
 _REAL_TIMES_BEGIN = 10**17  # 1973, in nanoseconds. Earlier "times" are positions in a file.
 
 
@@ -48,14 +51,20 @@ class CollaborativeEvidence(AudienceOverlap):
     """Adds what follows what, how current a candidate is, its text and standing, and vouching."""
 
     def _figures(self, asked: "_Question") -> dict[str, Floats]:
+        text, time = asked.text(), asked.time()
         return {
             **super()._figures(asked),
             "kinship": asked.kinship(),
             "company": asked.company(),
             "follows": asked.follows(),
-            **asked.text(),
-            **asked.time(),
+            "beside": asked.beside(),
+            **text,
+            **time,
             **asked.standing(),
+            # The less its audience can say of an item, the more its content counts.
+            "niche_topic": text["topic"] * asked.obscurity,
+            "niche_twin": text["twin"] * asked.obscurity,
+            "niche_era": (time["era"] - math.log(ERA_FLOOR)) * asked.obscurity,
         }
 
     def vouch(
@@ -68,7 +77,7 @@ class CollaborativeEvidence(AudienceOverlap):
                 math.exp(-abs(index.moment(has[item]["time"]) - index.now(asker)) / NEAR_IN_TIME), 3
             )
             for item in candidates
-            if item in has
+            if item in has and len(world.interactions(item)) > 1
         }
 
 
@@ -124,8 +133,7 @@ class _Index:
         items = self._world.derived(_topics, lasting=True)[self.text_rows]
         users = unit(self.matrix.sparse @ items)
         audiences = unit(self.matrix.sparse.T @ users)
-        # An item with no users gets the average audience. Zeros would single it out, and in an
-        # evaluation such an item is in the catalogue only because it is someone's held-out target.
+        # An item that shows no audience gets the average one.
         return users, np.vstack([audiences, audiences.mean(axis=0)])
 
     @cached_property
@@ -155,10 +163,15 @@ class _Question:
         self._asker, self._world, self._candidates = asker, world, candidates
         self._walks, self._matrix = index.walks, index.matrix
         self._recent: Ints = self._matrix.history(self._matrix.users[asker])[::-1][:depth]
-        self._columns = self._matrix.columns_of(candidates)
+        # In an evaluation, an item with no known user is there only as someone's held-out target.
+        # So that no figure can single it out, an item with one user shows no audience either.
+        columns = self._matrix.columns_of(candidates)
+        counts = np.maximum(self._walks.counts[columns], 1)
+        self._columns = np.where(counts > 1, columns, -1)
         self._edges, self._owners = self._walks.audiences(self._columns)
         self._short, self._long = (fading(len(self._recent), keep) for keep in (SHORT, LONG))
-        self.popularity: Floats = np.log1p(self._walks.counts[self._columns])
+        self.popularity: Floats = np.log1p(counts)
+        self.obscurity: Floats = counts**-0.5
 
     def overlap(self) -> Floats:
         reach = self._walks.reach(self._recent, self._short)
@@ -176,24 +189,31 @@ class _Question:
         return np.arcsinh(factors[self._columns] @ mine / math.sqrt(mine @ spread @ mine + 1e-18))
 
     def follows(self) -> Floats:
-        matrix, steps = self._matrix, np.arange(1, FOLLOW_STEPS + 1)
+        steps = -np.arange(1, FOLLOW_STEPS + 1)
+        return _softened(self._near(steps, FOLLOW_FADE, LONGEST), 0.02)
+
+    def beside(self) -> Floats:
+        steps = np.arange(1, BESIDE_STEPS + 1)
+        return _softened(self._near(np.concatenate([steps, -steps]), BESIDE_FADE, SHORT), 0.01)
+
+    def _near(self, steps: Ints, fade: float, keep: float) -> Floats:
+        """How much of the user's history others have these many steps from a candidate."""
+        matrix, recent = self._matrix, self._recent
         mine = np.zeros(len(matrix.items))
-        mine[self._recent] = LONGEST ** np.arange(len(self._recent)) / np.sqrt(
-            matrix.counts[self._recent]
-        )
-        earlier = self._edges[:, None] - steps
-        same_user = earlier >= matrix.starts[matrix.rows[self._edges]][:, None]
-        led_to = (mine[matrix.columns[np.maximum(earlier, 0)]] * same_user) @ np.exp(
-            -steps / FOLLOW_FADE
-        )
-        return _softened(self._over_audience(led_to), 0.02)
+        mine[recent] = keep ** np.arange(len(recent)) / np.sqrt(matrix.counts[recent])
+        others, rows = self._edges[:, None] + steps, matrix.rows[self._edges][:, None]
+        same_user = (others >= matrix.starts[rows]) & (others < matrix.starts[rows + 1])
+        had = mine[matrix.columns.take(others, mode="clip")] * same_user
+        return self._over_audience(had @ np.exp(-np.abs(steps) / fade))
 
     def text(self) -> dict[str, Floats]:
         texts, (users, audiences) = self._index.texts, self._index.topics
         theirs, mine = texts.rows(self._candidates), self._index.text_rows[self._recent]
         cosines = cosines_between(texts.vectors, theirs, mine)
         filed = cosines_between(texts.category_vectors, theirs, mine)
+        topics = self._world.derived(_topics, lasting=True)
         return {
+            "topic": topics[theirs] @ (self._short @ topics[mine]),
             "categories": filed @ (self._short + self._long) / 2,
             "twin": (cosines * 0.95 ** np.arange(len(self._recent))).max(axis=1, initial=0),
             "audience_taste": audiences[self._columns] @ users[self._matrix.users[self._asker]],
@@ -204,12 +224,13 @@ class _Question:
         index, last = self._index, self._index.last_time(self._asker)
         near = np.exp(-np.abs(index.moments[self._edges] - index.now(self._asker)) / NEAR_IN_TIME)
         theirs, mine = (np.array([c.year or np.nan for c in cards], float) for cards in self._cards)
-        year = datetime.fromtimestamp(last / 1e9, UTC).year if last > _REAL_TIMES_BEGIN else np.inf
+        now = 1970 + last / _NANOSECONDS_A_YEAR if last > _REAL_TIMES_BEGIN else np.inf
         alike = np.nan_to_num(np.exp(-np.abs(theirs[:, None] - mine) / 3), nan=0.1)
         return {
             "current": _softened(self._over_audience(near), 0.25),
-            "unreleased": (theirs > year).astype(float),
-            "era": np.log(alike @ self._short[: len(mine)] + 0.01),
+            "unreleased": (theirs > now).astype(float),
+            "era": np.log(alike @ self._short[: len(mine)] + ERA_FLOOR),
+            "fresh": np.nan_to_num(np.exp(-np.abs(now - theirs - 1) / FRESH_YEARS)),
         }
 
     def standing(self) -> dict[str, Floats]:

@@ -57,7 +57,8 @@ class EvidenceRanker(MindRanker):
         return "semantic" if self.semantic else ""
 
     async def rank(self, turn: Turn, pitches: Sequence[Pitch], facets: Facets) -> Ranking:
-        signals = _evidence(pitches) | _vouching(turn, pitches) | self._channels(turn, pitches)
+        evidence = _evidence(pitches)
+        signals = evidence | _vouching(turn, pitches) | self._channels(turn, pitches)
         signals |= _request(turn, pitches) | self._meaning(turn, pitches)
         for name in (name for name in self.ignore if name not in SIGNALS and name not in signals):
             warnings.warn(str(unknown("signal to ignore:", name, SIGNALS)), stacklevel=1)
@@ -65,6 +66,9 @@ class EvidenceRanker(MindRanker):
         fitted = turn.artifact.summary if turn.artifact else {}
         weights = cast(Mapping[str, float], fitted.get("weights", {}))
         alone = cast(Mapping[str, float], fitted.get("weights_without_mind", weights))
+        if weights:  # other evidence already has the weight of any that the fit never saw
+            unseen = dict.fromkeys(evidence, 0.0)
+            weights, alone = {**unseen, **weights}, {**unseen, **alone}
         worth, opinions = _worth(signals, alone), dict[int, str]()
         if "mind" not in self.ignore and _chances(worth, len(pitches)).max() <= self.ask_below:
             try:

@@ -59,7 +59,7 @@ def test_ridge_factors_of_full_rank_agree_with_the_closed_form():
     edges = [Interaction(Address.user(str(u)), Address.item(str(i))) for u, i in np.argwhere(had)]
     world = GraphWorld({}, load_domain("movies"), 0)
     world.join(edges, 0)
-    matrix = Matrix(world)
+    matrix = Matrix(world.view)
     factors = ridge_factors(matrix, size=20, stretch=100, penalty=3)[:-1]
     gram = 2 * (matrix.sparse.T @ matrix.sparse).toarray()  # each history is in two stretches
     assert factors @ factors.T == pytest.approx(np.linalg.solve(gram + 3 * np.eye(9), gram))
@@ -147,6 +147,11 @@ def test_ignoring_the_mind_asks_for_no_ranking_and_a_misspelt_signal_is_named(mo
         finished = run(movies, settings, users=2)
     assert server.operations()["rank"] == 0
     assert "mind" not in finished.results()[0].signals[0]
+
+
+def test_it_makes_three_calls_a_user(movies, server):
+    run(movies, {**PLUS, **server.settings}, users=2)
+    assert server.operations() == {"reflect": 2, "rank": 4}
 
 
 def test_swapping_the_preset_leaves_nothing_of_the_old_one(movies):
