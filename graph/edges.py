@@ -173,8 +173,11 @@ class Adjacent(Mapping[Address, Mapping[str, Any]]):
         raise IndexError(position)
 
     def ratings(self) -> list[float]:
-        given = (block.details.rating[block.row[at]].tolist() for block, at, _ in self._spans)
-        return [rating for part in given for rating in part if rating == rating]
+        return [rating for rating in self.given() if rating == rating]
+
+    def given(self) -> list[float]:
+        """Each edge's rating, or NaN."""
+        return [r for b, at, _ in self._spans for r in b.details.rating[b.row[at]].tolist()]
 
     def reviews(self) -> list[str]:
         rows = ((b.details.review, b.row[at].tolist()) for b, at, _ in self._spans)

@@ -57,6 +57,13 @@ def any_hit(mine: Phrases, theirs: Phrases, echo: Echo = echoed) -> float | None
     return float(bool(echo(mine, theirs))) if mine and theirs else None
 
 
+def setting(me: UserProfile, item: ItemProfile, echo: Echo = echoed) -> float | None:
+    """Where both name a city, the city decides, and by its words alone."""
+    if me.city_preference and item.city:
+        return any_hit(me.city_preference, (item.city,))
+    return any_hit(me.context + me.city_preference, item.context, echo)
+
+
 def level(bar: Quality | None, signal: Quality | None) -> float | None:
     if bar is None or signal is None:
         return None
@@ -77,7 +84,7 @@ def channel_scores(me: UserProfile, other: Profile | None, echo: Echo = echoed) 
         return (
             coverage(me.interests, other.serves, echo),
             level(me.quality_bar, other.quality_signal),
-            any_hit(me.context or me.city_preference, other.context, echo),
+            setting(me, other, echo),
             coverage(me.behavior_pattern, other.audience, echo),
         )
     return (overlap(me.interests, other.interests, echo),)
@@ -96,8 +103,9 @@ def matched_phrases(me: UserProfile, other: Profile | None) -> dict[Channel, lis
         return {}
     if isinstance(other, UserProfile):
         return {"preference": echoed(me.interests, other.interests)}
+    settings = echoed(me.city_preference + me.context, other.context)
     return {
         "preference": echoed(me.interests, other.serves),
-        "context": echoed(me.context or me.city_preference, other.context),
+        "context": settings if setting(me, other) else [],
         "audience": echoed(me.behavior_pattern, other.audience),
     }

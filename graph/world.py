@@ -1,9 +1,8 @@
 """The population's shared state: its graph, and each agent's profile and memory."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import starmap
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar, cast, overload
 
 from harp.graph.edges import Adjacent, Edges
 from harp.graph.memo import Memo
@@ -28,6 +27,7 @@ from harp.protocols import (
     UserState,
     World,
 )
+from harp.protocols.catalogue import is_low
 from harp.protocols.state import State
 
 if TYPE_CHECKING:
@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 FRIEND = "friend"
+MOST_PASSED_OVER = 50
 
 
 class Reader(Protocol):
@@ -58,6 +59,16 @@ class States(Protocol):
     def memory(self, agent: Address) -> tuple[Note, ...]: ...
 
 
+class Bystanders(NamedTuple):
+    """Users who take no turn. Each gets a profile from the snapshot, when it is first asked."""
+
+    taking_turns: Container[Address]
+    profile: Callable[[UserState], UserProfile]
+
+    def include(self, agent: Address) -> bool:
+        return agent.is_user and agent not in self.taking_turns
+
+
 class GraphWorld:
     """The runner changes it at barriers only, so every turn reads a snapshot, through `view`."""
 
@@ -70,7 +81,12 @@ class GraphWorld:
         self.artifact: Artifact | None = None
         self.recalled: dict[Address, tuple[tuple[Address | None, Address], ...]] = {}
         """Each user's picks and targets, in the cases whose outcomes it was told."""
+        self.exposures: Callable[[Address, int], Sequence[Address]] | None = None
+        """What the data says that a user was shown before a time, and did not choose."""
+        self.bystanders: Bystanders | None = None
         self.domain = domain
+        self._skipped: dict[Address, tuple[Address, ...]] = {}
+        self._listed_cards = Memo[Address, ItemCard](lambda item: domain.card(self.listing(item)))
         self.states: States | None = None
         self._profiles: dict[Address, Profile | Payload] = {}
         self._memories: dict[Address, tuple[Note, ...]] = {}
@@ -95,7 +111,18 @@ class GraphWorld:
                 for agent in map(side.addresses.__getitem__, set(places.tolist())):
                     self._adjacent.pop(agent, None)
                     self._cards.pop(agent, None)
+        self.profile_bystanders(self.bystanders)
         self._derived.clear()
+
+    def profile_bystanders(self, bystanders: Bystanders | None) -> None:
+        """From now on, and anew from the histories as they now are."""
+        if rule := self.bystanders or bystanders:
+            self.forget([agent for agent in self._read_profiles if rule.include(agent)], ())
+        self.bystanders = bystanders
+
+    def pass_over(self, user: Address, items: Iterable[Address]) -> None:
+        """The user was offered these, and did not take them."""
+        self._skipped[user] = (*self._skipped.get(user, ()), *items)[-MOST_PASSED_OVER:]
 
     def link(self, links: Iterable[Link]) -> None:
         """Adds other edges. An item that only a link names is not yet on offer."""
@@ -206,7 +233,8 @@ class GraphWorld:
             _History(self.interactions(address), self.card),
             cast(UserProfile | None, self.profile(address)),
             self.memory(address),
-            tuple(starmap(self._recollect, self.recalled.get(address, ()))),
+            tuple([self._recollect(address, *each) for each in self.recalled.get(address, ())]),
+            self._passed_over(address),
         )
 
     def listing(self, address: Address) -> Item:
@@ -215,16 +243,22 @@ class GraphWorld:
     def dossier(self, address: Address) -> Dossier:
         listing, edges = self.listing(address), self.interactions(address)
         given = listing.rating is not None and listing.rating_count is not None
-        reviews = tuple(edges.reviews())
+        # One user's review or rating would tell that the item has a known user.
+        reviews, ratings = (edges.reviews(), edges.ratings()) if len(edges) > 1 else ([], [])
         return Dossier(
             item=listing,
             card=self.card(address),
-            reviews=reviews,
+            reviews=tuple(reviews),
             phrases=(*self.domain.route(listing), *self.domain.scan(listing, reviews)),
-            rating_count=(listing.rating_count or 0) if given else len(edges.ratings()),
+            rating_count=(listing.rating_count or 0) if given else len(ratings),
         )
 
     def _profile(self, address: Address) -> Profile | Payload | None:
+        if self.bystanders and self.bystanders.include(address):
+            if not (edges := self.interactions(address)):
+                return None
+            history, passed = _History(edges, self.card), self._passed_over(address)
+            return self.bystanders.profile(UserState(address, history, passed_over=passed))
         return self._profiles.get(address) or (
             self.states.profile(address) if self.states else None
         )
@@ -233,18 +267,30 @@ class GraphWorld:
         return self._memories.get(address) or (self.states.memory(address) if self.states else ())
 
     def _card(self, address: Address) -> ItemCard:
-        listing, edges = self.listing(address), self.interactions(address)
-        rating = listing.rating
-        if rating is None and (ratings := edges.ratings()):
+        edges, rating = self.interactions(address), self.listing(address).rating
+        if rating is None and len(ratings := edges.ratings()) > 1:
             rating = sum(ratings) / len(ratings)
-        return self.domain.card(listing).model_copy(update={"count": len(edges), "rating": rating})
+        standing = {"count": max(len(edges), 1), "rating": rating}
+        return self._listed_cards[address].model_copy(update=standing)
 
-    def _recollect(self, pick: Address | None, target: Address) -> Recollection:
+    def _passed_over(self, user: Address) -> tuple[ItemCard, ...]:
+        shown = self._skipped.get(user, ())
+        if not (shown or self.exposures):
+            return ()
+        edges = self.interactions(user)
+        if self.exposures and edges:
+            # Not at the last known time itself, which a held-out choice may share.
+            shown = (*self.exposures(user, edges.details(len(edges) - 1)[0]), *shown)
+        return tuple([self.card(item) for item in shown[-MOST_PASSED_OVER:] if item not in edges])
+
+    def _recollect(self, user: Address, pick: Address | None, target: Address) -> Recollection:
+        edges = self.interactions(user)
         return Recollection(
             pick=self.card(pick) if pick else None,
             target=self.card(target),
             target_profile=cast(ItemProfile | None, self.profile(target)),
             hit=pick == target,
+            rating=edges[target]["rating"] if target in edges else None,
         )
 
 
@@ -294,17 +340,28 @@ class _History(Sequence[Experience]):
         chosen = range(len(self._edges))[at]
         return self._entry(chosen) if isinstance(chosen, int) else list(map(self._entry, chosen))
 
-    def cards(self, last: int) -> list[ItemCard]:
-        """Of the latest items, newest first."""
-        return list(map(self._card, self._edges.ends[: -last - 1 : -1]))
+    def rated(self) -> Iterable[tuple[Address, float | None]]:
+        return zip(self._edges.ends, self._edges.given(), strict=True)
+
+    def liked(self, last: int) -> list[ItemCard]:
+        latest, card = slice(None, -last - 1, -1), self._card
+        rated = zip(self._edges.ends[latest], self._edges.given()[latest], strict=True)
+        return [card(item) for item, rating in rated if not is_low(rating)]
 
     def _entry(self, position: int) -> Experience:
         item = self._edges.ends[position]
         return Experience(item, self._card(item), *self._edges.details(position)[:3])
 
 
-def latest_cards(history: Sequence[Experience], count: int) -> list[ItemCard]:
-    """Newest first, without reading the edges' reviews."""
+def latest_liked(history: Sequence[Experience], count: int) -> list[ItemCard]:
+    """Of the latest items, those that were not rated low, newest first. No review is read."""
     if isinstance(history, _History):
-        return history.cards(count)
-    return [seen.card for seen in history[: -count - 1 : -1]]
+        return history.liked(count)
+    return [seen.card for seen in history[: -count - 1 : -1] if not is_low(seen.rating)]
+
+
+def ratings_in(history: Sequence[Experience]) -> dict[Address, float]:
+    pairs = (
+        history.rated() if isinstance(history, _History) else ((s.item, s.rating) for s in history)
+    )
+    return {item: rating for item, rating in pairs if rating is not None and rating == rating}

@@ -8,6 +8,13 @@ from harp.protocols.address import Address
 from harp.protocols.base import Frozen
 from harp.protocols.profiles import Channel
 
+DISLIKED_BELOW = 2.5
+
+
+def is_low(rating: float | None) -> bool:
+    """Whether a user who gave this rating, out of 5, disliked the item."""
+    return rating is not None and rating < DISLIKED_BELOW
+
 
 class Item(Frozen):
     """A row of the item table. It holds nothing computed from the dataset's interactions."""
@@ -47,8 +54,10 @@ class ItemCard(Frozen):
     audience: tuple[str, ...] = ()
     blurb: str = ""
     count: int = 0
-    """How many users are known to have the item."""
+    """How many users are known to have the item. None shows as one, since in an evaluation such
+    an item is there only as someone's held-out target."""
     rating: float | None = None
+    """The catalogue's own, or else the mean of two or more."""
 
 
 class Found(NamedTuple):

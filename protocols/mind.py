@@ -34,6 +34,10 @@ class Request(Frozen, Generic[ReplyT]):
                 return reply
         raise TypeError(f"{cls.__name__} must name its reply, as in Request[MyReply]")
 
+    def unasked(self) -> tuple[str, ...]:
+        """Fields of the reply that a model need not write this time. Each has a default."""
+        return ()
+
     def check(self, reply: ReplyT) -> None:
         """Raises `ValueError` if a well-typed reply does not answer this request."""
 

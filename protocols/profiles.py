@@ -29,6 +29,8 @@ class ItemProfile(Frozen):
     quality_signal: Quality | None = None
     context: tuple[str, ...] = ()
     audience: tuple[str, ...] = ()
+    city: str = ""
+    """Where the user names a city too, this decides the context channel."""
     sources: dict[str, str] = Field(default_factory=dict)
     """For each phrase, the field or lexicon entry that gave it."""
 
@@ -41,7 +43,7 @@ class UserProfile(Frozen):
     behavior_pattern: tuple[str, ...] = ()
     city_preference: tuple[str, ...] = ()
     context: tuple[str, ...] = ()
-    """Settings, occasions or periods. The context channel reads `city_preference` without it."""
+    """Settings, occasions or periods."""
     summary: str = ""
     rules: tuple[str, ...] = ()
     """Instructions to whoever ranks for this user."""

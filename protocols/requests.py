@@ -14,6 +14,10 @@ NeighbourLabel = Annotated[str, Field(json_schema_extra={"format": "neighbour"})
 """A model is offered the labels to choose from. One that was never shown is ignored."""
 
 
+def _unless(**wanted: object) -> tuple[str, ...]:
+    return tuple(name for name, is_wanted in wanted.items() if not is_wanted)
+
+
 class Neighbour(Frozen):
     label: str
     """`N1`, `N2`, ..."""
@@ -23,6 +27,9 @@ class Neighbour(Frozen):
     topics: tuple[str, ...] = ()
     text: str = ""
     memory: tuple[str, ...] = ()
+    user_rating: float | None = None
+    """What the asking user gave this item, out of 5."""
+    disliked: bool = False
 
 
 class Candidate(Frozen):
@@ -54,13 +61,17 @@ class SupportEdge(Frozen):
 
 class FacetsReply(Frozen):
     facets: tuple[FoundFacet, ...] = Field(max_length=12)
-    support: tuple[SupportEdge, ...] = Field(max_length=16)
+    support: tuple[SupportEdge, ...] = Field(default=(), max_length=16)
 
 
 class FacetsRequest(Request[FacetsReply]):
     count: int
     memory: tuple[str, ...]
     neighbours: tuple[Neighbour, ...]
+    with_support: bool = True
+
+    def unasked(self) -> tuple[str, ...]:
+        return _unless(support=self.with_support and self.neighbours)
 
 
 class Place(Frozen):
@@ -103,8 +114,8 @@ class NeighbourNote(Frozen):
 class RememberReply(Frozen):
     user_note: str
     item_note: str
-    neighbour_notes: tuple[NeighbourNote, ...] = Field(max_length=16)
-    new_interests: tuple[str, ...] = Field(max_length=2)
+    neighbour_notes: tuple[NeighbourNote, ...] = Field(default=(), max_length=16)
+    new_interests: tuple[str, ...] = Field(default=(), max_length=2)
 
 
 class RememberRequest(Request[RememberReply]):
@@ -118,6 +129,11 @@ class RememberRequest(Request[RememberReply]):
     most_neighbours: int = 8
     rewrite: bool = False
     """Whether each note is a whole new memory, rather than an addition to one."""
+    with_interests: bool = True
+
+    def unasked(self) -> tuple[str, ...]:
+        notes = self.neighbours and self.most_neighbours
+        return _unless(neighbour_notes=notes, new_interests=self.with_interests)
 
 
 class Observation(Frozen):
@@ -125,6 +141,8 @@ class Observation(Frozen):
     rating: float | None = None
     review: str = ""
     weight: float = 1.0
+    profile: ItemProfile | None = None
+    """The phrases of the item's profile that its card lacks."""
 
 
 class Tally(Frozen):
@@ -142,6 +160,10 @@ class Bands(Frozen):
     medium_cities: tuple[Tally, ...] = ()
     distant_size: int = 0
     distant_categories: tuple[Tally, ...] = ()
+    disliked_categories: tuple[Tally, ...] = ()
+    """Of the medium and distant items that were rated low, which the other tallies leave out."""
+    passed_categories: tuple[Tally, ...] = ()
+    """Of items that were shown and passed over, less those of any item that the user liked."""
 
 
 class Attempt(Frozen):
@@ -150,19 +172,21 @@ class Attempt(Frozen):
     pick: ItemCard | None
     target: ItemCard
     hit: bool
+    rating: float | None = None
+    """What the user gave the target."""
 
 
 class ReflectReply(Frozen):
     primary_interests: tuple[str, ...] = Field(max_length=5)
     secondary_interests: tuple[str, ...] = Field(max_length=3)
     unlikely_interests: tuple[str, ...] = Field(max_length=3)
-    quality_bar: float | None = Field(ge=0, le=5)
+    quality_bar: float | None = Field(default=None, ge=0, le=5)
     """In stars."""
     behavior_pattern: tuple[str, ...] = Field(max_length=3)
-    city_preference: tuple[str, ...] = Field(max_length=3)
+    city_preference: tuple[str, ...] = Field(default=(), max_length=3)
     context: tuple[str, ...] = Field(max_length=3)
     summary: str
-    rules: tuple[str, ...] = Field(max_length=8)
+    rules: tuple[str, ...] = Field(default=(), max_length=8)
 
 
 class ReflectRequest(Request[ReflectReply]):
@@ -175,6 +199,14 @@ class ReflectRequest(Request[ReflectReply]):
     persona: str = ""
     attempts: tuple[Attempt, ...] = ()
     rule_count: int = 3
+
+    def unasked(self) -> tuple[str, ...]:
+        recent = self.history.recent
+        return _unless(
+            quality_bar=any(s.rating is not None or s.card.rating is not None for s in recent),
+            city_preference=self.history.medium_cities or any(s.card.city for s in recent),
+            rules=self.rule_count,
+        )
 
 
 class SummariseReply(Frozen):

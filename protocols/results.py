@@ -70,5 +70,6 @@ class Result(Frozen):
     def popularity_rank(self) -> int:
         if self.standing:
             return self.standing.popularity
-        order = sorted(range(len(self.candidates)), key=lambda at: -self.counts[at])
+        # By the counts that cards show, in which none is as one.
+        order = sorted(range(len(self.candidates)), key=lambda at: -max(self.counts[at], 1))
         return order.index(self.random_rank - 1) + 1

@@ -35,6 +35,8 @@ class Recollection(Frozen):
     target: ItemCard
     target_profile: ItemProfile | None
     hit: bool
+    rating: float | None = None
+    """What the user gave the target."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +55,8 @@ class UserState:
     profile: UserProfile | None = None
     memory: tuple[Note, ...] = ()
     warmups: tuple[Recollection, ...] = ()
+    passed_over: Sequence[ItemCard] = ()
+    """The latest items that it was shown and did not choose, oldest first."""
 
 
 @dataclass(frozen=True, slots=True)

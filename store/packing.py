@@ -21,6 +21,7 @@ from harp.protocols import (
     Profile,
     Result,
     Transmit,
+    UserProfile,
 )
 from harp.protocols.effects import effects_of
 from harp.protocols.messages import MESSAGE_TYPES, shipped_base
@@ -68,12 +69,16 @@ class Packer:
         results: Sequence[Result] = (),
         *,
         traced: bool = True,
+        unstored: Callable[[Address], bool] | None = None,
     ) -> None:
+        """`unstored` tells whose profiles no message built. They are kept with the descriptions."""
         batch, body = self._batch, None
         if traced:
             stem, alone = Message.make_id(self._phase, agent, 0)[:-1], len(transcript) == 1
             entries = [
-                _entry(each, stem, alone) if isinstance(each, Sent) else self._answers(each, stem)
+                _entry(each, stem, alone)
+                if isinstance(each, Sent)
+                else self._answers(each, stem, unstored)
                 for each in transcript
             ]
             body = _compress(b"[%b]" % b",".join(filter(None, entries)))
@@ -93,7 +98,9 @@ class Packer:
             row = {"user": result.user, "round": result.round, "final": result.final}
             batch.results.append({**row, "body": _compress(to_json(result))})
 
-    def _answers(self, answers: Answers, stem: str) -> bytes:
+    def _answers(
+        self, answers: Answers, stem: str, unstored: Callable[[Address], bool] | None
+    ) -> bytes:
         """A list for each, where any other message is a dictionary."""
         asked = int(answers.asked.id.removeprefix(stem))
         known, pitched = self._digests, self._pitched
@@ -104,8 +111,10 @@ class Packer:
                 digest = pitched.get(sender) or self._pitch_digest(payload, said)
                 rows.append((sender, digest, asked, payload.evidence))
                 continue
-            offer, digest = cast(Offer, payload), known.get(sender) or self._digest(sender, said)
-            row = sender, digest, asked, offer.base
+            offer = cast(Offer, payload)
+            if sender not in known:
+                self._digest(sender, said, offer.profile if unstored and unstored(sender) else None)
+            row = sender, known[sender], asked, offer.base
             rows.append((*row, offer.vouches) if offer.vouches else row)
         return to_json(rows)[1:-1]
 
@@ -119,11 +128,12 @@ class Packer:
             )
         return self._pitched.setdefault(sender, digest)
 
-    def _digest(self, agent: Address, said: Description) -> str:
-        return self._digests.setdefault(agent, self._keep(agent, said))
+    def _digest(self, agent: Address, said: Description, profile: Profile | None = None) -> str:
+        return self._digests.setdefault(agent, self._keep(agent, said, profile))
 
-    def _keep(self, agent: Address, said: Description) -> str:
+    def _keep(self, agent: Address, said: Description, profile: Profile | None = None) -> str:
         fields = said.model_dump(exclude_defaults=True, exclude={"notes"})
+        fields |= {"profile": profile.model_dump(exclude_defaults=True)} if profile else {}
         body = to_json({**fields, "notes": [note.message for note in said.notes]})
         digest = hashlib.blake2b(body, digest_size=8).hexdigest()
         if self._written.get(agent) != digest:
@@ -192,8 +202,9 @@ class Packed:
                 continue
             sender, asked, detail = Address(entry[0]), messages[entry[2]], entry[3]
             fields = _fields(descriptions, entry)
+            by_rule = UserProfile(**fields.pop("profile")) if "profile" in fields else None
             said = Description(**{**fields, "notes": [notes[note] for note in fields["notes"]]})
-            about = {"sender": sender, "profile": profile(sender, self._phase)}
+            about = {"sender": sender, "profile": by_rule or profile(sender, self._phase)}
             messages.append(
                 Transmit(
                     id=self._id(position),

@@ -1,15 +1,15 @@
 """How one kind of item is read: which field feeds which channel, and which phrases matter."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import islice
 from typing import Literal, Self
 
 from pydantic import Field, field_validator
 
 from harp.agents.domains.derivation import Vocabulary, derive, universal
 from harp.agents.domains.lexicon import Entry, Lexicon
+from harp.graph.memo import Memo
 from harp.graph.text.phrases import Words, echoes, split, words
 from harp.protocols import CHANNELS, Channel, Found, Frozen, Item, ItemCard
 from harp.protocols.base import shorten
@@ -22,6 +22,9 @@ CARD_BLURB = 240
 LONGEST_PHRASE = 80
 TOPPED_UP_TO = 4
 """The preference phrases that an item with no category is brought up to."""
+REVIEW_SHARE = 0.2
+"""Of an item's reviews, the share that must have a phrase which its listing lacks."""
+YEARS = range(1000, 2100)
 
 
 class Domain(Frozen):
@@ -38,6 +41,8 @@ class Domain(Frozen):
     """By channel, each phrase to look for in text, with its other wordings."""
     top_up: bool = False
     """Whether to derive phrases from the catalogue, for items that have no category."""
+    titles_are_names: bool = False
+    """As of a film or a café. Otherwise a title says what its item is, as a product's does."""
     derived: dict[str, int] = Field(default_factory=dict, repr=False)
     """Those phrases, with how many items have each. `fitted` fills it."""
 
@@ -53,42 +58,45 @@ class Domain(Frozen):
             return self
         settings = {**self.model_dump(), "generic": (*self.generic, *universal(items))}
         unfiled = self.model_validate(settings)._unfiled
-        return self.model_validate({**settings, "derived": derive(list(filter(unfiled, items)))})
+        derived = derive(list(filter(unfiled, items)), named=self.titles_are_names)
+        return self.model_validate({**settings, "derived": derived})
 
     def route(self, item: Item) -> Iterator[Found]:
         """R1: the item's metadata, sent to channels by the ontology."""
-        metadata = {**item.attributes, "categories": item.categories}
+        metadata, routed = {**item.attributes, "categories": item.categories}, self._routed
         if year := _year(item):
             metadata["decade"] = (f"{year // 10 * 10}s",)
-        for field, channel in self.fields.items():
+        for field in self.fields:
             for value in metadata.get(field, ()):
-                key = words(value)
-                if key and key not in self._generic and len(value) <= LONGEST_PHRASE:
-                    yield Found(self._moved.get(key, channel), value.lower(), f"field {field}")
-                    for implied_channel, phrase in self._implied.get(key, ()):
-                        yield Found(implied_channel, phrase, f"field {field}: {value}")
+                yield from routed[field, value]
 
     def scan(self, item: Item, reviews: Iterable[str] = ()) -> Iterator[Found]:
-        """R2: the lexicon's phrases in the item's text, those in most texts first."""
-        texts = [("title", item.title), ("description", item.description)]
-        mentions: Counter[str] = Counter()
-        first: dict[str, tuple[Entry, str]] = {}
-        for place, text in (*texts, *(("reviews", review) for review in reviews)):
-            entries = {entry.phrase: entry for entry in self._lexicon.scan(text)}
-            mentions.update(entries.keys())
-            for phrase, entry in entries.items():
-                first.setdefault(phrase, (entry, place))
-        for phrase, _ in mentions.most_common():
-            entry, place = first[phrase]
-            yield Found(entry.channel, phrase, f"lexicon '{entry.wording}' in {place}")
-        if self.derived and self._unfiled(item):
-            # Reviews are left out of this count, so that the card and the profile get the same.
-            named = [
-                phrase
-                for phrase, (entry, place) in first.items()
-                if entry.channel == "preference" and place != "reviews"
-            ]
-            yield from islice(self._derive(item, named), max(TOPPED_UP_TO - len(named), 0))
+        """R2: phrases that the title has, or the other texts more than once, commonest first."""
+        lexicon, unfiled = self._lexicon, self._unfiled(item)
+        titled = (
+            lexicon.scan(item.title)
+            if self.titles_are_names
+            else lexicon.scan_label(item.title, self._vocabulary.nouns)
+        )
+        found = {entry.phrase: (entry, "title") for entry in titled}
+        subject = self._vocabulary.subject(item) if unfiled and not self.titles_are_names else None
+        # Once it is known what a product is, other things that its description names are not it.
+        settled = not self.titles_are_names and bool(
+            subject or not unfiled or any(entry.channel == "preference" for entry in titled)
+        )
+        described = lexicon.scan(item.description) if item.description else []
+        mentions = Counter([entry.phrase for entry in described])
+        for entry in described:
+            if mentions[entry.phrase] > 1 and not (settled and entry.channel == "preference"):
+                found.setdefault(entry.phrase, (entry, "description"))
+        listed = [_found(*each) for each in found.values()]
+        if unfiled and self.derived:
+            listed += self._derive(item, subject, settled, _phrases(listed, "preference"))
+        # The listing comes first and reviews never alter it, so that a card has the same.
+        yield from listed
+        for entry in self._reviewed(list(reviews), mentions):
+            if entry.phrase not in found:
+                yield _found(entry, "reviews")
 
     def named_in(self, text: str) -> list[str]:
         """The phrases that a text gives in other words: "animation" for "animated"."""
@@ -114,17 +122,54 @@ class Domain(Frozen):
 
     def _unfiled(self, item: Item) -> bool:
         """Whether none of the item's categories says what it is."""
-        routed = self.fields["categories"]
-        return not any(
-            key and key not in self._generic and self._moved.get(key, routed) == "preference"
-            for key in (words(name) for name in item.categories if len(name) <= LONGEST_PHRASE)
-        )
+        routed = (self._routed["categories", name] for name in item.categories)
+        return not any(found and found[0].channel == "preference" for found in routed)
 
-    def _derive(self, item: Item, named: Sequence[str]) -> Iterator[Found]:
-        taken = [*named, *(found.phrase for found in self.route(item)), *self.generic]
-        for phrase, place in self._vocabulary.scan(item):
-            if phrase not in self._lexicon and not any(echoes(phrase, each) for each in taken):
-                yield Found("preference", phrase, f"catalogue phrase in {place}")
+    def _route(self, place: tuple[str, str]) -> tuple[Found, ...]:
+        field, value = place
+        if len(value) > LONGEST_PHRASE or not (key := words(value)) or key in self._generic:
+            return ()
+        implied = (Found(*each, f"field {field}: {value}") for each in self._implied.get(key, ()))
+        channel = self._moved.get(key, self.fields[field])
+        return Found(channel, value.lower(), f"field {field}"), *implied
+
+    def _reviewed(self, reviews: Sequence[str], described: Container[str]) -> list[Entry]:
+        """What enough reviews say, or with the description's word for it, half as many."""
+        mentions: Counter[str] = Counter()
+        first: dict[str, Entry] = {}
+        for review in reviews:
+            entries = {entry.phrase: entry for entry in self._lexicon.scan(review)}
+            mentions.update(entries.keys())
+            first = entries | first
+        enough = max(2, REVIEW_SHARE * len(reviews))
+        return [
+            first[phrase]
+            for phrase, count in mentions.most_common()
+            if count * (1 + (phrase in described)) >= enough
+        ]
+
+    def _derive(
+        self, item: Item, subject: str | None, settled: bool, named: Sequence[str]
+    ) -> list[Found]:
+        topics = [subject] if subject else [] if settled else self._vocabulary.repeated(item)
+        taken = {*map(words, named), *(words(found.phrase) for found in self.route(item))}
+        fresh = [
+            Found(
+                "preference", topic, f"catalogue phrase in {'title' if subject else 'description'}"
+            )
+            for topic in topics
+            if words(topic) not in taken
+            and words(topic) not in self._generic
+            and self._lexicon.channel_of(topic) in (None, "preference")
+            # A word alone adds nothing to a phrase that has it.
+            and (" " in topic or not any(echoes(topic, each) for each in named))
+        ]
+        return fresh[: max(TOPPED_UP_TO - len(named), 0)]
+
+    @cached_property
+    def _routed(self) -> Memo[tuple[str, str], tuple[Found, ...]]:
+        """By field and value, since most values recur."""
+        return Memo(self._route)
 
     @cached_property
     def _vocabulary(self) -> Vocabulary:
@@ -153,10 +198,14 @@ class Domain(Frozen):
         return implied
 
 
+def _found(entry: Entry, place: str) -> Found:
+    return Found(entry.channel, entry.phrase, f"lexicon '{entry.wording}' in {place}")
+
+
 def _phrases(found: Iterable[Found], channel: Channel) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(each.phrase for each in found if each.channel == channel))
+    return tuple(dict.fromkeys([each.phrase for each in found if each.channel == channel]))
 
 
 def _year(item: Item) -> int | None:
     text = next(iter(item.attributes.get("year", ())), "")
-    return int(text) if len(text) == 4 and text.isdecimal() else None
+    return int(text) if len(text) == 4 and text.isdecimal() and int(text) in YEARS else None

@@ -1,7 +1,7 @@
 """Finds a domain's phrases in free text."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from itertools import compress, count, takewhile
 from typing import NamedTuple
 
@@ -9,6 +9,8 @@ from harp.graph.text.phrases import DENIALS, Words, fold, tidy, words
 from harp.protocols import Channel
 
 _CLAUSE_ENDS = frozenset(".,;:!?|()\n")
+_ASIDES = frozenset({"for", "with", "fits", "holds", "includes"})
+_PHRASE_ENDS = _CLAUSE_ENDS | _ASIDES | {"and", "or"}
 _TOKEN = re.compile(rf"[^\W_]+|[{''.join(_CLAUSE_ENDS)}]")
 _ASCII = (
     "".join(
@@ -41,21 +43,44 @@ class Lexicon:
         self._entries.pop((), None)
         self._longest = _Longest(self._entries)
 
-    def __contains__(self, wording: str) -> bool:
-        return words(wording) in self._entries
+    def channel_of(self, wording: str) -> Channel | None:
+        entry = self._entries.get(words(wording))
+        return entry.channel if entry else None
 
-    def scan(self, text: str) -> Iterator[Entry]:
+    def scan(self, text: str) -> list[Entry]:
         """Matches from left to right, longest first. None overlaps another or spans a clause."""
-        tokens, longest, free_from = _tokens(text), self._longest, 0
+        return [entry for entry, _, _ in self._matches(_tokens(text))]
+
+    def scan_label(self, title: str, nouns: Container[str]) -> list[Entry]:
+        """In a title that says what its item is, so that a "desk calendar for laptops" is no desk
+        and no laptop. `nouns` are the stems of other things that an item may be.
+        """
+        tokens = _tokens(title)
+        aside = next((at for at, word in enumerate(tokens) if at and word in _ASIDES), len(tokens))
+        matches = list(self._matches(tokens))
+        things = {start for entry, start, _ in matches if entry.channel == "preference"}
+
+        def only_describes(end: int) -> bool:
+            after = takewhile(lambda word: word not in _PHRASE_ENDS, tokens[end : end + 2])
+            return any(at in things or fold(word) in nouns for at, word in enumerate(after, end))
+
+        return [
+            entry
+            for entry, start, end in matches
+            if entry.channel != "preference" or (start < aside and not only_describes(end))
+        ]
+
+    def _matches(self, tokens: list[str]) -> Iterator[tuple[Entry, int, int]]:
+        longest, free_from = self._longest, 0
         for start in compress(count(), map(longest.__getitem__, tokens)):
             if start < free_from:
                 continue
             stems = tuple(map(fold, tokens[start : start + longest[tokens[start]]]))
             for size in range(len(stems), 0, -1):
                 if entry := self._entries.get(stems[:size]):
-                    if not _is_denied(tokens[max(start - DENIAL_REACH, 0) : start]):
-                        yield entry
                     free_from = start + size
+                    if not _is_denied(tokens[max(start - DENIAL_REACH, 0) : start]):
+                        yield entry, start, free_from
                     break
 
 
@@ -79,5 +104,7 @@ def _tokens(text: str) -> list[str]:
 
 
 def _is_denied(before: list[str]) -> bool:
+    if DENIALS.isdisjoint(before):
+        return False
     in_clause = takewhile(lambda token: token not in _CLAUSE_ENDS, reversed(before))
-    return not DENIALS.isdisjoint(map(fold, in_clause))
+    return not DENIALS.isdisjoint(in_clause)

@@ -14,7 +14,10 @@ from harp.protocols.errors import unknown
 _FILES = {path.stem: path for path in Path(__file__).parent.glob("*.toml")}
 SHIPPED = {name: path for name, path in _FILES.items() if not name.startswith("_")}
 
-_KEYS = ("extends", "top_up", "fields", "values", "generic", "implies", "lexicon")
+_KEYS = (
+    *("extends", "top_up", "titles_are_names"),
+    *("fields", "values", "generic", "implies", "lexicon"),
+)
 
 
 def load_domain(name: str | Path, items: Iterable[Item] = ()) -> Domain:

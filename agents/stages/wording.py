@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from harp.graph.world import ratings_in
 from harp.protocols import (
     Candidate,
     Facets,
@@ -14,17 +15,22 @@ from harp.protocols import (
     Ranking,
     RankReply,
     Taste,
+    Turn,
 )
 from harp.protocols.base import shorten
+from harp.protocols.catalogue import is_low
 
-LONGEST_SENTENCE = 200
+SHORTEST_OPENING, LONGEST_OPENING = 60, 200
 LONGEST_PHRASE = 80
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s")
 
 
-def first_sentence(text: str) -> str:
-    return _SENTENCE_END.split(shorten(text, LONGEST_SENTENCE), maxsplit=1)[0]
+def opening(review: str) -> str:
+    """Its first sentence, and more where that says as little as "Eh."."""
+    text = shorten(review, LONGEST_OPENING)
+    end = _SENTENCE_END.search(text, SHORTEST_OPENING)
+    return text[: end.start()] if end else text
 
 
 def phrases(given: Iterable[str]) -> tuple[str, ...]:
@@ -34,7 +40,7 @@ def phrases(given: Iterable[str]) -> tuple[str, ...]:
 
 
 def texts(notes: Iterable[Note]) -> tuple[str, ...]:
-    return tuple(note.text for note in notes)
+    return tuple([note.text for note in notes])
 
 
 def tastes(facets: Facets) -> tuple[Taste, ...]:
@@ -45,7 +51,14 @@ def label_neighbours(kept: Sequence[Kept]) -> dict[str, Kept]:
     return {f"N{position}": entry for position, entry in enumerate(kept, 1)}
 
 
-def neighbours(kept: Sequence[Kept]) -> tuple[Neighbour, ...]:
+def own_ratings(turn: Turn, kept: Sequence[Kept]) -> list[float | None]:
+    """What the user gave each neighbour that is one of its items."""
+    given = ratings_in(turn.me.history)
+    return [given.get(offer.sender) for offer, _ in kept]
+
+
+def neighbours(turn: Turn, kept: Sequence[Kept]) -> tuple[Neighbour, ...]:
+    rated = zip(label_neighbours(kept).items(), own_ratings(turn, kept), strict=True)
     return tuple(
         Neighbour(
             label=label,
@@ -55,8 +68,10 @@ def neighbours(kept: Sequence[Kept]) -> tuple[Neighbour, ...]:
             topics=offer.description.topics,
             text=offer.description.text,
             memory=texts(offer.description.notes),
+            user_rating=rating,
+            disliked=is_low(rating),
         )
-        for label, (offer, score) in label_neighbours(kept).items()
+        for (label, (offer, score)), rating in rated
     )
 
 

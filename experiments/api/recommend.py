@@ -14,6 +14,7 @@ from harp.agents.mailbox import Mailbox
 from harp.agents.stages.transmit.retrieve import GraphAndText
 from harp.agents.turn_graph import play
 from harp.agents.user import retrieve
+from harp.experiments.api.conditions import Conditions
 from harp.experiments.api.settings import change
 from harp.experiments.datasets.split import interactions_in, ordered
 from harp.experiments.gateway.ledger import Ledger
@@ -160,6 +161,10 @@ class _Consultation:
         self._phase = len(population.phases) - 1
         named = ", ".join(self._world.domain.named_in(request))
         self._request = f"{request} ({named})" if named else request.strip()
+        if bystanders := self._world.bystanders:
+            # It takes a turn now, and builds its profile as any other does.
+            taking_turns = {user, *population.environment.users}
+            self._world.profile_bystanders(bystanders._replace(taking_turns=taking_turns))
 
     async def placings(self, top: int) -> Sequence[Placing]:
         population, retriever = self._population, self._population.pipeline.retrieve
@@ -169,13 +174,17 @@ class _Consultation:
         if self._request and not retriever.reads_requests:
             # The method's ranker will not read the request either, so it is left no choice.
             retriever = GraphAndText(count=top)
-        enough = retriever.model_copy(update={"count": max(top, retriever.count)})
+        room, world = max(top, retriever.count), self._world
+        cards = {item: world.card(item) for item in world.agents("item")} if self._request else {}
+        conditions = Conditions(self._request, cards)
+        enough = retriever.model_copy(update={"count": len(cards) if conditions else room})
         population.use(replace(population.pipeline, retrieve=enough))
         talk = self._conversation(self._user, Case(candidates=()))
         try:
             if not (candidates := retrieve(Mailbox(talk, self._user, Exchange()))):
                 return ()
-            await self._build_profiles([*self._world.interactions(self._user), *candidates])
+            candidates = conditions.best(candidates, top)[:room]
+            await self._build_profiles([*world.interactions(self._user), *candidates])
             await play([talk := self._conversation(self._user, Case(candidates=candidates))])
         finally:
             await self._mind.aclose()
@@ -184,7 +193,7 @@ class _Consultation:
             raise InputError(f"The model gave no ranking. {cause} Try again, or another --model.")
         for failure in [m.payload for m in talk.messages if isinstance(m.payload, Failure)][:1]:
             warnings.warn(f"This is ranked without the model. {failure.cause}", stacklevel=1)
-        return talk.ranking.placings[:top]
+        return conditions.in_order(talk.ranking.placings)[:top]
 
     def _conversation(self, agent: Address, case: Case | None = None) -> Conversation:
         talk = self._population.conversation(self._phase, agent, self._mind, case)

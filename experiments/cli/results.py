@@ -112,6 +112,8 @@ def remarks(summary: "Summary") -> list[str]:
         said.append(f"Instructions, which describe the held-out item: {summary.instruction}.")
     if summary.profiled_edges:
         said.append(f"Edges with a profile at both ends: {summary.profiled_edges:.0%}.")
+    if summary.gate_changed is not None:
+        said.append(f"Kept neighbours that the gate changed: {summary.gate_changed:.0%}.")
     if summary.critic:
         said.append(f"Critic: {', '.join(f'{n:,} {what}' for what, n in summary.critic.items())}.")
     if summary.unevaluable:

@@ -81,6 +81,8 @@ class Settings(Frozen):
     phases: tuple[str, ...] = ("build", "warm-up", "fit", "reflect", "test")
     profile_first: bool = False
     """Builds users' profiles before warm-up, so that the gate acts there too."""
+    bystanders: Literal["rule", "none"] = "rule"
+    """The profile of a user who takes no turn: by rule, with no call; or none, as in the paper."""
     reflection_passes: int = Field(default=1, ge=1, le=100)
     memory_notes: PositiveInt = 8
     """How many notes a memory holds."""

@@ -26,6 +26,7 @@ TEXT_PARTS = ("title", "description", "categories")
 LONGEST_ATTRIBUTE = 80
 MOST_ATTRIBUTE_VALUES = 20
 AGREEING_ROWS = 0.95
+YEARS_IN_TITLES = range(1800, 2040)
 DISTINCT_TITLES = 0.6
 """Chains and remakes share names too, but leave more than this share distinct."""
 
@@ -94,7 +95,26 @@ def read_items(table: Table, reading: Reading, make: ItemMaker = make_item) -> d
     if make is make_item:
         read = {*TEXT_PARTS, *(name for item in items.values() for name in item.attributes)}
         reading.unused += [n for f, n in fields.items() if f not in read and key(f) not in _YEARS]
-    return items
+    return items | _without_model_numbers(items)
+
+
+def _without_model_numbers(items: Mapping[str, Item]) -> dict[str, Item]:
+    """Where many of the numbers that end titles can be no year, none of them is one."""
+    numbered = {
+        item.id: int(number[1])
+        for item in items.values()
+        if "year" in item.attributes
+        and (number := _YEAR_IN_TITLE.search(item.title))
+        and item.attributes["year"] == (number[1],)
+    }
+    wrong = [item for item, number in numbered.items() if number not in YEARS_IN_TITLES]
+    undated = map(items.__getitem__, numbered if len(wrong) > len(numbered) / 4 else wrong)
+    return {
+        item.id: item.model_copy(
+            update={"attributes": {k: v for k, v in item.attributes.items() if k != "year"}}
+        )
+        for item in undated
+    }
 
 
 def text_column(part: str, names: list[str], reading: Reading) -> str | None:

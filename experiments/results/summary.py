@@ -19,9 +19,12 @@ from harp.experiments.results.statistics.metrics import (
     for_references,
     metrics_for,
 )
-from harp.protocols import Frozen
+from harp.protocols import Frozen, NeighbourFinder
 from harp.store import Store
 from harp.store.runs import RunRecord, Status
+
+IDLE_GATE = 0.25
+"""The share of cases in which the gate may be unable to act before a result warns of it."""
 
 
 class Facts(Frozen):
@@ -97,9 +100,12 @@ class Summary(Frozen):
     causes: dict[str, int] = Field(default_factory=dict)
     """The requests of `failures`, by cause."""
     warnings: tuple[str, ...] = ()
-    """What may mean that the data was misread, and cases that were skipped."""
+    """What may mean that the data was misread, cases that were skipped, and an idle gate."""
     notes: tuple[str, ...] = ()
     """The rest of what reading the data assumed or left out."""
+
+    gate_changed: float | None = None
+    """The share of the neighbours kept at test time that would not have been with no gate."""
 
     def describe_cases(self) -> str:
         whose = "" if self.cases == self.users else f" of {self.users:,} users"
@@ -153,6 +159,7 @@ def summarise(store: Store, record: RunRecord) -> Summary:
         overall.update(counts)
         if phase >= tested_from:
             at_test.update(counts)
+    gate = Counter(_under("gate:", at_test))
     spent = store.calls.spending(record.id)
     instruction = settings.instruction_shown if facts.has_instructions else "none"
     if facts.has_instructions and facts.instructions_from:
@@ -189,9 +196,26 @@ def summarise(store: Store, record: RunRecord) -> Summary:
         critic=_under("critic:", overall),
         rounds=tuple(filter(is_of_a_round, log.artifact_summaries().values())),
         seconds=round(record.seconds, 2),
-        warnings=facts.warnings,
+        warnings=(*facts.warnings, *_idle_gate(gate, settings)),
         notes=facts.notes,
+        gate_changed=gate["changed"] / gate["kept"] if gate["kept"] else None,
     )
+
+
+def _idle_gate(gate: Counter[str], settings: Settings) -> list[str]:
+    k = settings.transmit["neighbours"].get("k", NeighbourFinder.model_fields["k"].default)
+    causes = {
+        "few": f"the user had no more than k = {k} neighbours. Lower transmit.neighbours.k",
+        "blind": "the user had no profile. Check build.user, and the run's failures",
+        "flat": "it left every score as it was. Check the settings of understand.gate",
+    }
+    idle, commonest = sum(gate[cause] for cause in causes), max(causes, key=gate.__getitem__)
+    if idle <= IDLE_GATE * gate["cases"]:
+        return []
+    return [
+        f"The gate could not change who was kept in {idle:,} of {gate['cases']:,} cases. "
+        f"In {gate[commonest]:,}, {causes[commonest]}."
+    ]
 
 
 def _under(prefix: str, counts: Counter[str]) -> dict[str, int]:

@@ -74,6 +74,9 @@ class LoopPopulation(Population):
     def pass_barrier(self, index: int, changes: Changes) -> None:
         if self.phases[index].name == OFFER:
             self._exposure.update(i for r in changes.results for i in r.ranking[: self._loop.slate])
+            for each in changes.results:
+                left = (item for item in each.ranking[: self._loop.slate] if item != each.target)
+                self.world.pass_over(Address.user(each.user), map(Address.item, left))
             self.world.recalled.clear()  # a reflection looks back on the last round alone
             self._lessons.clear()
         super().pass_barrier(index, changes)

@@ -33,6 +33,8 @@ class Phase:
     """The kind of agent that takes the turns."""
     slot: str = ""
     """The `Learner` that is fitted, where it is not `sync.fit`."""
+    builds_users: bool = False
+    """Whether users have profiles after it, so that bystanders get theirs."""
 
 
 def plan(settings: Settings, pipeline: Pipeline, has_links: bool) -> list[Phase]:
@@ -68,7 +70,7 @@ def own_turns(after: str, round: int, pipeline: Pipeline) -> list[Phase]:
 
 def _expand(name: str, round: int, settings: Settings, pipeline: Pipeline) -> Iterator[Phase]:
     """A name's phases: none where its stage is off, several where it repeats."""
-    build_users = Phase("build users", "task", round, tasks.build_profile)
+    build_users = Phase("build users", "task", round, tasks.build_profile, builds_users=True)
     warmups = range(1, settings.warmup_rounds + 1)
     match name:
         case "build":
@@ -85,7 +87,8 @@ def _expand(name: str, round: int, settings: Settings, pipeline: Pipeline) -> It
                 yield Phase(name, "fit", round)
         case "reflect" if not pipeline.reflect.off:
             for steps_back in range(settings.reflection_passes):
-                yield Phase(name, "task", round, partial(tasks.reflect, steps_back=steps_back))
+                task = partial(tasks.reflect, steps_back=steps_back)
+                yield Phase(name, "task", round, task, builds_users=not pipeline.user.off)
         case "reflect":
             if not pipeline.user.off:
                 yield build_users

@@ -10,10 +10,12 @@ from harp.agents import barrier
 from harp.agents.conversation import Conversation, Snapshot
 from harp.agents.domains import Domain, load_domain
 from harp.agents.pipeline import Pipeline
+from harp.agents.stages import BandedProfile
 from harp.agents.turn_graph import play
 from harp.experiments.config.metrics import measure, own_metrics
 from harp.experiments.config.settings import Settings
 from harp.experiments.config.slots import make_pipeline
+from harp.experiments.datasets.exposures import Exposures
 from harp.experiments.datasets.split import Split
 from harp.experiments.environments.replay import Environment
 from harp.experiments.runner.changes import Changes
@@ -21,7 +23,7 @@ from harp.experiments.runner.phases import Phase, plan
 from harp.experiments.runner.tally import tally
 from harp.graph.edges import Edges
 from harp.graph.neighbours import Friends
-from harp.graph.world import FRIEND, GraphWorld
+from harp.graph.world import FRIEND, Bystanders, GraphWorld
 from harp.protocols import (
     Address,
     Artifact,
@@ -65,6 +67,8 @@ class Population:
             built.edges.add(environment.split.known(), round=0)
         self.built = built
         self.world = GraphWorld(dataset.items, built.domain, settings.seed, built.edges)
+        if dataset.exposures is not None:
+            self.world.exposures = Exposures(dataset.exposures, settings.seed).before
         if (links := dataset.links) is not None:
             ends = (map(Address.user, links[end].tolist()) for end in ("source", "target"))
             self.world.link(map(Link, *ends, repeat(FRIEND), links["weight"].tolist()))
@@ -147,6 +151,10 @@ class Population:
                 world.recall(Address.user(each.user), pick, Address.item(each.target))
         if phase.reveals:
             world.join(self.environment.edges(phase.round, changes.results), phase.round)
+        if phase.builds_users and self.settings.bystanders == "rule" and not world.bystanders:
+            builder = self.pipeline.user
+            rule = (builder if isinstance(builder, BandedProfile) else BandedProfile()).by_rule
+            world.profile_bystanders(Bystanders(set(self.environment.users), rule))
         if phase.kind == "fit" and changes.artifact:
             self.use(barrier.adopt(world, self.pipeline, phase.slot, changes.artifact))
         self._snapshot = None
@@ -168,7 +176,8 @@ class Population:
             counts["gate_seconds"] = round(talk.gate_seconds, 5)
         results = [self._result(talk, talk.case)] if talk.case else []
         traced = self._is_traced(talk.owner)
-        packer.add(talk.owner, talk.transcript, counts, results, traced=traced)
+        unstored = self.world.bystanders.include if self.world.bystanders else None
+        packer.add(talk.owner, talk.transcript, counts, results, traced=traced, unstored=unstored)
 
     def _result(self, talk: Conversation, case: Case) -> Result:
         user, round, world = talk.owner, talk.snapshot.round, self.world

@@ -150,10 +150,12 @@ class Plan:
 
 
 def _protocol(study: Study, settings: Settings, dataset: Dataset) -> Settings:
-    """On its own benchmarks, the paper's figures come from negatives among all listed items."""
-    if study.paper and dataset.about.benchmark and "negatives" not in settings.model_fields_set:
-        return settings.model_copy(update={"negatives": "listed"})
-    return settings
+    """On its own benchmarks, the paper's figures come from what its authors' release does."""
+    if not (study.paper and dataset.about.benchmark):
+        return settings
+    theirs = {"negatives": "listed", "bystanders": "none"}
+    unset = theirs.keys() - settings.model_fields_set
+    return settings.model_copy(update={key: theirs[key] for key in unset})
 
 
 def _check(arm: Arm, settings: Settings, dataset: Dataset) -> None:

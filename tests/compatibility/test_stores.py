@@ -28,10 +28,26 @@ def test_a_run_exports_and_traces_with_nothing_lost(name):
     assert within(run.summary.model_dump(mode="json"), then["summary"]) == then["summary"]
 
 
-@pytest.mark.parametrize("name", ["stopped", "stopped-loop"])
-def test_a_stopped_run_resumes_to_the_released_result(name):
-    then = RUNS[name]["resumed"]
-    assert within(exported(resume(name).name), then) == then != []
+def test_a_stopped_loop_resumes_to_the_released_result():
+    then = RUNS["stopped-loop"]["resumed"]
+    assert within(exported(resume("stopped-loop").name), then) == then != []
+
+
+def test_a_stopped_run_resumes_on_the_released_cases_and_keeps_its_turns():
+    """Its rankings differ from the release's, since profiles have been corrected."""
+    same = ("user", "target", "candidates", "history")
+    then = [{key: case[key] for key in same} for case in RUNS["stopped"]["resumed"]]
+    finished = resume("stopped")
+    assert within(exported("stopped"), then) == then != []
+    assert (finished.summary.status, finished.summary.failed) == ("done", 0)
+    kept = {message["id"]: message for message in RUNS["stopped"]["trace"]}
+    assert within({each["id"]: each for each in traced("stopped")}, kept) == kept != {}
+
+
+def test_a_released_fit_gives_no_weight_to_evidence_that_it_never_saw():
+    later = ["beside", "topic", "fresh", "niche_topic", "niche_twin", "niche_era"]
+    without = recommend("harp-plus", "u1", settings={"understand.rank.ignore": later})
+    assert recommend("harp-plus", "u1") == without
 
 
 @pytest.mark.parametrize("reworded", [False, True])

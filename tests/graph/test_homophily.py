@@ -83,11 +83,18 @@ def test_quality_levels(bar, signal, expected):
     assert scores[1] == expected
 
 
-def test_a_city_stands_in_for_a_missing_context_only():
-    assert channel_scores(UserProfile(city_preference=("Toronto",)), ITEM)[2] == 1
-    assert (
-        channel_scores(UserProfile(city_preference=("Toronto",), context=("patio",)), ITEM)[2] == 0
-    )
+@pytest.mark.parametrize(
+    ("cities", "city", "expected"),
+    [
+        (("Tampa",), "tucson", 0),
+        (("Tampa", "Tucson"), "tucson", 1),
+        ((), "tucson", 1),
+        (("Tampa",), "", 1),
+    ],
+)
+def test_where_both_name_a_city_the_city_decides(cities, city, expected):
+    me = UserProfile(city_preference=cities, context=("lunch", "takeout"))
+    assert channel_scores(me, ItemProfile(context=("takeout",), city=city))[2] == expected
 
 
 def test_empty_channels_and_a_missing_profile_are_neutral():

@@ -26,11 +26,13 @@ def homophily(me, other, is_item):
     def coverage(mine, theirs):
         return echoed(mine, theirs) / len(mine) if mine and theirs else 0.5
 
-    setting, quality = me.context or me.city_preference, 0.5
+    setting, quality = me.context + me.city_preference, 0.5
     if me.quality_bar and other.quality_signal:
         below = LEVELS.index(me.quality_bar) - LEVELS.index(other.quality_signal)
         quality = [1, 0.5, 0][max(below, 0)]
     context = min(1, echoed(setting, other.context)) if setting and other.context else 0.5
+    if me.city_preference and other.city:
+        context = min(1, echoed(me.city_preference, [other.city]))
     audience = coverage(me.behavior_pattern, other.audience)
     return 0.7 * coverage(me.interests, other.serves) + 0.1 * (quality + context + audience)
 

@@ -16,6 +16,11 @@ def profiles_of(phrases):
         behavior_pattern=phrases,
     )
     items = st.builds(
-        ItemProfile, serves=phrases, quality_signal=quality, context=phrases, audience=phrases
+        ItemProfile,
+        serves=phrases,
+        quality_signal=quality,
+        context=phrases,
+        audience=phrases,
+        city=phrases.map(lambda each: "".join(each[:1])),
     )
     return users, items

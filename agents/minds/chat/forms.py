@@ -34,10 +34,13 @@ class Form:
     labels: tuple[str, ...] = ()
     """The candidates, in the form for a ranking."""
     neighbours: int = NEIGHBOUR_LABELS
+    unasked: tuple[str, ...] = ()
 
     @cached_property
     def schema(self) -> Schema:
         whole = self.wire.model_json_schema()
+        for name in self.unasked:
+            del whole["properties"][name]
         labels = [f"N{number}" for number in range(1, self.neighbours + 1)]
         schema = _strict(whole, whole.get("$defs", {}), labels)
         if self.labels:
@@ -91,12 +94,12 @@ def form_of(request: Request[Any]) -> Form:
     reply: type = request.reply_type()
     # Rounded up, so that users with fewer neighbours than others still get the same schema.
     sets = math.ceil(len(getattr(request, "neighbours", ())) / NEIGHBOUR_LABELS)
-    return _plain_form(reply, max(1, sets) * NEIGHBOUR_LABELS)
+    return _plain_form(reply, max(1, sets) * NEIGHBOUR_LABELS, request.unasked())
 
 
 @cache
-def _plain_form(reply: type[BaseModel], neighbours: int) -> Form:
-    return Form(reply, neighbours=neighbours)
+def _plain_form(reply: type[BaseModel], neighbours: int, unasked: tuple[str, ...]) -> Form:
+    return Form(reply, neighbours=neighbours, unasked=unasked)
 
 
 @cache

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,19 +10,20 @@ from jinja2 import StrictUndefined, Template, TemplateError, TemplateSyntaxError
 from jinja2.sandbox import SandboxedEnvironment
 from pydantic import BaseModel
 
-from harp.protocols import InputError, RankRequest, Request
+from harp.protocols import InputError, ItemCard, ItemProfile, RankRequest, Request
 from harp.protocols.base import tokens
 from harp.protocols.errors import unknown
 
 SHIPPED = Path(__file__).parent / "prompts"
 
+_LISTS = ("categories", "topics")
 _DIVIDER = re.compile(r"^---[ \t]*\n", re.MULTILINE)
 _QUOTED = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=str).encode
 
 
 class Prompt(NamedTuple):
     fixed: str
-    """The same for every user, and sent first so that providers' prefix caches hit."""
+    """The same for most users, and sent first so that providers' prefix caches hit."""
     particular: str
 
     @property
@@ -29,15 +31,26 @@ class Prompt(NamedTuple):
         return f"{self.fixed}\n\n{self.particular}".strip()
 
 
-def quote(value: object) -> str:
-    """Anything as one line of JSON, less what is empty, so that text cannot pose as the prompt."""
-    return _QUOTED(_plain(value))
+def quote(value: object, without: Collection[str] = (), most: int | None = None) -> str:
+    """Anything as one line of JSON, so that text cannot pose as the prompt.
+
+    What is empty is left out, and so are the fields that `without` names, at any depth.
+    `most` limits a list of categories or topics.
+    """
+    return _QUOTED(_plain(value, {*without, "sources"}, most))
 
 
-def _plain(value: object) -> object:
+def _plain(value: object, without: set[str], most: int | None) -> object:
     if isinstance(value, BaseModel):
-        fields = ((name, each) for name, each in vars(value).items() if name != "sources")
-        plain = {name: _plain(each) for name, each in fields if each or each == 0}
+        plain = {
+            name: _plain(each[:most] if most and name in _LISTS else each, without, most)
+            for name, each in vars(value).items()
+            if name not in without and (each or (each == 0 and each is not False))
+        }
+        if isinstance(value, ItemProfile):
+            plain.pop("city", None)  # its context has it
+        elif isinstance(value, ItemCard) and str(value.year) in value.title:
+            plain.pop("year", None)
         # A card's fields stand beside its holder's, unless a name would clash: fewer tokens.
         card = plain.get("card")
         if isinstance(card, dict) and "rating" not in type(value).model_fields:
@@ -46,7 +59,7 @@ def _plain(value: object) -> object:
             return label | card | plain
         return plain
     if isinstance(value, tuple | list):
-        return [_plain(each) for each in value]
+        return [_plain(each, without, most) for each in value]
     return round(value, 2) if isinstance(value, float) else value
 
 
@@ -64,10 +77,11 @@ class Prompts:
         """The prompt, ending its fixed part with `form`, and cut to the request's budget."""
         origin, fixed, particular = self._load(type(request))
         while True:
+            given = {"unasked": request.unasked(), **vars(request)}
             try:
                 prompt = Prompt(
-                    f"{fixed.render(vars(request)).strip()}\n\n{form}".strip(),
-                    particular.render(vars(request)).strip(),
+                    f"{fixed.render(given).strip()}\n\n{form}".strip(),
+                    particular.render(given).strip(),
                 )
             except (TemplateError, TypeError) as error:
                 fields = ", ".join(type(request).model_fields)

@@ -5,22 +5,24 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import NamedTuple
 
-from harp.agents.minds.embedded.terms import card_stems, era_in, stems
+from harp.agents.minds.embedded.terms import card_stems, era_in, praise, stems
 from harp.graph import homophily
-from harp.graph.text.phrases import terms, wishes
+from harp.graph.text.phrases import echoed, terms, wishes
 from harp.protocols import Candidate, Place, RankReply, RankRequest, Taste, UserProfile
 
 # One set for all data, rounded from a softmax fit to the dev splits of MovieLens and two Amazon
-# sets. Those have no requests: `request`, `persona` and `match` follow the method's priorities.
+# sets. Those have no requests or cities, so `request`, `persona`, `city` and `match` follow the
+# method's priorities.
 WEIGHTS = {
     "request": 12.0,
     "persona": 1.0,
-    "interests": 1.6,
+    "interests": 1.3,
     "unlikely": -0.5,
-    "setting": 0.5,
+    "setting": 1.3,
+    "city": 3.0,
     "match": 1.0,
-    "audience": 0.8,
-    "rating": 0.7,
+    "audience": 0.9,
+    "rating": 0.5,
     "facets": 1.7,
     "era": 3.4,
     "memory": 0.8,
@@ -112,13 +114,16 @@ def asked_for(name: str, text: str, candidates: Sequence[Candidate]) -> Clues:
 
 def _matched(name: str, wanted: Mapping[str, float], known: Stems, saying: str) -> Clues:
     parts = [(phrase, weight, terms(phrase).keys()) for phrase, weight in wanted.items()]
-    every = {stem for _, _, asked in parts for stem in asked}
+    every, total = {stem for _, _, asked in parts for stem in asked}, sum(wanted.values())
     for label, has in known.items():
         if shared := every & has:
-            met = {p: w * (len(asked & shared) / len(asked)) for p, w, asked in parts if asked}
-            if found := [phrase for phrase in met if met[phrase]]:
-                strength = sum(met.values()) / sum(wanted.values())
-                yield label, Clue(name, strength, f"{saying} ({_listed(found)})")
+            met = {
+                phrase: weight * len(shared.intersection(asked)) / len(asked)
+                for phrase, weight, asked in parts
+                if weight and not shared.isdisjoint(asked)
+            }
+            if met:
+                yield label, Clue(name, sum(met.values()) / total, f"{saying} ({_listed(met)})")
 
 
 def _from_profile(me: UserProfile | None, candidates: Sequence[Candidate], known: Stems) -> Clues:
@@ -128,9 +133,12 @@ def _from_profile(me: UserProfile | None, candidates: Sequence[Candidate], known
     yield from _matched("interests", interests, known, "matches the user's interests")
     unlikely = dict.fromkeys(me.unlikely_interests, 1.0)
     yield from _matched("unlikely", unlikely, known, "has what the user avoids")
-    setting = dict.fromkeys((*me.context, *me.city_preference), 1.0)
+    # A decade would count twice, since the facets have the user's period.
+    setting = {phrase: 1.0 for phrase in me.context if not phrase[:4].isdecimal()}
     yield from _matched("setting", setting, known, "is in the user's usual setting")
     for each in candidates:
+        if each.card.city and echoed(me.city_preference, (each.card.city,)):
+            yield each.label, Clue("city", 1, f"is in the user's city ({each.card.city})")
         if each.profile:
             match = homophily(me, each.profile)
             yield each.label, Clue("match", match, f"its profile matches the user's by {match:.2f}")
@@ -158,7 +166,7 @@ def _from_facets(facets: Sequence[Taste], candidates: Sequence[Candidate], known
             if each.card.year and (near := math.exp(-abs(each.card.year - era) / ERA_YEARS)) > 0.1:
                 yield each.label, Clue("era", facet.confidence * near, saying)
     yield from _matched("facets", topics, known, "echoes the facets")
-    remembered = {each.label: stems(each.memory) for each in candidates if each.memory}
+    remembered = {each.label: praise(each.memory) for each in candidates if each.memory}
     yield from _matched("memory", topics, remembered, "its memory echoes the facets")
 
 

@@ -4,9 +4,10 @@ import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from harp.agents.minds.embedded.terms import share_in, stems, strongest
-from harp.graph.text.phrases import terms
-from harp.protocols import ItemCard, ReflectReply, ReflectRequest, Tally
+from harp.agents.minds.embedded.terms import liking, share_in, stems, strongest
+from harp.graph.text.phrases import wishes
+from harp.protocols import ReflectReply, ReflectRequest, Tally
+from harp.protocols.catalogue import is_low
 
 MEDIUM = 0.5
 """What an item of the medium band counts for, against a recent one."""
@@ -17,23 +18,29 @@ MISSED_TARGET = 0.75
 CONFIRMED_TARGET = 0.25
 WRONG_PICK = -0.5
 REQUESTED = 2.0
-TITLE_WORD = 0.4
+UNLISTED = 0.15
+"""A phrase of an item's profile that its card lacks, such as a dish that reviews name."""
+PASSED_OVER = -0.25
 
 
 def reflect(request: ReflectRequest) -> ReflectReply:
     weights = _weigh_interests(request)
     interests = strongest(weights, 7)
     primary, secondary = tuple(interests[:4]), tuple(interests[4:])
-    unlikely = tuple(phrase for phrase, weight in weights.items() if weight < 0)[:3]
+    unlikely = tuple(sorted((p for p in weights if weights[p] < 0), key=weights.__getitem__)[:3])
 
-    recent = [observation.card for observation in reversed(request.history.recent)]
-    ratings = [each.rating for each in request.history.recent if each.rating is not None]
+    seen = request.history.recent[::-1]
+    recent = [each.card for each in seen if not is_low(each.rating)]
+    ratings = [each.rating for each in seen if each.rating is not None and not is_low(each.rating)]
     bar = round(statistics.fmean(ratings), 1) if ratings else None
-    cities = Counter(card.city for card in recent if card.city)
+    cities = Counter(each.card.city for each in seen if each.card.city)
     cities.update({tally.name: round(tally.weight) for tally in request.history.medium_cities})
     usual_cities = tuple(city for city, _ in cities.most_common(2))
-    # The context channel reads cities only when `context` is empty, and a city says more.
-    context = () if usual_cities else _recurring(card.facts for card in recent)
+    # Where nothing recurs, the latest settings are the best guess.
+    context = (
+        _recurring(card.facts for card in recent)
+        or tuple(dict.fromkeys(card.facts[0] for card in recent if card.facts))[:3]
+    )
 
     rules = [
         primary and f"Put {', '.join(primary[:3])} first.",
@@ -67,26 +74,24 @@ def _weigh_interests(request: ReflectRequest) -> dict[str, float]:
 
     history = request.history
     for seen in reversed(history.recent):
-        # Having chosen an item at all speaks for it, so only a very low rating counts against.
-        liking = 1.0 if seen.rating is None else min(1.0, (seen.rating - 1.5) / 2)
-        add(seen.card.categories, seen.weight * liking)
-        add(_title_words(seen.card), seen.weight * liking * TITLE_WORD)
+        add(seen.card.categories, seen.weight * liking(seen.rating))
+        if seen.profile and not is_low(seen.rating):
+            add(seen.profile.serves, seen.weight * liking(seen.rating) * UNLISTED)
     add_band(history.medium_categories, MEDIUM)
-    add_band(history.distant_categories, min(MEDIUM, DISTANT_BAND / max(1, history.distant_size)))
+    distant = min(MEDIUM, DISTANT_BAND / max(1, history.distant_size))
+    add_band(history.distant_categories, distant)
+    add_band(history.disliked_categories, distant * liking(0))
+    add_band(history.passed_categories, PASSED_OVER)
     add(request.profile.interests if request.profile else (), KEPT_INTEREST)
     for attempt in request.attempts:
         wanted = attempt.target.categories
-        add(wanted, CONFIRMED_TARGET if attempt.hit else MISSED_TARGET)
+        if not is_low(attempt.rating):
+            add(wanted, CONFIRMED_TARGET if attempt.hit else MISSED_TARGET)
         if attempt.pick and not attempt.hit:
             add((each for each in attempt.pick.categories if each not in wanted), WRONG_PICK)
-    said = stems((request.instruction, request.persona))
-    add([phrase for phrase in weights if share_in(phrase, said) == 1], REQUESTED)
+    if said := stems(wishes(text)[0] for text in (request.instruction, request.persona) if text):
+        add([phrase for phrase in weights if share_in(phrase, said) == 1], REQUESTED)
     return weights
-
-
-def _title_words(card: ItemCard) -> list[str]:
-    covered = stems(card.categories)
-    return [word for stem, word in terms(card.title).items() if stem not in covered]
 
 
 def _recurring(lists: Iterable[tuple[str, ...]]) -> tuple[str, ...]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import ClassVar, Literal
 
-from harp.agents.stages.wording import candidates, first_sentence
+from harp.agents.stages.wording import candidates, opening
 from harp.graph.matrix import Matrix
 from harp.protocols import (
     Address,
@@ -31,7 +31,7 @@ def prompt(name: str) -> str:
 
 def observations(history: Sequence[Experience]) -> tuple[Observation, ...]:
     return tuple(
-        Observation(card=seen.card, rating=seen.rating, review=first_sentence(seen.review))
+        Observation(card=seen.card, rating=seen.rating, review=opening(seen.review))
         for seen in history
     )
 

@@ -29,8 +29,8 @@ class RuleProfile(ItemBuilder):
         kept: dict[str, list[str]] = {channel: [] for channel in CHANNELS}
         sources: dict[str, str] = {}
         for channel, phrase, source in sorted(found, key=lambda f: CHANNELS.index(f.channel)):
-            if words(phrase) not in taken and len(kept[channel]) < self.most_phrases:
-                taken.add(words(phrase))
+            if (key := words(phrase)) not in taken and len(kept[channel]) < self.most_phrases:
+                taken.add(key)
                 kept[channel].append(phrase)
                 sources[phrase] = source
         return ItemProfile(
@@ -38,6 +38,7 @@ class RuleProfile(ItemBuilder):
             quality_signal=quality,
             context=tuple(kept["context"]),
             audience=tuple(kept["audience"]),
+            city=dossier.card.city.lower(),
             sources=sources,
         )
 

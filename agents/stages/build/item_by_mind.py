@@ -59,11 +59,13 @@ class ModelProfile(RuleProfile):
 
 @EmbeddedMind.answers(PortrayRequest)
 def _portray(request: PortrayRequest) -> Portrait:
-    """The categories, then the words that the item's texts use most."""
+    """The categories, then the words that its blurb and reviews keep using."""
     card = request.card
-    texts = (card.title, card.blurb, *request.reviews)
+    texts = (card.blurb, *request.reviews)
     used = Counter(word for text in texts for word in terms(text).values())
-    serves = dict.fromkeys((*card.categories, *(word for word, _ in used.most_common(MOST_SERVED))))
+    serves = dict.fromkeys(
+        (*card.categories, *(w for w, n in used.most_common(MOST_SERVED) if n > 1))
+    )
     return Portrait(
         serves=tuple(serves)[:MOST_SERVED],
         context=tuple(filter(None, (card.city, *card.facts)))[:MOST_OTHERS],

@@ -7,6 +7,7 @@ from pydantic import Field, PositiveInt
 from harp.agents.stages import wording
 from harp.protocols import Lesson, Remembered, Rememberer, RememberRequest, Turn, Write
 from harp.protocols.base import shorten
+from harp.protocols.catalogue import is_low
 
 
 class NoteMemory(Rememberer):
@@ -26,13 +27,14 @@ class NoteMemory(Rememberer):
             RememberRequest(
                 target=lesson.target.card,
                 rating=lesson.outcome.rating,
-                review=wording.first_sentence(lesson.outcome.review),
+                review=wording.opening(lesson.outcome.review),
                 facets=wording.tastes(lesson.facets),
                 memory=wording.texts(turn.me.memory),
                 item_memory=wording.texts(lesson.target.notes),
-                neighbours=wording.neighbours(lesson.kept),
+                neighbours=wording.neighbours(turn, lesson.kept),
                 most_neighbours=self.neighbours,
                 rewrite=self.rewrite,
+                with_interests=self.change_profile and turn.me.profile is not None,
             )
         )
         who = wording.label_neighbours(lesson.kept)
@@ -49,7 +51,7 @@ class NoteMemory(Rememberer):
             if text.strip()
         ]
         profile = turn.me.profile
-        if not (self.change_profile and profile):
+        if not (self.change_profile and profile) or is_low(lesson.outcome.rating):
             return Remembered(writes)
         added = tuple(p for p in wording.phrases(reply.new_interests) if p not in profile.interests)
         secondary = {"secondary_interests": (*added, *profile.secondary_interests)[:3]}

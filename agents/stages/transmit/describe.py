@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from pydantic import NonNegativeInt, PositiveInt
 
-from harp.graph.world import latest_cards
+from harp.graph.world import latest_liked
 from harp.protocols import Describer, Description, ItemState, UserState
 
 
@@ -13,7 +13,7 @@ class StructuredDescription(Describer):
     """An item's metadata or a user's recent topics and titles, with its memory."""
 
     window: NonNegativeInt = 15
-    """How many of a user's last items its topics are drawn from."""
+    """How many of a user's last items its topics are drawn from, less those it rated low."""
     topics: NonNegativeInt = 5
     titles: NonNegativeInt = 3
     notes: PositiveInt = 2
@@ -22,7 +22,7 @@ class StructuredDescription(Describer):
     def describe(self, sender: UserState | ItemState) -> Description:
         if isinstance(sender, ItemState):
             return Description(card=sender.card, notes=sender.memory[-self.notes :])
-        recent = latest_cards(sender.history, self.window)
+        recent = latest_liked(sender.history, self.window)
         topics = Counter([category for card in recent for category in card.categories])
         titles = "; ".join(card.title for card in recent[: self.titles])
         return Description(
@@ -52,7 +52,8 @@ class RawHistory(Describer):
     def describe(self, sender: UserState | ItemState) -> Description:
         if isinstance(sender, ItemState):
             return Description(text=sender.card.title)
-        return Description(text="; ".join(e.card.title for e in sender.history[-self.titles :]))
+        liked = reversed(latest_liked(sender.history, self.titles))
+        return Description(text="; ".join(card.title for card in liked))
 
 
 class NoDescription(Describer):

@@ -8,19 +8,25 @@ from pydantic import Field
 
 from harp.agents.stages import wording
 from harp.protocols import Address, Facet, FacetFinder, Facets, FacetsRequest, Kept, Turn
+from harp.protocols.catalogue import is_low
 
 
 class MindFacets(FacetFinder):
     """Asks the mind for facets of taste, from the user's memory and the kept neighbours."""
 
     count: int = Field(default=7, ge=1, le=12)
+    support: bool = False
+    """Whether the mind also weighs each neighbour's support, for a ranker of your own to read."""
 
     async def find(self, turn: Turn, kept: Sequence[Kept]) -> Facets:
+        if not (kept or turn.me.memory):
+            return Facets()
         reply = await turn.ask(
             FacetsRequest(
                 count=self.count,
                 memory=wording.texts(turn.me.memory),
-                neighbours=wording.neighbours(kept),
+                neighbours=wording.neighbours(turn, kept),
+                with_support=self.support,
             )
         )
         # A label that was never shown supports nothing, but does not spoil the rest.
@@ -50,12 +56,18 @@ class CountedFacets(FacetFinder):
 
     async def find(self, turn: Turn, kept: Sequence[Kept]) -> Facets:
         votes: defaultdict[str, dict[Address, float]] = defaultdict(dict)
-        for offer, score in kept:
+        against: defaultdict[str, float] = defaultdict(float)
+        for (offer, score), rating in zip(kept, wording.own_ratings(turn, kept), strict=True):
             said = offer.description
             for topic in (*said.topics, *(said.card.categories if said.card else ())):
-                if score > 0:
+                if is_low(rating):
+                    against[topic] += score
+                elif score > 0:
                     votes[topic][offer.sender] = score
-        totals = {topic: sum(voters.values()) for topic, voters in votes.items()}
+        totals = {topic: sum(each.values()) - against[topic] for topic, each in votes.items()}
+        for topic in against:  # other users' liking does not outvote this one's dislike
+            if topic in totals and (totals[topic] <= 0 or not any(v.is_item for v in votes[topic])):
+                del totals[topic]
         chosen = sorted(totals, key=lambda topic: -totals[topic])[: self.count]
         return Facets(
             facets=tuple(

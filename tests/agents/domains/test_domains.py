@@ -15,7 +15,7 @@ def phrases(found):
 
 
 def in_text(domain, text):
-    return [each.phrase for each in domain.scan(Item(id="x"), [text])]
+    return [each.phrase for each in domain.scan(Item(id="x"), [text, text])]
 
 
 @pytest.mark.parametrize("name", WITH_LEXICONS)
@@ -83,9 +83,64 @@ def test_the_fallback_finds_what_items_share():
 
 def test_a_card_says_nothing_that_the_profile_will_lack():
     domain = load_domain("products", SHOP)
-    reviews = ["Came with pens, glue, a stapler, a ruler and scissors"]
+    reviews = ["Came with pens, glue, a stapler, a ruler and scissors"] * 2
     profile = {found.phrase for found in domain.scan(SHOP[0], reviews)}
     assert {"trumpet mute"} == set(domain.card(SHOP[0]).categories) < profile
+
+
+@pytest.mark.parametrize(
+    ("item", "reviews", "expected"),
+    [
+        ({"title": "Soho Sushi"}, [], ["sushi"]),
+        ({"description": "Near an Italian market."}, [], []),
+        ({"description": "Italian fare. Try the risotto."}, [], ["italian"]),
+        ({}, ["By the Italian Market, as Italian as it gets", "Fine"], []),
+        ({}, ["Good pho", "The banh mi!", "Fine"], ["vietnamese"]),
+        ({}, ["Good pho", "The banh mi!", *["Fine"] * 20], []),
+        ({"description": "Pho, mostly."}, ["Good pho"], ["vietnamese"]),
+    ],
+)
+def test_a_phrase_needs_the_title_or_more_than_a_passing_mention(item, reviews, expected):
+    found = load_domain("local").scan(Item(id="x", **item), reviews)
+    assert [each.phrase for each in found] == expected
+
+
+@pytest.mark.parametrize(
+    ("title", "expected"),
+    [
+        ("Desk Calendar, Monthly", ("calendars",)),
+        ("Toner for Laser Printers", ("toner",)),
+        ("Staples Paper Clips", ("paper clips",)),
+        ("Pens and Pencils", ("pens", "pencils")),
+    ],
+)
+def test_a_product_is_not_what_its_title_only_mentions(title, expected):
+    item = Item(id="x", title=title, description="Plush toys love it. Plush toys!")
+    assert load_domain("products").card(item).categories == expected
+
+
+def test_derived_phrases_are_nouns_and_never_a_makers_name():
+    listed = [
+        ("Hearst", "Hearst Durable Stretch Wrap, approx. 20 in"),
+        ("Hearst", "Durable Door Stop by Hearst"),
+        ("Hearst", "Hearst Door Stop Maxo"),
+        ("Hearst", "Hearst Stretch Wrap Maxo"),
+        ("Orno", "Orno Stretch Wrap Durable, approx. 9 in"),
+        ("Orno", "Durable Door Stop (you're safe)"),
+    ]
+    items = [Item(id=t, title=t, attributes={"brand": (brand,)}) for brand, t in listed]
+    found = [load_domain("catalogue", items).card(item).categories for item in items]
+    wrap, stop = ("stretch wrap",), ("door stop",)
+    assert found == [wrap, stop, stop, wrap, wrap, stop]
+
+
+def test_a_books_topics_are_what_its_description_dwells_on_and_not_its_name():
+    about = "A year of beekeeping, with Dufrain. On beekeeping, with Dufrain."
+    items = [Item(id=str(n), title="The Thief", description=about) for n in range(2)]
+    items.append(Item(id="2", title="The Thief", description="Once it mentions beekeeping."))
+    items.append(Item(id="3"))
+    domain = load_domain("books", items)
+    assert [domain.card(item).categories for item in items[1:3]] == [("beekeeping",), ()]
 
 
 def test_a_category_that_every_item_has_says_nothing():

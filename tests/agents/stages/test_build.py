@@ -43,7 +43,7 @@ def test_rules_route_scan_and_keep_each_phrase_once():
         categories=("Restaurants", "Thai"),
         attributes={"city": ("Toronto",), "ambience": ("thai", "casual")},
     )
-    profile = profile_of(item, reviews=["The kids loved the ice creams on the patio."])
+    profile = profile_of(item, reviews=["The kids loved the ice creams on the patio."] * 2)
     assert profile.serves == ("thai", "ice cream")
     assert profile.context == ("toronto", "patio")
     assert profile.audience == ("casual", "kids")
@@ -63,15 +63,18 @@ def test_the_catalogues_own_statistics_are_used_as_given():
     assert profile_of(Item(id="1", rating=4.5, rating_count=200), [1]).quality_signal == "high"
 
 
+REVIEW = "Eh. The soup was cold, and nobody came to the table for half an hour. More."
+
+
 def history(*cards):
-    return [Experience(Address.item(str(n)), c, review="Good. Long.") for n, c in enumerate(cards)]
+    return [Experience(Address.item(str(n)), c, review=REVIEW) for n, c in enumerate(cards)]
 
 
 def test_three_bands():
     cards = [card(f"T{n}", f"c{n}", "all", city=f"city{n % 4}") for n in range(30)]
     bands = BandedProfile().bands(history(*cards))
     assert [seen.card.title for seen in bands.recent] == ["T25", "T26", "T27", "T28", "T29"]
-    assert bands.recent[0].review == "Good."
+    assert bands.recent[0].review == REVIEW.removesuffix(" More.")
     assert (bands.medium_size, bands.distant_size) == (10, 15)
     assert (bands.medium_categories[0].name, bands.medium_categories[0].weight) == ("all", 10)
     sizes = map(len, (bands.medium_categories, bands.medium_cities, bands.distant_categories))

@@ -2,7 +2,9 @@ import pandas as pd
 import pytest
 
 from harp.experiments import recommend, run
+from harp.experiments.api.conditions import Conditions
 from harp.graph.text.phrases import wishes
+from tests.support.builders import card
 from tests.support.command import harp, harp_json
 from tests.support.data import shared
 
@@ -91,8 +93,8 @@ def test_mistakes_get_one_message(movies):
 def test_a_chat_runs_budget_is_left_alone_and_its_model_is_optional(movies, server):
     finished = run(movies, server.settings, users=["u1"], budget="20k")
     for request in ("a western", "a comedy", "a musical", "a war film", "a romance"):
-        recommend(finished, "u1", request=request)
-    assert server.prompt_tokens > 20_000
+        recommend(finished, "u1", request=request, top=40)
+    assert server.bill > 20_000
     made = len(server.requests)
     assert len(recommend(finished, "u1", settings={"model": "embedded"})) == 10
     assert len(server.requests) == made
@@ -104,3 +106,29 @@ def test_a_request_that_nothing_meets_and_a_user_taken_for_new_are_pointed_out(m
         recommend(finished, "u1", request="zzzz")
     with pytest.warns(UserWarning, match="'u1x' is not in the data"):
         recommend(finished, "u1x", likes=["3"])
+
+
+def test_a_place_in_a_request_is_kept_on_real_yelp():
+    finished = run(shared("yelp"), users=2)
+    items, user = finished.dataset().items, finished.results()[0].user
+    for request, is_there in [
+        ("cheap vegetarian lunch in Tucson", True),
+        ("tucson pizza", True),
+        ("pizza, not in Tucson", False),
+    ]:
+        found = recommend(finished, user, request=request, top=6)
+        cities = [items[each.item].attributes["city"] for each in found]
+        assert [city == ("Tucson",) for city in cities] == [is_there] * 6
+
+
+def test_conditions_give_way_only_when_too_few_items_meet_them():
+    cards = {
+        "all": card("", "thai", city="Nice", facts=("cheap",)),
+        "dear": card("", "thai", city="Nice"),
+        "pizza": card("", "pizza", city="Nice", facts=("cheap",)),
+        "away": card("", "thai", city="Reno", facts=("cheap",)),
+    }
+    items, asked = list(cards)[::-1], Conditions("cheap Thai in Nice", cards)
+    assert [asked.best(items, n) for n in (1, 3)] == [("all",), ("all", "dear", "pizza")]
+    assert Conditions("pizza in Nice or Reno", cards).best(items, 1) == ("pizza",)
+    assert not Conditions("a nice evening", cards)

@@ -26,7 +26,7 @@ from tests.support.minds import Jittery, failing_at, recording
 def test_harp_finds_the_planted_taste():
     summary = run(write_movielens("crowd", users=160, items=240, history=(8, 12))).summary
     assert (summary.users, summary.failed) == (160, 0)
-    assert summary.metrics["hit@1"] > 0.2 > summary.references["random"].metrics["hit@1"]
+    assert summary.intervals["hit@1"][0] > 0.1 > summary.references["random"].intervals["hit@1"][0]
 
 
 def test_harp_beats_popularity_on_real_movielens():

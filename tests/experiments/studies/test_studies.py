@@ -1,11 +1,13 @@
 import statistics
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from harp.experiments import Study, ablate, list_runs, plan_study, sweep
+from harp.experiments import Study, ablate, list_runs, load_dataset, plan_study, sweep
 from harp.experiments.config.presets import LADDER, PRESETS
 from harp.experiments.studies.layers import settings_of
+from harp.experiments.studies.plan import Plan
 from harp.experiments.studies.study import STUDIES, load_study
 from harp.protocols import Frozen, Gate, Remembered, Rememberer, Request
 from tests.support.command import harp, harp_json
@@ -132,3 +134,17 @@ def test_a_bad_study_is_refused_before_any_run(movies, words, message):
 
 def test_an_embedded_study_is_free(movies):
     assert plan_study(movies).estimate().calls == 0
+
+
+@pytest.mark.parametrize(
+    ("benchmark", "given", "expected"),
+    [("yelp", {}, "none"), ("", {}, "rule"), ("yelp", {"bystanders": "rule"}, "rule")],
+)
+def test_only_on_its_benchmarks_has_the_papers_study_no_profiles_for_bystanders(
+    movies, benchmark, given, expected
+):
+    data = load_dataset(movies)
+    data = replace(data, about=data.about.model_copy(update={"benchmark": benchmark}))
+    study = Study(paper="Table 3", presets=("harp",))
+    (trial,) = Plan(data, study, {"users": 2, **given}, None, "harp.db", None).run().trials
+    assert trial.run.settings.bystanders == expected

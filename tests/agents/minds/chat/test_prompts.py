@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from hypothesis import given
@@ -6,7 +7,17 @@ from hypothesis import strategies as st
 
 from harp.agents.minds.chat.question import Questions
 from harp.agents.minds.chat.settings import ChatSettings
-from harp.protocols import RankRequest, SummariseRequest, Taste
+from harp.experiments import run
+from harp.protocols import (
+    Bands,
+    FacetsRequest,
+    Neighbour,
+    Observation,
+    RankRequest,
+    ReflectRequest,
+    SummariseRequest,
+    Taste,
+)
 from tests.support.builders import candidates, card
 
 THREE = candidates(card("Alpha"), card("Beta"), card("Gamma"))
@@ -76,3 +87,58 @@ def test_a_broken_object_is_not_mistaken_for_one_of_its_parts():
     )
     with pytest.raises(ValueError, match="unfinished"):
         prepare(SummariseRequest(memory=())).read(f'{{"outer": {inner}, "more": [')
+
+
+def test_the_rank_prompt_speaks_only_of_what_is_there():
+    facets = (Taste(text="noir", confidence=1),)
+    bare = prepare(RankRequest(candidates=THREE, facets=facets)).prompt.fixed
+    assert [word for word in ("request", "profile", "evidence", "rating") if word in bare] == []
+    assert bare.index("facets") < bare.index('"count"')
+    asked = RankRequest(candidates=candidates(card(rating=4)), facets=facets, instruction="Noir")
+    full = prepare(asked).prompt.fixed
+    assert full.index("request") < full.index('"rating"') < full.index("facets")
+
+
+CAFE = Neighbour(
+    label="N1",
+    kind="item",
+    weight=1,
+    card=card("Bean", "cafes", rating=4.5, blurb="Since 1990"),
+    user_rating=1,
+    disliked=True,
+)
+
+
+def test_the_facets_prompt_shows_the_users_own_rating_and_not_the_mean():
+    shown = prepare(FacetsRequest(count=7, memory=(), neighbours=(CAFE,))).prompt.particular
+    neighbour = json.loads(shown.splitlines()[-1])
+    assert (neighbour["user_rating"], neighbour["disliked"], "4.5" in shown) == (1, True, False)
+
+
+@pytest.mark.parametrize(
+    ("settings", "field"),
+    [
+        ({"understand.facets.support": True}, "support"),
+        ({"sync.remember.change_profile": True}, "new_interests"),
+    ],
+)
+def test_a_model_is_asked_for_a_field_only_where_a_stage_uses_it(movies, server, settings, field):
+    def is_asked(settings):
+        server.requests.clear()
+        run(movies, {**server.settings, **settings}, users=1, profile_first=True)
+        return bool(re.search(rf'\b{field}\\?"', json.dumps(server.requests)))
+
+    assert (is_asked({}), is_asked(settings)) == (False, True)
+
+
+def test_reflection_asks_for_no_city_or_bar_that_the_history_cannot_give():
+    def asked(**fields):
+        history = Bands(recent=(Observation(card=card("Bean", "cafes", **fields)),))
+        question = prepare(ReflectRequest(history=history))
+        names = ("city_preference", "quality_bar")
+        assert all(
+            (n in question.call.prompt) == (n in question.form.schema["required"]) for n in names
+        )
+        return [name in question.call.prompt for name in names]
+
+    assert (asked(), asked(city="Tampa", rating=4)) == ([False, False], [True, True])
