@@ -33,6 +33,8 @@ _CLAUSE_END = re.compile(
 )
 _WORD = re.compile(r"[^\W_]+(?:['’][^\W_]+)?")
 _NO_NOUN = re.compile(r".{2,}(?:[^e]ed|[^bp]ly|[^ct]able|stable|ible|less|ous|ful|proof)")
+_HOLDERS = frozenset(words("bottle case container dispenser holder rack storage tray tub tube"))
+"""Alone they are no topics: "business card holder" is one, and "holder" is not."""
 _STOPS = frozenset(map(fold, (*STOP_WORDS, *VAGUE_WORDS)))
 
 Term = tuple[Words, str]
@@ -67,6 +69,7 @@ def derive(items: Sequence[Item], *, named: bool) -> dict[str, int]:
         and (count < len(read) or count <= 2)
         and ends[stems[-1:]] >= ENDING_SHARE * uses[stems[-1]]
         and names.isdisjoint(stems)
+        and (len(stems) > 1 or stems[0] not in _HOLDERS)
     }
 
 

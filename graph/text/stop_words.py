@@ -20,8 +20,8 @@ whom whose why within without year yet yourself amazing available best better bi
 edition excellent extra feature full help high ideal include included including large little long
 look medium nice offer original perfect provide quality set size small special standard top unique
 vol volume assorted black blue box brown color count ct gray green grey inch lb mm ounce oz pack pcs
-bundle combo compatible kit plus pro replacement roll series stick supply value piece pink pk purple
-red white yellow das del der des die ein las les los und une
+bundle combo compatible kit plus pro replacement roll series stick supply value glossy matte zero
+piece pink pk purple red white yellow das del der des die ein las les los und une
 """
 
 STOP_WORDS = _STOP.split()

@@ -62,8 +62,8 @@ def test_a_budget_is_never_overrun_and_can_be_raised(movies, server, budget):
     settings = server.settings | {"model": "gpt-4o-mini", "users": 10}
     with pytest.raises(Stopped, match=r"budget.*harp resume tight"):
         run(movies, settings, budget=budget, name="tight")
-    assert 10_000 < server.prompt_tokens + server.completion_tokens <= 30_000
-    assert 0.15 * server.prompt_tokens + 0.6 * server.completion_tokens <= 6000
+    microdollars = 0.15 * server.prompt_tokens + 0.6 * server.completion_tokens
+    assert 1 / 3 < (server.bill / 30_000 if budget == "30k" else microdollars / 6000) <= 1
     assert harp("resume", "tight").exit_code == 3
     assert harp_json("resume", "tight", "--budget", "1usd")["calls"]["made"] == 60
     assert len(server.requests) == 60
