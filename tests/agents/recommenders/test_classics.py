@@ -65,7 +65,7 @@ def test_scores_are_the_textbook_ones(fitter, textbook, shape):
     [
         ("itemknn", textbook_itemknn),
         ("ease", textbook_ease),
-        ("popularity", lambda table: np.ones_like(table) * table.sum(axis=0)),
+        ("popularity", lambda table: np.ones_like(table) * np.maximum(table.sum(axis=0), 1)),
         ("random", np.zeros_like),
     ],
 )
