@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol, cast
 
 from harp.agents.pipeline import Nonsense, Pipeline, blame, expect
+from harp.agents.withholding import Withholding
 from harp.graph.memo import Memo
 from harp.graph.world import GraphWorld
 from harp.protocols import (
@@ -62,6 +63,7 @@ class Snapshot:
     phase: int
     round: int
     most_hops: int = MOST_HOPS
+    without: Withholding = field(default_factory=Withholding)
     descriptions: Memo[Address, Description] = field(init=False)
     pitches: Memo[Address, Pitch] = field(init=False)
     """What each item would say to anyone, as a candidate."""

@@ -35,6 +35,7 @@ from harp.protocols import (
     Sync,
     Transmit,
     Turn,
+    Withheld,
     World,
     Write,
 )
@@ -119,7 +120,10 @@ class Mailbox:
         self.last = (answers.ids[-1],)
 
     def may_answer_plainly(self, asked: Message) -> bool:
-        return asked.sender == self.talk.owner == self._exchange.asker and not self._calls
+        talk, snapshot = self.talk, self.talk.snapshot
+        if snapshot.without.may_touch(snapshot.phase, talk.owner, asked.recipients):
+            return False
+        return asked.sender == talk.owner == self._exchange.asker and not self._calls
 
     async def gather(self, to: Iterable[Address], payload: Payload) -> list[Entry]:
         """Asks, and waits for all that comes back."""
@@ -197,9 +201,15 @@ class Mailbox:
         body: bytes,
         question: Exchange | None,
     ) -> Message:
-        talk = self.talk
+        talk, (id,) = self.talk, self.talk.next_ids(1)
+        if talk.snapshot.without.stops(
+            id, self.me, recipients, bool(question) and self.me == talk.owner
+        ):
+            # Something stands in its place, so that later messages keep their ids.
+            payload, recipients = Withheld(what=payload.kind, to=recipients), (STORE,)
+            body, parents = sending.sealed(talk, payload, len(payload.to)), parents[:1]
         message = kind(  # type: ignore[call-arg]  # each kind supplies its own stage
-            id=talk.next_ids(1)[0],
+            id=id,
             round=talk.snapshot.round,
             sender=self.me,
             recipients=recipients,

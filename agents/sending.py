@@ -75,7 +75,7 @@ def representative(talk: Conversation, item: Address) -> Address | None:
     for kind, agent in talk.snapshot.pipeline.agents.items():
         if agent.speaks_for:
             for source in talk.snapshot.world.linked(item, agent.speaks_for, back=True):
-                if source.kind == kind:
+                if source.kind == kind and source not in talk.snapshot.without.silent:
                     return source
     return None
 

@@ -17,6 +17,7 @@ from .studies.ablate import ablate, plan_study, sweep
 from .studies.findings import Findings
 from .studies.study import Study
 from .studies.swap import swap
+from .studies.without import mattered
 from .viewer.export import export_page
 
 __all__ = [
@@ -40,6 +41,7 @@ __all__ = [
     "known_interactions",
     "list_runs",
     "load_dataset",
+    "mattered",
     "misses",
     "open_run",
     "plan_study",

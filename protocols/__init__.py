@@ -44,6 +44,7 @@ from harp.protocols.payloads import (
     Verdict,
     Weighed,
     Weight,
+    Withheld,
     Write,
 )
 from harp.protocols.profiles import CHANNELS, Channel, ItemProfile, Profile, Quality, UserProfile
@@ -228,6 +229,7 @@ __all__ = [
     "WarmupRecord",
     "Weighed",
     "Weight",
+    "Withheld",
     "Witness",
     "World",
     "Write",

@@ -166,6 +166,8 @@ class Placing(Frozen):
     reason: str
     signals: dict[str, FiniteFloat] = Field(default_factory=dict)
     """The numbers that the place rests on. A `Fitter` gets them back in the warm-up records."""
+    points: dict[str, FiniteFloat] = Field(default_factory=dict)
+    """What each signal added or took away, where the order goes by their sum."""
 
 
 class Ranking(Payload):
@@ -233,6 +235,14 @@ class Failure(Payload):
 
     slot: str
     cause: str
+
+
+class Withheld(Payload):
+    """In a replay, what stands in the place of a message that was not delivered."""
+
+    what: str
+    """The class of its payload."""
+    to: tuple[Address, ...]
 
 
 class Remark(Payload):

@@ -80,6 +80,12 @@ class Place(Frozen):
     reason: str
 
 
+class WeighedPlace(Place):
+    """From a mind that adds up points. No model is asked for them."""
+
+    points: dict[str, float]
+
+
 class RankReply(Frozen):
     places: tuple[Place, ...]
     """Best first."""

@@ -1,14 +1,18 @@
 """Opens a store's file safely, and hands out transactions."""
 
 import json
+import os
+import re
 import sqlite3
 import threading
 import warnings
+import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, NamedTuple
+from urllib.parse import quote
 
 import psutil
 from filelock import FileLock
@@ -24,6 +28,8 @@ NETWORK_FILE_SYSTEMS = (
     *("nfs", "cifs", "smb", "afs", "afp", "9p", "lustre", "gpfs", "ceph", "beegfs", "webdav"),
     *("fuse.sshfs", "fuse.glusterfs", "fuse.gcsfuse", "fuse.s3fs", "fuse.rclone", "fuse.ceph"),
 )
+_GARBLED = re.compile("Could not decode to UTF-8|json_invalid")
+_AFTER_DAMAGE = "Restore a copy, or salvage it with: sqlite3 FILE .recover | sqlite3 NEW_FILE"
 _FIRST_USE = "Start one with `harp run DATA`, or name another with --store."
 
 
@@ -42,7 +48,10 @@ class Database:
             raise InputError(f"There is no store at {path}. {_FIRST_USE}")
         if not path.parent.is_dir():
             raise InputError(f"There is no folder {path.parent} to hold the store. Create it.")
-        self._address = f"{path.resolve().as_uri()}?mode={'ro' if read_only else 'rwc'}"
+        self._address = f"{uri(real := path.resolve())}?mode={'ro' if read_only else 'rwc'}"
+        has_log = real.with_name(real.name + "-wal").exists()
+        if read_only and not has_log and not os.access(real.parent, os.W_OK):
+            self._address += "&immutable=1"  # else SQLite would have to make a file beside it
         self._is_format_1 = False
         self._direct: sqlite3.Connection | None = None
         self._guard = threading.Lock()
@@ -100,6 +109,18 @@ class Database:
         """A lock that the system releases when its process ends, however it ends."""
         real = self.path.resolve()
         return FileLock(real.with_name(real.name + ".locks") / name, thread_local=False)
+
+    def damage(self, error: BaseException) -> InputError | None:
+        """If what was read made no sense, whether the file is at fault."""
+        cause = error.orig if isinstance(error, DBAPIError) else error
+        is_garbled = isinstance(cause, zlib.error | json.JSONDecodeError) or (
+            isinstance(cause, sqlite3.Error | ValueError) and bool(_GARBLED.search(str(cause)))
+        )
+        try:
+            is_sound = not is_garbled and self.execute("PRAGMA quick_check(1)").rows == [("ok",)]
+        except (InputError, sqlite3.Error):
+            is_sound = False
+        return None if is_sound else InputError(f"{self.path} is damaged. {_AFTER_DAMAGE}")
 
     def close(self) -> None:
         self._engine.dispose()
@@ -184,7 +205,9 @@ class Database:
                 return Stopped(f"Cannot write to {cause}. Free some disk space.")
             case sqlite3.SQLITE_BUSY:
                 return Stopped(f"Another program has held {cause} for {BUSY_SECONDS} s. Close it.")
-            case sqlite3.SQLITE_NOTADB | sqlite3.SQLITE_CORRUPT:
+            case sqlite3.SQLITE_CORRUPT:
+                return InputError(f"{self.path} is damaged. {_AFTER_DAMAGE}")
+            case sqlite3.SQLITE_NOTADB:
                 return InputError(f"Cannot read {cause} as a store. Choose another --store.")
             case sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_READONLY:
                 return InputError(f"Cannot open {cause}. Check its folder's permissions.")
@@ -194,6 +217,11 @@ class Database:
 @cache
 def _compiled(query: Select[Any]) -> str:
     return str(query.compile(dialect=sqlite.dialect(paramstyle="named")))
+
+
+def uri(path: PurePath) -> str:
+    """SQLite takes no host in a URI, so that of a UNC path stays in the path."""
+    return "file:///" + quote(os.fsencode(path.as_posix().removeprefix("/")))
 
 
 def _file_system(path: Path) -> str:

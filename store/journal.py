@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import fields
 from functools import cache
 
-from sqlalchemy import bindparam, insert, literal, select, update
+from sqlalchemy import bindparam, func, insert, literal, select, update
 
 from harp.protocols import Address, Artifact
 from harp.store import schema
@@ -14,6 +14,7 @@ from harp.store.schema import artifacts, notes, profiles, results, runs, turns
 
 # A description may come from several workers, and a turn may build a profile more than once.
 _ON_REPEAT = {"descriptions": "OR IGNORE", "profiles": "OR REPLACE"}
+_HAS_HEARINGS = func.json_extract(runs.c.facts, "$.has_hearings")
 
 
 @cache
@@ -60,6 +61,11 @@ class Journal:
                 update(runs).where(runs.c.id == self._run).values(phases_done=version)
             )
 
+    def keep_replay(self, user: str, round: int, body: str) -> None:
+        row = {"run": self._run, "user": user, "round": round, "body": body}
+        with self._database.writing() as connection:
+            connection.execute(insert(schema.replays).prefix_with("OR REPLACE"), row)
+
     def inherit(self, source: int, phases: int, before_round: int) -> None:
         """Starts this run with the first `phases` of another."""
         earlier = {
@@ -69,6 +75,7 @@ class Journal:
             artifacts: artifacts.c.version <= phases,
             results: results.c.round < before_round,
             schema.descriptions: literal(True),
+            schema.hearings: schema.hearings.c.phase < phases,
         }
         with self._database.writing() as connection:
             for table, condition in earlier.items():
@@ -76,6 +83,11 @@ class Journal:
                     table.c.run == source, condition
                 )
                 connection.execute(insert(table).from_select(table.c.keys(), rows))
+            if not connection.scalar(select(_HAS_HEARINGS).where(runs.c.id == source)):
+                unindexed = func.json_remove(runs.c.facts, "$.has_hearings")
+                connection.execute(
+                    update(runs).where(runs.c.id == self._run).values(facts=unindexed)
+                )
             later = update(notes).where(notes.c.run == self._run, notes.c.evicted > phases)
             connection.execute(later.values(evicted=None))
             connection.execute(

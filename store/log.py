@@ -2,9 +2,11 @@
 
 import zlib
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, Table, func, select
+from pydantic_core import from_json
+from sqlalchemy import ColumnElement, Row, Select, Table, bindparam, func, select
 
 from harp.protocols import (
     Address,
@@ -16,15 +18,38 @@ from harp.protocols import (
 )
 from harp.protocols.effects import NoteVersion, ProfileVersion
 from harp.store.database import Database, among
+from harp.store.lines import Line, Said, lines_of, read_said
 from harp.store.packing import Packed
-from harp.store.schema import artifacts, descriptions, notes, profiles, results, turns
+from harp.store.schema import (
+    artifacts,
+    descriptions,
+    hearings,
+    notes,
+    profiles,
+    replays,
+    results,
+    turns,
+)
 from harp.store.states import NOTE_COLUMNS, States, read_note, read_profile
+
+MOST_DESCRIPTIONS = 1 << 16
+
+
+def _body(table: Table, *key: str) -> Select[Any]:
+    return select(table.c.body).where(*(table.c[name] == bindparam(name) for name in key))
+
+
+_TURN = _body(turns, "run", "phase", "agent")
+_SAID = _body(descriptions, "run", "agent", "digest")
+_RESULT = _body(results, "run", "user", "round")
+_BUILT = _body(profiles, "run", "agent", "version")
 
 
 class Log:
     def __init__(self, database: Database, run: int) -> None:
         self._database = database
         self._run = run
+        self._said = lru_cache(MOST_DESCRIPTIONS)(self._read_said)
 
     def messages(self, phase: int, agent: Address) -> list[Message]:
         """One turn; empty if it was not taken, or was left out of a sampled trace."""
@@ -46,6 +71,40 @@ class Log:
             among(notes.c.agent, packed.speakers), among(notes.c.message, packed.cited(bodies))
         )
         return packed.expand(bodies, {each.note.message: each.note for each in cited}, profile)
+
+    def lines(self, phase: int, agent: str) -> list[Line]:
+        """`messages`, as plain rows."""
+        given = {"run": self._run, "phase": phase, "agent": str(agent)}
+        rows = self._database.look_up(_TURN, given)
+        return self._lines(phase, agent, rows[0][0]) if rows and rows[0][0] else []
+
+    def turns(self, phase: int) -> Iterator[tuple[str, list[Line]]]:
+        """Every turn of a phase whose messages were kept, with its agent."""
+        query = select(turns.c.agent, turns.c.body).where(
+            turns.c.run == self._run, turns.c.phase == phase, turns.c.body.is_not(None)
+        )
+        with self._database.reading() as connection:
+            for agent, body in connection.execute(query.order_by(turns.c.agent)):
+                yield agent, self._lines(phase, agent, body)
+
+    def hearings(self, agent: str, phases: range) -> list[tuple[int, str]]:
+        """The phase and the owner of each turn in which an agent cited a note."""
+        within = hearings.c.phase.between(phases.start, phases.stop - 1)
+        rows = self._rows(hearings, hearings.c.agent == agent, within)
+        return [(row.phase, row.listener) for row in rows]
+
+    def note(self, agent: str, message: str) -> NoteVersion | None:
+        """`None` if the agent refused it."""
+        return next(iter(self._notes(notes.c.agent == agent, notes.c.message == message)), None)
+
+    def every_note(self) -> Iterator[NoteVersion]:
+        query = select(*NOTE_COLUMNS).where(notes.c.run == self._run).order_by(*notes.primary_key)
+        with self._database.reading() as connection:
+            yield from map(read_note, connection.execute(query))
+
+    def replay(self, user: str, round: int) -> str | None:
+        row = next(self._rows(replays, replays.c.user == user, replays.c.round == round), None)
+        return row.body if row else None
 
     def has_answered(self, agent: Address) -> bool:
         """Whether it described itself to someone, in a turn whose messages were kept."""
@@ -97,6 +156,10 @@ class Log:
         for row in self._rows(results, *conditions):
             yield from Result.model_validate_json(zlib.decompress(row.body)).cases()
 
+    def result(self, user: str, round: int) -> Result | None:
+        rows = self._database.look_up(_RESULT, {"run": self._run, "user": user, "round": round})
+        return Result.model_validate_json(zlib.decompress(rows[0][0])) if rows else None
+
     def artifact(self, version: int) -> Artifact | None:
         row = next(self._rows(artifacts, artifacts.c.version == version), None)
         return Artifact(row.summary, row.data) if row else None
@@ -105,6 +168,18 @@ class Log:
         query = select(artifacts.c.version, artifacts.c.summary).where(artifacts.c.run == self._run)
         with self._database.reading() as connection:
             return {row.version: row.summary for row in connection.execute(query)}
+
+    def _lines(self, phase: int, agent: str, body: bytes) -> list[Line]:
+        def built() -> dict[str, Any]:
+            given = {"run": self._run, "agent": str(agent), "version": phase + 1}
+            fields: dict[str, Any] = from_json(self._database.look_up(_BUILT, given)[0][0])
+            return fields
+
+        return lines_of(phase, agent, body, self._said, built)
+
+    def _read_said(self, key: tuple[str, str]) -> Said:
+        given = {"run": self._run, "agent": key[0], "digest": key[1]}
+        return read_said(self._database.look_up(_SAID, given)[0][0])
 
     def _rows(self, table: Table, *conditions: ColumnElement[bool]) -> Iterator[Row[Any]]:
         query = select(table).where(table.c.run == self._run, *conditions)

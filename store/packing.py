@@ -5,6 +5,7 @@ import json
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import repeat
 from typing import Any, cast
 
 from pydantic_core import to_json
@@ -38,6 +39,7 @@ class Batch:
     profiles: list[Values] = field(default_factory=list)
     notes: list[Values] = field(default_factory=list)
     descriptions: list[Values] = field(default_factory=list)
+    hearings: list[Values] = field(default_factory=list)
     results: list[Values] = field(default_factory=list)
 
 
@@ -81,7 +83,9 @@ class Packer:
                 else self._answers(each, stem, unstored)
                 for each in transcript
             ]
-            body = _compress(b"[%b]" % b",".join(filter(None, entries)))
+            body = _compress(b"[%b]" % b",".join(entries))
+            for speaker in _quoting(transcript, stem):
+                batch.hearings.append({"agent": speaker, "phase": self._phase, "listener": agent})
         counts = to_json(tally).decode() if tally else None
         batch.turns.append({"phase": self._phase, "agent": agent, "tally": counts, "body": body})
         acting = [entry.message for entry in transcript if isinstance(entry, Sent)]
@@ -165,6 +169,18 @@ def _entry(sent: Sent, stem: str, alone: bool) -> bytes:
     if alone and type(message.payload) is ItemBuilt:
         sealed = b"null"  # the table of profiles has it
     return b'%b,"payload":%b}' % (to_json(entry)[:-1], sealed)
+
+
+def _quoting(transcript: Sequence[Entry], stem: str) -> set[Address]:
+    """Those who cited a message of another turn."""
+    found = set()
+    for entry in transcript:
+        if isinstance(entry, Answers):
+            pairs = zip(entry.payloads, entry.said, strict=True)
+            found.update([payload.sender for payload, said in pairs if said.notes])
+        elif not all(map(str.startswith, entry.message.parents, repeat(stem))):
+            found.add(entry.message.sender)
+    return found
 
 
 def _compress(body: bytes) -> bytes:

@@ -126,6 +126,27 @@ descriptions = Table(
     sqlite_with_rowid=False,
 )
 
+# In whose turns an agent passed on a note, so that following one reads no other turn.
+hearings = Table(
+    "hearings",
+    metadata,
+    _owner("run", "runs"),
+    _key("agent", Text),
+    _key("phase", Integer),
+    _key("listener", Text),
+    sqlite_with_rowid=False,
+)
+
+# One turn, played again without each of its kept neighbours.
+replays = Table(
+    "replays",
+    metadata,
+    _owner("run", "runs"),
+    _key("user", Text),
+    _key("round", Integer),
+    _required("body", Text),
+)
+
 results = Table(
     "results",
     metadata,
@@ -215,6 +236,7 @@ FORMAT_1_AS_CURRENT = """
 CREATE TEMP VIEW calls AS
     SELECT *, 0 AS cached_tokens, 0 AS thinking_tokens, 0 AS presumed FROM main.calls;
 CREATE TEMP VIEW notes AS SELECT *, NULL AS author FROM main.notes;
+CREATE TEMP TABLE replays (run, user, round, body);
 CREATE TEMP TABLE reserves (id, run, prompt_tokens, completion_tokens, cost);
 CREATE TEMP TABLE carried (run, tokens, cost);
 CREATE TEMP TABLE call_uses (run, call);

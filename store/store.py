@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Self
 
+from harp.protocols import HarpError
 from harp.store.calls import Calls
 from harp.store.database import Database
 from harp.store.datasets import Datasets
@@ -47,5 +48,10 @@ class Store:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        try:
+            is_strange = isinstance(error, Exception) and not isinstance(error, HarpError | OSError)
+            if error and is_strange and (damage := self._database.damage(error)):
+                raise damage from error
+        finally:
+            self.close()

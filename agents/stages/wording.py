@@ -93,7 +93,12 @@ def ranking(reply: RankReply, pitches: Sequence[Pitch]) -> Ranking:
     items = {f"C{position}": pitch.sender for position, pitch in enumerate(pitches, 1)}
     return Ranking(
         placings=tuple(
-            Placing(item=items[place.label], score=place.score, reason=place.reason)
+            Placing(
+                item=items[place.label],
+                score=place.score,
+                reason=place.reason,
+                points=getattr(place, "points", {}),
+            )
             for place in reply.places
         )
     )

@@ -5,10 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument
 
 from harp.experiments.cli import options as o
+from harp.experiments.cli import replays
 from harp.experiments.cli.output import show, show_json, table, text
 from harp.experiments.cli.progress import watching
 from harp.experiments.cli.results import mind_line, remarks, show_estimate
 from harp.experiments.results.statistics.metrics import metric_name
+from harp.protocols import InputError
 
 if TYPE_CHECKING:
     from harp.experiments.results.analysis.compare import Comparison
@@ -18,13 +20,16 @@ if TYPE_CHECKING:
 def swap(
     run: o.RunName,
     changes: Annotated[
-        list[str],
+        list[str] | None,
         Argument(
-            metavar="SLOT=IMPLEMENTATION...",
+            metavar="[SLOT=IMPLEMENTATION]...",
             help="Such as understand.gate=off or understand.gate=my_gate.py:MyGate. "
             "A whole stage or any setting works too.",
         ),
-    ],
+    ] = None,
+    without: replays.Without = None,
+    neighbours_of: replays.NeighboursOf = None,
+    round: replays.Round = None,
     assignments: o.Assignments = None,
     name: o.Name = None,
     concurrency: o.Concurrency = None,
@@ -40,11 +45,21 @@ def swap(
     more = o.overrides(
         assignments, concurrency=concurrency, workers=workers, cluster=cluster, budget=budget
     )
+    if neighbours_of is not None:
+        if swapped or without or dry_run:
+            raise InputError("--neighbours-of goes with no change, --without or --dry-run.")
+        return replays.show_mattered(run, store, neighbours_of, round, more, json)
+    if round is not None:
+        raise InputError("--round chooses the case for --neighbours-of. Add that, or leave it out.")
+    if not (swapped or without or assignments):
+        raise InputError("Name a change, such as understand.gate=off, or use --without AGENT.")
     with watching() as watch:
         from harp.experiments.results.stored_run import open_run
         from harp.experiments.studies import swap as swapping
+        from harp.experiments.studies.without import withheld
 
         original = open_run(run, store)
+        swapped |= withheld(original, without or ())
         if dry_run:
             estimate = swapping.estimate_swap(original, swapped | more, watch)
         else:
@@ -52,9 +67,18 @@ def swap(
     if dry_run:
         (show_json if json else show_estimate)(estimate)
     elif json:
-        show_json({**new.summary.model_dump(), "compare": comparison})
+        show_json(
+            {
+                **new.summary.model_dump(),
+                "compare": comparison,
+                **(replays.moved_in(original, new) if without else {}),
+            }
+        )
     else:
+        if without:
+            replays.show_moved(original, new)
         _show_comparison(comparison, original, new, remarks(new.summary))
+    return None
 
 
 def compare(

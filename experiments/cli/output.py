@@ -1,5 +1,7 @@
 """Printing. Whatever a user or a model wrote reaches the terminal as text, never as codes."""
 
+import codecs
+import io
 import json
 import sys
 from collections.abc import Iterable, Iterator
@@ -16,13 +18,27 @@ from rich.text import Text
 from harp.experiments.results.printable import printable
 
 PIPED_WIDTH = 140
+_PLAIN = {"→": "->", "★": "*", "−": "-", "›": ">", "≤": "<=", "≥": ">=", "─": "-"}
 
 _STDOUT: ContextVar[TextIO] = ContextVar("stdout")
+
+
+def _spelled_out(error: UnicodeError) -> tuple[str | bytes, int]:
+    """For output in an encoding that lacks a character, as cp1252 lacks an arrow."""
+    assert isinstance(error, UnicodeEncodeError)
+    lacking = error.object[error.start]
+    return _PLAIN.get(lacking) or ascii(lacking)[1:-1], error.start + 1
+
+
+codecs.register_error("harp", _spelled_out)
 
 
 @contextmanager
 def results_alone_on_stdout() -> Iterator[None]:
     """Whatever a user's stage prints goes to stderr, so that it cannot spoil the JSON."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="harp")
     token = _STDOUT.set(sys.stdout)
     try:
         with redirect_stdout(sys.stderr):

@@ -9,8 +9,9 @@ from rich.text import Text
 from harp.experiments.cli import story_tables as tables
 from harp.experiments.cli.output import text
 from harp.experiments.cli.story_tables import indented, stage_label
+from harp.experiments.results.trace.contrast import contrast
 from harp.experiments.results.trace.fitted import fitted
-from harp.experiments.results.trace.gist import gist, kind
+from harp.experiments.results.trace.gist import counted, gist, kind
 from harp.experiments.results.trace.reader import Trace
 from harp.experiments.results.trace.turns import LoggedTurn
 from harp.protocols import (
@@ -36,6 +37,7 @@ from harp.protocols import (
     UserBuilt,
     Verdict,
     Weighed,
+    Withheld,
     Write,
 )
 
@@ -57,7 +59,10 @@ class Story:
         turns = {turn.phase: turn for turn in self._turns}
         fits = {each.phase: each for each in fitted(self._trace)}
         for phase in sorted(turns.keys() | fits.keys()):
-            parts += ["", Rule(text(self._trace.heading(phase), "bold"), align="left")]
+            heading, round = text(self._trace.heading(phase), "bold"), record.phases[phase].round
+            if self._trace.loop_round(round) not in (0, round):
+                heading.append(f" (--round {round})", "not bold dim")
+            parts += ["", Rule(heading, align="left")]
             if turn := turns.get(phase):
                 for message in turn.messages:
                     parts += self._lines(turn, message)
@@ -91,7 +96,7 @@ class Story:
                 yield said(f"{self._who(message)} asks {self._all(message)}: “{payload.text}”")
             case Answer():
                 yield said(f"{self._who(message)} answers: “{payload.text}”")
-            case Cue() | Refused() | Reworded():
+            case Cue() | Refused() | Reworded() | Withheld():
                 yield said(gist(message, self._name))
             case Ranking() if not (turn.ranking and turn.ranking.id == message.id):
                 best = "; ".join(self._name(each.item) for each in payload.placings[:3])
@@ -120,6 +125,8 @@ class Story:
                 star = f" (★ is the {whose} choice, which it cannot see)" * ranked
                 yield said(f"It ranks the candidates{star}:")
                 yield from tables.ranking(turn.places, target, self._name, full=self._full)
+                if result and (versus := contrast(turn, result)):
+                    yield from tables.contrast(versus, self._name)
                 if target and not ranked:
                     yield indented(text(f"The held-out item, {self._name(target)}, is not here."))
                 yield indented(text(f"Follow it to its causes with: --why {message.id}", "dim"))
@@ -175,6 +182,8 @@ class Story:
         if news := [each for each in self._heard if each.version == version]:
             evicted = sum(each.evicted == version for each in news)
             overflow = f" ({evicted} found no room)" if evicted else ""
-            yield text(f"At the barrier, {len(news)} notes arrive from other agents{overflow}:")
+            yield text(
+                f"At the barrier, others have sent it {counted(len(news), 'note')}{overflow}:"
+            )
             kept = [each.note for each in news if self._full or each.evicted != version]
             yield from (indented(text(f"{self._name(n.author)}: “{n.text}”")) for n in kept)

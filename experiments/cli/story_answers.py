@@ -7,12 +7,16 @@ from rich.tree import Tree
 
 from harp.experiments.cli.output import console, say, show, table, text
 from harp.experiments.cli.story_tables import calls, indented, stage_label
+from harp.experiments.results.stored_run import Run
 from harp.experiments.results.trace.causes import Cause
 from harp.experiments.results.trace.gist import counted, fields, gist, kind, spelled
 from harp.experiments.results.trace.parting import Parting
-from harp.experiments.results.trace.reader import Trace
+from harp.experiments.results.trace.reader import Trace, warn_if_partial
+from harp.experiments.results.trace.spread import spread
+from harp.experiments.results.trace.survey import survey
 from harp.protocols import Message
 
+AGENTS_SHOWN = 30
 DIFFERENCES_SHOWN = 12
 
 
@@ -21,7 +25,7 @@ def line(trace: Trace, message: Message) -> Text:
         stage_label(message.stage),
         text(f"{kind(message.payload)} ", "bold"),
         text(gist(message, trace.name)),
-        text(f"  round {message.round}, {message.id}", "dim"),
+        text(f"  {trace.round_name(message.round)}, {message.id}", "dim"),
     )
 
 
@@ -70,3 +74,52 @@ def show_partings(verdict: str, rows: Sequence[tuple[str, str, Parting | None]])
     listed = table(["user", "", "round", "the runs part at", "how"], cells)
     show(verdict, "", listed if cells else "Nobody was repaired or broken.")
     show(text("Name a user to see each field that differs.", "dim"))
+
+
+def show_spread(trace: Trace, message: str, hops: int | None, *, full: bool) -> None:
+    warn_if_partial(trace, "steps")
+    reached = spread(trace, message, hops)
+    show(line(trace, trace.message(message)), "")
+    if not reached:
+        return show("It reached no other agent.")
+    shown = reached[: None if full else AGENTS_SHOWN]
+    trace.learn(agent for each in shown for agent in (each.agent, each.source))
+    rows = []
+    for each in shown:
+        did = {"read": each.read, "passed on": each.passed_on, "in its ranking": each.ranking}
+        what = "" if each.quoted else " (a later note)"
+        source = trace.name(each.source) if each.source != each.agent else ""
+        deeds = f"{', '.join(deed for deed in did if did[deed])}{what}"
+        rows.append(
+            (trace.round_name(each.round), each.hops, trace.name(each.agent), deeds, source)
+        )
+    show(table(["in", "hops", "agent", "", "from"], rows))
+    if hidden := len(reached) - len(shown):
+        show(text(f"{hidden:,} more; --full shows them.", "dim"))
+    agents, rankings = {each.agent for each in reached}, sum(bool(r.ranking) for r in reached)
+    return show(
+        f"It reached {counted(len(agents), 'agent')}, and was present in "
+        f"{counted(rankings, 'ranking')}. To see whether it mattered:",
+        text(
+            "  " + Run(trace.record.name, trace.store.path).command("swap", "--without", message),
+            "cyan",
+        ),
+    )
+
+
+def show_heard(trace: Trace, *, full: bool) -> None:
+    warn_if_partial(trace, "counts")
+    found, most = survey(trace), None if full else AGENTS_SHOWN // 3
+    if not found.heard:
+        return show("No neighbour was weighed in this run.")
+    lists = {
+        "Most heard": found.heard,
+        "Most cut": found.most_cut(),
+        "Never heard": found.unheard(),
+    }
+    for title, listed in ((title, each[:most]) for title, each in lists.items() if each):
+        trace.learn(each.agent for each in listed)
+        rows = [(trace.name(agent), agent, f"{kept:,}", f"{cut:,}") for agent, kept, cut in listed]
+        show(text(title, "bold"), table(["agent", "", "kept", "cut"], rows, numbers_from=2), "")
+    unheard = len(found.unheard())
+    return show(f"Of {len(found.heard):,} agents that were asked, {unheard:,} never got a hearing.")

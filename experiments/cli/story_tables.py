@@ -7,8 +7,9 @@ from rich.padding import Padding
 from rich.text import Text
 
 from harp.experiments.cli.output import table, text
+from harp.experiments.results.trace.contrast import Contrast
 from harp.experiments.results.trace.fitted import Fitted
-from harp.experiments.results.trace.gist import Namer, figures, says, spelled
+from harp.experiments.results.trace.gist import Namer, counted, figures, says, spelled
 from harp.experiments.results.trace.reader import Trace
 from harp.experiments.results.trace.records import profile_changes
 from harp.experiments.results.trace.turns import Edge, RankedItem
@@ -72,6 +73,21 @@ def ranking(
         yield indented(text(f"{hidden} more were ranked; --full shows them.", "dim"))
 
 
+def contrast(found: Contrast, name: Namer) -> Iterator[RenderableType]:
+    if not found.pick.points:
+        return
+    pick, target = name(found.pick.item), name(found.target.item)
+    yield indented(text(f"Why {pick}, and not {target}:"))
+    rows = [
+        (s.signal, f"{s.pick or 0:+.2f}", f"{s.target or 0:+.2f}", f"{s.share:+.4f}")
+        for s in found.shares
+    ]
+    rows.append(
+        ("score", f"{found.pick.score:.4f}", f"{found.target.score:.4f}", f"{found.gap:+.4f}")
+    )
+    yield indented(table(["signal", "pick", "target", "share of the gap"], rows, numbers_from=1))
+
+
 def profile(before: UserProfile | None, after: UserProfile) -> RenderableType:
     rows = []
     for change in profile_changes(before, after):
@@ -99,7 +115,8 @@ def calls(trace: Trace, message: Message, *, full: bool) -> Iterator[RenderableT
             continue
         line = (
             f"Call {call.operation} to {call.model}: {call.prompt_tokens:,} tokens in, "
-            f"{call.completion_tokens:,} out, {call.seconds:.1f} s, {call.retries} retries, "
+            f"{call.completion_tokens:,} out, {call.seconds:.1f} s, "
+            f"{counted(call.retries, 'retry', 'retries')}, "
             + ("cached" if reference.cached else "paid for")
             + (call.fault and f"; unusable: {call.fault}")
         )

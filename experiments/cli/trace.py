@@ -37,6 +37,14 @@ def trace(
     why: Annotated[
         str | None, Option(metavar="MESSAGE", help="Follow a message's id to its causes.")
     ] = None,
+    spread: Annotated[
+        str | None, Option(metavar="MESSAGE", help="Follow a message or a note forwards.")
+    ] = None,
+    hops: Annotated[int | None, Option(metavar="N", help="How far to follow it.")] = None,
+    heard: Annotated[bool, Option("--heard", help="List the most heard and most cut.")] = False,
+    tables: Annotated[
+        Path | None, Option(metavar="FOLDER", help="Write the whole log as Parquet tables.")
+    ] = None,
     diff: Annotated[
         str | None, Option(metavar="RUN", help="Find where another run parts from this one.")
     ] = None,
@@ -56,14 +64,24 @@ def trace(
     filters: Filters = {"stage": stage, "round": round, "sender": sender}
     filters |= {"item": item, "text": text, "kind": kind}
     given = [name for name, value in filters.items() if value is not None]
-    asked = [n for n, v in {"why": why, "diff": diff, "graphml": graphml}.items() if v is not None]
+    whole_run = {"spread": spread, "tables": tables, "heard": heard or None}
+    questions = {"why": why, "diff": diff, "graphml": graphml, **whole_run}
+    asked = [name for name, value in questions.items() if value is not None]
     clash = asked + [name for name in given if not (graphml and name == "round")]
     if asked and len(clash) > 1:
         raise InputError(f"--{clash[0]} does not go with --{clash[1]}. Ask one at a time.")
+    if hops is not None and spread is None:
+        raise InputError("--hops limits --spread. Add that, or leave it out.")
+    if user is not None and whole_run.keys() & asked:
+        raise InputError(f"--{asked[0]} is about the whole run. Leave the user out.")
     opened = open_run(run, store)
     form = "jsonl" if jsonl else "json" if json else ""
     if graphml:
         _write_graph(opened, user, round, graphml, form)
+    elif tables:
+        _write_tables(opened, tables, form)
+    elif spread is not None or heard:
+        _across(opened, spread, hops, form, full)
     elif diff is not None:
         _diff(opened, open_run(diff, store), user, form, full)
     elif why is not None:
@@ -129,9 +147,9 @@ def _diff(a: "Run", b: "Run", user: str | None, form: str, full: bool) -> None:
 def _write_graph(run: "Run", user: str | None, round: int | None, file: Path, form: str) -> None:
     import networkx as nx
 
-    from harp.experiments.results.trace.files import check_destination
+    from harp.experiments.results.trace.files import GRAPHML, check_destination
 
-    check_destination(file, run.store)
+    check_destination(file, GRAPHML)
     graph = run.graph(user, round=round)
     nx.write_graphml(graph, file)
     nodes, edges = graph.number_of_nodes(), graph.number_of_edges()
@@ -139,6 +157,32 @@ def _write_graph(run: "Run", user: str | None, round: int | None, file: Path, fo
         _print([{"file": str(file), "nodes": nodes, "edges": edges}], form)
     else:
         say(f"Wrote {nodes:,} agents and {edges:,} edges to {file}.")
+
+
+def _write_tables(run: "Run", folder: Path, form: str) -> None:
+    counts = run.write_tables(folder)
+    if form:
+        with run.traced() as log:
+            about = {"partial": bool(log.partial)}
+        files = {name: str(folder / f"{name}.parquet") for name in counts}
+        _print(({"table": n, "file": files[n], "rows": counts[n], **about} for n in counts), form)
+    else:
+        say(f"Wrote to {folder}: " + ", ".join(f"{n} ({rows:,})" for n, rows in counts.items()))
+
+
+def _across(run: "Run", message: str | None, hops: int | None, form: str, full: bool) -> None:
+    from harp.experiments.cli.story_answers import show_heard, show_spread
+
+    if message is None and form:
+        _print((each._asdict() for each in run.heard()), form)
+    elif message is None:
+        with run.traced() as log:
+            show_heard(log, full=full)
+    elif form:
+        _print(map(vars, run.spread(message, hops=hops)), form)
+    else:
+        with run.traced() as log:
+            show_spread(log, message, hops, full=full)
 
 
 def _example(run: "Run") -> str:

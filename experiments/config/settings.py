@@ -99,6 +99,9 @@ class Settings(Frozen):
     most_hops: int = Field(default=200, ge=8, le=100_000)
     """How often one turn's messages may pass from one kind of agent to the next."""
 
+    without: tuple[str, ...] = ()
+    """Agents that stay silent, as `KIND:ID`, and messages that are not delivered, by id."""
+
     # The mind
     model: str = Field(default=EMBEDDED, min_length=1)
     base_url: str = ""

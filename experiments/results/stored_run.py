@@ -11,10 +11,13 @@ from harp.experiments.config.settings import Settings
 from harp.experiments.results.slates import history
 from harp.experiments.results.summary import Facts, Summary, summarise
 from harp.experiments.results.trace.causes import Cause, causes
+from harp.experiments.results.trace.contrast import Contrast, contrast_of
 from harp.experiments.results.trace.filters import Filters, select
 from harp.experiments.results.trace.parting import Parting, parting
-from harp.experiments.results.trace.reader import Trace
+from harp.experiments.results.trace.reader import Trace, warn_if_partial
 from harp.experiments.results.trace.records import as_frame
+from harp.experiments.results.trace.spread import Reached, spread
+from harp.experiments.results.trace.survey import Heard, survey
 from harp.protocols import Message, Result
 from harp.store import Store
 from harp.store.calls import CallRecord
@@ -106,6 +109,37 @@ class Run:
         with self.traced() as trace:
             return causes(trace, message if isinstance(message, str) else message.id)
 
+    def spread(self, message: Message | str, *, hops: int | None = None) -> list[Reached]:
+        """Forwards from a message or a note: who read it, passed it on, and ranked with it."""
+        with self.traced() as trace:
+            warn_if_partial(trace, "steps")
+            return spread(trace, message if isinstance(message, str) else message.id, hops)
+
+    def heard(self) -> list[Heard]:
+        """How often each agent's offer was kept and cut, the most heard first."""
+        with self.traced() as trace:
+            warn_if_partial(trace, "counts")
+            return survey(trace).heard
+
+    def contrast(self, user: str, *, round: int | None = None) -> Contrast | None:
+        """The pick against the target, signal by signal; `None` where the target was the pick."""
+        with self.traced() as trace:
+            return contrast_of(trace, str(user), round)
+
+    def tables(self) -> "dict[str, pd.DataFrame]":
+        """`messages`, `edges`, `placings`, `notes` and `calls`, in memory."""
+        from harp.experiments.results.trace.table_files import frames
+
+        with self.traced() as trace:
+            return frames(trace)
+
+    def write_tables(self, folder: str | Path) -> dict[str, int]:
+        """The same as Parquet files, in bounded memory. Returns the rows in each."""
+        from harp.experiments.results.trace.table_files import write
+
+        with self.traced() as trace:
+            return write(trace, Path(folder).expanduser())
+
     def diff(self, other: "str | Run", user: str) -> Parting | None:
         """The first of a user's messages that differs in another run; `None` if none does."""
         with self.traced() as ours, open_run(other, self.store).traced() as theirs:
@@ -168,13 +202,13 @@ def open_run(name: "str | Run", store: str | Path = DEFAULT_STORE) -> Run:
     """The run of this name."""
     if isinstance(name, Run):
         return name
-    with Store(store) as opened:
+    with Store(store, read_only=True) as opened:
         return Run(opened.runs.get(name).name, opened.path)
 
 
 def list_runs(store: str | Path = DEFAULT_STORE) -> list[Run]:
     """A store's runs, oldest first."""
-    if not Path(store).expanduser().exists():
+    if not (path := Path(store).expanduser()).exists() or not path.stat().st_size:
         return []
-    with Store(store) as opened:
+    with Store(store, read_only=True) as opened:
         return [Run(name, opened.path) for name in opened.runs.names()]

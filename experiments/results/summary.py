@@ -40,6 +40,8 @@ class Facts(Frozen):
     skipped: dict[str, int]
     versions: dict[str, str]
     fingerprints: dict[str, str]
+    has_hearings: bool = False
+    """Whether the store lists the turns in which each note was passed on."""
     warnings: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     own_split: bool = False

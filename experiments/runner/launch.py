@@ -29,6 +29,7 @@ from harp.store import Store
 from harp.store.runs import PhaseInfo, RunRecord
 
 LONGEST_NAME = 120
+BEAT_SECONDS = 1
 _LIBRARIES = ("harp-rec", "langgraph", "langchain-openai", "networkx", "pydantic", "sqlalchemy")
 _PROMPT_PACKAGES = ("harp.protocols", "harp.graph", "harp.agents", "harp.experiments")
 
@@ -70,6 +71,7 @@ def register(store: Store, population: Population, name: str | None, stem: str =
         items=environment.offerable(),
         known_users=sum(map(bool, environment.split.trained.values())),
         fingerprints=fingerprints(settings),
+        has_hearings=True,
     )
     phases = [
         PhaseInfo(name=phase.name, round=phase.round, turns=len(population.agents(index)))
@@ -87,17 +89,26 @@ def execute(
     watch: Watcher | None = None,
 ) -> None:
     """Plays what is left of a run. The caller holds it."""
-    started = time.monotonic()
+    started = last_beat = time.monotonic()
 
     def end(status: str, cause: str) -> None:
         seconds = record.seconds + time.monotonic() - started
         store.runs.update(record.id, status=status, cause=cause, seconds=seconds)
 
+    def beat(now: Progress) -> None:
+        """So that a viewer's clock runs, and a killed run keeps its time."""
+        nonlocal last_beat
+        if time.monotonic() - last_beat > BEAT_SECONDS:
+            last_beat = time.monotonic()
+            store.runs.update(record.id, seconds=record.seconds + last_beat - started)
+        if watch:
+            watch(now)
+
     try:
         settings = population.settings.model_dump(mode="json")
         store.runs.update(record.id, status="running", cause="", settings=settings)
         _tell_budget(population.settings)
-        wait_for(play_through(store, record, population, watch))
+        wait_for(play_through(store, record, population, beat))
         end("done", "")
         summary = summarise(store, store.runs.get(record.name))
         store.runs.update(record.id, summary=summary.model_dump(mode="json"))

@@ -12,6 +12,7 @@ from harp.agents.domains import Domain, load_domain
 from harp.agents.pipeline import Pipeline
 from harp.agents.stages import BandedProfile
 from harp.agents.turn_graph import play
+from harp.agents.withholding import Withholding
 from harp.experiments.config.metrics import measure, own_metrics
 from harp.experiments.config.settings import Settings
 from harp.experiments.config.slots import make_pipeline
@@ -36,6 +37,7 @@ from harp.protocols import (
     WarmupRecord,
     keyed_hash,
 )
+from harp.protocols.errors import unknown
 from harp.protocols.results import Standing
 from harp.store.log import Log
 from harp.store.packing import Packer
@@ -78,6 +80,10 @@ class Population:
                 "Run with --set data.files.links=FILE."
             )
         barrier.join_agents(self.world, self.pipeline)
+        self._without = Withholding(settings.without)
+        for stranger in self.world.strangers(sorted(self._without.silent)):
+            known = self.world.agents(stranger.kind)
+            raise unknown("agent", stranger, known, "Name one as KIND:ID, such as item:7.")
         self._snapshot: Snapshot | None = None
         self._items: list[Address] | None = None
         self._lessons: list[Callable[[], Iterable[WarmupRecord]]] = []
@@ -116,7 +122,7 @@ class Population:
     ) -> Conversation:
         if self._snapshot is None or self._snapshot.phase != index:
             round, hops = self.phases[index].round, self.settings.most_hops
-            self._snapshot = Snapshot(self.world, self.pipeline, index, round, hops)
+            self._snapshot = Snapshot(self.world, self.pipeline, index, round, hops, self._without)
         talk = Conversation(self._snapshot, agent, mind, case)
         if agent.is_user:
             talk.instruction = self.environment.instruction(agent, final=bool(case and case.final))

@@ -1,7 +1,7 @@
 """Repeats a run on the same cases with one thing changed."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,6 +19,7 @@ from harp.experiments.runner.launch import LONGEST_NAME, check_name
 from harp.experiments.runner.populate import populate
 from harp.experiments.runner.progress import Watcher
 from harp.experiments.studies.study import dotted, short
+from harp.experiments.studies.without import withheld
 from harp.protocols import InputError
 
 
@@ -30,8 +31,9 @@ class Swapped(NamedTuple):
 
 def swap(
     run: str | Run,
-    changes: Mapping[str, Any],
+    changes: Mapping[str, Any] | None = None,
     *,
+    without: str | Iterable[str] = (),
     name: str | None = None,
     store: str | Path = DEFAULT_STORE,
     watch: Watcher | None = None,
@@ -39,9 +41,11 @@ def swap(
 ) -> Swapped:
     """Runs again with `changes`, such as `{"understand.gate": MyGate()}`, and compares.
 
-    Only the model calls that change are paid for.
+    `without` names agents that stay silent, and messages that are not delivered. Only the model
+    calls that change are paid for.
     """
     original = open_run(run, store)
+    changes = {**(changes or {}), **withheld(original, without)}
     settings = _changed(original, {**changes, **more})
     check_mind(settings)
     check_name(name, original.store)
@@ -77,5 +81,6 @@ def _stem(run: Run, settings: Settings, changes: Mapping[str, Any]) -> str:
     values, words = flat(settings), [run.name[: LONGEST_NAME // 2]]
     for key, given in dotted(changes).items():
         value = str(values.get(key, given if isinstance(given, str) else ""))
+        value = re.sub("[:/]", "-", given[-1]) if key == "without" and given else value
         words += [short(key), value.rpartition(":")[2].rpartition("/")[2]]
     return re.sub(r"[^\w.]+", "-", "-".join(words)).strip("-")[: LONGEST_NAME - 8]

@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from harp.experiments.results.analysis.misses import misses
+from harp.experiments.results.searching import holds, natural
 from harp.experiments.results.stored_run import Run
 from harp.experiments.results.trace.reader import Trace
 from harp.protocols import Address, Result
@@ -40,7 +41,7 @@ def verdict(trace: Trace, result: Result) -> str:
 
 
 ORDERS: dict[str, Callable[[CaseRow], Any]] = {
-    "user": lambda row: (not row.user.isdecimal(), row.user.zfill(24 * row.user.isdecimal())),
+    "user": lambda row: natural(row.user),
     "rank": lambda row: (row.rank is None, row.rank or 0),
     "result": lambda row: (row.verdict, row.cause),
     "target": lambda row: row.titles[0].casefold(),
@@ -60,15 +61,22 @@ def choose(found: Sequence[CaseRow], search: str, show: str, sort: str) -> list[
     """`show` is a verdict, a cause of miss or `traced`. `sort` is a column; `-` reverses it."""
     if (column := sort.removeprefix("-")) not in ORDERS:
         raise unknown("column", column, ORDERS)
-    words = search.strip().casefold()
     kept = [
         row
         for row in found
         if show in ("", row.verdict, row.cause, "traced" * row.traced)
-        and any(words in each.casefold() for each in (row.user, *row.titles, row.failure))
+        and (not search or _matches(row, search))
     ]
     kept.sort(key=ORDERS["user"])
     return sorted(kept, key=ORDERS[column], reverse=sort.startswith("-"))
+
+
+def _matches(row: CaseRow, search: str) -> bool:
+    """A row names its user as "User 29", and that finds this user alone."""
+    word, _, id = search.strip().partition(" ")
+    if word.casefold() == "user" and id.strip() == row.user:
+        return True
+    return any(holds(each, search) for each in (row.user, *row.titles, row.failure))
 
 
 def rank_spread(found: Sequence[CaseRow]) -> list[tuple[str, int]]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from markupsafe import Markup
 
 from harp.experiments.results.stored_run import DEFAULT_STORE, Run
-from harp.experiments.results.trace.files import check_destination
+from harp.experiments.results.trace.files import PAGE, check_destination
 from harp.experiments.viewer.overview import headline
 from harp.experiments.viewer.rendering import anchor, render, stylesheet
 from harp.experiments.viewer.users import user_page
@@ -27,7 +27,7 @@ def export_page(
     if not 0 < len(chosen) <= MOST_USERS:
         raise InputError(f"A page holds 1 to {MOST_USERS} users, not {len(chosen):,}.")
     with run.traced() as trace:
-        check_destination(file, run.store)
+        check_destination(file, PAGE)
         pages = [user_page(trace, user, whole=True) for user in chosen]
         turns = (turn for page in pages for turn, _ in page["conversation"])
         present = {"message": {m.id for turn in turns for m in turn.messages}, "user": set(chosen)}

@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+from harp.experiments.results.searching import natural
 from harp.experiments.results.trace.reader import Trace
 
 CHANGES = ("repaired", "broken", "rose", "fell")
@@ -23,7 +24,7 @@ def moves(a: Trace, b: Trace) -> list[Move]:
         for old, new in pairs
         if old.rank != new.rank
     ]
-    return sorted(found, key=lambda move: CHANGES.index(move.change))
+    return sorted(found, key=lambda move: (CHANGES.index(move.change), natural(move.user)))
 
 
 def _change(before: int | None, after: int | None) -> str:

@@ -39,10 +39,14 @@ class Curve(NamedTuple):
 
 
 def progress(trace: Trace) -> Advance:
+    """Items' profiles are many and quick, so they count only where each takes a call."""
     phases, passed = trace.record.phases, trace.record.phases_done
-    done = sum(phase.turns for phase in phases[:passed]) + trace.log.turn_count(passed)
-    now = phases[min(passed, len(phases) - 1)]
-    return Advance(f"{now.name}, round {now.round}", done, sum(phase.turns for phase in phases))
+    is_quick = trace.settings.build["item"]["use"] == "rules"
+    work = [0 if is_quick and each.name.endswith(" items") else each.turns for each in phases]
+    now = min(passed, len(phases) - 1)
+    done = sum(work[:passed]) + (trace.log.turn_count(passed) if work[now] else 0)
+    where = f"{phases[now].name}, in {trace.round_name(phases[now].round)}"
+    return Advance(where, done, sum(work))
 
 
 def headline(trace: Trace) -> dict[str, Any]:
@@ -82,7 +86,8 @@ def comparable(record: RunRecord, runs: Sequence[RunRecord]) -> list[str]:
     def cases_of(run: RunRecord) -> tuple[object, ...] | None:
         if run.status != "done" or not (run.summary and run.summary["metrics"]):
             return None
-        return run.dataset, *(run.summary[name] for name in ("users", "split", "negatives"))
+        deciding = (run.settings.get(name) for name in ("seed", "users", "candidates"))
+        return run.dataset, *deciding, *(run.summary[n] for n in ("users", "split", "negatives"))
 
     own = cases_of(record)
     return [each.name for each in runs if own and each.id != record.id and cases_of(each) == own]

@@ -1,8 +1,11 @@
 """Each view: from a store and a URL's arguments to HTML."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping
+from typing import Any
 
+from harp.experiments.results.analysis import replays
 from harp.experiments.results.analysis.compare import compare
 from harp.experiments.results.stored_run import Run
 from harp.experiments.results.trace.causes import causes, effects
@@ -11,6 +14,7 @@ from harp.experiments.results.trace.reader import Trace
 from harp.experiments.viewer.moves import moves
 from harp.experiments.viewer.overview import comparable, headline, run_page
 from harp.experiments.viewer.paging import paged
+from harp.experiments.viewer.population import population_page, spread_page
 from harp.experiments.viewer.rendering import render
 from harp.experiments.viewer.sequence import arrows
 from harp.experiments.viewer.users import user_page
@@ -36,7 +40,7 @@ def run(store: Store, arguments: Arguments) -> str:
 
 def user(store: Store, arguments: Arguments) -> str:
     trace = _trace(store, arguments)
-    page = user_page(trace, _required(arguments, "id"), _number(arguments, "round"))
+    page = user_page(trace, _user(trace, arguments), _number(arguments, "round"))
     return render("user.html", trace=trace, page=page)
 
 
@@ -77,6 +81,18 @@ def message(store: Store, arguments: Arguments) -> str:
     return render("message.html", trace=trace, root=root, effects=effects(trace, root.message))
 
 
+def spreading(store: Store, arguments: Arguments) -> str:
+    trace, id = _trace(store, arguments), _required(arguments, "id")
+    page = spread_page(trace, id, _number(arguments, "hops"), _number(arguments, "page") or 1)
+    return render("spread.html", trace=trace, **page)
+
+
+def population(store: Store, arguments: Arguments) -> str:
+    trace = _trace(store, arguments)
+    page = population_page(trace, arguments.get("show", ""), _number(arguments, "page") or 1)
+    return render("population.html", trace=trace, **page)
+
+
 def comparison(store: Store, arguments: Arguments) -> str:
     a, b = _trace(store, arguments, "a"), _trace(store, arguments, "b")
     found = compare(Run(a.record.name, store.path), Run(b.record.name, store.path))
@@ -85,12 +101,13 @@ def comparison(store: Store, arguments: Arguments) -> str:
     page = paged(wanted, _number(arguments, "page") or 1, 15)
     rows = [(each, parting_if_traced(a, b, each.user)) for each in page.rows]
     counts = Counter(each.change for each in moved)
-    return render("compare.html", found=found, page=page, rows=rows, show=show, counts=counts)
+    about: dict[str, Any] = {"page": page, "rows": rows, "show": show, "counts": counts}
+    return render("compare.html", found=found, trace=a, changed=_changed(a, b), **about)
 
 
 def parted(store: Store, arguments: Arguments) -> str:
     a, b = _trace(store, arguments, "a"), _trace(store, arguments, "b")
-    user = _required(arguments, "id")
+    user = _user(a, arguments)
     found = parting(a, b, user)
     sides = [(trace, user_page(trace, user)) for trace in (a, b)]
     return render("parting.html", a=a, b=b, trace=a, user=user, parted=found, sides=sides)
@@ -103,6 +120,8 @@ VIEWS: dict[str, Callable[[Store, Arguments], str]] = {
     "item": item,
     "agent": agent,
     "message": message,
+    "spread": spreading,
+    "population": population,
     "compare": comparison,
     "parting": parted,
 }
@@ -110,6 +129,17 @@ VIEWS: dict[str, Callable[[Store, Arguments], str]] = {
 
 def _trace(store: Store, arguments: Arguments, name: str = "run") -> Trace:
     return Trace(store, store.runs.get(_required(arguments, name)))
+
+
+def _changed(a: Trace, b: Trace) -> list[replays.Moved] | None:
+    return replays.moved(a, b) if a.settings.without != b.settings.without else None
+
+
+def _user(trace: Trace, arguments: Arguments) -> str:
+    """By its id, or as a page names it: "User 29"."""
+    given = _required(arguments, "id")
+    named = re.fullmatch(r"\s*user[ :]\s*(.+?)\s*", given, re.IGNORECASE)
+    return named[1] if named and not any(trace.log.results(user=given)) else given
 
 
 def _required(arguments: Arguments, name: str) -> str:

@@ -11,11 +11,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from harp.experiments.results.analysis.differences import shown
+from harp.experiments.results.analysis.replays import WORKED_OUT, replays_without
 from harp.experiments.results.printable import dollars, printable
 from harp.experiments.results.statistics.metrics import metric_name
+from harp.experiments.results.stored_run import Run
 from harp.experiments.results.trace import gist
 from harp.experiments.results.trace.records import profile_changes
-from harp.protocols import Address, Message
+from harp.protocols import Address, Case, Message
 from harp.protocols.base import shorten
 from harp.protocols.profiles import CHANNELS
 
@@ -81,7 +83,10 @@ def _environment() -> Environment:
     environment.globals |= {
         "Address": Address,
         "CHANNELS": CHANNELS,
+        "command": lambda trace, *words: Run(trace.record.name, trace.store.path).command(*words),
         "gist": gist.gist,
+        "is_delivery": lambda payload: not isinstance(payload, (Case, *WORKED_OUT)),
+        "replays_without": replays_without,
         "profile_changes": profile_changes,
         "says": gist.says,
         "spelled": gist.spelled,

@@ -2,6 +2,7 @@
 
 import logging
 import socket
+import zlib
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
@@ -33,13 +34,27 @@ def make_app(store: str | Path, hosts: Iterable[str] = ()) -> Flask:
     app = Flask(__name__, static_folder=None, template_folder=None)
 
     def answer(view: Callable[[Store, pages.Arguments], str]) -> str:
-        if view is pages.runs and not (path.exists() and path.stat().st_size):
-            return render("runs.html", runs=[], store=path.name)
+        seen = version()  # before the page, so that a change in between is noticed
+        if view is pages.runs and not seen:
+            page = render("runs.html", runs=[], store=path.name)
+        else:
+            with Store(path, read_only=True) as opened:
+                page = view(opened, request.args)
+        return page.replace("<body>", f'<body data-version="{seen}">', 1)
+
+    def version() -> str:
+        """It changes when any run that the page is about does."""
+        if not (path.exists() and path.stat().st_size):
+            return ""
+        named = {request.args[name] for name in ("run", "a", "b") if name in request.args}
         with Store(path, read_only=True) as opened:
-            return view(opened, request.args)
+            runs = [each for each in opened.runs.all() if not named or each.name in named]
+        states = [(r.id, r.status, r.phases_done, r.seconds, bool(r.summary)) for r in runs]
+        return f"{zlib.crc32(repr(states).encode()):x}"
 
     for name, view in pages.VIEWS.items():
         app.add_url_rule(f"/{name}", view.__name__, partial(answer, view))
+    app.add_url_rule("/version", "version", lambda: Response(version(), mimetype="text/plain"))
     app.add_url_rule("/style.css", "style", lambda: Response(stylesheet(), mimetype="text/css"))
     app.add_url_rule(
         "/viewer.js", "script", lambda: Response(asset("viewer.js"), mimetype="text/javascript")

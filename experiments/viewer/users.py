@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from harp.experiments.results.analysis.replays import Mattered, stored_mattering
+from harp.experiments.results.trace.contrast import Contrast, contrast
 from harp.experiments.results.trace.fitted import fitted
 from harp.experiments.results.trace.reader import Trace
 from harp.experiments.results.trace.turns import LoggedTurn, RankedItem
@@ -20,6 +22,7 @@ from harp.protocols import (
     Verdict,
 )
 
+_RANKING = ("warm-up", "offer", "test")
 ROUNDS_SHOWN = 4
 """The conversation holds the chosen round and this many more: earlier ones, where there are."""
 
@@ -36,6 +39,9 @@ class Round(NamedTuple):
     drawing: Drawing
     slate: int
     """How many of the places were offered, in a closed loop; otherwise 0."""
+    contrast: Contrast | None
+    mattered: list[Mattered] | None
+    """`None` where nobody has asked."""
 
 
 class Revision(NamedTuple):
@@ -67,17 +73,22 @@ def user_page(
         raise trace.no_turns(user)
     fits = {each.phase: each for each in fitted(trace)} if turns else {}
     rounds = [phase.round for phase in trace.record.phases]
-    revisions = [each for turn in turns for each in _revisions(trace, turn)]
+    shown = [_round(trace, me, each, turns) for each in (results if whole else chosen)]
+    # An earlier round is shown with the profile and the notes that the user had then.
+    is_earlier = bool(chosen) and not whole and chosen[0].round < results[-1].round
+    until = _phase_of(trace, chosen[0].round) if is_earlier else len(rounds)
+    revisions = [each for turn in turns if turn.phase < until for each in _revisions(trace, turn)]
     return {
         "me": me,
         "results": [(each, verdict(trace, each)) for each in results],
-        "rounds": [_round(trace, me, each, turns) for each in (results if whole else chosen)],
+        "rounds": shown,
         "conversation": [(turn, arrows(turn)) for turn in turns],
         "fits": [fit for at, fit in fits.items() if not window or rounds[at] in window],
         "earlier": [each.round for each in results if window and each.round < window.start][-1:],
         "later": [each.round for each in results if window and each.round >= window.stop][:1],
-        "revisions": revisions if turns else _last_profile(trace, me),
-        "notes": notes[::-1],
+        "revisions": revisions or _last_profile(trace, me, until),
+        "notes": [each for each in notes[::-1] if each.version <= until],
+        "is_earlier": is_earlier,
     }
 
 
@@ -99,7 +110,15 @@ def _round(trace: Trace, me: Address, result: Result, turns: Sequence[LoggedTurn
         facets.payload if facets else Facets(),
         draw(turn.edges),
         min(len(places), trace.settings.loop.slate) if trace.loop_round(result.round) else 0,
+        contrast(turn, result),
+        stored_mattering(trace, result.user, result.round),
     )
+
+
+def _phase_of(trace: Trace, round: int) -> int:
+    """That in which a round's cases were ranked."""
+    phases = enumerate(trace.record.phases)
+    return next(at for at, each in phases if each.round == round and each.name in _RANKING)
 
 
 def _revisions(trace: Trace, turn: LoggedTurn) -> list[Revision]:
@@ -114,11 +133,11 @@ def _revisions(trace: Trace, turn: LoggedTurn) -> list[Revision]:
     return [Revision(turn.phase, built.id, before, built.payload.profile, None)]
 
 
-def _last_profile(trace: Trace, me: Address) -> list[Revision]:
+def _last_profile(trace: Trace, me: Address, until: int) -> list[Revision]:
     """Profiles are kept even for a user whose messages are not."""
     found, before = [], None
     for each in trace.log.profiles([me]):
-        if isinstance(each.profile, UserProfile):
+        if isinstance(each.profile, UserProfile) and each.version <= until:
             found.append(Revision(each.version - 1, "", before, each.profile, None))
             before = each.profile
     return found[-1:]

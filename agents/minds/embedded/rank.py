@@ -8,7 +8,8 @@ from typing import NamedTuple
 from harp.agents.minds.embedded.terms import card_stems, era_in, praise, stems
 from harp.graph import homophily
 from harp.graph.text.phrases import echoed, terms, wishes
-from harp.protocols import Candidate, Place, RankReply, RankRequest, Taste, UserProfile
+from harp.protocols import Candidate, RankReply, RankRequest, Taste, UserProfile
+from harp.protocols.requests import WeighedPlace
 
 # One set for all data, rounded from a softmax fit to the dev splits of MovieLens and two Amazon
 # sets. Those have no requests or cities, so `request`, `persona`, `city` and `match` follow the
@@ -58,14 +59,22 @@ def rank(request: RankRequest) -> RankReply:
     mass = math.fsum(math.exp(total - best) for total in totals.values())
     return RankReply(
         places=tuple(
-            Place(
+            WeighedPlace(
                 label=label,
+                points=_points(judged[label], weights),
                 score=round(math.exp(totals[label] - best) / mass, 4),
                 reason=_reason(worth[label]),
             )
             for label in sorted(totals, key=lambda label: -totals[label])
         )
     )
+
+
+def _points(clues: Iterable[Clue], weights: Mapping[str, float]) -> dict[str, float]:
+    points: dict[str, float] = {}
+    for name, strength, _ in clues:
+        points[name] = round(points.get(name, 0) + weights[name] * strength, 3)
+    return points
 
 
 def _clues(request: RankRequest) -> dict[str, list[Clue]]:

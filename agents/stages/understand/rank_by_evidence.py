@@ -79,12 +79,15 @@ class EvidenceRanker(MindRanker):
                 turn.send(Understand, Failure(slot="understand.rank", cause=str(failure)))
         totals, chances = sum(worth.values(), np.zeros(len(pitches))), _chances(worth, len(pitches))
         points = _points(signals, worth, len(pitches))
+        rows = np.array([*worth.values()]).reshape(len(worth), len(pitches)).round(3).T.tolist()
+        added = [dict(zip(worth, row, strict=True)) for row in rows]
         return Ranking(
             placings=tuple(
                 Placing(
                     item=pitches[at].sender,
                     score=round(float(chances[at]), 4),
-                    reason=_reason(points[at], opinions.get(at, "")),
+                    reason=_reason(points[at], added[at], opinions.get(at, "")),
+                    points=added[at],
                     signals={name: float(each[at]) for name, each in signals.items()},
                 )
                 for at in np.argsort(-totals.round(9), kind="stable").tolist()
@@ -186,6 +189,9 @@ def _points(signals: Signals, worth: Signals, size: int) -> list[list[str]]:
     return [[said for _, said in sorted(each, reverse=True)[:3]] for each in found]
 
 
-def _reason(points: list[str], opinion: str) -> str:
+def _reason(points: list[str], added: Mapping[str, float], opinion: str) -> str:
     said = "; ".join(points) or "no signal sets it above the others"
-    return f"{said[0].upper()}{said[1:]}." + (opinion and f" The mind: {opinion}")
+    worst = sorted((name for name in added if added[name] < -TELLING), key=added.__getitem__)[:3]
+    against = ", ".join(f"{name.replace('_', ' ')} ({added[name]:+.1f})" for name in worst)
+    told = f"{said[0].upper()}{said[1:]}." + (against and f" Against it: {against}.")
+    return f"{told} In all {sum(added.values()):+.1f}." + (opinion and f" The mind: {opinion}")

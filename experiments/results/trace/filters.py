@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import TypedDict, Unpack
 
+from harp.experiments.results.searching import holds
 from harp.experiments.results.trace.gist import fields, kind, leaves
 from harp.experiments.results.trace.reader import Trace
 from harp.protocols import ENVIRONMENT, Address, InputError, Message
@@ -69,4 +70,4 @@ def _passes(message: Message, trace: Trace, filters: Filters) -> bool:
     if item is not None and Address.item(str(item)) not in words:
         return False
     shown = (trace.name(each) if isinstance(each, Address) else each for each in words)
-    return not text or any(text.casefold() in each.casefold() for each in shown)
+    return not text or any(holds(each, text) for each in shown)

@@ -30,6 +30,7 @@ from harp.protocols import (
     UserBuilt,
     Verdict,
     Weighed,
+    Withheld,
     Write,
 )
 from harp.protocols.base import shorten
@@ -74,8 +75,8 @@ def leaves(value: Any, path: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, 
         yield path, value
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
 def figures(named: Mapping[str, float]) -> str:
@@ -142,6 +143,9 @@ def gist(message: Message, name: Namer) -> str:
             return f"{payload.slot} failed. {payload.cause}"
         case Remark():
             return payload.text
+        case Withheld():
+            to = _listed(map(name, payload.to[:3])) + " and others" * bool(payload.to[3:])
+            return f"{payload.what} from {name(message.sender)} to {to} is withheld."
         case Skipped():
             return f"The user took nothing from a slate of {len(payload.slate)}."
     said = shorten(spelled(fields(payload), name), 240)

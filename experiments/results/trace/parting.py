@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from harp.experiments.results.trace.gist import fields, kind, leaves, spelled
 from harp.experiments.results.trace.reader import Trace
-from harp.protocols import Address, Message, Weighed
+from harp.protocols import Address, Case, Facets, Failure, Message, Ranking, Weighed
 from harp.protocols.base import shorten
 
 
@@ -44,13 +44,29 @@ class Parting(NamedTuple):
 
 
 def parting(a: Trace, b: Trace, user: str) -> Parting | None:
-    """`None` if every message is the same. Ids and model calls are not compared."""
-    for shared, (ours, theirs) in enumerate(zip_longest(_messages(a, user), _messages(b, user))):
+    """`None` if every message is the same. Ids and model calls are not compared.
+
+    Methods with other phases part at once and for everyone, so of those it compares what the user
+    decided in its last case: whom it kept, its facets, and its ranking.
+    """
+    plans = ([(each.name, each.round) for each in t.record.phases] for t in (a, b))
+    is_alike = next(plans) == next(plans)
+    pairs = zip_longest(*(map(_messages if is_alike else _decisions, (a, b), (user, user))))
+    for shared, (ours, theirs) in enumerate(pairs):
         if ours is None or theirs is None or kind(ours.payload) != kind(theirs.payload):
             return Parting(user, shared, ours, theirs, [])
         if ours != theirs and (differences := _differences(a, ours, theirs)):
             return Parting(user, shared, ours, theirs, differences)
     return None
+
+
+def _decisions(trace: Trace, user: str) -> list[Message]:
+    cases = [turn for turn in trace.user(user) if turn.last(Case)]
+    decided = (Weighed, Facets, Ranking, Failure)
+    last = {
+        type(m.payload): m for t in cases[-1:] for m in t.messages if isinstance(m.payload, decided)
+    }
+    return list(last.values())
 
 
 def parting_if_traced(a: Trace, b: Trace, user: str) -> Parting | None:
@@ -70,6 +86,7 @@ def _messages(trace: Trace, user: str) -> Iterator[Message]:
 def _differences(trace: Trace, a: Message, b: Message) -> list[FieldDifference]:
     ours, theirs = _content(a), _content(b)
     sections = list(dict.fromkeys(path[0] for path in ours | theirs))
+    sections.sort(key=["kept"].count, reverse=True)
     return [
         FieldDifference(
             " › ".join(spelled(k + 1 if isinstance(k, int) else k, trace.name) for k in path),

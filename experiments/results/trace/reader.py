@@ -1,11 +1,13 @@
 """A run's log, read a turn at a time. Nothing about one user or one message scans the run."""
 
 import json
+import warnings
 import zlib
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from harp.experiments.config.settings import Settings
+from harp.experiments.results.searching import natural
 from harp.experiments.results.trace.turns import LoggedTurn
 from harp.protocols import Address, InputError, Link, Message
 from harp.protocols.state import JOINED
@@ -57,10 +59,25 @@ class Trace:
         """The closed loop's own count, which starts after the warm-up; 0 outside the loop."""
         return max(0, round - self.settings.warmup_rounds) if self.settings.loop.rounds else 0
 
+    def round_name(self, round: int) -> str:
+        """A closed loop's rounds go by one count, that of its export and its interventions."""
+        warmups = self.settings.warmup_rounds
+        if not self.settings.loop.rounds or round > warmups:
+            return f"round {self.loop_round(round) or round}"
+        return "the start" if not round else "the warm-up" + f" ({round})" * (warmups > 1)
+
     def heading(self, phase: int) -> str:
         info = self.record.phases[phase]
-        loop = f" (loop {number})" if (number := self.loop_round(info.round)) else ""
-        return f"Round {info.round}{loop}: {info.name}"
+        if self.settings.loop.rounds and not self.loop_round(info.round):
+            return f"Before round 1: {info.name}"
+        return f"{self.round_name(info.round).capitalize()}: {info.name}"
+
+    @cached_property
+    def partial(self) -> str:
+        """Why the log lacks some messages, if it does."""
+        if (share := self.settings.trace_share) < 1:
+            return f"only {share:.0%} of the agents kept their messages (trace_share={share:g})"
+        return "" if self.record.status == "done" else f"the run is {self.record.status}"
 
     def turn(self, phase: int, agent: Address) -> LoggedTurn:
         """It has no messages if it was not taken, or is outside the run's `trace_share`."""
@@ -92,7 +109,7 @@ class Trace:
         """Those whose messages were kept, or all who took a turn. This reads the run's index."""
         phases = range(len(self.record.phases))
         agents = (each for phase in phases for each in self.log.agents(phase, traced=traced))
-        return sorted({each.id for each in agents if each.is_user})
+        return sorted({each.id for each in agents if each.is_user}, key=natural)
 
     def no_turns(self, user: str) -> InputError:
         played, idle = self.users(traced=False), f"took no turn in run {self.record.name!r}"
@@ -144,3 +161,8 @@ class Trace:
         messages = self.log.messages(phase, agent)
         self.learn(each for m in messages for each in (m.sender, *m.recipients))
         return LoggedTurn(phase, info.name, info.round, agent, messages)
+
+
+def warn_if_partial(trace: Trace, what: str) -> None:
+    if trace.partial:
+        warnings.warn(f"These {what} are partial: {trace.partial}.", stacklevel=1)

@@ -1,23 +1,38 @@
-// Every page works without this. It adds live progress, and "/" to reach the search box.
+// Every page works without this. It keeps a page true or says that it is not, and adds "/" to search.
 const POLL_MS = 2000;
 
-async function refresh() {
-  try {
-    const reply = await fetch(location.href);
-    const fresh = new DOMParser().parseFromString(await reply.text(), "text/html");
-    for (const part of document.querySelectorAll("[data-live]")) {
-      const next = fresh.getElementById(part.id);
-      // A part that holds the keyboard's focus is left alone until the focus moves on.
-      if (next && !part.contains(document.activeElement)) part.replaceWith(next);
-    }
-  } catch {
-    return; // The viewer has been closed.
-  }
-  watch();
+async function text(address) {
+  const reply = await fetch(address, { signal: AbortSignal.timeout(60000) });
+  if (!reply.ok) throw new Error(reply.statusText);
+  return reply.text();
 }
 
-function watch() {
-  if (document.querySelector("[data-live]")) setTimeout(refresh, POLL_MS);
+async function redraw() {
+  const main = document.querySelector("main");
+  const fresh = new DOMParser().parseFromString(await text(location.href), "text/html");
+  const parts = () => [...main.querySelectorAll("a, summary, button, [tabindex]")];
+  const focused = parts().indexOf(document.activeElement);
+  const title = (part) => part.querySelector("summary").textContent;
+  const opened = new Set([...main.querySelectorAll("details[open]")].map(title));
+  main.replaceChildren(...fresh.querySelector("main").childNodes);
+  for (const part of main.querySelectorAll("details")) part.open ||= opened.has(title(part));
+  parts()[focused]?.focus({ preventScroll: true });
+  document.body.dataset.version = fresh.body.dataset.version;
+}
+
+async function poll() {
+  let stale = "";
+  try {
+    if ((await text(`/version${location.search}`)) !== document.body.dataset.version) {
+      const isTyping = document.activeElement.matches("main input, main select");
+      if (document.querySelector("[data-live]") && !isTyping) await redraw();
+      else stale = "changed";
+    }
+  } catch {
+    stale = "unreachable";
+  }
+  for (const notice of document.querySelectorAll(".stale")) notice.hidden = notice.id !== stale;
+  setTimeout(poll, POLL_MS);
 }
 
 addEventListener("keydown", (event) => {
@@ -27,4 +42,4 @@ addEventListener("keydown", (event) => {
     search.focus();
   }
 });
-watch();
+if ("version" in document.body.dataset) setTimeout(poll, POLL_MS);

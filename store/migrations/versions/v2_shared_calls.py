@@ -1,4 +1,4 @@
-"""Format 2: claims and reserves for calls, the runs that use each, and who wrote a note."""
+"""Format 2: claims and reserves for calls, the authors and hearings of notes, and replays."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -37,6 +37,21 @@ def upgrade() -> None:
         _run(primary_key=True),
         sa.Column("call", sa.Integer(), primary_key=True),
         sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "hearings",
+        _run(primary_key=True),
+        sa.Column("agent", sa.Text(), primary_key=True),
+        sa.Column("phase", sa.Integer(), primary_key=True),
+        sa.Column("listener", sa.Text(), primary_key=True),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "replays",
+        _run(primary_key=True),
+        sa.Column("user", sa.Text(), primary_key=True),
+        sa.Column("round", sa.Integer(), primary_key=True),
+        sa.Column("body", sa.Text(), nullable=False),
     )
     op.create_table("keyed_limits", sa.Column("tokens", sa.Integer(), primary_key=True))
     op.execute(

@@ -32,7 +32,7 @@ def visit(browser):
     """`with visit(store) as page:` fails on any console error, dialog or outside request."""
 
     @contextmanager
-    def visiting(store, **options):
+    def visiting(store, allowed=None, **options):
         server, problems = listen(store), []
         home = f"http://127.0.0.1:{server.port}"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
@@ -47,6 +47,6 @@ def visit(browser):
         finally:
             page.close()
             server.shutdown()
-        assert problems == []
+        assert [each for each in problems if not (allowed and allowed in each)] == []
 
     return visiting

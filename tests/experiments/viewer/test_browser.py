@@ -1,10 +1,11 @@
 import re
 import shutil
+from urllib.parse import quote
 
 import pytest
 from playwright.sync_api import expect
 
-from harp.experiments import compare, export_page, open_run
+from harp.experiments import compare, export_page, mattered, open_run, run, swap
 from harp.store import Store
 from tests.support.stores import MARKUP, ODD_USER, USERS
 
@@ -78,6 +79,11 @@ def test_the_keyboard_reaches_a_model_call(visit, many_runs):
         expect(page.get_by_role("searchbox")).to_be_focused()
         tab_to("td a", "User u2")
         page.wait_for_url("**/user?*")
+        page.keyboard.press("Tab")
+        page.keyboard.press("Tab")
+        page.keyboard.press("Enter")
+        page.keyboard.press("Tab")
+        expect(page.locator(".arrow > summary").first).to_be_focused()
         tab_to(".arrow > summary", "Ranking")
         call = open_run("chat", many_runs).call(reference.id)
         expect(page.locator(".arrow[open] pre")).to_have_text([call.prompt, call.reply])
@@ -92,7 +98,7 @@ def test_two_runs_stand_side_by_side(visit, many_runs):
         page.get_by_role("button", name="Compare").click()
         expect(card(page, "Repaired").locator("strong")).to_have_text(str(found.only_b))
         page.get_by_role("link", name=f"User {found.repaired[0]}", exact=True).click()
-        expect(card(page, "Where they part")).to_contain_text("UserBuilt")
+        expect(card(page, "Where they part")).to_contain_text("kept")
         expect(card(page, "Ranking").last.locator(".target .rank")).to_have_text("1")
 
 
@@ -125,23 +131,73 @@ def test_a_closed_loop_is_followed_round_by_round(visit, many_runs):
         slate = card(page, "Slate").locator("> ol b a")
         expect(slate).to_contain_text([f" {item} (" for item in offers[-1]["slate"]])
         headings = page.locator(".sequence h3", has_text="offer")
-        expect(headings).to_contain_text([f"(loop {number})" for number in range(2, 7)])
+        expect(headings).to_contain_text([f"Round {number}:" for number in range(2, 7)])
         page.get_by_role("link", name="Earlier rounds").click()
-        expect(page.locator("[aria-current]")).to_contain_text("Loop 1")
+        expect(page.locator("[aria-current]")).to_contain_text("Round 1")
         expect(page.locator(".sequence h3", has_text="warm-up")).to_be_visible()
 
 
-def test_a_run_under_way_updates_in_place(visit, many_runs, tmp_path):
+def test_a_live_run_is_followed_through_a_failed_poll_and_a_resume(visit, many_runs, tmp_path):
     shutil.copy(many_runs, tmp_path / "harp.db")
-    with Store("harp.db") as store, visit("harp.db") as page:
-        record = store.runs.get("halfway")
-        with store.runs.holding(record):
+    with Store("harp.db") as store, visit("harp.db", allowed="Failed to load resource") as page:
+
+        def after_a_poll(locator, words):
+            page.clock.run_for(2000)
+            expect(locator).to_contain_text(words)
+
+        page.clock.install()
+        record, notice = store.runs.get("halfway"), page.locator(".notice")
+        page.goto("/run?run=halfway")
+        page.get_by_text("Settings", exact=True).click()
+        with store.runs.holding(record):  # it is resumed
             store.runs.update(record.id, status="running", phases_done=0)
-            page.goto("/run?run=halfway")
-            expect(page.locator(".notice")).to_contain_text("at build items")
+            after_a_poll(notice, "0 of 9 turns; at build items")
+            page.route("**/version*", lambda route: route.abort())
+            after_a_poll(page.locator(".stale:visible"), "does not answer")
+            page.unroute("**/version*")
             store.runs.update(record.id, phases_done=1)
-            expect(page.locator(".notice")).to_contain_text("at warm-up")
-        expect(page.locator("h1")).to_contain_text("stopped")
+            after_a_poll(notice, "at warm-up")
+            expect(page.locator(".stale:visible")).to_have_count(0)
+        after_a_poll(page.locator("h1"), "stopped")
+        expect(page.locator(".settings")).to_be_visible()
+        page.goto("/user?run=halfway&id=u1")
+        store.runs.update(record.id, seconds=99)
+        after_a_poll(page.locator(".stale:visible"), "has changed")
+        page.goto("/")
+        run(open_run("harp").dataset(), preset="random", users=2, name="brand-new")
+        after_a_poll(page.locator("#runs"), "brand-new")
+
+
+def test_the_population_a_spread_and_a_replay(visit, many_runs, tmp_path):
+    shutil.copy(many_runs, tmp_path / "harp.db")
+    finished = open_run("harp")
+    loudest, missed = finished.heard()[0], next(r for r in finished.results() if r.rank != 1)
+    with visit("harp.db") as page:
+        page.goto("/run?run=harp")
+        page.get_by_role("link", name="The population").click()
+        expect(card(page, "Most heard").locator("td.n").first).to_have_text(str(loudest.kept))
+        expect(page.get_by_role("row", name="environment → user").first).to_contain_text(str(USERS))
+        page.get_by_role("link", name="Never first").click()
+        expect(card(page, "Exposure by item")).to_contain_text(MARKUP)
+        page.goto(f"/user?run=harp&id=User {quote(missed.user)}")
+        shares = [float(each) for each in page.locator(".share").all_inner_texts()]
+        assert sum(shares) == pytest.approx(
+            missed.scores[0] - missed.scores[missed.rank - 1], abs=5e-4
+        )
+        expect(card(page, "Who mattered")).to_contain_text("--neighbours-of")
+        found = mattered("harp", missed.user)
+        page.reload()
+        expect(page.locator(".mattered tbody tr")).to_have_count(len(found))
+        note = max(finished.trace(missed.user, kind="Write"), key=lambda m: len(finished.spread(m)))
+        page.goto(f"/message?run=harp&id={quote(note.id)}")
+        page.get_by_role("link", name="How far did it go?").click()
+        expect(page.locator("#steps tbody tr")).to_have_count(len(finished.spread(note)))
+        expect(page.locator(".cascade circle.ranked").first).to_be_visible()
+        expect(page.locator(".replay")).to_contain_text("harp swap harp --without")
+        swap("harp", without=note.id)
+        page.reload()
+        page.get_by_role("link", name="See the replay without it").click()
+        expect(page.locator("#changed-rankings")).to_be_visible()
 
 
 def test_no_page_is_wider_than_a_phone(visit, many_runs):
@@ -150,6 +206,7 @@ def test_no_page_is_wider_than_a_phone(visit, many_runs):
         for address in (
             *("/", "/run?run=plus", "/run?run=loop", "/user?run=harp&id=u1", "/item?run=harp&id=1"),
             *("/compare?a=harp&b=popularity", "/parting?a=harp&b=ungated&id=u1"),
+            *("/population?run=loop", f"/spread?run=harp&id={ranking.parents[-1]}"),
             f"/message?run=harp&id={ranking.id}",
         ):
             page.goto(address)

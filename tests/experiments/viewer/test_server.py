@@ -6,8 +6,10 @@ from urllib.request import ProxyHandler, build_opener
 import pytest
 
 from harp.experiments import list_runs, open_run
+from harp.experiments import run as start_run
 from harp.experiments.viewer import overview
 from harp.experiments.viewer.server import make_app
+from harp.experiments.viewer.users import user_page
 from harp.store import Store
 from harp.store.log import Log
 from tests.support.command import harp, spawn
@@ -59,11 +61,12 @@ def test_a_comparison_lists_every_target_that_moved(client, many_runs):
     rose = sum(1 < new < old for old, new in zip(*ranks, strict=True))
     page = client.get("/compare?a=popularity&b=harp&show=rose").text
     assert page.count('class="badge rose"') == rose > 0
-    assert "Case → UserBuilt" in page
+    assert "Case → UserBuilt" not in page
+    assert "<small>kept › " in page
 
 
 def test_a_users_page_reads_no_other_user(client, monkeypatch):
-    for scan in ("agents", "tallies", "profiles_of_version", "notes_of_version"):
+    for scan in ("agents", "tallies", "states", "turns", "notes_of_version"):
         monkeypatch.delattr(Log, scan)
     asked, results = [], Log.results
     monkeypatch.setattr(Log, "results", lambda log, **by: asked.append(by) or results(log, **by))
@@ -148,9 +151,26 @@ def test_bad_usage_gets_one_message(many_runs):
             (["harq"], "'harp'"),
             (["harp", "--export", "page.html"], "RUN USER"),
             (["harp", "u11x", "--export", "page.html"], "'u11'"),
-            (["harp", "u1", "--export", many_runs], "the store itself"),
+            (["harp", "u1", "--export", many_runs], "holds something else"),
             (["harp", *range(51), "--export", "page.html"], "1 to 50"),
         ]:
             result = harp("view", *words, "--store", many_runs)
             assert (result.exit_code, result.stderr.count("\n")) == (2, 1)
             assert remedy in result.stderr
+
+
+def test_the_preselected_pair_compares_and_a_user_is_found_by_its_name(movies):
+    for name, seed in (("a", 1), ("b", 1), ("c", 2)):
+        start_run(movies, preset="random", seed=seed, name=name)
+    client = make_app("harp.db").test_client()
+    assert sorted(re.findall(r'value="(\w)" selected', client.get("/").text)) == ["a", "b"]
+    assert re.findall(r"<b>User (\w+)</b>", client.get("/run?run=a&q=User u2").text) == ["u2"]
+
+
+def test_an_early_round_of_a_loop_shows_no_later_profile_or_note(many_runs):
+    with open_run("loop", many_runs).traced() as trace:
+        early, late = (user_page(trace, "u1", round) for round in (3, 7))
+        offer = early["rounds"][0].turn.phase
+    assert all(each.phase < offer for each in early["revisions"])
+    assert all(each.note.round < 3 for each in early["notes"])
+    assert late["revisions"][-1].phase > offer

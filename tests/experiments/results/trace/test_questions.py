@@ -98,7 +98,7 @@ def test_the_gated_graph_survives_graphml(run):
         ("popularity", "It ranks the candidates"),
         ("agentcf", "Call "),
         ("plus", "importance"),
-        ("loop", "Round 7 (loop 6): offer"),
+        ("loop", "Round 6: offer"),
         ("halfway", "really chose"),
         ("refused", f"no luck {MARKUP}{ascii(ESCAPES)[1:-1]}"),
     ],

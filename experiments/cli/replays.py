@@ -1,0 +1,86 @@
+"""What `harp swap` says of a replay without an agent or a message."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from harp.experiments.cli.output import show, show_json, table, text
+from harp.protocols import Address
+
+if TYPE_CHECKING:
+    from harp.experiments.results.analysis.replays import Moved
+    from harp.experiments.results.stored_run import Run
+    from harp.experiments.results.trace.reader import Trace
+
+MOVES_SHOWN = 20
+
+Without = Annotated[
+    list[str] | None,
+    Option(metavar="AGENT|MESSAGE", help="Keep KIND:ID silent, or a message's id undelivered."),
+]
+NeighboursOf = Annotated[
+    str | None,
+    Option(metavar="USER", help="Replay one ranking without each kept neighbour in turn."),
+]
+Round = Annotated[int | None, Option(metavar="N", help="Its round. By default, the last.")]
+
+
+def moved_in(a: "Run", b: "Run") -> dict[str, list["Moved"]]:
+    from harp.experiments.results.analysis.replays import moved
+
+    with a.traced() as ours, b.traced() as theirs:
+        return {"changed": moved(ours, theirs)}
+
+
+def show_moved(a: "Run", b: "Run") -> None:
+    from harp.experiments.results.trace.gist import counted
+
+    found = sorted(moved_in(a, b)["changed"], key=lambda each: each.after[:1] == each.before[:1])
+    if not found:
+        return show(text("It changes no ranking, in any round.", "bold"), "")
+    with a.traced() as trace:
+        rows = [(m.user, trace.round_name(m.round), *_how(trace, m)) for m in found[:MOVES_SHOWN]]
+    users = counted(len({each.user for each in found}), "user")
+    show(text(f"It changes {counted(len(found), 'ranking')}, of {users}:", "bold"))
+    show(
+        table(["user", "in", "first pick", "target's place", "places moved"], rows, numbers_from=3)
+    )
+    more = f"{len(found) - MOVES_SHOWN:,} more; --json lists them all.\n"
+    return show(text(more if found[MOVES_SHOWN:] else "", "dim"))
+
+
+def show_mattered(
+    run: str, store: Path, user: str, round: int | None, settings: dict[str, Any], json: bool
+) -> None:
+    from harp.experiments.results.stored_run import open_run
+    from harp.experiments.studies.without import mattered
+
+    opened = open_run(run, store)
+    found = mattered(opened, user, round=round, **settings)
+    if json:
+        return show_json(found)
+    with opened.traced() as trace:
+        rows = [(trace.name(m.neighbour), *_how(trace, m), f"{m.score_change:+.3f}") for m in found]
+        first, when = trace.name(Address.item(found[0].before[0])), trace.round_name(found[0].round)
+    changing = sum(each.after != each.before for each in found)
+    return show(
+        text(f"In {when}, user {user} put {first} first.", "bold"),
+        table(
+            ["without", "first pick", "target's place", "places moved", "its score"],
+            rows,
+            numbers_from=2,
+        ),
+        f"The ranking changes without {changing} of its {len(found)} kept neighbours. "
+        "Each one's place goes to the next in line.",
+    )
+
+
+def _how(trace: "Trace", each: "Moved") -> tuple[str, str, int]:
+    before, after = (
+        trace.name(Address.item(order[0])) if order else "nothing"
+        for order in (each.before, each.after)
+    )
+    old, new = (str(rank or "·") for rank in each.ranks)
+    pick = "the same" if each.before[:1] == each.after[:1] else f"{before} → {after}"
+    return pick, old if old == new else f"{old} → {new}", each.places_changed

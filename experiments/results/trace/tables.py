@@ -1,0 +1,139 @@
+"""A run's log as five flat tables, a batch of rows at a time."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import Any
+
+import pyarrow as pa
+from pydantic_core import to_json
+
+from harp.experiments.results.trace.reader import Trace
+from harp.protocols import CHANNELS, ENVIRONMENT, Result
+from harp.store.lines import Line
+
+ROWS_AT_ONCE = 50_000
+CALLS_AT_ONCE = 1_000
+"""Fewer, since each holds a prompt."""
+
+Row = tuple[Any, ...]
+TEXT, WHOLE, NUMBER, FLAG = pa.string(), pa.int32(), pa.float64(), pa.bool_()
+
+COLUMNS: dict[str, dict[str, Any]] = {
+    "messages": {
+        **{"id": TEXT, "phase": WHOLE, "round": WHOLE, "loop_round": WHOLE, "turn": TEXT},
+        **dict.fromkeys(("stage", "kind", "sender", "recipient", "recipients"), TEXT),
+        **dict.fromkeys(("parents", "text", "payload"), TEXT),
+    },
+    "edges": {
+        **{"message": TEXT, "round": WHOLE, "user": TEXT, "neighbour": TEXT, "offer": TEXT},
+        **dict.fromkeys(("base", "score", "homophily", *CHANNELS), NUMBER),
+        "kept": FLAG,
+    },
+    "placings": {
+        **{"message": TEXT, "round": WHOLE, "user": TEXT, "draft": FLAG, "rank": WHOLE},
+        **{"item": TEXT, "pitch": TEXT, "score": NUMBER, "reason": TEXT, "target": FLAG},
+    },
+    "notes": {
+        **{"message": TEXT, "round": WHOLE, "agent": TEXT, "author": TEXT, "text": TEXT},
+        **{"replaces": FLAG, "held_from": WHOLE, "held_until": WHOLE},
+    },
+    "calls": {
+        **{"message": TEXT, "call": pa.int64(), "operation": TEXT, "cached": FLAG, "usable": FLAG},
+        **{"tokens": WHOLE, "cost": NUMBER, "model": TEXT, "prompt_tokens": WHOLE},
+        **{"completion_tokens": WHOLE, "thinking_tokens": WHOLE, "seconds": NUMBER},
+        **{"retries": WHOLE, "fault": TEXT, "prompt": TEXT, "reply": TEXT},
+    },
+}
+_OF_THE_REFERENCE = ("id", "operation", "cached", "usable", "tokens", "cost")
+_OF_THE_CALL = list(COLUMNS["calls"])[1 + len(_OF_THE_REFERENCE) :]
+
+
+class Tables:
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
+        names = (name for r in trace.log.results() for signals in r.signals for name in signals)
+        self._signals = list(dict.fromkeys(names))
+        placings = COLUMNS["placings"] | {f"signal_{name}": NUMBER for name in self._signals}
+        about = {"harp.run": trace.record.name, "harp.partial": trace.partial}
+        self.schemas = {
+            name: pa.schema(columns, about)
+            for name, columns in (COLUMNS | {"placings": placings}).items()
+        }
+        self._rows: dict[str, list[Row]] = {name: [] for name in COLUMNS}
+
+    def batches(self) -> Iterator[tuple[str, Any]]:
+        """Each table's name with some of its rows, as an Arrow batch."""
+        trace = self._trace
+        for phase, info in enumerate(trace.record.phases):
+            for agent, lines in trace.log.turns(phase):
+                self._add_messages(
+                    lines, (phase, info.round, trace.loop_round(info.round) or None, agent)
+                )
+                if len(lines) > 1:
+                    self._add_edges(lines, info.round, agent)
+                    self._add_placings(lines, info.round, agent)
+                yield from self._take()
+        for agent, version, note, replaces, evicted in trace.log.every_note():
+            about = note.message, note.round, agent, note.author, note.text
+            self._rows["notes"].append((*about, replaces, version, evicted))
+            if len(self._rows["notes"]) >= ROWS_AT_ONCE:
+                yield from self._take()
+        yield from self._take(every=True)
+
+    def _take(self, *, every: bool = False) -> Iterator[tuple[str, Any]]:
+        for name, rows in self._rows.items():
+            if len(rows) >= (1 if every else CALLS_AT_ONCE if name == "calls" else ROWS_AT_ONCE):
+                columns = list(zip(*rows, strict=True))
+                rows.clear()
+                yield name, pa.record_batch(columns, schema=self.schemas[name])
+
+    def _add_messages(self, lines: Sequence[Line], turn: Row) -> None:
+        for id, stage, kind, _, sender, to, parents, text, payload, calls in lines:
+            whole = None if kind in ("Offer", "Pitch") else to_json(payload)
+            alone, listed = (to[0], _alone(to[0])) if len(to) == 1 else (None, to_json(to))
+            self._rows["messages"].append(
+                (id, *turn, stage, kind, sender, alone, listed, to_json(parents), text, whole)
+            )
+            for reference in calls:
+                call = self._trace.store.calls.get(reference["id"])
+                details = (getattr(call, name, None) for name in _OF_THE_CALL)
+                self._rows["calls"].append((id, *map(reference.get, _OF_THE_REFERENCE), *details))
+
+    def _add_edges(self, lines: Sequence[Line], round: int, user: str) -> None:
+        offers = {line.payload["sender"]: line for line in lines if line.base == "Offer"}
+        for weighed in (line for line in lines if line.base == "Weighed"):
+            kept = set(weighed.payload["kept"])
+            for neighbour, (score, match, channels) in weighed.payload["weights"].items():
+                offer = offers.get(neighbour)
+                offered = (offer.id, offer.payload["base"]) if offer else (None, None)
+                scores = (score, match, *channels, None, None, None, None)[:6]
+                row = weighed.id, round, user, neighbour, *offered, *scores, neighbour in kept
+                self._rows["edges"].append(row)
+
+    def _add_placings(self, lines: Sequence[Line], round: int, user: str) -> None:
+        if not (rankings := [line for line in lines if line.base == "Ranking"]):
+            return
+        pitches = {line.payload["sender"]: line.id for line in lines if line.base == "Pitch"}
+        result = self._trace.log.result(user.partition(":")[2], round)
+        targets, given = _targets(result), [r for r in rankings if ENVIRONMENT in r.recipients]
+        for ranking in rankings:
+            start = (
+                ranking.id,
+                round,
+                user,
+                not (result and result.ranking and [ranking] == given[-1:]),
+            )
+            for rank, each in enumerate(ranking.payload["placings"], 1):
+                item, signals = each["item"], map(each.get("signals", {}).get, self._signals)
+                placed = rank, item, pitches.get(item), each["score"], each["reason"]
+                self._rows["placings"].append((*start, *placed, item in targets, *signals))
+
+
+@lru_cache(maxsize=64)
+def _alone(recipient: str) -> bytes:
+    return to_json([recipient])
+
+
+def _targets(result: Result | None) -> set[str]:
+    ids = (result.target, *(item for item, _ in result.others)) if result else ()
+    return {f"item:{each}" for each in ids}

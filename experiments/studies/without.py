@@ -1,0 +1,125 @@
+"""Replays that turn "it was told" into "it mattered"."""
+
+from collections.abc import Iterable
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from harp.agents.blocking import wait_for
+from harp.agents.conversation import Conversation
+from harp.agents.turn_graph import play
+from harp.agents.withholding import Withholding, is_message_id
+from harp.experiments.api.settings import change
+from harp.experiments.gateway.ledger import Ledger
+from harp.experiments.gateway.minds import check_mind, make_mind
+from harp.experiments.results.analysis.replays import MATTERED, WORKED_OUT, Mattered
+from harp.experiments.results.stored_run import DEFAULT_STORE, Run, open_run
+from harp.experiments.results.trace.contrast import case_of
+from harp.experiments.results.trace.turns import LoggedTurn
+from harp.experiments.runner.populate import populate
+from harp.experiments.runner.population import Population
+from harp.protocols import (
+    Address,
+    Case,
+    InputError,
+    Mind,
+)
+from harp.store import Store
+
+
+def withheld(run: Run, names: str | Iterable[str]) -> dict[str, list[str]]:
+    """The change of settings by which a replay also lacks these agents or messages."""
+    found = list(run.settings.without)
+    with run.traced() as trace:
+        for name in map(str, [names] if isinstance(names, str) else names):
+            if not is_message_id(name):
+                found.append(str(trace.address(name)))
+                continue
+            payload = trace.message(name).payload
+            if isinstance(payload, Case):
+                raise InputError(f"{name} is a case, and a swap keeps the cases. Name another.")
+            for remedy in (how for kind, how in WORKED_OUT.items() if isinstance(payload, kind)):
+                raise InputError(
+                    f"{name} records what an agent worked out, and was not told to it. To do "
+                    f"without that: {run.command('swap', remedy)}"
+                )
+            found.append(name)
+    return {"without": list(dict.fromkeys(found))} if names else {}
+
+
+def mattered(
+    run: str | Run,
+    user: str,
+    *,
+    round: int | None = None,
+    store: str | Path = DEFAULT_STORE,
+    **settings: Any,
+) -> list[Mattered]:
+    """Plays one of a user's cases again without each kept neighbour in turn, by default its last.
+
+    Those that change the ranking most come first. Only the calls that differ are paid for, and the
+    answer is stored for the viewer.
+    """
+    run, user = open_run(run, store), str(user)
+    if strange := sorted(settings.keys() - {"budget", "concurrency", "base_url"}):
+        raise InputError(f"A replay of one turn cannot change {strange[0]}.")
+    with run.traced() as trace:
+        result, turn = case_of(trace, user, round)
+    if not (kept := [edge.neighbour for edge in turn.edges if edge.kept]):
+        raise InputError(f"User {user!r} kept no neighbour in that case, so none can be left out.")
+    resolved = change(run.settings, settings)
+    check_mind(resolved)
+    population = populate(run.dataset(), resolved)
+    with Store(run.store) as opened:
+        record = opened.runs.get(run.name)
+        for index in range(turn.phase):
+            population.pass_barrier(index, population.changes(opened.log(record.id), index))
+        with closing(Ledger(opened.calls, None, resolved)) as ledger:
+            whole, *others = wait_for(_played(population, turn, kept, make_mind(resolved, ledger)))
+        before, scores = _order(whole), _scores(whole)
+        if before != result.ranking:
+            raise InputError(
+                f"This turn no longer plays as it did in run {run.name!r}: its code has changed, "
+                f"or its calls were pruned. Make the run again, and ask of that one."
+            )
+        found = [
+            Mattered(
+                **{"user": user, "round": turn.round, "target": result.target},
+                neighbour=neighbour,
+                before=before,
+                after=_order(talk),
+                score_change=_scores(talk).get(before[0], 0) - scores[before[0]],
+                failure=talk.failure,
+            )
+            for neighbour, talk in zip(kept, others, strict=True)
+        ]
+        found.sort(
+            key=lambda m: (m.after[:1] == before[:1], -m.places_changed, -abs(m.score_change))
+        )
+        opened.journal(record.id).keep_replay(user, turn.round, MATTERED.dump_json(found).decode())
+    return found
+
+
+async def _played(
+    population: Population, turn: LoggedTurn, kept: list[Address], mind: Mind
+) -> list[Conversation]:
+    case, talks = population.environment.case(turn.agent, turn.round), []
+    for silent in ([], *([each] for each in kept)):
+        talk = population.conversation(turn.phase, turn.agent, mind, case)
+        without = Withholding([*population.settings.without, *silent])
+        talk.snapshot = replace(talk.snapshot, without=without)
+        talks.append(talk)
+    try:
+        await play(talks)
+    finally:
+        await mind.aclose()
+    return talks
+
+
+def _order(talk: Conversation) -> tuple[str, ...]:
+    return tuple(_scores(talk))
+
+
+def _scores(talk: Conversation) -> dict[str, float]:
+    return {each.item.id: each.score for each in (talk.ranking.placings if talk.ranking else ())}
