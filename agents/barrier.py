@@ -9,9 +9,19 @@ from pydantic_core import to_json
 from harp.agents.conversation import Conversation
 from harp.agents.pipeline import Nonsense, Pipeline, blame, expect
 from harp.graph.edges import INTERACTION
-from harp.graph.world import GraphWorld
-from harp.protocols import Address, Artifact, Heard, Link, WarmupRecord
-from harp.protocols.effects import NoteVersion, in_memory_order
+from harp.graph.world import SELLS, GraphWorld
+from harp.protocols import (
+    Address,
+    Artifact,
+    Heard,
+    Item,
+    Link,
+    Listed,
+    StageError,
+    WarmupRecord,
+    Withdrawn,
+)
+from harp.protocols.effects import Deed, NoteVersion, in_memory_order
 from harp.protocols.records import pack_heard
 from harp.protocols.state import JOINED, LEARNED_BY
 
@@ -36,6 +46,27 @@ def join_agents(world: GraphWorld, pipeline: Pipeline) -> None:
                     raise Nonsense(f"{each!r}, which is not in the data")
         world.introduce(each for each in alone if not each.is_item)
         world.link(links)
+
+
+def restock(world: GraphWorld, deeds: Iterable[Deed]) -> list[Address]:
+    """Lists and withdraws items, and returns the new ones."""
+    new: dict[str, Item] = {}
+    links = []
+    for sender, _, act in deeds:
+        if isinstance(act, Withdrawn):
+            world.withdraw(act.items)
+        elif isinstance(act, Listed):
+            if act.item.id in new:
+                raise StageError(
+                    f"{sender} listed the item {act.item.id!r}, which was listed already in that "
+                    "phase. Put the agent's own id in the ids that it makes."
+                )
+            new[act.item.id] = act.item.model_copy(update={"seller": sender.id})
+            links.append(Link(sender, Address.item(act.item.id), SELLS))
+    if new:
+        world.add_listings(new)
+        world.link(links)
+    return [link.target for link in links]
 
 
 def census(world: GraphWorld, pipeline: Pipeline) -> Artifact:

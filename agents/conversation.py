@@ -32,6 +32,7 @@ from harp.protocols.transcript import Entry, messages_in
 MOST_HOPS = 200
 LARGEST_MESSAGE = 512 << 10
 
+Told = Outcome | Skipped
 Job = Callable[[], Awaitable[None]]
 Posted = list[tuple[Message, list[Address]]]
 """Messages, each with its recipients of one kind."""
@@ -110,7 +111,7 @@ class Conversation:
     owner: Address
     mind: Mind
     case: Case | None = None
-    reveal: Callable[[Ranking | None], Outcome | Skipped] | None = None
+    reveal: Callable[[Ranking | None], Told | Awaitable[Told]] | None = None
     """The environment's answer to the ranking, where it gives one."""
     instruction: str = ""
     persona: str = ""

@@ -4,19 +4,25 @@ from pydantic_core import PydanticSerializationError, to_json
 
 from harp.agents.conversation import LARGEST_MESSAGE, Conversation
 from harp.agents.pipeline import Nonsense
+from harp.graph.world import SELLS
 from harp.protocols import (
     ENVIRONMENT,
     STORE,
+    Act,
     Address,
     AgentBuilt,
+    Cue,
     ItemBuilt,
+    Listed,
     Message,
     Offer,
     Payload,
     Pitch,
     Refused,
     Reworded,
+    Tip,
     UserBuilt,
+    Withdrawn,
     Write,
 )
 from harp.protocols.effects import BUILT
@@ -26,7 +32,7 @@ ROOM_FOR_AN_AGENT = 2 << 10
 LARGEST_TURN = 64 << 20
 MOST_MESSAGES = 100_000
 
-_RULED = frozenset({*BUILT, Write, Refused, Reworded, Offer, Pitch})
+_RULED = frozenset({*BUILT, Act, Write, Refused, Reworded, Offer, Pitch})
 _PROFILE_OF_KIND = {"user": UserBuilt, "item": ItemBuilt}
 
 
@@ -55,6 +61,8 @@ def check(talk: Conversation, sender: Address, payload: Payload, to: tuple[Addre
         return
     if isinstance(payload, Write) and payload.to in (STORE, ENVIRONMENT):
         raise Nonsense(f"a note to the {payload.to}, which has no memory", "sent")
+    if isinstance(payload, Act):
+        _check_act(talk, sender, payload)
     if isinstance(payload, BUILT):
         if not isinstance(payload, right := _PROFILE_OF_KIND.get(sender.kind, AgentBuilt)):
             raise Nonsense(f"{what} from {sender}, whose profile is a {right.__name__}", "sent")
@@ -78,6 +86,20 @@ def representative(talk: Conversation, item: Address) -> Address | None:
                 if source.kind == kind and source not in talk.snapshot.without.silent:
                     return source
     return None
+
+
+def _check_act(talk: Conversation, sender: Address, act: Act) -> None:
+    world, what = talk.snapshot.world, f"a {act.kind}"
+    if sender != talk.owner or not (talk.sent and isinstance(talk.sent[0].payload, Cue)):
+        raise Nonsense(f"{what} from {sender}, which it may do only in a turn after a Cue", "sent")
+    if isinstance(act, Listed) and (not act.item.id or world.knows(Address.item(act.item.id))):
+        raise Nonsense(f"{what} of item {act.item.id!r}, which is not a new id", "sent")
+    named = act.item if isinstance(act, Tip) else act.like if isinstance(act, Listed) else None
+    if named is not None and not (named.is_item and world.knows(named)):
+        raise Nonsense(f"{what} of {named!r}, which is not the address of a known item", "sent")
+    sold = world.linked(sender, SELLS)
+    if isinstance(act, Withdrawn) and (others := [i for i in act.items if i not in sold]):
+        raise Nonsense(f"{what} of {others[0]}, which {sender} has no `{SELLS}` link to", "sent")
 
 
 def _addressee(talk: Conversation, write: str) -> Address | None:

@@ -10,6 +10,7 @@ import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
+from inspect import isawaitable
 from typing import TypedDict
 
 from langgraph.graph import END, START, StateGraph
@@ -88,7 +89,8 @@ async def _converse(talk: Conversation, opening: Opening) -> None:
 
     async def reveal() -> None:
         assert talk.reveal is not None
-        talk.outcome = talk.reveal(talk.ranking)
+        told = talk.reveal(talk.ranking)
+        talk.outcome = await told if isawaitable(told) else told
         ranked = (m for m in reversed(talk.sent) if m.payload is talk.ranking)
         environment.send(Sync, talk.outcome, [talk.owner], [next(ranked, talk.sent[-1]).id])
 

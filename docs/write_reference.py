@@ -23,6 +23,10 @@ SECTIONS: dict[str, list[tuple[type, str]]] = {
         *((kind, f"{group}.NAME") for group, kind in GROUPS.items()),
         *((kind, "") for kind in (p.Learner, p.WarmupRecord, p.Heard, p.Artifact, p.Link)),
     ],
+    "Simulated users": [
+        (p.UserModel, "loop.user"),
+        *((kind, "") for kind in (p.Past, p.Visit, p.Impression, p.Decision)),
+    ],
     "What a stage is shown": [
         (kind, "")
         for kind in (

@@ -1,6 +1,7 @@
 """The population's shared state: its graph, and each agent's profile and memory."""
 
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections import ChainMap, Counter
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence, Set
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar, cast, overload
 
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-FRIEND = "friend"
+FRIEND, SELLS = "friend", "sells"
 MOST_PASSED_OVER = 50
 
 
@@ -84,6 +85,8 @@ class GraphWorld:
         self.exposures: Callable[[Address, int], Sequence[Address]] | None = None
         """What the data says that a user was shown before a time, and did not choose."""
         self.bystanders: Bystanders | None = None
+        self.withdrawn: set[Address] = set()
+        self.exposure: Counter[Address] = Counter()
         self.domain = domain
         self._skipped: dict[Address, tuple[Address, ...]] = {}
         self._listed_cards = Memo[Address, ItemCard](lambda item: domain.card(self.listing(item)))
@@ -158,6 +161,18 @@ class GraphWorld:
             else:
                 self._others[agent] = None
         self._derived.clear()
+
+    def withdraw(self, items: Iterable[Address]) -> None:
+        self.withdrawn.update(items)
+        self._derived.clear()
+
+    def add_listings(self, items: Mapping[str, Item]) -> None:
+        """Puts new items on offer."""
+        if not isinstance(self.listings, ChainMap):
+            self.listings = ChainMap({}, cast(dict[str, Item], self.listings))
+        self.listings.update(items)
+        self.introduce(map(Address.item, items))
+        self._lasting.clear()
 
     def knows(self, address: Address) -> bool:
         return (
@@ -314,8 +329,20 @@ class WorldView:
     def graph(self) -> "nx.Graph[Address]":
         return self._world.graph
 
+    @property
+    def withdrawn(self) -> Set[Address]:
+        return self.derived(_withdrawn)
+
+    @property
+    def exposure(self) -> Mapping[Address, int]:
+        return MappingProxyType(self._world.exposure)
+
     def interactions(self, address: Address) -> Adjacent:
         return self._world.interactions(address)
+
+
+def _withdrawn(world: World) -> frozenset[Address]:
+    return frozenset(cast(WorldView, world)._world.withdrawn)
 
 
 def edges_of(world: World) -> Edges:

@@ -28,6 +28,8 @@ class Item(Frozen):
     rating: float | None = None
     """The mean rating out of 5 that came with the catalogue, if one did."""
     rating_count: int | None = None
+    seller: str = ""
+    """From the column that `data.columns.seller` names."""
 
 
 class Interaction(NamedTuple):

@@ -6,12 +6,12 @@ from typing import NamedTuple
 from harp.protocols.address import Address
 from harp.protocols.keyed import keyed_hash
 from harp.protocols.messages import Message, Payload
-from harp.protocols.payloads import AgentBuilt, ItemBuilt, Refused, Reworded, UserBuilt, Write
+from harp.protocols.payloads import Act, AgentBuilt, ItemBuilt, Refused, Reworded, UserBuilt, Write
 from harp.protocols.profiles import Profile
 from harp.protocols.state import Note
 
 BUILT = (ItemBuilt, UserBuilt, AgentBuilt)
-_ACTING = frozenset({*BUILT, Write, Refused, Reworded})
+_ACTING = frozenset({*BUILT, Act, Write, Refused, Reworded})
 
 
 class ProfileVersion(NamedTuple):
@@ -31,15 +31,25 @@ class NoteVersion(NamedTuple):
     """The first version of the memory that is without it."""
 
 
+class Deed(NamedTuple):
+    """An `Act`, as it was sent."""
+
+    sender: Address
+    recipients: tuple[Address, ...]
+    act: Act
+
+
 class Effects(NamedTuple):
     profiles: list[ProfileVersion]
     notes: list[NoteVersion]
+    deeds: list[Deed]
 
 
 def effects_of(messages: Sequence[Message], phase: int) -> Effects:
     """An agent's last profile stands, and each note as its recipient left it."""
     profiles: dict[Address, ProfileVersion] = {}
     notes: dict[str, NoteVersion] = {}
+    deeds: list[Deed] = []
     for message in messages:
         payload, sender = message.payload, message.sender
         if _ACTING.isdisjoint(type(payload).__mro__):  # many times quicker than `isinstance`
@@ -49,12 +59,14 @@ def effects_of(messages: Sequence[Message], phase: int) -> Effects:
         elif isinstance(payload, Write):
             note = Note(text=payload.text, author=sender, round=message.round, message=message.id)
             notes[message.id] = NoteVersion(payload.to, phase + 1, note, payload.replace)
+        elif isinstance(payload, Act):
+            deeds.append(Deed(sender, message.recipients, payload))
         elif isinstance(payload, Refused):
             notes.pop(payload.write, None)
         elif isinstance(payload, Reworded) and (written := notes.get(payload.write)):
             note = written.note.model_copy(update={"text": payload.text, "message": message.id})
             notes[payload.write] = written._replace(note=note)
-    return Effects(list(profiles.values()), list(notes.values()))
+    return Effects(list(profiles.values()), list(notes.values()), deeds)
 
 
 def in_memory_order(notes: Iterable[NoteVersion], seed: int) -> list[NoteVersion]:

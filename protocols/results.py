@@ -42,7 +42,11 @@ class Result(Frozen):
     others: tuple[tuple[str, Standing | None], ...] = ()
     """Further targets of the same ranking, as it is stored. `cases` gives each its own result."""
     measured: dict[str, float] = Field(default_factory=dict)
-    """What each of the user's own metrics gave the ranking."""
+    """What each of the user's own metrics gave the ranking; in a closed loop, `satisfaction`."""
+    rating: float | None = None
+    """What a simulated user gave the item that it took."""
+    left: bool = False
+    """Whether a simulated user left after this slate."""
 
     def cases(self) -> list["Result"]:
         if not self.others:

@@ -210,7 +210,8 @@ class Agent(Stage):
     """A kind of link. Items at its far end send this agent their answers, to be passed on."""
 
     after: tuple[str, ...] = ()
-    """The phases after which each agent of the kind takes a turn, which begins with a `Cue`."""
+    """The phases after which each agent of the kind takes a turn, which begins with a `Cue`.
+    A round of a closed loop is `offer`."""
 
     def join(self, world: World) -> Iterable[Address | Link]:
         """The agents and links that it adds to the graph, before the first phase."""

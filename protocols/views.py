@@ -1,6 +1,6 @@
 """What a stage or an agent is shown: the world as a snapshot, and its own turn."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
 from harp.protocols.address import Address
@@ -31,6 +31,14 @@ class World(Protocol):
     def listings(self) -> Mapping[str, Item]:
         """The dataset's item table, by id."""
 
+    @property
+    def withdrawn(self) -> Set[Address]:
+        """Items that are no longer on offer. They stay in the graph."""
+
+    @property
+    def exposure(self) -> Mapping[Address, int]:
+        """In a closed loop, how many slates each item has been on. One on none is left out."""
+
     def agents(self, kind: str) -> Sequence[Address]:
         """Those of a kind. An item that only a link names is not on offer, and is left out."""
 
@@ -47,7 +55,7 @@ class World(Protocol):
         """The targets of its links of a kind, with their weights; or with `back`, the sources."""
 
     def derived(self, compute: Callable[["World"], T], *, lasting: bool = False) -> T:
-        """`compute(world)`, such as an index, kept until the graph changes or else for good."""
+        """`compute(world)`, such as an index, kept until the graph changes, or else the listings."""
 
 
 class Asker(Protocol):

@@ -74,6 +74,7 @@ class Journal:
             notes: notes.c.version <= phases,
             artifacts: artifacts.c.version <= phases,
             results: results.c.round < before_round,
+            schema.deeds: schema.deeds.c.phase < phases,
             schema.descriptions: literal(True),
             schema.hearings: schema.hearings.c.phase < phases,
         }

@@ -9,6 +9,7 @@ from pydantic_core import from_json
 from sqlalchemy import ColumnElement, Row, Select, Table, bindparam, func, select
 
 from harp.protocols import (
+    Act,
     Address,
     Artifact,
     Message,
@@ -16,12 +17,13 @@ from harp.protocols import (
     Profile,
     Result,
 )
-from harp.protocols.effects import NoteVersion, ProfileVersion
+from harp.protocols.effects import Deed, NoteVersion, ProfileVersion
 from harp.store.database import Database, among
 from harp.store.lines import Line, Said, lines_of, read_said
 from harp.store.packing import Packed
 from harp.store.schema import (
     artifacts,
+    deeds,
     descriptions,
     hearings,
     notes,
@@ -159,6 +161,15 @@ class Log:
     def result(self, user: str, round: int) -> Result | None:
         rows = self._database.look_up(_RESULT, {"run": self._run, "user": user, "round": round})
         return Result.model_validate_json(zlib.decompress(rows[0][0])) if rows else None
+
+    def deeds(self, phase: int | None = None) -> list[Deed]:
+        """In order of phase and agent."""
+        return [
+            Deed(Address(sender), tuple(map(Address, to)), act)
+            for row in self._rows(deeds, *([] if phase is None else [deeds.c.phase == phase]))
+            for sender, to, dumped, extends in from_json(row.body)
+            if isinstance(act := Payload.read(dumped, extends), Act)
+        ]
 
     def artifact(self, version: int) -> Artifact | None:
         row = next(self._rows(artifacts, artifacts.c.version == version), None)

@@ -41,6 +41,7 @@ class Batch:
     descriptions: list[Values] = field(default_factory=list)
     hearings: list[Values] = field(default_factory=list)
     results: list[Values] = field(default_factory=list)
+    deeds: list[Values] = field(default_factory=list)
 
 
 class Packer:
@@ -89,7 +90,10 @@ class Packer:
         counts = to_json(tally).decode() if tally else None
         batch.turns.append({"phase": self._phase, "agent": agent, "tally": counts, "body": body})
         acting = [entry.message for entry in transcript if isinstance(entry, Sent)]
-        profiles, notes = effects_of(acting, self._phase)
+        profiles, notes, deeds = effects_of(acting, self._phase)
+        if deeds:
+            done = to_json([(*deed, shipped_base(type(deed.act))) for deed in deeds]).decode()
+            batch.deeds.append({"phase": self._phase, "agent": agent, "body": done})
         for owner, version, message, profile in profiles:
             dumped = profile.model_dump_json(exclude_defaults=not isinstance(profile, Payload))
             row = {"agent": owner, "version": version, "message": message}

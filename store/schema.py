@@ -157,6 +157,16 @@ results = Table(
     _required("body", LargeBinary),
 )
 
+# What an agent did to the world in its own turn. It is kept where the turn's messages are not.
+deeds = Table(
+    "deeds",
+    metadata,
+    _owner("run", "runs"),
+    _key("phase", Integer),
+    _key("agent", Text),
+    _required("body", Text),
+)
+
 artifacts = Table(
     "artifacts",
     metadata,
@@ -239,6 +249,7 @@ CREATE TEMP VIEW notes AS SELECT *, NULL AS author FROM main.notes;
 CREATE TEMP TABLE replays (run, user, round, body);
 CREATE TEMP TABLE reserves (id, run, prompt_tokens, completion_tokens, cost);
 CREATE TEMP TABLE carried (run, tokens, cost);
+CREATE TEMP TABLE deeds (run, phase, agent, body);
 CREATE TEMP TABLE call_uses (run, call);
 CREATE TEMP VIEW keyed_limits AS
     SELECT DISTINCT value AS tokens FROM runs, json_each(settings, '$.chat.max_tokens')

@@ -183,6 +183,7 @@ class SamplePopulation:
             {each.agent: each.profile for turn in effects for each in turn.profiles},
             {agent: tuple(each.note for each in held) for agent, held in self._notes.items()},
         )
+        barrier.restock(self.world, (deed for each in effects for deed in each.deeds))
         for record in (self._record(talk) for talk in talks if talk.reveal):
             self._records.append(record)
             self.world.recall(record.user, record.pick, record.target)

@@ -10,6 +10,7 @@ from harp.experiments.cli import options as o
 from harp.experiments.cli.output import show, show_json, table, text
 from harp.protocols import STAGES, HarpError
 from harp.protocols.errors import unknown
+from harp.protocols.simulated import USER_SLOT, UserModel
 from harp.protocols.stages import SLOTS
 
 
@@ -22,9 +23,10 @@ def stages(
     """List each slot's implementations and their settings."""
     from harp.experiments.config import registry
 
-    slots = [each for each in SLOTS if slot in ("", each, *each.split("."))]
+    kinds = {**SLOTS, USER_SLOT: UserModel}
+    slots = [each for each in kinds if slot in ("", each, *each.split("."))]
     if not slots:
-        raise unknown("stage or slot", slot, [*STAGES, *SLOTS])
+        raise unknown("stage or slot", slot, [*STAGES, *kinds])
     listed = [_describe(each, name) for each in slots for name in registry.names(each)]
     if json:
         show_json(listed)
@@ -33,7 +35,7 @@ def stages(
         rows = [[e["name"], _text(e, explained=bool(slot))] for e in listed if e["slot"] == each]
         made = table(["", ""], rows)
         made.show_header, made.columns[0].width = False, 14
-        show(text(f"{each}  (harp.protocols.{SLOTS[each].__name__})", "bold"), made, "")
+        show(text(f"{each}  (harp.protocols.{kinds[each].__name__})", "bold"), made, "")
     show("Use one with: harp swap RUN SLOT=NAME, or SLOT=my_file.py:MyClass")
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from rich.text import Text
 
 from harp.experiments.cli.output import say, show, show_json, table, text
-from harp.experiments.environments.measures import MEASURES
+from harp.experiments.environments.measures import titles_of
 from harp.experiments.results.printable import dollars
 from harp.experiments.results.statistics.metrics import metric_name
 
@@ -51,17 +51,36 @@ def show_warnings(warnings: Iterable[str]) -> None:
 def _show_rounds(summary: "Summary") -> None:
     *earlier, last = summary.rounds
     shown = [*earlier[:: -(-len(summary.rounds) // MOST_ROUNDS_SHOWN)], last]
-    rows = [[f"{each['round']:.0f}", *(f"{each[m]:.3f}" for m in MEASURES)] for each in shown]
+    titles = titles_of(*summary.rounds)
+    for name, idle in (("retention", 1), ("tipped", 0), ("sellers", 1)):
+        if all(each.get(name) == idle for each in summary.rounds):
+            del titles[name]
+    rows = [[f"{each['round']:.0f}", *(f"{each[m]:.3f}" for m in titles)] for each in shown]
     show(
         text(f"{summary.run}: {summary.preset} on {summary.dataset}, in a closed loop", "bold"),
         "",
-        table(["Round", *MEASURES.values()], rows, numbers_from=0),
+        table(["Round", *titles.values()], rows, numbers_from=0),
         "",
-        "The users are simulated. Of the candidates in a real user's test case, they prefer the "
-        f"one that was really chosen {shown[0]['agreement']:.0%} of the time.",
+        fidelity_line(summary),
         mind_line(summary.mind),
         *remarks(summary),
     )
+
+
+def fidelity_line(summary: "Summary") -> str:
+    brief = summary.fidelity
+    said = (
+        f"The users are simulated, by `{summary.user_model or 'fixed'}`. Of the candidates in a "
+        "real user's test case, they prefer the one that was really chosen "
+        f"{summary.rounds[0]['agreement']:.0%} of the time"
+    )
+    said += f" (popularity alone: {brief['agreement_of_popularity']:.0%})." if brief else "."
+    if "rating_error" in brief:
+        said += (
+            f" Their ratings are off by {brief['rating_error']:.2f} stars (a user's own mean: "
+            f"{brief['rating_error_of_mean']:.2f})."
+        )
+    return said
 
 
 def _show_scores(summary: "Summary") -> None:
@@ -125,7 +144,8 @@ def remarks(summary: "Summary") -> list[str]:
 
 def _next_steps(run: "Run", summary: "Summary") -> list[str]:
     with run.opened() as (store, record):
-        user = store.log(record.id).agents(len(record.phases) - 1)[0].id
+        played = (at for at, phase in enumerate(record.phases) if phase.name in ("test", "offer"))
+        user = store.log(record.id).agents(next(played))[0].id
     steps = [run.command("resume", "--retry-failed")] if summary.failures else []
     steps += [run.command("trace", user), run.command("report")]
     if not summary.rounds:

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from json import dumps
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Option
 
@@ -59,6 +59,10 @@ def export(
     run: o.RunName,
     known: Known = None,
     before_warmup: BeforeWarmup = False,
+    exposure: Annotated[
+        Literal["item", "seller"] | None,
+        Option(help="Of a closed loop: how often each was shown and taken, instead of the slates."),
+    ] = None,
     store: o.StoreFile = o.DEFAULT_STORE,
     json: o.Json = False,
 ) -> None:
@@ -68,6 +72,12 @@ def export(
     opened = open_run(run, store)
     if known:
         write_known(opened.known(before_warmup=before_warmup), known)
+        return
+    if exposure:
+        rows = opened.exposure()
+        if exposure == "seller":
+            rows = rows.groupby("seller", as_index=False)[["shown", "taken"]].sum()
+        stdout().write(rows.to_json(orient="records", lines=True))
         return
     if (status := opened.record.status) != "done":
         say(f"Warning: run {run!r} is {status}; these are its test cases so far.", "yellow")

@@ -2,9 +2,17 @@
 
 from collections.abc import Sequence
 from datetime import date
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, PositiveFloat, PositiveInt, field_validator
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
 from harp.protocols import Frozen
 
@@ -45,6 +53,8 @@ class Columns(Frozen):
     title: str = ""
     description: str = ""
     categories: str = ""
+    seller: str = ""
+    """Who sells an item, such as its brand."""
     instruction: str = ""
     persona: str = ""
     source: str = ""
@@ -71,6 +81,34 @@ class Files(Frozen):
     """Edges between users."""
 
 
+class Synthetic(Frozen):
+    """The population that the data `synthetic` is."""
+
+    users: int = Field(default=300, ge=4, le=1_000_000)
+    items: int = Field(default=600, ge=30, le=200_000)
+    topics: int = Field(default=12, ge=2, le=1000)
+    history: int = Field(default=20, ge=4, le=1000)
+    """Items for each user."""
+    skew: float = Field(default=0.8, ge=0, le=5)
+    """The exponent of the Zipf law by which items get seen, whatever their worth."""
+    friends: int = Field(default=4, ge=0, le=200)
+    """Links from each user."""
+    misleading: float = Field(default=0, ge=0, le=1)
+    """The share of a user's items that it has in common with a circle of other tastes."""
+    sellers: int = Field(default=30, ge=1, le=200_000)
+
+    @model_validator(mode="after")
+    def _possible(self) -> Self:
+        if self.items < max(2 * self.history, self.topics):
+            raise ValueError("give at least as many items as topics, and twice the history")
+        if self.users * self.items > 2e9 or self.users * (self.history + self.friends) > 3e7:
+            raise ValueError(
+                "users times items is limited to 2 billion, and all their items and friends to "
+                "30 million"
+            )
+        return self
+
+
 class DataSettings(Frozen):
     """How a dataset is read and prepared."""
 
@@ -79,6 +117,7 @@ class DataSettings(Frozen):
     format: Format = "auto"
     files: Files = Files()
     columns: Columns = Columns()
+    synthetic: Synthetic = Synthetic()
     separator: str = ""
     """Found from the file if empty. `tab` is a tab."""
     encoding: str = ""

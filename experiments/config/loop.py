@@ -1,9 +1,10 @@
 """The `loop.*` settings. Nothing heavy is imported here."""
 
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from pydantic import (
+    BeforeValidator,
     ConfigDict,
     Field,
     JsonValue,
@@ -13,8 +14,15 @@ from pydantic import (
     model_validator,
 )
 
-from harp.experiments.config.registry import anchored
-from harp.protocols import Frozen, Item, UserProfile
+from harp.experiments.config.data import listed
+from harp.experiments.config.registry import anchored, hold
+from harp.protocols import Frozen, Item, Unit, UserProfile
+
+CHANGEABLE = (
+    *("loop.user", "loop.pickiness", "loop.position_bias", "loop.drift", "loop.boredom"),
+    *("loop.patience", "loop.reflect_every", "loop.refit_every"),
+)
+"""Those that an intervention can set."""
 
 
 class Intervention(Frozen):
@@ -24,7 +32,7 @@ class Intervention(Frozen):
 
     round: PositiveInt
     set: dict[str, JsonValue] = Field(default_factory=dict)
-    """Stages' settings, as in `--set`."""
+    """A preset, or settings of stages, agents or behaviours, as in `--set`."""
     add_items: tuple[Item, ...] = ()
     user: str = ""
     profile: UserProfile | None = None
@@ -53,12 +61,31 @@ class Intervention(Frozen):
         return self
 
 
+def _functions(given: object) -> tuple[str, ...]:
+    names = (hold(each) if callable(each) else anchored(str(each)) for each in listed(given))
+    return tuple(dict.fromkeys(names))
+
+
 class LoopSettings(Frozen):
     rounds: int = Field(default=0, ge=0, le=10_000)
     """With any, the closed loop takes the place of the test."""
     slate: PositiveInt = 5
+    user: dict[str, JsonValue] = Field(default_factory=lambda: dict[str, JsonValue](use="fixed"))
+    """The user model. A loop that was stored without one has `fixed`; a new one gets `fitted`."""
     pickiness: float = Field(default=0.99, gt=0, lt=1)
     """Skipping a slate appeals to a user as much as an item at this quantile of its taste."""
+    position_bias: Unit = 0.0
+    """The chance that a user stops reading after each item."""
+    drift: Unit = 0.0
+    """How far taste moves towards each item that is taken."""
+    boredom: Unit = 0.0
+    """How much an item loses by being like those taken lately."""
+    patience: NonNegativeInt = 0
+    """The bad slates in a row after which a user leaves. 0 is never."""
+    refit_every: NonNegativeInt = 0
+    """Rounds between two fittings, in a method that fits. 0 is never."""
+    measures: Annotated[tuple[str, ...], BeforeValidator(_functions)] = ()
+    """Your own functions of a round's slates and the world."""
     reflect_every: NonNegativeInt = 1
     """Rounds between two reflections, in a method that reflects. 0 is never."""
     interventions: tuple[Intervention, ...] = ()

@@ -19,6 +19,7 @@ T = TypeVar("T")
 
 _STAGES = "harp.agents.stages."
 _BASELINES = "harp.agents.recommenders."
+_USERS = "harp.experiments.environments.users."
 _OWN = "harp.experiments.runner.own_recommender:"
 
 # Paths rather than classes, so that choosing one implementation does not import the rest.
@@ -121,7 +122,18 @@ SHIPPED: dict[str, dict[str, str]] = {
         "i2agent": _BASELINES + "papers.iagent:I2Rehearsal",
         "agentcf": _BASELINES + "papers.agentcf:AgentCfTraining",
     },
-    "agents": {"user": "harp.agents.user:UserAgent", "item": "harp.agents.item:ItemAgent"},
+    "agents": {
+        "user": "harp.agents.user:UserAgent",
+        "item": "harp.agents.item:ItemAgent",
+        "word-of-mouth": "harp.agents.friends:WordOfMouth",
+        "sellers": "harp.agents.sellers:Sellers",
+    },
+    "loop.user": {
+        "fitted": _USERS + "fitted:FittedUser",
+        "mind": _USERS + "mind:MindUser",
+        "fixed": _USERS + "fixed:FixedUser",
+        "truth": _USERS + "truth:TrueUser",
+    },
     "mind": {},
     "metrics": {},
 }

@@ -21,6 +21,7 @@ from harp.experiments.config.slots import group_of, implementation, make_stage
 from harp.experiments.config.validation import SettingError, setting_names, validated
 from harp.protocols import STAGES, InputError, Stage
 from harp.protocols.errors import unknown
+from harp.protocols.simulated import USER_SLOT
 from harp.protocols.stages import GROUPS, SLOTS
 
 Tree = dict[str, Any]
@@ -59,6 +60,8 @@ def change(
     if preset := overrides.get("preset"):
         tree = {key: value for key, value in tree.items() if key not in _OF_THE_METHOD}
         tree |= _preset(str(preset))
+        if settings.loop.rounds:  # sellers and friends belong to the world, and not to the method
+            tree["agents"] = copy.deepcopy(settings.agents) | tree.get("agents", {})
         overrides = {**overrides, "preset": Path(preset).stem}
     if overrides.get("model") == EMBEDDED:
         overrides = {"base_url": "", **overrides}
@@ -114,6 +117,7 @@ def _overlay(tree: Tree, layer: Mapping[str, Any]) -> None:
 
 def _assign(tree: Tree, path: tuple[str, ...], value: Any) -> None:
     slot, in_method = ".".join(path[:2]), path[0] in (*STAGES, *GROUPS)
+    in_method = in_method or slot == USER_SLOT
     if path[0] in STAGES and len(path) > 1 and slot not in SLOTS:
         raise SettingError(str(unknown("slot", slot, SLOTS)), slot)
     if isinstance(value, Mapping) and (value or in_method):
@@ -181,7 +185,12 @@ def _finish(tree: Tree, read_users: UserReader | None) -> Settings:
     tree["transmit"].setdefault("speak", {}).setdefault("use", "plain")
     for kind in tree.get("agents", {}).keys() & {"user", "item"}:
         tree["agents"][kind].setdefault("use", kind)
-    for slot in [*SLOTS, *(f"{group}.{name}" for group in GROUPS for name in tree.get(group, {}))]:
+    slots = [*SLOTS, *(f"{group}.{name}" for group in GROUPS for name in tree.get(group, {}))]
+    if isinstance(loop := tree.setdefault("loop", {}), dict):
+        # Making a user model imports it, which a run with no loop need not wait for.
+        slots += [USER_SLOT] * bool(loop.get("rounds") or len(loop.get("user", ())) > 1)
+        loop.setdefault("user", {}).setdefault("use", "fitted")
+    for slot in slots:
         stage, _, name = slot.partition(".")
         made = make_stage(slot, tree[stage].get(name, {}))
         tree[stage][name] = {"use": tree[stage][name]["use"], **made.model_dump(mode="json")}

@@ -166,5 +166,5 @@ class Settings(Frozen):
     def choice(self, slot: str) -> Choice:
         """What fills a slot, such as `understand.gate` or `activities.NAME`."""
         stage, _, name = slot.partition(".")
-        chosen: Choice = getattr(self, stage)[name]
+        chosen: Choice = self.loop.user if slot == "loop.user" else getattr(self, stage)[name]
         return chosen

@@ -14,9 +14,12 @@ from harp.experiments.config.settings import Choice, Settings
 from harp.experiments.config.validation import validated
 from harp.protocols import InputError, Mind, Stage
 from harp.protocols.errors import Unavailable
+from harp.protocols.simulated import USER_SLOT, UserModel
 from harp.protocols.stages import GROUPS, SLOTS
 
+INTERFACES: dict[str, type[Stage]] = {**SLOTS, **GROUPS, USER_SLOT: UserModel}
 EXTRAS = {
+    "gym": ("gymnasium",),
     "torch": ("torch", "transformers"),
     "semantic": ("onnxruntime", "tokenizers", "huggingface_hub"),
     "cluster": ("distributed",),
@@ -25,11 +28,11 @@ EXTRAS = {
 
 def group_of(slot: str) -> str:
     """The registry's name for a slot: all activities share one, as do all kinds of agent."""
-    return slot if slot in SLOTS else slot.partition(".")[0]
+    return slot if slot in INTERFACES else slot.partition(".")[0]
 
 
 def implementation(slot: str, name: str) -> type[Stage]:
-    return registry.load(group_of(slot), name, (SLOTS | GROUPS)[group_of(slot)])
+    return registry.load(group_of(slot), name, INTERFACES[group_of(slot)])
 
 
 def make_stage(slot: str, choice: Mapping[str, Any]) -> Stage:
@@ -64,7 +67,8 @@ def require_extra(extra: str, who: str) -> None:
 
 
 def slots_of(settings: Settings) -> list[str]:
-    return [*SLOTS, *(f"{group}.{name}" for group in GROUPS for name in getattr(settings, group))]
+    named = (f"{group}.{name}" for group in GROUPS for name in getattr(settings, group))
+    return [*SLOTS, *named, *[USER_SLOT] * bool(settings.loop.rounds)]
 
 
 def named_code(settings: Settings) -> dict[str, tuple[str, Any]]:
@@ -76,6 +80,7 @@ def named_code(settings: Settings) -> dict[str, tuple[str, Any]]:
     if function := str(settings.transmit["retrieve"].get("function", "")):
         code["transmit.retrieve.function"] = function, registry.find("transmit.retrieve", function)
     outside = {f"metric {label(name)}": name for name in settings.metrics if ":" in name}
+    outside |= {f"measure {label(name)}": name for name in settings.loop.measures}
     outside |= {key: name for key, name in _scores(settings).items() if is_code(name)}
     code |= {key: (name, registry.find("metrics", name)) for key, name in outside.items()}
     for each in settings.loop.interventions:

@@ -68,7 +68,7 @@ class About(Frozen):
 _ITEMS = TypeAdapter(list[Item])
 _USERS = TypeAdapter(dict[str, User])
 _CAUSES = TypeAdapter(dict[str, str])
-_OPTIONAL_TABLES = ("links", "exposures", "candidates")
+_OPTIONAL_TABLES = ("links", "exposures", "candidates", "truth")
 _LATER_FACTS = ("warnings", "unused", "test_from")
 
 
@@ -91,6 +91,8 @@ class Dataset:
     candidates: pd.DataFrame | None = None
     """A row for each item of a list: `user`, `list` (a number), `item` and `chosen`. A list with
     nothing chosen serves any test item that it holds."""
+    truth: pd.DataFrame | None = None
+    """In made-up data, each `agent`'s factors. A user's times an item's is the true utility."""
 
     @cached_property
     def digest(self) -> str:

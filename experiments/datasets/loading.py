@@ -12,14 +12,15 @@ from harp.experiments.datasets.formats.movielens import read_demo
 from harp.experiments.datasets.formats.plain import completed, from_tables, labelled, together
 from harp.experiments.datasets.instructions import with_instructions
 from harp.experiments.datasets.known import BY_HAND, KNOWN
-from harp.experiments.datasets.preparation import prepare
+from harp.experiments.datasets.preparation import prepare, with_sellers
 from harp.experiments.datasets.reading import Reading
+from harp.experiments.datasets.synthetic import synthetic
 from harp.experiments.datasets.tables import Folder, Table
 from harp.experiments.datasets.tables.table import numbered
 from harp.protocols import InputError
 from harp.protocols.errors import unknown
 
-NAMES = ("demo", *KNOWN, *BY_HAND)
+NAMES = ("demo", "synthetic", *KNOWN, *BY_HAND)
 _DEFAULTS = DataSettings()
 
 
@@ -29,7 +30,8 @@ def load_dataset(
     """Reads a folder, a file or a known dataset, and prepares it. A `Dataset` is only prepared."""
     if isinstance(source, pd.DataFrame):
         return from_frames(source, settings=settings, seed=seed)
-    dataset = source if isinstance(source, Dataset) else _read(source, Reading(settings))
+    dataset = source if isinstance(source, Dataset) else _read(source, Reading(settings), seed)
+    dataset = with_sellers(dataset, settings.columns.seller)
     dataset = prepare(dataset, settings, seed)
     if settings.make_instructions != "off":
         dataset = with_instructions(dataset, settings.make_instructions, seed)
@@ -68,7 +70,7 @@ def from_frames(
     return load_dataset(dataset, settings, seed)
 
 
-def _read(source: str | Path, reading: Reading) -> Dataset:
+def _read(source: str | Path, reading: Reading, seed: int) -> Dataset:
     name = str(source)
     try:
         path = Path(source).expanduser()
@@ -81,6 +83,8 @@ def _read(source: str | Path, reading: Reading) -> Dataset:
         return read_folder(Folder.at(path), reading)
     if name == "demo":
         return read_demo(reading)
+    if name == "synthetic":
+        return synthetic(reading.settings.synthetic, seed)
     if name not in NAMES:
         raise _missing(name, path)
     from harp.experiments.datasets.fetching import fetch

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from harp.experiments.config.data import DataSettings
+from harp.experiments.datasets.columns import field_name
 from harp.experiments.datasets.dataset import Dataset, User
 from harp.experiments.datasets.reading import counted
 from harp.experiments.datasets.split import ordered
@@ -13,6 +14,7 @@ from harp.experiments.datasets.tables.table import Mask
 from harp.experiments.datasets.times import split_time
 from harp.experiments.datasets.user_lists import read_user_ids
 from harp.protocols import InputError, keyed_hash
+from harp.protocols.errors import unknown
 
 
 def prepare(dataset: Dataset, settings: DataSettings, seed: int) -> Dataset:
@@ -39,6 +41,20 @@ def prepare(dataset: Dataset, settings: DataSettings, seed: int) -> Dataset:
         kept = users.isin(drawn[:size]).to_numpy()
         dataset = _keep(dataset, kept, f"data.sample_users={size}", "they were not drawn")
     return dataset if dataset is original else _with_cases_checked(original, dataset, seed)
+
+
+def with_sellers(dataset: Dataset, column: str) -> Dataset:
+    """For a layout whose reader has made the column an attribute of its items."""
+    items = dataset.items
+    if column in ("", "none") or any(item.seller for item in items.values()):
+        return dataset
+    name = field_name(column)
+    if not (sold := [item for item in items.values() if item.attributes.get(name)]):
+        known = {each for item in items.values() for each in item.attributes}
+        remedy = "data.columns.seller must name a column of the items that is filled in."
+        raise unknown("column", column, known, remedy) if known else InputError(remedy)
+    named = {i.id: i.model_copy(update={"seller": i.attributes[name][0]}) for i in sold}
+    return replace(dataset, items={**items, **named})
 
 
 def last_rows(dataset: Dataset, seed: int) -> pd.DataFrame:

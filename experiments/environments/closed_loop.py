@@ -1,33 +1,27 @@
-"""The environment of a closed loop: after the warm-up, a model of taste gives the outcomes."""
+"""The environment of a closed loop: after the warm-up, simulated users give the outcomes."""
 
 from collections.abc import Iterable
 from dataclasses import replace
 
-import numpy as np
-
 from harp.experiments.config.settings import Settings
 from harp.experiments.datasets.dataset import Dataset
 from harp.experiments.datasets.split import Split
-from harp.experiments.environments.choice import ChoiceModel
 from harp.experiments.environments.replay import Environment
+from harp.experiments.environments.users.past import RealPast
+from harp.experiments.environments.users.people import People
+from harp.graph.memo import Memo
+from harp.graph.world import GraphWorld
 from harp.protocols import (
     Address,
     Case,
     InputError,
     Interaction,
-    Outcome,
-    Ranking,
     Result,
-    Skipped,
-    World,
-    keyed_hash,
 )
 
 
 class ClosedLoop(Environment):
     """Round `test_round` is the loop's first. The real test items never join the graph."""
-
-    choices: ChoiceModel
 
     def __init__(self, dataset: Dataset, settings: Settings, split: Split | None = None) -> None:
         added = {item.id: item for each in settings.loop.interventions for item in each.add_items}
@@ -40,26 +34,12 @@ class ClosedLoop(Environment):
                 f"Item {taken[0]!r} is in the data already. Give the new one another id."
             )
         self._loop = settings.loop
+        self._last_known = Memo(self._last_time)
 
-    def fit_choices(self, world: World) -> None:
-        """From the graph before warm-up, so that it is the same whatever the recommender."""
-        warmups = self._settings.warmup_rounds
-        self._last_known = {
-            user: held[warmups - 1].time
-            if warmups
-            else [*world.interactions(user).values()][-1]["time"]
-            for user, held in self.split.held_out.items()
-        }
-        self.choices = ChoiceModel(world, list(self.unranked(1)) if self.test_round > 1 else [])
-
-    def agreement(self) -> float:
-        """How often the model of taste puts first what the real user chose in the test case."""
-        hits = 0
-        for user in self.split.evaluable:
-            candidates = self.drawn_case(user, self.test_round).candidates
-            favourite = candidates[int(self.choices.utilities(user, candidates).argmax())]
-            hits += favourite == self.target(user, self.test_round)
-        return hits / len(self.split.evaluable)
+    def meet(self, world: GraphWorld) -> People:
+        """Its users, who know only the real log, so are the same whatever the recommender."""
+        self._world = world
+        return People(RealPast(self, world), self._loop, self._settings.seed)
 
     def test_turns(self) -> list[tuple[Address, ...]]:
         return [tuple(self.users)]
@@ -72,31 +52,23 @@ class ClosedLoop(Environment):
     def instruction(self, user: Address, *, final: bool) -> str:
         return ""
 
+    def character(self, user: Address) -> str:
+        """A user model may know the persona, whether or not the recommender does."""
+        return self._about(user).persona
+
     def items_met(self) -> list[Address]:
         return self.split.catalogue
-
-    def reveal(self, user: Address, round: int, ranking: Ranking | None) -> Outcome | Skipped:
-        """A draw from the softmax over the slate's items and skipping."""
-        if round < self.test_round:
-            return super().reveal(user, round, ranking)
-        slate = tuple(each.item for each in ranking.placings[: self._loop.slate]) if ranking else ()
-        appeal = [
-            *self.choices.utilities(user, slate),
-            self.choices.skipping(user, self._loop.pickiness),
-        ]
-        # Gumbel noise is keyed by its item, so it is the same whichever recommender offers that.
-        keys = (keyed_hash(self._settings.seed, "whim", user, round, each) for each in (*slate, ""))
-        noise = -np.log(-np.log([((key >> 12) + 0.5) / 2**52 for key in keys]))
-        choice = int(np.argmax(appeal + noise))
-        return (
-            Outcome(target=slate[choice], rank=choice + 1)
-            if slate[choice:]
-            else Skipped(slate=slate)
-        )
 
     def edges(self, round: int, results: Iterable[Result]) -> Iterable[Interaction]:
         if round < self.test_round:
             return super().edges(round, results)
-        # Each user carries on from its own last moment, which keeps "current" meaningful.
-        accepted = ((Address.user(r.user), Address.item(r.target)) for r in results if r.target)
-        return (Interaction(user, item, self._last_known[user] + round) for user, item in accepted)
+        taken = ((Address.user(result.user), result) for result in results if result.target)
+        return (
+            Interaction(user, Address.item(r.target), self._last_known[user] + round, r.rating)
+            for user, r in taken
+        )
+
+    def _last_time(self, user: Address) -> int:
+        """Each user carries on from its own last moment, which keeps "current" meaningful."""
+        own, known = self._world.interactions(user), self.split.trained[user]
+        return own.details(known - 1)[0]

@@ -1,8 +1,11 @@
 """The state of a population after a round of the closed loop."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from harp.protocols import Address
 
 MEASURES = {
     "acceptance": "Acceptance",
@@ -12,9 +15,42 @@ MEASURES = {
     "entropy": "Entropy",
     "homogeneity": "Homogeneity",
 }
+MORE_MEASURES = {
+    "satisfaction": "Satisfaction",
+    "retention": "Retention",
+    "regret": "Regret",
+    "tipped": "Tips taken",
+    "seller_gini": "Sellers' Gini",
+    "sellers": "Sellers left",
+}
+"""Those that not every loop has."""
+NOT_MEASURES = ("round", "agreement", "fidelity")
 HEAD_SHARE = 0.2
 RECENT = 10
 """How many of a user's last items stand for its present interests."""
+
+
+class Slate(NamedTuple):
+    """What one user was offered in a round, and what it did."""
+
+    user: str
+    items: tuple[str, ...]
+    accepted: str | None
+    """It is not among the items if it was a friend's tip."""
+    rating: float | None
+    satisfaction: float
+    """The chance that the user likes what it took; 0 if it took nothing."""
+    left: bool
+
+
+def titles_of(*rounds: Mapping[str, object]) -> dict[str, str]:
+    """The measures that all of these rounds have. A function goes by its own name."""
+    known = MEASURES | MORE_MEASURES
+    return {
+        name: known.get(name) or name.replace("_", " ").capitalize()
+        for name in (rounds[0] if rounds else ())
+        if name not in NOT_MEASURES and all(name in each for each in rounds)
+    }
 
 
 def is_of_a_round(summary: Mapping[str, object]) -> bool:
@@ -59,7 +95,7 @@ def head_of(counts: Mapping[str, int]) -> set[str]:
 def measure(
     slates: Sequence[Sequence[str]],
     accepted: int,
-    exposure: Counter[str],
+    exposure: Mapping[Address, int],
     catalogue: int,
     head: Collection[str],
     interests: Sequence[Mapping[str, int]],
@@ -67,7 +103,7 @@ def measure(
     """`exposure` counts each item's places on slates in all rounds so far."""
     offered = [item for slate in slates for item in slate]
     return {
-        "acceptance": accepted / len(slates),
+        "acceptance": accepted / max(1, len(slates)),
         "coverage": len(exposure) / catalogue,
         "gini": gini([*exposure.values(), *[0] * (catalogue - len(exposure))]),
         "long_tail": sum(item not in head for item in offered) / max(1, len(offered)),

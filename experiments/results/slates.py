@@ -21,5 +21,7 @@ def history(log: Log, warmup_rounds: int, slate: int) -> Iterator[dict[str, Any]
                 "slate": list(result.ranking[:slate]),
                 "accepted": result.target or None,
                 "entropy": entropies[result.user],
+                **({} if result.rating is None else {"rating": result.rating}),
+                **({"left": True} if result.left else {}),
                 **({"failure": result.failure} if result.failure else {}),
             }

@@ -1,6 +1,7 @@
 """A stored run, as Python sees it."""
 
 import shlex
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from harp.experiments.results.trace.records import as_frame
 from harp.experiments.results.trace.spread import Reached, spread
 from harp.experiments.results.trace.survey import Heard, survey
 from harp.protocols import Message, Result
+from harp.protocols import InputError, Listed, Message, Result
 from harp.store import Store
 from harp.store.calls import CallRecord
 from harp.store.runs import RunRecord
@@ -90,6 +92,23 @@ class Run:
         import pandas as pd
 
         return pd.DataFrame(self.export())
+
+    def exposure(self) -> "pd.DataFrame":
+        """Of a closed loop: each item's `seller`, and how often it was `shown` and `taken`."""
+        import pandas as pd
+
+        if not self.settings.loop.rounds:
+            raise InputError(f"Run {self.name!r} is not a closed loop, so nothing was shown.")
+        sellers = {item.id: item.seller for item in self.dataset().items.values()}
+        with self.opened() as (store, record):
+            deeds = store.log(record.id).deeds()
+        sellers |= {d.act.item.id: d.sender.id for d in deeds if isinstance(d.act, Listed)}
+        slates = list(self.export())
+        shown = Counter(item for each in slates for item in each["slate"])
+        taken = Counter(each["accepted"] for each in slates if each["accepted"])
+        items = sorted({*sellers, *shown, *taken}, key=lambda item: (-shown[item], item))
+        rows = [(item, sellers.get(item, ""), shown[item], taken[item]) for item in items]
+        return pd.DataFrame(rows, columns=["item", "seller", "shown", "taken"])
 
     def trace(self, user: str | None = None, **filters: Unpack[Filters]) -> list[Message]:
         """The messages of a user's turns, or of every user's, in order.

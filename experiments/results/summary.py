@@ -99,6 +99,9 @@ class Summary(Frozen):
     seconds: float
     rounds: tuple[dict[str, int | float], ...] = ()
     """In a closed loop, the state of the population after each round."""
+    fidelity: dict[str, int | float] = Field(default_factory=dict)
+    """In a closed loop, how its user model does on the real test cases."""
+    user_model: str = ""
     causes: dict[str, int] = Field(default_factory=dict)
     """The requests of `failures`, by cause."""
     warnings: tuple[str, ...] = ()
@@ -162,6 +165,7 @@ def summarise(store: Store, record: RunRecord) -> Summary:
         if phase >= tested_from:
             at_test.update(counts)
     gate = Counter(_under("gate:", at_test))
+    rounds = list(filter(is_of_a_round, log.artifact_summaries().values()))
     spent = store.calls.spending(record.id)
     instruction = settings.instruction_shown if facts.has_instructions else "none"
     if facts.has_instructions and facts.instructions_from:
@@ -196,7 +200,9 @@ def summarise(store: Store, record: RunRecord) -> Summary:
         profiled_edges=at_test["profiled"] / at_test["edges"] if at_test["edges"] else None,
         homophily=_under("homophily:", at_test),
         critic=_under("critic:", overall),
-        rounds=tuple(filter(is_of_a_round, log.artifact_summaries().values())),
+        rounds=tuple({k: v for k, v in each.items() if k != "fidelity"} for each in rounds),
+        fidelity=rounds[0].get("fidelity", {}) if rounds else {},
+        user_model=label(str(settings.loop.user["use"])) if settings.loop.rounds else "",
         seconds=round(record.seconds, 2),
         warnings=(*facts.warnings, *_idle_gate(gate, settings)),
         notes=facts.notes,

@@ -6,7 +6,8 @@ from typing import Self
 
 from harp.experiments.runner.phases import Phase
 from harp.graph.world import GraphWorld, States
-from harp.protocols import Address, Artifact, Note, Payload, Profile, Result
+from harp.protocols import Address, Artifact, Cue, Note, Payload, Profile, Result
+from harp.protocols.effects import Deed
 from harp.store.log import Log
 
 MOST_HELD = 20_000
@@ -25,6 +26,7 @@ class Changes:
     profiles: Mapping[Address, Profile | Payload] = field(default_factory=dict)
     memories: Mapping[Address, tuple[Note, ...]] = field(default_factory=dict)
     """With `profiles`, what stands in for `states` on a machine that cannot reach the store."""
+    deeds: Sequence[Deed] = ()
 
     @classmethod
     def read(cls, log: Log, index: int, phase: Phase, seed: int) -> Self:
@@ -33,7 +35,8 @@ class Changes:
         held: Iterable[Result] = ()
         if phase.reveals:
             held = results if log.turn_count(index) > MOST_HELD else list(results)
-        return cls(states, *states.changed(), held, log.artifact(index + 1))
+        deeds = log.deeds(index) if isinstance(phase.opening, Cue) else ()
+        return cls(states, *states.changed(), held, log.artifact(index + 1), deeds=deeds)
 
     def portable(self) -> Self:
         assert self.states is not None

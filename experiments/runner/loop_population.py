@@ -1,33 +1,43 @@
 """A population whose test is replaced by rounds of offers."""
 
-import json
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from functools import partial
+from collections.abc import Awaitable, Iterable, Iterator, Sequence
+from functools import cached_property
+from statistics import fmean
+from typing import Any
 
-from harp.agents import tasks
+from harp.agents import barrier
+from harp.agents.conversation import Conversation, Exchange, Told
 from harp.agents.mailbox import Mailbox
-from harp.experiments.config.resolve import change
 from harp.experiments.config.settings import Settings
-from harp.experiments.config.slots import check_available, make_pipeline
+from harp.experiments.config.slots import make_pipeline
+from harp.experiments.environments import fidelity
 from harp.experiments.environments.closed_loop import ClosedLoop
-from harp.experiments.environments.measures import RECENT, entropy, head_of, measure
+from harp.experiments.environments.gauge import Gauge
+from harp.experiments.environments.measures import Slate
+from harp.experiments.environments.users.people import Offered, Response
 from harp.experiments.runner.changes import Changes
-from harp.experiments.runner.phases import OFFER, Phase, own_turns
-from harp.experiments.runner.population import Built, Population
+from harp.experiments.runner.loop_plan import NEW_ITEMS, LoopPlan
+from harp.experiments.runner.phases import OFFER, Phase
+from harp.experiments.runner.population import Built, Population, record_of
 from harp.protocols import (
-    STAGES,
+    ENVIRONMENT,
     STORE,
     Address,
     Artifact,
-    Build,
+    Case,
+    Decision,
     InputError,
+    MindFailure,
+    Outcome,
+    Pitch,
+    Ranking,
+    Remark,
     Result,
-    UserBuilt,
-    UserProfile,
+    Skipped,
+    Sync,
+    WarmupRecord,
 )
-from harp.protocols.errors import unknown
+from harp.protocols.simulated import USER_SLOT
 
 
 class LoopPopulation(Population):
@@ -35,50 +45,47 @@ class LoopPopulation(Population):
         self, environment: ClosedLoop, settings: Settings, built: Built | None = None
     ) -> None:
         self._environment, self._loop = environment, settings.loop
-        self._pipelines = dict(self._changed_settings(settings))
         super().__init__(environment, settings, built)
         self._given = self.pipeline.stages()
-        if self._loop.slate > self.pipeline.retrieve.count:
-            raise InputError(
-                f"A slate of {self._loop.slate} needs as many candidates. "
-                f"Add --set transmit.retrieve.count={self._loop.slate}."
-            )
-        environment.fit_choices(self.world.view)
-        self._head = head_of(
-            {item.id: self.world.count(item) for item in environment.split.catalogue}
-        )
-        self._exposure: Counter[str] = Counter()
+        self.people = environment.meet(self.world)
+        self._gauge = Gauge(environment, self.world, self.people, self._loop.measures)
+        self._recorded: dict[Address, dict[str, Any]] = {}
+        """What each turn under way will add to its result."""
+        for each in (settings, *self.plan.due.values()):
+            _check_needs(each, environment)
         self._prepare(0)
+
+    def agents(self, index: int) -> Sequence[Address]:
+        if self.phases[index].name == NEW_ITEMS:
+            return self._listed
+        agents, left = super().agents(index), self.people.left
+        return [agent for agent in agents if agent not in left] if left else agents
 
     def artifact(self, index: int, changes: Changes) -> Artifact | None:
         if self.phases[index].name != OFFER:
             return super().artifact(index, changes)
         results, number = list(changes.results), self._number(self.phases[index].round)
-        slates = [result.ranking[: self._loop.slate] for result in results]
-        interests = {result.user: self._interests(result) for result in results}
-        figures = measure(
-            slates,
-            accepted=sum(bool(result.target) for result in results),
-            exposure=self._exposure + Counter(item for slate in slates for item in slate),
-            catalogue=len(self.world.agents("item")),
-            head=self._head,
-            interests=list(interests.values()),
-        )
+        figures, data = self._gauge.read(list(map(self._slate, results)))
+        summary: dict[str, Any] = {"round": number, **figures}
         if number == 1:
-            figures["agreement"] = self._environment.agreement()
-        return Artifact(
-            {"round": number, **{name: round(x, 5) for name, x in figures.items()}},
-            json.dumps({user: round(entropy(x), 4) for user, x in interests.items()}).encode(),
-        )
+            agreed = [r.measured["agreed"] for r in results if "agreed" in r.measured]
+            read = (len(agreed), fmean(agreed or [0])) if self.people.reads else None
+            brief = fidelity.in_brief(self._environment, self.people, read)
+            summary |= {"agreement": brief["agreement"], "fidelity": brief}
+        return Artifact(summary, data)
 
     def pass_barrier(self, index: int, changes: Changes) -> None:
-        if self.phases[index].name == OFFER:
-            self._exposure.update(i for r in changes.results for i in r.ranking[: self._loop.slate])
-            for each in changes.results:
-                left = (item for item in each.ranking[: self._loop.slate] if item != each.target)
-                self.world.pass_over(Address.user(each.user), map(Address.item, left))
+        if (phase := self.phases[index]).name == OFFER:
+            for result in changes.results:
+                user = Address.user(result.user)
+                slate = list(map(Address.item, result.ranking[: self._loop.slate]))
+                taken = Address.item(result.target) if result.target else None
+                self.world.exposure.update(slate)
+                self.world.pass_over(user, (item for item in slate if item != taken))
+                decision = Decision(taken, result.rating, result.left)
+                self.people.note(user, self._number(phase.round), decision)
             self.world.recalled.clear()  # a reflection looks back on the last round alone
-            self._lessons.clear()
+        self.people.hear(changes.deeds)
         super().pass_barrier(index, changes)
         self._prepare(index + 1)
 
@@ -86,71 +93,107 @@ class LoopPopulation(Population):
         """Makes the changes that are due before a phase."""
         if index == len(self.phases):
             return
-        phase = self.phases[index]
-        if phase.who == "item" and phase.only:
+        if (phase := self.phases[index]).who == "item" and phase.only:
             self.world.introduce(phase.only)
-        if phase.name == OFFER and (changed := self._pipelines.get(self._number(phase.round))):
-            for slot, stage in make_pipeline(changed).stages().items():
-                if stage != self._given[slot]:  # so that the others keep what they have learned
-                    self._given[slot] = stage
-                    self.use(self.pipeline.with_stage(slot, stage))
+        if not (changed := self.plan.due.get(index)):
+            return
+        self.people.use(changed.loop)
+        fresh, kinds = make_pipeline(changed), self.pipeline.agents
+        pipeline, given = fresh, fresh.stages()
+        for slot, stage in self.pipeline.stages().items():
+            if slot in given and given[slot] == self._given[slot]:  # it keeps what it has learned
+                pipeline = pipeline.with_stage(slot, stage)
+        self._given = given
+        self.use(pipeline)
+        if pipeline.agents != kinds:
+            barrier.join_agents(self.world, pipeline)
 
     def _plan(self) -> list[Phase]:
-        *phases, test = super()._plan()
-        reflect = Phase("reflect", "task", 0, partial(tasks.reflect, steps_back=0))
-        pipelines = [self.pipeline, *map(make_pipeline, self._pipelines.values())]
-        every = (
-            0 if all(pipeline.reflect.off for pipeline in pipelines) else self._loop.reflect_every
+        self.plan = LoopPlan(self.settings, self._environment.users, super()._plan()[:-1])
+        return self.plan.phases
+
+    def _keep_lesson(self, index: int, changes: Changes) -> None:
+        if self.phases[index].name != OFFER:
+            super()._keep_lesson(index, changes)
+        elif index < self._last_fit:
+            cases = list(_cases_in(changes.results, self.settings.candidates, self._loop.slate))
+            self._lessons.append(lambda: cases)
+
+    @cached_property
+    def _last_fit(self) -> int:
+        return max((at for at, phase in enumerate(self.phases) if phase.kind == "fit"), default=0)
+
+    def _reveal(self, talk: Conversation, ranking: Ranking | None) -> Told | Awaitable[Told]:
+        is_warmup = talk.snapshot.round < self._environment.test_round
+        return super()._reveal(talk, ranking) if is_warmup else self._respond(talk, ranking)
+
+    async def _respond(self, talk: Conversation, ranking: Ranking | None) -> Told:
+        """What the user thinks goes to the store alone. Agents learn only what it does."""
+        user, round, world, people = talk.owner, talk.snapshot.round, self.world, self.people
+        placings = ranking.placings[: self._loop.slate] if ranking else ()
+        slate, mailbox = tuple([p.item for p in placings]), Mailbox(talk, ENVIRONMENT, Exchange())
+
+        def about(item: Address) -> tuple[Pitch, str]:
+            reason = placings[slate.index(item)].reason if item in slate else "A friend liked it."
+            return talk.pitches.get(item) or Pitch(sender=item, card=world.card(item)), reason
+
+        def is_open(item: Address) -> bool:
+            return item not in world.withdrawn and item not in world.interactions(user)
+
+        number, measured = self._number(round), {}
+        offered = Offered(slate, about, mailbox, self._environment.character(user))
+        recorded = self._recorded[user] = {}
+        try:
+            response = await people.respond(user, number, round, offered, is_open)
+            if number == 1 and people.reads and user in self._environment.split.held_out:
+                measured = await fidelity.agreed(self._environment, people, user, mailbox)
+        except MindFailure as failure:
+            response, recorded["failure"] = Response(Decision()), mailbox.fail(USER_SLOT, failure)
+        take, rating, leave = response.decision
+        measured["satisfaction"] = float(f"{response.satisfaction:.4f}")
+        recorded.update(rating=rating, left=leave, measured=measured)
+        said = [f"The user thinks: {response.why}"] * bool(response.why) + [
+            "The user leaves."
+        ] * leave
+        if said:
+            mailbox.send(Sync, Remark(text=" ".join(said)), [STORE], [talk.sent[-1].id])
+        mailbox.close()
+        if take is None:
+            return Skipped(slate=slate)
+        return Outcome(
+            target=take, rank=slate.index(take) + 1 if take in slate else None, rating=rating
         )
-        for number in range(1, self._loop.rounds + 1):
-            round = test.round + number - 1
-            phases += [
-                *self._interventions(number, round),
-                Phase(OFFER, "case", round, reveals=True),
-            ]
-            if number < self._loop.rounds:
-                phases += own_turns(OFFER, round, self.pipeline)
-            if every and number % every == 0 and number < self._loop.rounds:
-                phases.append(replace(reflect, round=round))
-        return phases
 
-    def _interventions(self, number: int, round: int) -> Iterator[Phase]:
-        for each in (each for each in self._loop.interventions if each.round == number):
-            if added := tuple(Address.item(item.id) for item in each.add_items):
-                yield Phase("add items", "task", round, tasks.build_item, only=added, who="item")
-            if each.profile is not None:
-                if (user := Address.user(each.user)) not in self._environment.users:
-                    raise unknown(
-                        "user", each.user, (known.id for known in self._environment.users)
-                    )
-                yield Phase(
-                    "edit profile", "task", round, partial(_edit, each.profile), only=(user,)
-                )
+    def _result(self, talk: Conversation, case: Case) -> Result:
+        return super()._result(talk, case).model_copy(update=self._recorded.pop(talk.owner, None))
 
-    def _changed_settings(self, settings: Settings) -> Iterator[tuple[int, Settings]]:
-        """The settings from each round at which they change. A mistake shows before the run."""
-        for each in sorted(settings.loop.interventions, key=lambda each: each.round):
-            if outside := [key for key in each.set if key.partition(".")[0] not in STAGES]:
-                raise InputError(
-                    f"An intervention can set a stage's settings, but not {outside[0]}."
-                )
-            if each.set:
-                before, settings = settings, change(settings, each.set)
-                if settings.sync["fit"] != before.sync["fit"]:
-                    raise InputError("An intervention cannot set sync.fit, which acts only once.")
-                check_available(settings)
-                yield each.round, settings
+    def _slate(self, result: Result) -> Slate:
+        items, liked = result.ranking[: self._loop.slate], result.measured.get("satisfaction", 0.0)
+        return Slate(result.user, items, result.target or None, result.rating, liked, result.left)
 
     def _number(self, round: int) -> int:
         return round - self._environment.test_round + 1
 
-    def _interests(self, result: Result) -> Counter[str]:
-        items: Sequence[Address] = list(self.world.interactions(Address.user(result.user)))
-        recent = [*items, *([Address.item(result.target)] if result.target else [])][-RECENT:]
-        return Counter(each for item in recent for each in self.world.card(item).categories)
+
+def _cases_in(results: Iterable[Result], size: int, slate: int) -> Iterator[WarmupRecord]:
+    """Each item that was taken from a slate, among as many others as a warm-up case has."""
+    for result in results:
+        if result.target in result.ranking[:slate] and len(result.ranking) >= size:
+            kept = {result.target, *[i for i in result.ranking if i != result.target][: size - 1]}
+            places = [at for at, item in enumerate(result.candidates) if item in kept]
+            candidates = tuple(result.candidates[at] for at in places)
+            signals = tuple(result.signals[at] for at in places) if result.signals else ()
+            yield record_of(
+                result.model_copy(update={"candidates": candidates, "signals": signals})
+            )
 
 
-async def _edit(edits: UserProfile, mailbox: Mailbox) -> None:
-    changed = edits.model_dump(exclude_defaults=True)
-    profile = (mailbox.turn.me.profile or UserProfile()).model_copy(update=changed)
-    mailbox.send(Build, UserBuilt(profile=profile), to=[STORE])
+def _check_needs(settings: Settings, environment: ClosedLoop) -> None:
+    dataset = environment.dataset
+    if settings.loop.user["use"] == "truth" and dataset.truth is None:
+        raise InputError("loop.user=truth needs known tastes, which only `synthetic` has.")
+    if settings.agents.get("user", {}).get("use") == "word-of-mouth" and dataset.links is None:
+        raise InputError(
+            "agents.user=word-of-mouth needs a table of links between users. "
+            "Run with --set data.files.links=FILE."
+        )

@@ -1,13 +1,13 @@
 """A population: it plays turns and passes barriers, and writes nothing."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import repeat
 from typing import NamedTuple
 
 from harp.agents import barrier
-from harp.agents.conversation import Conversation, Snapshot
+from harp.agents.conversation import Conversation, Snapshot, Told
 from harp.agents.domains import Domain, load_domain
 from harp.agents.pipeline import Pipeline
 from harp.agents.stages import BandedProfile
@@ -33,6 +33,7 @@ from harp.protocols import (
     Link,
     Mind,
     Outcome,
+    Ranking,
     Result,
     WarmupRecord,
     keyed_hash,
@@ -86,6 +87,8 @@ class Population:
             raise unknown("agent", stranger, known, "Name one as KIND:ID, such as item:7.")
         self._snapshot: Snapshot | None = None
         self._items: list[Address] | None = None
+        self._listed: list[Address] = []
+        """The items that the last phase added."""
         self._lessons: list[Callable[[], Iterable[WarmupRecord]]] = []
         """For each round whose outcomes were revealed, a way to read its cases."""
 
@@ -114,7 +117,7 @@ class Population:
             case = self.environment.case(agent, phase.round) if phase.kind == "case" else None
             conversations.append(talk := self.conversation(index, agent, mind, case))
             if phase.reveals:
-                talk.reveal = partial(self.environment.reveal, agent, phase.round)
+                talk.reveal = partial(self._reveal, talk)
         await play(conversations, phase.opening, partial(self._pack, packer))
 
     def conversation(
@@ -146,12 +149,13 @@ class Population:
         """Makes what a phase wrote readable."""
         phase, world = self.phases[index], self.world
         changes.apply(world)
+        self._listed = barrier.restock(world, changes.deeds)
         if phase.kind == "observe":
             self._lessons.append(partial(self.environment.unranked, phase.round))
             for user in self.environment.users:
                 world.recall(user, None, self.environment.target(user, phase.round))
         elif phase.reveals:
-            self._lessons.append(lambda: (_record(r) for r in changes.results if r.target))
+            self._keep_lesson(index, changes)
             for each in (result for result in changes.results if result.target):
                 pick = Address.item(each.ranking[0]) if each.ranking else None
                 world.recall(Address.user(each.user), pick, Address.item(each.target))
@@ -168,6 +172,12 @@ class Population:
     def use(self, pipeline: Pipeline) -> None:
         """Puts other stages in the slots, from the next turn on."""
         self.pipeline, self._snapshot = pipeline, None
+
+    def _reveal(self, talk: Conversation, ranking: Ranking | None) -> Told | Awaitable[Told]:
+        return self.environment.reveal(talk.owner, talk.snapshot.round, ranking)
+
+    def _keep_lesson(self, index: int, changes: Changes) -> None:
+        self._lessons.append(lambda: (record_of(r) for r in changes.results if r.target))
 
     def _plan(self) -> list[Phase]:
         environment = self.environment
@@ -211,7 +221,7 @@ class Population:
             history=tuple(item.id for item in world.interactions(user)) if case.final else (),
             instruction=talk.instruction,
             signals=tuple(signals.get(item, {}) for item in candidates) if signals else (),
-            packed_heard=barrier.heard_in(talk) if round < self.environment.test_round else "",
+            packed_heard="" if case.final else barrier.heard_in(talk),
             standing=standings[0],
             others=tuple(zip(targets[1:], standings[1:], strict=True)),
             measured=measure(self._own_metrics, ranking, targets) if case.final else {},
@@ -222,7 +232,7 @@ class Population:
         return share == 1 or keyed_hash(self.settings.seed, "trace", agent) < share * 2**64
 
 
-def _record(result: Result) -> WarmupRecord:
+def record_of(result: Result) -> WarmupRecord:
     return WarmupRecord(
         user=Address.user(result.user),
         round=result.round,

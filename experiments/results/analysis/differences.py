@@ -34,7 +34,9 @@ def shown(value: object) -> str:
 
 def flat(settings: Settings) -> dict[str, Any]:
     """Each setting that can change a result, by its dotted name."""
-    tree = settings.model_dump(mode="json", exclude=set(LABELS))
+    tree = settings.model_dump(
+        mode="json", exclude={*LABELS, *["loop"] * (not settings.loop.rounds)}
+    )
     return {name.removesuffix(".use"): value for name, value in _leaves(tree, "")}
 
 

@@ -1,4 +1,4 @@
-"""Format 2: claims and reserves for calls, the authors and hearings of notes, and replays."""
+"""Format 2: claims and reserves for calls, authors and hearings of notes, replays and deeds."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -51,6 +51,13 @@ def upgrade() -> None:
         _run(primary_key=True),
         sa.Column("user", sa.Text(), primary_key=True),
         sa.Column("round", sa.Integer(), primary_key=True),
+        sa.Column("body", sa.Text(), nullable=False),
+    )
+    op.create_table(
+        "deeds",
+        _run(primary_key=True),
+        sa.Column("phase", sa.Integer(), primary_key=True),
+        sa.Column("agent", sa.Text(), primary_key=True),
         sa.Column("body", sa.Text(), nullable=False),
     )
     op.create_table("keyed_limits", sa.Column("tokens", sa.Integer(), primary_key=True))

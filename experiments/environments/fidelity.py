@@ -1,0 +1,74 @@
+"""The short form of a user model's fidelity, which every loop carries."""
+
+import heapq
+import math
+from collections.abc import Sequence
+from statistics import fmean
+
+from pydantic import JsonValue
+
+from harp.agents.pipeline import blame
+from harp.experiments.environments.closed_loop import ClosedLoop
+from harp.experiments.environments.users.people import Offered, People
+from harp.protocols import Address, Asker, Pitch
+from harp.protocols.keyed import keyed_order
+from harp.protocols.simulated import USER_SLOT
+
+MOST_USERS = 5000
+
+
+def in_brief(
+    environment: ClosedLoop, people: People, read: tuple[int, float] | None
+) -> dict[str, JsonValue]:
+    """On the real test cases. `read` is how many of them a model that reads has tried, and how."""
+    world, test = people.past.before_warmup, environment.test_round
+    users = environment.tested if read else environment.split.evaluable
+    hits, popular, errors, plain = [], [], [], []
+    with blame(USER_SLOT, people.model, "the real test cases"):
+        for user in heapq.nsmallest(MOST_USERS, users, keyed_order(world.seed, "fidelity")):
+            candidates = environment.drawn_case(user, test).candidates
+            held = environment.split.held_out[user][test - 1]
+            at = candidates.index(environment.target(user, test))
+            hits.append(not read and _is_first(people.appeal(user, candidates), at))
+            popular.append(_is_first([len(world.interactions(item)) for item in candidates], at))
+            if held.rating is not None and (expected := people.rating(user, [held.item])):
+                own = [e["rating"] for e in people.past.world.interactions(user).values()]
+                errors.append((expected[0] - held.rating) ** 2)
+                plain.append((fmean([r for r in own if r is not None] or [3]) - held.rating) ** 2)
+    cases, agreement = read or (len(hits), fmean(hits))
+    figures = {"agreement": agreement, "agreement_of_popularity": fmean(popular)}
+    if errors:
+        figures["rating_error"] = math.sqrt(fmean(errors))
+        figures["rating_error_of_mean"] = math.sqrt(fmean(plain))
+    return {"cases": cases, **{name: round(value, 5) for name, value in figures.items()}}
+
+
+async def agreed(
+    environment: ClosedLoop, people: People, user: Address, mind: Asker
+) -> dict[str, float]:
+    """Whether a model that reads puts first what the real user chose, if it has a test case."""
+    if len(environment.split.held_out[user]) < (test := environment.test_round):
+        return {}
+    candidates = environment.drawn_case(user, test).candidates
+    appeal = await plain_appeal(environment, people, user, candidates, mind)
+    return {"agreed": _is_first(appeal, candidates.index(environment.target(user, test)))}
+
+
+async def plain_appeal(
+    environment: ClosedLoop, people: People, user: Address, items: Sequence[Address], mind: Asker
+) -> list[float]:
+    """Of items that say nothing for themselves, and that nobody recommends."""
+
+    def about(item: Address) -> tuple[Pitch, str]:
+        return Pitch(sender=item, card=people.past.world.item(item).card), ""
+
+    with blame(USER_SLOT, people.model, f"user {user.id}"):
+        if people.reads:
+            offered = Offered(items, about, mind, environment.character(user))
+            if read := await people.impressions(people.visit(user, 1, items, offered)):
+                return [each.appeal for each in read]
+        return people.appeal(user, items)
+
+
+def _is_first(scores: Sequence[float], at: int) -> float:
+    return float(scores.index(max(scores)) == at)

@@ -1,0 +1,104 @@
+"""What a user model learns from, apart from the world that the recommender sees."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from harp.experiments.environments.replay import Environment
+from harp.graph.edges import Edges
+from harp.graph.world import FRIEND, GraphWorld
+from harp.protocols import Address, Interaction, Past, WarmupRecord, World
+from harp.protocols.keyed import keyed_order
+
+T = TypeVar("T")
+
+SAMPLED = 1000
+
+
+class RealPast:
+    """A `Past`. With `everything`, no row of the log is held out of its world."""
+
+    def __init__(
+        self,
+        environment: Environment,
+        live: GraphWorld,
+        everything: Iterable[Interaction] | None = None,
+    ) -> None:
+        self._environment, self._live, self._everything = environment, live, everything
+        self.dataset = environment.dataset
+        self._derived: dict[Any, Any] = {}
+
+    @cached_property
+    def world(self) -> World:
+        if self._everything is not None:
+            return self._world_of(Edges(), [self._everything])
+        rounds = range(1, self._environment.test_round)
+        return self._world_of(self._first_edges(), map(self._environment.split.warmup, rounds))
+
+    @cached_property
+    def before_warmup(self) -> World:
+        return self._world_of(self._first_edges(), ())
+
+    @cached_property
+    def cases(self) -> Sequence[WarmupRecord]:
+        return list(self._environment.unranked(1)) if self._environment.test_round > 1 else []
+
+    @cached_property
+    def exposures(self) -> Mapping[Address, Sequence[Address]]:
+        found: dict[Address, list[Address]] = {}
+        if (rows := self.dataset.exposures) is not None:
+            if self._everything is None:  # what was shown beside a test item is held out with it
+                last = self._environment.split.known_rows().groupby("user")["time"].max()
+                rows = rows[rows["time"] <= rows["user"].map(last)]
+            for user, item in rows[["user", "item"]].drop_duplicates().to_numpy().tolist():
+                found.setdefault(Address.user(user), []).append(Address.item(item))
+        return found
+
+    def derived(self, compute: Callable[[Past], T]) -> T:
+        if compute not in self._derived:
+            self._derived[compute] = compute(self)
+        return cast(T, self._derived[compute])
+
+    def _first_edges(self) -> Edges:
+        """The live world's first block, which never changes, so need not be copied."""
+        live, edges = self._live.edges, Edges()
+        edges.blocks = live.blocks[:1]
+        first = edges.blocks[0]
+        for side, of, used in (
+            (edges.users, live.users, first.user),
+            (edges.items, live.items, first.item),
+        ):
+            for address in of.addresses[: int(used.max(initial=-1)) + 1]:
+                side.add(address)
+        return edges
+
+    def _world_of(self, edges: Edges, rounds: Iterable[Iterable[Interaction]]) -> World:
+        world = GraphWorld(self.dataset.items, self._live.domain, self._live.seed, edges)
+        for round, interactions in enumerate(rounds, len(edges.blocks)):
+            world.join(interactions, round)
+        world.link(link for link in self._live.links() if link.kind == FRIEND)
+        return world.view
+
+
+def sampled_items(world: World) -> dict[Address, int]:
+    """Those that stand for the catalogue, each with its place among them."""
+    ranked = sorted(world.agents("item"), key=keyed_order(world.seed, "taste"))
+    return {item: place for place, item in enumerate(ranked[:SAMPLED])}
+
+
+def _as_tuple(world: World) -> tuple[Address, ...]:
+    return tuple(world.derived(sampled_items))
+
+
+def quantile_of(
+    appeal: Callable[[Sequence[Address]], Sequence[float]],
+    world: World,
+    user: Address,
+    quantile: float,
+) -> float:
+    places, values = world.derived(sampled_items), np.array(appeal(world.derived(_as_tuple)))
+    # The user's own items suit it best, and are never offered.
+    new = np.delete(values, [places[item] for item in world.interactions(user) if item in places])
+    return float(np.quantile(new if len(new) else values, quantile))

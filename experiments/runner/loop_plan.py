@@ -1,0 +1,128 @@
+"""A closed loop as phases, and the settings that hold from each of them on."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from harp.agents import tasks
+from harp.agents.mailbox import Mailbox
+from harp.agents.pipeline import Pipeline
+from harp.experiments.config.loop import CHANGEABLE
+from harp.experiments.config.resolve import change
+from harp.experiments.config.settings import Settings
+from harp.experiments.config.slots import check_available, make_pipeline
+from harp.experiments.runner.phases import OFFER, Phase, own_turns
+from harp.protocols import STAGES, STORE, Address, Build, InputError, UserBuilt, UserProfile
+from harp.protocols.errors import unknown
+
+NEW_ITEMS = "new items"
+"""Those that agents have just listed build their profiles."""
+_SETTABLE = (*STAGES, "agents", "preset", "recommender", *CHANGEABLE)
+
+
+class LoopPlan:
+    def __init__(self, settings: Settings, users: Sequence[Address], earlier: list[Phase]) -> None:
+        self.phases, self._settings = earlier, settings
+        self.due: dict[int, Settings] = {}
+        """By phase, the settings that take over as it begins."""
+        self.starts: dict[int, int] = {}
+        """By round, the first phase that an intervention in it could change."""
+        changed = dict(changed_settings(settings))
+        self._reflects = any(
+            not make_pipeline(s).reflect.off for s in [settings, *changed.values()]
+        )
+        now, pipeline = settings, make_pipeline(settings)
+        _check(now, pipeline)
+        for number in range(1, settings.loop.rounds + 1):
+            round = settings.warmup_rounds + number
+            self.starts[number] = len(self.phases)
+            self.phases += self._interventions(number, round, users)
+            if number in changed:
+                self.due[len(self.phases)] = now = changed[number]
+                before, pipeline = pipeline, make_pipeline(now)
+                _check(now, pipeline)
+                whole = any(
+                    "preset" in i.set for i in settings.loop.interventions if i.round == number
+                )
+                self.phases += _setting_up(before, pipeline, round, whole)
+            self.phases.append(Phase(OFFER, "case", round, reveals=True))
+            if number < settings.loop.rounds:
+                self.phases += self._between(number, round, now, pipeline)
+
+    def _interventions(self, number: int, round: int, users: Sequence[Address]) -> Iterator[Phase]:
+        for each in (each for each in self._settings.loop.interventions if each.round == number):
+            if added := tuple(Address.item(item.id) for item in each.add_items):
+                yield Phase("add items", "task", round, tasks.build_item, only=added, who="item")
+            if each.profile is not None:
+                if (user := Address.user(each.user)) not in users:
+                    raise unknown("user", each.user, (known.id for known in users))
+                edit = partial(_edit, each.profile)
+                yield Phase("edit profile", "task", round, edit, only=(user,))
+
+    def _between(
+        self, number: int, round: int, now: Settings, pipeline: Pipeline
+    ) -> Iterator[Phase]:
+        for phase in own_turns(OFFER, round, pipeline):
+            yield phase
+            if not pipeline.item.off:
+                yield Phase(NEW_ITEMS, "task", round, tasks.build_item, who="item")
+        if now.loop.refit_every and number % now.loop.refit_every == 0:
+            yield from (Phase("learn", "fit", round, slot=slot) for slot in pipeline.learners)
+            yield from [Phase("fit", "fit", round)] * (not pipeline.fit.off)
+        if self._reflects and now.loop.reflect_every and number % now.loop.reflect_every == 0:
+            yield Phase("reflect", "task", round, partial(tasks.reflect, steps_back=0))
+
+
+def changed_settings(settings: Settings) -> Iterator[tuple[int, Settings]]:
+    """The settings from each round at which they change. A mistake shows before the run."""
+    for each in sorted(settings.loop.interventions, key=lambda each: each.round):
+        for key, value in each.set.items():
+            inner = (
+                [f"loop.{name}" for name in value]
+                if key == "loop" and isinstance(value, dict)
+                else [key]
+            )
+            if outside := [name for name in inner if not is_settable(name)]:
+                raise InputError(
+                    f"A running loop can change its preset, stages, agents and "
+                    f"{', '.join(CHANGEABLE)}, but not {outside[0]}."
+                )
+        if each.set:
+            before, settings = settings, change(settings, each.set)
+            if (settings.activities, settings.memory_notes) != (
+                before.activities,
+                before.memory_notes,
+            ):
+                raise InputError(
+                    f"{settings.preset} needs a warm-up or a size of memory of its own, so it "
+                    "cannot take over a running loop. Use it from the start."
+                )
+            check_available(settings)
+            yield each.round, settings
+
+
+def is_settable(key: str) -> bool:
+    return f"{key}.".startswith(tuple(f"{each}." for each in _SETTABLE))
+
+
+def _setting_up(before: Pipeline, after: Pipeline, round: int, whole: bool) -> Iterator[Phase]:
+    """What new stages need before they can serve. A `whole` new method builds its profiles."""
+    if whole and after.item != before.item and not after.item.off:
+        yield Phase("build items", "task", round, tasks.build_item, who="item")
+    if whole and before.user.off and not after.user.off:
+        yield Phase("build users", "task", round, tasks.build_profile)
+    if after.fit != before.fit and not after.fit.off:
+        yield Phase("fit", "fit", round)
+
+
+def _check(settings: Settings, pipeline: Pipeline) -> None:
+    if (slate := settings.loop.slate) > pipeline.retrieve.count:
+        raise InputError(
+            f"A slate of {slate} needs as many candidates. "
+            f"Add --set transmit.retrieve.count={slate}."
+        )
+
+
+async def _edit(edits: UserProfile, mailbox: Mailbox) -> None:
+    changed = edits.model_dump(exclude_defaults=True)
+    profile = (mailbox.turn.me.profile or UserProfile()).model_copy(update=changed)
+    mailbox.send(Build, UserBuilt(profile=profile), to=[STORE])
