@@ -86,7 +86,7 @@ def retrieve(mailbox: Mailbox) -> tuple[Address, ...]:
             if item not in on_offer and not (item.is_item and world.knows(item))
         ]:
             raise Nonsense(f"{strangers[0]!r}, which is not the address of a known item")
-    own = set(world.interactions(mailbox.me))
+    own = {*world.interactions(mailbox.me), *world.withdrawn}
     return tuple([item for item in found if item not in own][: retriever.count])
 
 

@@ -1,3 +1,5 @@
+from .api.fidelity import fidelity
+from .api.gym_env import gym_env
 from .api.known import known_interactions
 from .api.prune import delete_runs, prune
 from .api.recommend import Recommendation, recommend
@@ -8,8 +10,10 @@ from .config.settings import Settings
 from .datasets.dataset import Dataset
 from .datasets.description import describe_dataset
 from .datasets.loading import from_frames, load_dataset
+from .environments.measures import Slate
 from .report.writing import write_report
 from .results.analysis.compare import Comparison, compare
+from .results.analysis.fidelity import Fidelity
 from .results.analysis.misses import misses
 from .results.stored_run import Run, list_runs, open_run
 from .results.summary import Summary
@@ -24,10 +28,12 @@ __all__ = [
     "Comparison",
     "DataSettings",
     "Dataset",
+    "Fidelity",
     "Findings",
     "Recommendation",
     "Run",
     "Settings",
+    "Slate",
     "Study",
     "Summary",
     "ablate",
@@ -37,7 +43,9 @@ __all__ = [
     "describe_dataset",
     "estimate",
     "export_page",
+    "fidelity",
     "from_frames",
+    "gym_env",
     "known_interactions",
     "list_runs",
     "load_dataset",

@@ -37,9 +37,9 @@ class Payload(Frozen):
         """
         name, fields = data["kind"], {key: each for key, each in data.items() if key != "kind"}
         known = _PAYLOADS.get(name, [])
-        for kind in (
-            [k for k in reversed(known) if shipped_base(k) == extends] if extends else known
-        ):
+        # An agent's profile is read as any `Payload`, which may be one of HARP's own.
+        bases = (extends, "") if extends == "Payload" else (extends,)
+        for kind in [k for k in reversed(known) if shipped_base(k) in bases] if extends else known:
             with suppress(ValueError):
                 return kind.model_validate(fields)
         if extends in _PAYLOADS:

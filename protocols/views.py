@@ -55,7 +55,7 @@ class World(Protocol):
         """The targets of its links of a kind, with their weights; or with `back`, the sources."""
 
     def derived(self, compute: Callable[["World"], T], *, lasting: bool = False) -> T:
-        """`compute(world)`, such as an index, kept until the graph changes, or else the listings."""
+        """`compute(world)`, such as an index, kept until the graph or else a listing changes."""
 
 
 class Asker(Protocol):

@@ -1,6 +1,8 @@
 """What a stage or a mind must do for runs to be repeatable, resumable and fair."""
 
 from collections.abc import Coroutine, Mapping
+from functools import partial
+from math import isclose
 from typing import Any
 
 from harp.agents.blocking import wait_for
@@ -9,6 +11,7 @@ from harp.agents.minds.chat.question import Questions
 from harp.agents.minds.chat.settings import ChatSettings
 from harp.agents.minds.chat.stand_in import stand_in
 from harp.agents.testing.sample import SamplePopulation, pipeline_with
+from harp.agents.testing.simulated import answers_of
 from harp.agents.user import UserAgent
 from harp.protocols import (
     ENVIRONMENT,
@@ -23,6 +26,7 @@ from harp.protocols import (
     Request,
     Stage,
     SummariseRequest,
+    UserModel,
 )
 from harp.protocols.stages import GROUPS, SLOTS
 
@@ -57,9 +61,9 @@ def check_stage(stage: Stage, mind: Mind | None = None, *, kind: str = "") -> No
     the mind fails; leave the graph alone; say the same whatever the order of turns; and have
     settings that survive JSON. A ranker's order must not depend on ids. Questions go to `mind`,
     or else get a made-up reply. An `Agent` serves the `kind` that is given, by default its class's
-    name in lower case.
+    name in lower case. A `UserModel` must answer in range, whatever the order of the questions.
     """
-    if not isinstance(stage, tuple((SLOTS | GROUPS).values())):
+    if not isinstance(stage, (*(SLOTS | GROUPS).values(), UserModel)):
         raise ContractError(f"{stage!r} fills no slot. Pass an instance, as in MyGate().")
     shipped = [name for name, base in _SHIPPED_AGENTS.items() if isinstance(stage, base)]
     kind = kind or next(iter(shipped), type(stage).__name__.lower())
@@ -82,6 +86,8 @@ async def _check_stage(stage: Stage, mind: Mind, kind: str) -> None:
         restored = type(stage).model_validate_json(stage.model_dump_json())
     except ValueError as error:
         raise ContractError(f"{name}'s settings cannot be stored as JSON: {error}") from error
+    if isinstance(stage, UserModel) and isinstance(restored, UserModel):
+        return await _check_user_model(stage, restored, mind)
     sample = SamplePopulation(pipeline_with(stage, kind), mind)
     log = await sample.live(activity)
     if sample.tampered:
@@ -96,6 +102,19 @@ async def _check_stage(stage: Stage, mind: Mind, kind: str) -> None:
         await renamed.live()
         if _rankings(sample) != _rankings(renamed):
             raise ContractError(f"{name} ranks differently when the items' ids change.")
+    return None
+
+
+async def _check_user_model(model: UserModel, restored: UserModel, mind: Mind) -> None:
+    first, second = await answers_of(model, mind, 1), await answers_of(restored, mind, -1)
+    for question in first | second:
+        ours, theirs = first.get(question, ()), second.get(question, ())
+        if len(ours) != len(theirs) or not all(map(partial(isclose, abs_tol=1e-9), ours, theirs)):
+            raise ContractError(
+                f"{type(model).__name__} is not repeatable: {question} differs when users and "
+                "items come in another order. Keep no state but by `past.derived`, and draw "
+                "randomness from harp.protocols.keyed_random."
+            )
 
 
 async def _check_mind(mind: Mind) -> None:

@@ -45,6 +45,7 @@ _ITEMS = [
         title=f"{_WORDS[n % 7]} {n} ({1980 + n})",
         categories=(_GENRES[n % 3],),
         attributes={"brand": (_WORDS[n % 4],)},
+        seller=_WORDS[n % 4],
     )
     for n in range(18)
 ]
@@ -140,6 +141,14 @@ class SamplePopulation:
         await self._turns(2, users, case=partial(self._case, 2))
         await self._turns(2, users, case=lambda _: Case(candidates=()))
         return self.log
+
+    def unranked(self) -> list[WarmupRecord]:
+        """The warm-up's cases."""
+        cases = {user: self._case(1, user).candidates for user in map(Address.user, _USERS)}
+        return [
+            WarmupRecord(user=user, round=1, candidates=items, pick=None, target=items[-1])
+            for user, items in cases.items()
+        ]
 
     def _case(self, round: int, user: Address) -> Case:
         numbers = _USERS[user.id][round]

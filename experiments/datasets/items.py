@@ -14,7 +14,7 @@ from harp.experiments.datasets.columns import USUAL_NAMES, field_name, find, key
 from harp.experiments.datasets.dataset import User
 from harp.experiments.datasets.reading import Reading
 from harp.experiments.datasets.tables import Table
-from harp.experiments.datasets.values import ids, phrases, prose, texts, untagged
+from harp.experiments.datasets.values import BLANKS, ids, phrases, prose, texts, untagged
 from harp.protocols import Item, keyed_hash
 
 Cells = Mapping[str, Any]
@@ -82,6 +82,11 @@ def read_items(table: Table, reading: Reading, make: ItemMaker = make_item) -> d
             fields = {field: name for field, name in fields.items() if name != found}
             fields[part] = reading.columns[part] = found
     cells = [table.frame[name].tolist() for name in fields.values()]
+    sellers: dict[Any, str] = {}
+    if sold_by := optional("seller", table.names, columns, table.name):
+        reading.columns["seller"] = sold_by
+        named = texts(table.frame[sold_by])
+        sellers = named.where(~named.str.lower().isin(BLANKS), "").to_dict()
     items: dict[str, Item] = {}
     rows = zip(table.frame.index, ids(table, id_name).tolist(), *cells, strict=True)
     for number, item_id, *row in rows:
@@ -90,10 +95,15 @@ def read_items(table: Table, reading: Reading, make: ItemMaker = make_item) -> d
             reading.skip("repeats a listed item", place)
         elif item_id:
             items[item_id] = make(item_id, dict(zip(fields, row, strict=True)), place)
+            if sellers and (seller := sellers[number]):
+                # A published layout's reader may have tidied it.
+                seller = items[item_id].attributes.get(field_name(sold_by or ""), [seller])[0]
+                items[item_id] = items[item_id].model_copy(update={"seller": seller})
         elif prose(row, place):
             reading.skip("a listed item with no id", place)
     if make is make_item:
         read = {*TEXT_PARTS, *(name for item in items.values() for name in item.attributes)}
+        read.add(field_name(sold_by or ""))
         reading.unused += [n for f, n in fields.items() if f not in read and key(f) not in _YEARS]
     return items | _without_model_numbers(items)
 
@@ -162,7 +172,7 @@ def item_id_column(names: list[str], reading: Reading) -> str | None:
 
 def inline_names(names: list[str], reading: Reading) -> list[str]:
     """The columns of a table of interactions that may describe the item."""
-    found = [find(part, names, reading.settings.columns) for part in TEXT_PARTS]
+    found = [find(part, names, reading.settings.columns) for part in (*TEXT_PARTS, "seller")]
     found += [name for name in names if key(name) in _INLINE_FIELDS]
     return [name for name in dict.fromkeys(found) if name]
 

@@ -64,7 +64,7 @@ def top_unseen(
     items: Sequence[Address], scores: Floats, count: int, turn: Turn, world: World
 ) -> list[Address]:
     """The best items in the graph that the user does not have. Ties break by keyed draw."""
-    own = set(world.interactions(turn.me.address))
+    own = {*world.interactions(turn.me.address), *world.withdrawn}
     depth = count + len(own)
     on_offer = world.derived(Matrix).items
     key = keyed_hash(turn.seed, "retrieval", turn.me.address, turn.round)

@@ -23,8 +23,9 @@ ENOUGH_TRIED = 15_000
 MOST_TRIED = 60_000
 FEWEST_OF_A_KIND = 10
 RANK = 64
-SMOOTHINGS = (1, 8, 40)
-"""Each predictor halves the direction of this rank, and keeps less of the weaker ones."""
+SMOOTHINGS = ((1, 2), (3, 6), (30, 2))
+"""For each predictor of a kind, the rank of the direction that it halves, and how sharply it cuts
+the weaker ones."""
 _SHRINKAGES = (0.5, 2.0, 5.0, 15.0, 50.0)
 _PASSES = 8
 
@@ -102,30 +103,41 @@ class Means:
 
 
 class _Predictors:
-    """The means, and low-rank ridge regressions (EASE) on surprises, on likes and on choices."""
+    """The means, and low-rank ridge regressions in the manner of EASE."""
 
     def __init__(self, known: Opinions, shrinkage: tuple[float, float]) -> None:
         from sklearn.utils.extmath import randomized_svd
 
         means = self._means = Means(known, *shrinkage)
-        surprise = known.value - means.predict(known.user, known.item)
-        shape, scale = (len(means.users), len(means.items)), means.degrees[known.user] ** -0.5
-        self._parts = []
-        for values in (surprise, known.value - 3, known.value >= LIKED, np.ones(len(surprise))):
-            table = csr_array((values * scale, (known.user, known.item)), shape)
+        shape, pairs = (len(means.users), len(means.items)), (known.user, known.item)
+        scale = (means.degrees[known.user] * means.counts[known.item]) ** -0.25
+        surprises = csr_array(((known.value - means.predict(*pairs)) * scale, pairs), shape)
+        others = known.value - means.mean, known.value >= LIKED, 1
+        self._parts: list[tuple[Floats, Floats, Floats]] = []
+        for table in (surprises, *(csr_array((each * scale, pairs), shape) for each in others)):
             left, strengths, right = randomized_svd(
                 table, min(RANK, *shape), n_iter=3, random_state=0
             )
-            halved = strengths[np.minimum(SMOOTHINGS, len(strengths) - 1)] ** 2 + 1e-9
-            kept = strengths[:, None] ** 3 / (strengths[:, None] ** 2 + halved)
-            # In units of a typical score, so that more of the log does not change their scale.
-            kept /= np.sqrt((kept**2).sum(axis=0) / (shape[0] * shape[1])) + 1e-12
-            self._parts.append((left, right.T.copy(), kept))
+            self._add(left * strengths, right.T, strengths)
+        # The last table is of who judged what, which says best which items and users are alike.
+        self._add(surprises @ right.T, right.T, strengths)
+        self._add(left, surprises.T @ left, strengths)
 
     def of(self, user: Ints, item: Ints) -> Floats:
         means = self._means
+        basic = 3 * means.users[user], 3 * means.items[item], np.log1p(means.counts[item])
         scores = [np.arcsinh(left[user] * right[item] @ kept) for left, right, kept in self._parts]
-        return np.column_stack([means.users[user], means.items[item], *scores])
+        return np.column_stack([*basic, *scores])
+
+    def _add(self, left: Floats, right: Floats, strengths: Floats) -> None:
+        ranks, sharpness = np.transpose(SMOOTHINGS)
+        halved = strengths[np.minimum(ranks, len(strengths) - 1)]
+        kept = 1 / (1 + ((halved + 1e-6) / (strengths[:, None] + 1e-9)) ** sharpness)
+        # In units of a typical score, so that more of the log does not change their scale.
+        kept /= (
+            np.sqrt(np.square(left).mean(axis=0) * np.square(right).mean(axis=0) @ kept**2) + 1e-9
+        )
+        self._parts.append((left, np.ascontiguousarray(right), kept))
 
 
 class Liking:
@@ -150,23 +162,24 @@ class Liking:
         # A like and a dislike of an average pair, so that both are always there to learn from.
         made, values = np.pad(made, ((0, 2), (0, 0))), np.append(values, [5, 1])
         weights = np.append(weights, [1, 1])
-        like = LogisticRegression(C=0.1, solver="newton-cholesky", tol=1e-8)
-        like.fit(made, values >= LIKED, weights)
-        rate = Ridge(alpha=30).fit(made, values, weights)
-        self._like: tuple[Floats, float] = like.coef_[0], like.intercept_[0]
-        self._rate: tuple[Floats, float] = rate.coef_, rate.intercept_
+        self._line = Ridge(alpha=30).fit(made, values, weights)
+        curve = LogisticRegression(solver="newton-cholesky", tol=1e-8)
+        self._curve = curve.fit(self._line.predict(made)[:, None], values >= LIKED, weights)
         self._predictors = _Predictors(opinions, shrinkage)
 
     def chances(self, user: Address, items: Sequence[Address]) -> list[float]:
-        chances: list[float] = (1 / (1 + np.exp(-self._sum(self._like, user, items)))).tolist()
+        log_odds = self._curve.coef_[0, 0] * self._value(user, items) + self._curve.intercept_[0]
+        chances: list[float] = (1 / (1 + np.exp(-log_odds))).tolist()
         return chances
 
     def ratings(self, user: Address, items: Sequence[Address]) -> list[float]:
-        ratings: list[float] = np.clip(self._sum(self._rate, user, items), 1, 5).tolist()
+        ratings: list[float] = np.clip(self._value(user, items), 1, 5).tolist()
         return ratings
 
-    def _sum(self, line: tuple[Floats, float], user: Address, items: Sequence[Address]) -> Floats:
-        return self._predictors.of(*self._opinions.places(user, items)) @ line[0] + line[1]
+    def _value(self, user: Address, items: Sequence[Address]) -> Floats:
+        made = self._predictors.of(*self._opinions.places(user, items))
+        value: Floats = made @ self._line.coef_ + self._line.intercept_
+        return value
 
 
 def _best_shrinkage(splits: Sequence[tuple[Opinions, Opinions]]) -> tuple[float, float]:

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import NamedTuple, cast
 
-from harp.agents.pipeline import Nonsense, blame, expect
+from harp.agents.pipeline import blame, expect
+from harp.agents.user_models import chances, decision_from, numbers
 from harp.experiments.config.loop import LoopSettings
 from harp.experiments.config.slots import make_stage
 from harp.experiments.datasets.synthetic import RATING_NOISE
@@ -111,7 +112,7 @@ class People:
             read = await self.impressions(visit) if visit and self.reads and items else None
             appeal = [each.appeal for each in read] if read else self._appeal(user, known)
             leaning = self._leaning(user, round, known, appeal)
-            # Gumbel noise is keyed by its item, so it is the same whichever recommender offers that.
+            # Gumbel noise is keyed by its item, so it is the same whoever offers that.
             draws = [
                 lean + tips.get(item, 0) - math.log(-math.log(self._draw("whim", user, luck, item)))
                 for item, lean in zip([*items, Address("")], [*leaning, 0.0], strict=True)
@@ -121,7 +122,7 @@ class People:
             if self._loop.patience and _is_bad(decision):
                 decision = decision._replace(leave=self._bad[user] + 1 >= self._loop.patience)
             if visit and self._decides:
-                decision = _checked(self.model.decide(visit, decision), items)
+                decision = decision_from(self.model.decide(visit, decision), items)
             if not decision.take:
                 return Response(decision, why=max(read).why if read else "")
             at = items.index(decision.take)
@@ -137,30 +138,26 @@ class People:
 
     async def impressions(self, visit: Visit) -> Sequence[Impression] | None:
         if (read := await self.model.read(visit)) is not None:
-            _numbers([expect(each, Impression).appeal for each in read], visit.pitches, "read")
+            numbers([expect(each, Impression).appeal for each in read], visit.pitches, "read")
         return read
 
     def appeal(self, user: Address, items: Sequence[Address]) -> list[float]:
-        return _numbers(self.model.appeal(self.past, user, items), items, "appeal") if items else []
+        return numbers(self.model.appeal(self.past, user, items), items, "appeal") if items else []
 
     def liking(self, user: Address, items: Sequence[Address]) -> list[float] | None:
-        if (given := self.model.liking(self.past, user, items)) is None:
-            return None
-        chances = _numbers(given, items, "liking")
-        if not all(0 <= chance <= 1 for chance in chances):
-            raise Nonsense(f"{chances!r:.60} from liking(), instead of chances from 0 to 1")
-        return chances
+        given = self.model.liking(self.past, user, items)
+        return None if given is None else chances(given, items)
 
     def rating(self, user: Address, items: Sequence[Address]) -> list[float] | None:
         given = self.model.rating(self.past, user, items)
-        return None if given is None else _numbers(given, items, "rating")
+        return None if given is None else numbers(given, items, "rating")
 
     def skipping(self, user: Address) -> float:
         if user not in self._skips:
             pickiness = self._loop.pickiness
             if (bar := self.model.skipping(self.past, user, pickiness)) is None:
                 bar = quantile_of(partial(self.appeal, user), self.past.world, user, pickiness)
-            (self._skips[user],) = _numbers([bar], [user], "skipping")
+            (self._skips[user],) = numbers([bar], [user], "skipping")
         return self._skips[user]
 
     def _appeal(self, user: Address, items: Sequence[Address]) -> list[float]:
@@ -197,12 +194,15 @@ class People:
     def _rated(self, user: Address, item: Address) -> Decision:
         if (expected := self.rating(user, [self.original(item)])) is None:
             return Decision(item)
-        draw = self._draw("rating", user, item)
-        stars = round(expected[0] + RATING_NOISE * math.log(draw / (1 - draw)))
-        return Decision(item, float(min(max(stars, 1), 5)))
+        return Decision(item, rated(expected[0], self._draw("rating", user, item)))
 
     def _draw(self, purpose: str, *key: str | int) -> float:
         return ((keyed_hash(self._seed, purpose, *key) >> 12) + 0.5) / 2**52
+
+
+def rated(expected: float, draw: float) -> float:
+    """Whole stars, given a uniform draw."""
+    return float(min(max(round(expected + RATING_NOISE * math.log(draw / (1 - draw))), 1), 5))
 
 
 def sigmoid(log_odds: float) -> float:
@@ -211,22 +211,3 @@ def sigmoid(log_odds: float) -> float:
 
 def _is_bad(decision: Decision) -> bool:
     return not decision.take or (decision.rating is not None and decision.rating <= DISLIKED)
-
-
-def _numbers(given: Iterable[float], items: Sequence[object], method: str) -> list[float]:
-    try:
-        numbers = list(map(float, given))
-    except (TypeError, ValueError):
-        numbers = []
-    if len(numbers) != len(items) or not math.isfinite(sum(numbers)):
-        raise Nonsense(f"{given!r:.60} from {method}(), instead of a finite number for each item")
-    return numbers
-
-
-def _checked(given: object, items: Sequence[Address]) -> Decision:
-    take, rating, leave = expect(given, Decision)
-    if take is not None and take not in items:
-        raise Nonsense(f"a decision to take {take!r}, which the user was not shown")
-    if rating is not None and not (take and 0 <= rating <= 5):
-        raise Nonsense(f"the rating {rating!r}, which must be of an item taken, and from 0 to 5")
-    return Decision(take and Address(take), None if rating is None else float(rating), bool(leave))

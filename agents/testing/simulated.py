@@ -1,0 +1,61 @@
+"""Puts every question of the slot `loop.user` to a model, about the sample population."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar, cast
+
+from harp.agents.pipeline import blame, expect
+from harp.agents.testing.sample import SamplePopulation, pipeline_with
+from harp.agents.user_models import chances, decision_from, numbers
+from harp.protocols import (
+    Address,
+    Decision,
+    Impression,
+    Mind,
+    Past,
+    Pitch,
+    UserModel,
+    Visit,
+    WarmupRecord,
+)
+from harp.protocols.simulated import USER_SLOT
+
+T = TypeVar("T")
+
+
+class _SamplePast:
+    def __init__(self, sample: SamplePopulation) -> None:
+        self.world = self.before_warmup = sample.world.view
+        self.cases: Sequence[WarmupRecord] = sample.unranked()
+        self.exposures: Mapping[Address, Sequence[Address]] = {}
+        self._derived: dict[Any, Any] = {}
+
+    def derived(self, compute: Callable[[Past], T]) -> T:
+        if compute not in self._derived:
+            self._derived[compute] = compute(self)
+        return cast(T, self._derived[compute])
+
+
+async def answers_of(model: UserModel, mind: Mind, step: int) -> dict[str, list[float]]:
+    """By question. With a `step` of -1, users and items come in the other order."""
+    sample = SamplePopulation(pipeline_with(), mind)
+    past, items, found = _SamplePast(sample), sample.items[::step], dict[str, list[float]]()
+    shown = sample.items[-4:]
+    pitches = [Pitch(sender=item, card=past.world.item(item).card) for item in shown]
+    for user in past.world.agents("user")[::step]:
+        with blame(USER_SLOT, model, f"user {user.id}"):
+            said = {"appeal": numbers(model.appeal(past, user, items), items, "appeal")[::step]}
+            if (liking := model.liking(past, user, items)) is not None:
+                said["liking"] = chances(liking, items)[::step]
+            if (rating := model.rating(past, user, items)) is not None:
+                said["rating"] = numbers(rating, items, "rating")[::step]
+            if (bar := model.skipping(past, user, 0.9)) is not None:
+                said["skipping"] = numbers([bar], [user], "skipping")
+            visit = Visit(past, user, 1, pitches, [""] * len(shown), (), "", 0.9, mind)
+            if (read := await model.read(visit)) is not None:
+                said["read"] = numbers([expect(r, Impression).appeal for r in read], shown, "read")
+            said["decide"] = []
+            for drawn in (Decision(), Decision(shown[0], 4)):
+                take, stars, leave = decision_from(model.decide(visit, drawn), shown)
+                said["decide"] += [shown.index(take) if take else -1, stars or 0, leave]
+        found |= {f"{method}() for {user}": each for method, each in said.items()}
+    return found
