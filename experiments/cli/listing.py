@@ -23,7 +23,7 @@ def stages(
     """List each slot's implementations and their settings."""
     from harp.experiments.config import registry
 
-    kinds = {**SLOTS, USER_SLOT: UserModel}
+    kinds: dict[str, type] = {**SLOTS, USER_SLOT: UserModel}
     slots = [each for each in kinds if slot in ("", each, *each.split("."))]
     if not slots:
         raise unknown("stage or slot", slot, [*STAGES, *kinds])

@@ -100,7 +100,7 @@ def _friends(shape: Synthetic, first: Ints, draw: np.random.Generator) -> pd.Dat
     )
     target = np.where(draw.random(len(source)) < ALIKE_FRIENDS, alike, anyone)
     links = pd.DataFrame({"source": _ids(source), "target": _ids(target), "weight": 1.0})
-    return links[source != target].drop_duplicates().reset_index(drop=True)
+    return links[links["source"] != links["target"]].drop_duplicates(ignore_index=True)
 
 
 def _item(number: int, topic: int, seller: int) -> Item:

@@ -105,7 +105,7 @@ def dotted(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     found: dict[str, Any] = {}
     for key, value in tree.items():
         name = prefix + key
-        deepest = 2 if name.startswith((*STAGES, *GROUPS)) else 1
+        deepest = 2 if name.startswith((*STAGES, *GROUPS, "data", "loop.user")) else 1
         if isinstance(value, Mapping) and value and name.count(".") < deepest:
             found |= dotted(value, name + ".")
         else:

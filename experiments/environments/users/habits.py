@@ -28,7 +28,9 @@ class Taken(NamedTuple):
 class Habits:
     def __init__(self, past: Past) -> None:
         self._world = past.world
-        self._categories = Memo(lambda item: frozenset(past.world.item(item).card.categories))
+        self._categories = Memo[Address, frozenset[str]](
+            lambda item: frozenset(past.world.item(item).card.categories)
+        )
         self._usual = Memo(self._usual_likeness)
 
     def drift(self, rate: float, taken: Sequence[Taken], item: Address) -> float:

@@ -17,7 +17,7 @@ class Truth:
     def __init__(self, table: pd.DataFrame) -> None:
         self._rows = {Address(agent): row for row, agent in enumerate(table["agent"])}
         factors = table.drop(columns="agent").to_numpy()
-        self._factors = np.pad(factors, ((0, 1), (0, 0)))  # for an item that came later
+        self._factors: Floats = np.pad(factors, ((0, 1), (0, 0)))  # for an item that came later
 
     def rows(self, agents: Sequence[Address]) -> Ints:
         return np.array([self._rows.get(agent, -1) for agent in agents], np.intp)
