@@ -47,8 +47,8 @@ from harp.protocols.payloads import (
     Verdict,
     Weighed,
     Weight,
-    Withheld,
     Withdrawn,
+    Withheld,
     Write,
 )
 from harp.protocols.profiles import CHANNELS, Channel, ItemProfile, Profile, Quality, UserProfile
@@ -242,8 +242,8 @@ __all__ = [
     "WarmupRecord",
     "Weighed",
     "Weight",
-    "Withheld",
     "Withdrawn",
+    "Withheld",
     "Witness",
     "World",
     "Write",

@@ -19,7 +19,6 @@ from harp.experiments.results.trace.reader import Trace, warn_if_partial
 from harp.experiments.results.trace.records import as_frame
 from harp.experiments.results.trace.spread import Reached, spread
 from harp.experiments.results.trace.survey import Heard, survey
-from harp.protocols import Message, Result
 from harp.protocols import InputError, Listed, Message, Result
 from harp.store import Store
 from harp.store.calls import CallRecord
