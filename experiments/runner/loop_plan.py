@@ -109,7 +109,7 @@ def _setting_up(before: Pipeline, after: Pipeline, round: int, whole: bool) -> I
     if whole and after.item != before.item and not after.item.off:
         yield Phase("build items", "task", round, tasks.build_item, who="item")
     if whole and before.user.off and not after.user.off:
-        yield Phase("build users", "task", round, tasks.build_profile)
+        yield Phase("build users", "task", round, tasks.build_profile, builds_users=True)
     if after.fit != before.fit and not after.fit.off:
         yield Phase("fit", "fit", round)
 

@@ -23,7 +23,8 @@ class Truth:
         return np.array([self._rows.get(agent, -1) for agent in agents], np.intp)
 
     def utilities(self, user: Address, rows: Ints) -> Floats:
-        return self._factors[rows] @ self._factors[self._rows[user]]
+        utilities: Floats = self._factors[rows] @ self._factors[self._rows[user]]
+        return utilities
 
 
 def truth_in(past: Past) -> Truth | None:
