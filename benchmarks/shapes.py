@@ -23,6 +23,7 @@ class Shape(NamedTuple):
     """Whether one more item is had by half of all users."""
     hoarder: int = 0
     """The items of one more user."""
+    reviews: bool = True
 
     def times(self, factor: float) -> "Shape":
         users, items = round(self.users * factor), round(self.items * factor)
@@ -30,6 +31,8 @@ class Shape(NamedTuple):
 
 
 YELP = Shape("Yelp", 2_950, 31_600, 21, "local")
+MILLION = Shape("A million", 1_000_000, 200_000, 20, "local", reviews=False)
+MANY = Shape("100,000", 100_000, 100_000, 21, "local")
 PAPER = (
     YELP,
     Shape("MovieTV", 5_649, 29_000, 14, "movies"),
@@ -62,8 +65,9 @@ def write(shape: Shape, folder: Path) -> Path:
         "item_id": items,
         "timestamp": random.integers(10**9, 17 * 10**8, len(users)),
         "rating": random.choice([2, 3, 4, 4, 5, 5], len(users)),
-        "review": _text(random, REVIEW_WORDS, about(items, 1)),
     }
+    if shape.reviews:
+        interactions["review"] = _text(random, REVIEW_WORDS, about(items, 1))
     folder.mkdir(parents=True, exist_ok=True)
     pd.DataFrame(catalogue).to_parquet(folder / "items.parquet")
     pd.DataFrame(interactions).to_parquet(folder / "interactions.parquet")
