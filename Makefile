@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PACKAGES := protocols graph store agents experiments
 
-.PHONY: run test test-live lint bench clean
+.PHONY: run test test-live lint bench bench-long clean
 
 run: $(VENV)/.demo
 	@$(BIN)/harp run demo
@@ -25,8 +25,11 @@ lint: $(VENV)/.dev
 	PYTHONPATH=build/typing $(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 
-bench: $(VENV)/.dev
+bench: $(VENV)/.dev $(VENV)/.demo
 	$(BIN)/python -m benchmarks
+
+bench-long: $(VENV)/.dev
+	$(BIN)/python -m benchmarks long
 
 clean:
 	rm -rf $(VENV) build dist *.egg-info

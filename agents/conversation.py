@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol, cast
 
 from harp.agents.pipeline import Nonsense, Pipeline, blame, expect
 from harp.agents.withholding import Withholding
-from harp.graph.memo import Memo
+from harp.graph.memo import FEW_CACHED, Memo
 from harp.graph.world import GraphWorld
 from harp.protocols import (
     Address,
@@ -72,7 +72,7 @@ class Snapshot:
     """Those whose descriptions hold notes that their memories do not."""
 
     def __post_init__(self) -> None:
-        self.descriptions, self.pitches = Memo(self._describe), Memo(self._pitch)
+        self.descriptions, self.pitches = Memo(self._describe), Memo(self._pitch, FEW_CACHED)
 
     def _describe(self, agent: Address) -> Description:
         state, describer = self.world.state(agent), self.pipeline.describe

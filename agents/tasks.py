@@ -19,7 +19,8 @@ from harp.protocols import (
 async def build_item(mailbox: Mailbox) -> None:
     world, builder = mailbox.talk.snapshot.world, mailbox.talk.snapshot.pipeline.item
     with mailbox.attempt("build.item", builder):
-        built = await builder.build(world.dossier(mailbox.me), mailbox.turn)
+        early = world.profile(mailbox.me) if world.ahead else None
+        built = early or await builder.build(world.dossier(mailbox.me), mailbox.turn)
         if profile := expect_or_none(built, ItemProfile):
             mailbox.send(Build, ItemBuilt(profile=profile), to=[STORE])
 

@@ -1,12 +1,37 @@
-"""Every benchmark, or those named: python -m benchmarks [NAME ...]"""
+"""The short benchmarks; or `long`; or those named: python -m benchmarks [long | NAME ...]"""
 
 import sys
-from importlib import import_module
+import tempfile
+import time
+from pathlib import Path
 
-NAMES = ("chat", "population", "classics", "reading", "viewing")
+from benchmarks import chat, classics, population, reading, viewing
+
+SHORT = {
+    "yelp": population.yelp,
+    "loop": population.loop,
+    "start": population.start,
+    "burst": chat.burst,
+    "call": chat.call,
+    "viewing": viewing.viewing,
+}
+LONG = {
+    "hubs": population.hubs,
+    "growth": population.growth,
+    "million": population.million,
+    "many": population.many,
+    "wide": chat.wide,
+    "classics": lambda _: classics.main(),
+    "reading": lambda _: reading.main(),
+}
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or NAMES:
-        module = import_module(f"benchmarks.{name}")
-        print(f"\n{name}: {module.__doc__.splitlines()[0]}", flush=True)
-        module.main()
+    names = list(LONG) if sys.argv[1:] == ["long"] else sys.argv[1:] or list(SHORT)
+    if strange := [name for name in names if name not in SHORT | LONG]:
+        sys.exit(f"There is no benchmark {strange[0]!r}. Choose from {', '.join(SHORT | LONG)}.")
+    began = time.monotonic()
+    with tempfile.TemporaryDirectory() as folder:
+        for name in names:
+            print(f"\n{name}: {(SHORT | LONG)[name].__doc__ or ''}", flush=True)
+            (SHORT | LONG)[name](Path(folder))
+    print(f"\nIn all: {(time.monotonic() - began) / 60:.1f} min")

@@ -1,19 +1,15 @@
-"""Chat runs against a stand-in server on loopback, which is no model and only waits.
-
-python -m benchmarks.chat [cpu|steady|wide|burst ...]
-"""
+"""Chat runs against a stand-in server on loopback, which is no model and only waits."""
 
 import asyncio
-import sys
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from multiprocessing import get_context
 from pathlib import Path
 
-from benchmarks.measuring import at_most, measure
-from benchmarks.shapes import YELP, write
+from benchmarks.measuring import measure, ratio
+from benchmarks.population import data
+from benchmarks.shapes import YELP
 from harp.experiments import run
 from tests.support.server import StandIn
 
@@ -44,32 +40,29 @@ def serving(latency: float) -> Iterator:
         process.terminate()
 
 
-def against_ideal(data: Path, latency: float, limit: float, **settings: int) -> None:
-    with serving(latency) as (server, _):
-        found = measure(data, data.parent / "chat.db", server | settings)
-    ideal = found.calls * latency / settings["concurrency"]
-    stages = ", ".join(f"{name} {seconds:.1f}" for name, seconds in found.stages.items())
-    print(
-        f"{latency:g} s latency, {settings}: {found.calls:,} calls in {found.wall:.1f} s ({stages})"
-    )
-    at_most("Wall time, start-up included, beside the ideal", found.wall / ideal, limit)
+def _against_ideal(folder: Path, latency: float, **settings: int) -> None:
+    for who, release in (("The release", True), ("This", False)):
+        with serving(latency) as (server, _):
+            found = measure("run", data(YELP, folder), settings=server | settings, release=release)
+        calls = found.said["calls"]["made"]
+        print(f"{who} makes {calls:,} calls in {found}")
+        ratio(
+            "Wall time, beside the ideal", found.wall / (calls * latency / settings["concurrency"])
+        )
 
 
-def steady(data: Path) -> None:
-    against_ideal(data, 1, 1.15, concurrency=32, users=1000)
+def burst(folder: Path) -> None:
+    """512 users, 128 calls at once, each of 1 s. The ideal is calls x latency / concurrency."""
+    _against_ideal(folder, 1, concurrency=128, users=512)
 
 
-def wide(data: Path) -> None:
-    against_ideal(data, 2, 1.10, concurrency=96, users=2000)
+def wide(folder: Path) -> None:
+    """2,000 users, 96 calls at once, each of 2 s."""
+    _against_ideal(folder, 2, concurrency=96, users=2000)
 
 
-def burst(data: Path) -> None:
-    for workers in (1, 2):
-        against_ideal(data, 1, 1.6, concurrency=128, users=512, workers=workers)
-
-
-def cpu(data: Path) -> None:
-    """From the first call to the end of the run, so turns, barriers and the store all count."""
+def call(folder: Path) -> None:
+    """CPU for a call, with its share of turns, barriers and the store, beside a bare one."""
     began = []
 
     def watch(now) -> None:
@@ -77,12 +70,13 @@ def cpu(data: Path) -> None:
             began.append(time.process_time())
 
     with serving(0.05) as (server, requests):
-        more = {"users": 400, "concurrency": CONCURRENCY, "store": data.parent / "cpu.db"}
-        calls = run(data, server, watch=watch, **more).summary.calls.made
+        more = {"users": 400, "concurrency": CONCURRENCY, "store": folder / "cpu.db"}
+        run(data(YELP, folder), {"domain": YELP.domain}, **more)  # so that the items have profiles
+        calls = run(data(YELP, folder), server, watch=watch, **more).summary.calls.made
         ours = (time.process_time() - began[0]) / calls
         bare = asyncio.run(_bare(server["base_url"], requests()))
     print(f"CPU for each of {calls:,} calls: {ours * 1e3:.1f} ms, and {bare * 1e3:.1f} ms bare")
-    at_most("Beside a bare ChatOpenAI.ainvoke with the same prompts and schemas", ours / bare, 1.75)
+    ratio("Beside ChatOpenAI.ainvoke with the same prompts and schemas", ours / bare)
 
 
 async def _bare(url: str, requests: list[dict]) -> float:
@@ -97,17 +91,3 @@ async def _bare(url: str, requests: list[dict]) -> float:
     started = time.process_time()
     await asyncio.gather(*(lane() for _ in range(CONCURRENCY)))
     return (time.process_time() - started) / len(requests)
-
-
-PARTS = {part.__name__: part for part in (cpu, steady, wide, burst)}
-
-
-def main(parts: list[str] | None = None) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        data = write(YELP, Path(folder, "data"))
-        for part in parts or PARTS:
-            PARTS[part](data)
-
-
-if __name__ == "__main__":
-    main(sys.argv[1:])

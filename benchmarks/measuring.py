@@ -1,80 +1,111 @@
-"""Runs a population in a process of its own, and says what it took."""
+"""Runs the `harp` command, of this checkout or of the last release, and says what it took."""
 
+import io
 import json
+import os
 import resource
 import subprocess
 import sys
+import tarfile
+import tempfile
 import time
-from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from harp.experiments.runner.heap import settle_for_good
+import psutil
+
+RELEASE = "d07d33d"
+ROOT = Path(__file__).parents[1]
+PACKAGES = ("protocols", "graph", "store", "agents", "experiments")
 
 
 class Taken(NamedTuple):
     wall: float
-    """Seconds, from the start of the process to its end."""
     cpu: float
-    """Of the driver."""
+    """Seconds, of the driver and of the workers that it waited for."""
     memory: float
-    """The driver's peak, in MiB."""
+    """The peak of all its processes together, in GiB, sampled."""
+    driver_memory: float
+    worker_memory: float
+    """The most that one worker had to itself, without the file that they all map."""
     store: int
     """Bytes."""
-    users: int
-    calls: int
-    stages: dict[str, float]
-    """Seconds for the start, each phase's turns, and the barriers: of CPU, where nothing waits."""
+    said: dict
+
+    def __str__(self) -> str:
+        return f"{self.wall:.1f} s, {self.cpu:.1f} s of CPU, {self.memory:.2f} GiB"
+
+
+@cache
+def released() -> dict[str, str]:
+    """An environment in which `harp` is the release, on the same libraries as this checkout."""
+    folder = ROOT / "build" / RELEASE
+    if not folder.exists():
+        archive = subprocess.check_output(["git", "archive", RELEASE, *PACKAGES], cwd=ROOT)
+        with tarfile.open(fileobj=io.BytesIO(archive)) as opened:
+            opened.extractall(folder / "harp", filter="data")
+        subprocess.run([sys.executable, "-m", "compileall", "-q", folder], check=True)
+    return {"PYTHONPATH": str(folder)}
+
+
+def measure(
+    *words: object,
+    settings: Mapping[str, object] | None = None,
+    release: bool = False,
+    store: Path | None = None,
+) -> Taken:
+    """In a new store, unless one is named."""
+    with tempfile.TemporaryDirectory() as folder, Path(folder, "said").open("w+") as said:
+        store = store or Path(folder, "harp.db")
+        given = [w for k, v in (settings or {}).items() for w in ("--set", f"{k}={json.dumps(v)}")]
+        command = ["-m", "harp.experiments.cli", *words, *given, "--store", store, "--json"]
+        env = os.environ | {"OMP_NUM_THREADS": "1"} | (released() if release else {})
+        before, started, peaks = os.times(), time.perf_counter(), [0.0] * 3
+        process = psutil.Popen(
+            [sys.executable, *map(str, command)], stdout=said, env=env, cwd=folder
+        )
+        while True:
+            try:
+                if process.wait(0.1 if peaks[0] < 1 else 1):
+                    raise SystemExit(f"harp {words[0]} failed")
+                break
+            except psutil.TimeoutExpired:
+                with suppress(psutil.Error):
+                    workers = [each.memory_full_info() for each in process.children()]
+                    driver, own = (
+                        process.memory_info().rss,
+                        max([0, *map(_unshared, process.children())]),
+                    )
+                    now = driver + sum(each.pss for each in workers), driver, own
+                    peaks = [max(a, b / 2**30) for a, b in zip(peaks, now, strict=True)]
+        wall, after = time.perf_counter() - started, os.times()
+        cpu = sum(after[2:4]) - sum(before[2:4])
+        said.seek(0)
+        return Taken(wall, cpu, *peaks, store.stat().st_size, json.load(said))
+
+
+def _unshared(process: psutil.Process) -> int:
+    info = process.memory_info()
+    return info.rss - getattr(info, "shared", 0)
+
+
+def beside_release(what: str, *words: object, settings: Mapping | None = None) -> list[Taken]:
+    """The release's figures, and then this checkout's."""
+    both = [measure(*words, settings=settings, release=each) for each in (True, False)]
+    print(f"{what}: {RELEASE} takes {both[0]}; this takes {both[1]}", flush=True)
+    return both
 
 
 def peak_mib() -> float:
-    # On Linux, `ru_maxrss` starts from the peak of the process that spawned this one.
+    """Of this process. On Linux, `ru_maxrss` starts from the peak of the one that spawned it."""
     if (status := Path("/proc/self/status")).exists():
         return int(status.read_text().partition("VmHWM:")[2].split()[0]) / 1024
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return peak / (1 << 20 if sys.platform == "darwin" else 1 << 10)
 
 
-def measure(data: Path | str, store: Path, settings: dict) -> Taken:
-    """The store is removed afterwards."""
-    command = [sys.executable, "-m", "benchmarks.measuring", data, store, json.dumps(settings)]
-    started = time.perf_counter()
-    said = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
-    taken = Taken(time.perf_counter() - started, store=store.stat().st_size, **json.loads(said))
-    store.unlink()
-    return taken
-
-
-def verdict(what: str, value: float, target: str, met: bool, unit: str = "x") -> None:
-    print(f"{what}: {value:,.2f}{unit} (target {target}: {'met' if met else 'MISSED'})", flush=True)
-
-
-def at_most(what: str, value: float, limit: float, unit: str = "x") -> None:
-    verdict(what, value, f"at most {limit:g}", value <= limit, unit)
-
-
-def at_least(what: str, value: float, limit: float) -> None:
-    verdict(what, value, f"at least {limit:g}", value >= limit)
-
-
-def _run(data: str, store: str, settings: str) -> None:
-    given = json.loads(settings)
-    clock = time.perf_counter if {"model", "workers"} & given.keys() else time.process_time
-    stages, doing, since = Counter(), "start", clock()
-
-    def watch(now) -> None:
-        nonlocal doing, since
-        stages[doing] += clock() - since
-        doing, since = now.name if now.done < now.turns else "barriers", clock()
-
-    settle_for_good()  # as the command line does
-    from harp.experiments import run
-
-    summary = run(data, given, store=store, watch=watch).summary
-    stages[doing] += clock() - since
-    taken = {"cpu": time.process_time(), "memory": peak_mib(), "stages": stages}
-    print(json.dumps({**taken, "users": summary.users, "calls": summary.calls.made}))
-
-
-if __name__ == "__main__":
-    _run(*sys.argv[1:])
+def ratio(what: str, value: float) -> None:
+    print(f"  {what}: {value:,.2f}x", flush=True)

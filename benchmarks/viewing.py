@@ -1,30 +1,25 @@
-"""A user's page and `harp trace`, in a run of 1,000 users and in one of 10,000.
-
-    python -m benchmarks.viewing [FOLDER]
-
-The runs are of made-up data, with the embedded mind. Name a folder to keep them for next time.
-Times are CPU milliseconds, without start-up, and are medians over the same users in both runs.
-"""
+"""Questions about one user or one note, in a run of 1,000 users and in one of 10,000."""
 
 import io
 import statistics
-import sys
-import tempfile
 import time
 from collections.abc import Callable
 from contextlib import redirect_stdout
+from itertools import count, islice
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from harp.experiments import from_frames, open_run, resume, run
+from benchmarks.measuring import ratio
+from harp.experiments import from_frames, open_run, run
 from harp.experiments.cli.trace import trace
 from harp.experiments.viewer.server import make_app
 
 SIZES = (1_000, 10_000)
 HISTORY = 6
-USERS_TIMED = 40
+ASKED = 20
+REACH = range(10, 15)
 
 
 def build(folder: Path, users: int) -> Path:
@@ -43,41 +38,40 @@ def build(folder: Path, users: int) -> Path:
             pd.DataFrame(catalogue, columns=["item_id", "title", "categories"]),
         )
         run(data, name="run", store=store)
-    elif open_run("run", store).record.status != "done":
-        resume("run", store=store)
     return store
 
 
-def questions(store: Path) -> dict[str, Callable[[str], object]]:
-    client = make_app(store).test_client()
+def questions(store: Path) -> dict[str, Callable[[int], object]]:
+    client, finished = make_app(store).test_client(), open_run("run", store)
 
-    def page(user: str) -> None:
+    def page(user: int) -> None:
         assert client.get(f"/user?run=run&id={user}").status_code == 200
 
-    def story(user: str) -> None:
+    def story(user: int) -> None:
         with redirect_stdout(io.StringIO()):
-            trace("run", user, store=store)
+            trace("run", str(user), store=store)
 
-    return {"A user's page": page, "harp trace": story}
-
-
-def main(folder: str | None = None) -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        Path(folder or scratch).mkdir(parents=True, exist_ok=True)
-        small, large = (questions(build(Path(folder or scratch), size)) for size in SIZES)
-        for name in small:
-            times: tuple[list[float], list[float]] = ([], [])
-            for user in range(USERS_TIMED):
-                for ask, taken in zip((small[name], large[name]), times, strict=True):
-                    start = time.process_time()
-                    ask(str(user))
-                    taken.append(1000 * (time.process_time() - start))
-            few, many = map(statistics.median, times)
-            print(
-                f"{name}: {few:.0f} ms among {SIZES[0]:,} users and {many:.0f} ms among "
-                f"{SIZES[1]:,}, which is {many / few:.2f}x (the target is at most 1.5x)."
-            )
+    written = (each.id for user in count() for each in finished.trace(str(user), kind="Write"))
+    notes = list(islice((each for each in written if len(finished.spread(each)) in REACH), ASKED))
+    return {
+        "A user's page": page,
+        "harp trace RUN USER": story,
+        "The spread of a note": lambda at: finished.spread(notes[at]),
+    }
 
 
-if __name__ == "__main__":
-    main(*sys.argv[1:2])
+def viewing(folder: Path) -> None:
+    """Medians of CPU time, without start-up. The notes are of like reach in both runs."""
+    small, large = (questions(build(folder, size)) for size in SIZES)
+    for name in small:
+        times: tuple[list[float], list[float]] = ([], [])
+        for at in range(ASKED):
+            for ask, taken in zip((small[name], large[name]), times, strict=True):
+                start = time.process_time()
+                ask(at)
+                taken.append(1000 * (time.process_time() - start))
+        few, many = map(statistics.median, times)
+        ratio(
+            f"{name}, {few:.0f} ms among {SIZES[0]:,} users and {many:.0f} among {SIZES[1]:,}",
+            many / few,
+        )

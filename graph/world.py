@@ -6,7 +6,7 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar, cast, overload
 
 from harp.graph.edges import Adjacent, Edges
-from harp.graph.memo import Memo
+from harp.graph.memo import FEW_CACHED, Memo
 from harp.protocols import (
     Address,
     AgentState,
@@ -89,13 +89,17 @@ class GraphWorld:
         self.exposure: Counter[Address] = Counter()
         self.domain = domain
         self._skipped: dict[Address, tuple[Address, ...]] = {}
-        self._listed_cards = Memo[Address, ItemCard](lambda item: domain.card(self.listing(item)))
+        self._listed_cards = Memo[Address, ItemCard](
+            lambda item: domain.card(self.listing(item)), FEW_CACHED
+        )
         self.states: States | None = None
+        self.ahead: Callable[[Address], ItemProfile | None] | None = None
+        """Gives an item's profile before the barrier that will publish it."""
         self._profiles: dict[Address, Profile | Payload] = {}
         self._memories: dict[Address, tuple[Note, ...]] = {}
         self._read_profiles = Memo(self._profile)
-        self._read_memories = Memo(self._memory)
-        self._cards, self._adjacent = Memo(self._card), Memo(self.edges.of)
+        self._read_memories = Memo(self._memory, FEW_CACHED)
+        self._cards, self._adjacent = Memo(self._card), Memo(self.edges.of, FEW_CACHED)
         self.profile = self._read_profiles.__getitem__
         self.memory = self._read_memories.__getitem__
         self.card, self.interactions = self._cards.__getitem__, self._adjacent.__getitem__
@@ -109,7 +113,7 @@ class GraphWorld:
     def join(self, interactions: Iterable[Interaction], round: int) -> None:
         """Adds edges, each user's in order of time: that order is the user's history."""
         block, edges = self.edges.add(interactions, round), self.edges
-        if self._adjacent:
+        if self._adjacent or self._cards:
             for side, places in ((edges.users, block.user), (edges.items, block.item)):
                 for agent in map(side.addresses.__getitem__, set(places.tolist())):
                     self._adjacent.pop(agent, None)
@@ -269,6 +273,8 @@ class GraphWorld:
         )
 
     def _profile(self, address: Address) -> Profile | Payload | None:
+        if self.ahead and (profile := self.ahead(address)):
+            return profile
         if self.bystanders and self.bystanders.include(address):
             if not (edges := self.interactions(address)):
                 return None

@@ -8,7 +8,7 @@ from sqlalchemy import bindparam, func, insert, literal, select, update
 
 from harp.protocols import Address, Artifact
 from harp.store import schema
-from harp.store.database import Database
+from harp.store.database import Database, among
 from harp.store.packing import Batch
 from harp.store.schema import artifacts, notes, profiles, results, runs, turns
 
@@ -60,6 +60,19 @@ class Journal:
             connection.execute(
                 update(runs).where(runs.c.id == self._run).values(phases_done=version)
             )
+
+    def borrow(self, source: int, phase: int, agents: Iterable[Address]) -> None:
+        """Stages, as this run's own, the profiles that these agents built in another."""
+        listed = list(agents)
+        with self._database.writing() as connection:
+            for table, made in (
+                (turns, turns.c.phase == phase),
+                (profiles, profiles.c.version == phase + 1),
+            ):
+                rows = select(literal(self._run), *table.c[1:])
+                rows = rows.where(table.c.run == source, made, among(table.c.agent, listed))
+                copying = insert(table).prefix_with("OR IGNORE").from_select(table.c.keys(), rows)
+                connection.execute(copying)
 
     def keep_replay(self, user: str, round: int, body: str) -> None:
         row = {"run": self._run, "user": user, "round": round, "body": body}

@@ -14,7 +14,7 @@ from sqlalchemy import Row, delete, insert, select, update
 from harp.protocols import Frozen, InputError
 from harp.protocols.errors import unknown
 from harp.store.database import Database
-from harp.store.schema import datasets, runs
+from harp.store.schema import datasets, runs, shortcuts
 
 Status = Literal["running", "stopped", "failed", "done"]
 
@@ -61,6 +61,18 @@ class Runs:
         if row is None:
             raise unknown("run", name, self.names(), f"`harp runs` lists {self._database.path}.")
         return self._record(row)
+
+    def mark(self, run: int, key: str) -> None:
+        """Records that a run has done the work which a key stands for."""
+        with self._database.writing() as connection:
+            connection.execute(insert(shortcuts).prefix_with("OR IGNORE"), {"key": key, "run": run})
+
+    def marked(self, key: str) -> list[RunRecord]:
+        """The latest few."""
+        query = select(runs).join(shortcuts).where(shortcuts.c.key == key)
+        with self._database.reading() as connection:
+            rows = connection.execute(query.order_by(runs.c.id.desc()).limit(3)).all()
+        return [self._record(row) for row in rows]
 
     def free_name(self, stem: str) -> str:
         taken = set(self.names())

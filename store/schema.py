@@ -147,6 +147,9 @@ replays = Table(
     _required("body", Text),
 )
 
+# Runs that have done some work, by a hash of all that the work depends on.
+shortcuts = Table("shortcuts", metadata, _key("key", Text), _owner("run", "runs"))
+
 results = Table(
     "results",
     metadata,
@@ -247,6 +250,7 @@ CREATE TEMP VIEW calls AS
     SELECT *, 0 AS cached_tokens, 0 AS thinking_tokens, 0 AS presumed FROM main.calls;
 CREATE TEMP VIEW notes AS SELECT *, NULL AS author FROM main.notes;
 CREATE TEMP TABLE replays (run, user, round, body);
+CREATE TEMP TABLE shortcuts (key, run);
 CREATE TEMP TABLE reserves (id, run, prompt_tokens, completion_tokens, cost);
 CREATE TEMP TABLE carried (run, tokens, cost);
 CREATE TEMP TABLE deeds (run, phase, agent, body);

@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from harp.experiments.api.settings import change, resolve, with_named_models
+from harp.experiments.config.code import code_hash
 from harp.experiments.config.settings import Settings
 from harp.experiments.config.slots import fingerprints
 from harp.experiments.datasets.dataset import Dataset
 from harp.experiments.datasets.loading import load_dataset
 from harp.experiments.gateway.minds import check_mind
 from harp.experiments.results.stored_run import DEFAULT_STORE, Run, open_run
-from harp.experiments.runner import launch
+from harp.experiments.runner import launch, shortcuts
 from harp.experiments.runner.estimate import Estimate, rehearse
 from harp.experiments.runner.executors.engines import head_start
 from harp.experiments.runner.populate import populate
@@ -62,7 +63,10 @@ def run_resolved(
     launch.check_name(name, store)
     is_local = settings.workers > 1 and not settings.cluster
     with head_start(settings.workers - 1, settings.uses_chat) if is_local else nullcontext():
-        return start(load_dataset(data, settings.data, settings.seed), settings, name, store, watch)
+        key = shortcuts.reading_key(data, settings, store)
+        return start(
+            shortcuts.load(data, settings, store, key), settings, name, store, watch, key=key
+        )
 
 
 def start(
@@ -72,12 +76,16 @@ def start(
     store: str | Path,
     watch: Watcher | None = None,
     stem: str = "",
+    key: str = "",
 ) -> Run:
-    """`run`, for data that is prepared and settings that are resolved."""
+    """`run`, for data that is prepared and settings that are resolved. `key` is of its reading."""
     population = populate(dataset, settings)
     with Store(store, create=True) as opened:
         record = launch.register(opened, population, name, stem)
         with opened.runs.holding(record):
+            if key and population.environment.dataset is dataset:
+                opened.runs.mark(record.id, key)
+            shortcuts.borrow_profiles(opened, record, population)
             launch.execute(opened, record, population, watch)
         return Run(record.name, opened.path)
 
@@ -167,7 +175,7 @@ def resume(
             raise InputError(f"Run {run.name!r} has other phases than its settings give now.")
 
         def go_on(next_run: RunRecord) -> None:
-            if resolved.uses_chat and run.facts.versions.get("prompts") != launch.prompt_code():
+            if resolved.uses_chat and run.facts.versions.get("prompts") != code_hash():
                 paid = opened.calls.usable_of(record.id)
                 warn_of_lost_calls(opened, next_run, paid, population.environment.dataset, resolved)
             launch.execute(opened, next_run, population, watch)

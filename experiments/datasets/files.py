@@ -61,6 +61,13 @@ class File:
     def stem(self) -> str:
         return self.sheet.lower() or PurePosixPath(self.plain_name).stem
 
+    def size(self) -> int:
+        """In bytes. Of a compressed file that does not say, the least that it can be."""
+        if not self.member:
+            return self.path.stat().st_size
+        with zipfile.ZipFile(self.path) as archive:
+            return archive.getinfo(self.member).file_size
+
     def blocks(self) -> Generator[bytes, None, None]:
         """The content, decompressed, within the limits on size."""
         try:

@@ -1,8 +1,11 @@
 """What is refused as too large to be real data."""
 
+import sys
+from pathlib import Path
+
 from harp.protocols import InputError
 
-MIB = 1 << 20
+MIB, GIB = 1 << 20, 1 << 30
 
 LONGEST_LINE = 16 * MIB
 DEEPEST_NESTING = 100
@@ -12,6 +15,13 @@ GREATEST_EXPANSION = 200
 """Real tables shrink 3 to 30 times."""
 ALWAYS_ALLOWED = 128 * MIB
 """A file this small may have been compressed by any ratio."""
+BYTES_A_ROW = 100
+"""The least that an interaction takes in a run, without its review."""
+
+_CGROUP_LIMITS = (
+    Path("/sys/fs/cgroup/memory.max"),
+    Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"),
+)
 
 
 class LimitError(InputError):
@@ -30,3 +40,24 @@ def check_size(name: str, size: int, stored: int) -> None:
             f"{name} decompresses to more than {GREATEST_EXPANSION} times its size, which is the "
             "limit. If it is real data, decompress it first."
         )
+
+
+def check_memory(what: str, needed: float, remedy: str = "Use a part of it") -> None:
+    """`needed` is a low estimate in bytes, so that nothing is refused that would have fitted."""
+    if needed > ALWAYS_ALLOWED and needed > (room := memory_limit()):
+        raise LimitError(
+            f"{what} would take at least {needed / GIB:,.1f} GiB of memory, and there are "
+            f"{room / GIB:,.1f} GiB. {remedy}, or use a larger machine."
+        )
+
+
+def memory_limit() -> int:
+    """The machine's memory, or less where a container or `ulimit -v` allows less."""
+    import psutil
+
+    limits = [psutil.virtual_memory().total]
+    if sys.platform == "linux":
+        limits.append(psutil.Process().rlimit(psutil.RLIMIT_AS)[0])
+        stated = (file.read_text().strip() for file in _CGROUP_LIMITS if file.is_file())
+        limits += map(int, filter(str.isdecimal, stated))
+    return min(each for each in limits if each > 0)

@@ -138,7 +138,8 @@ class Environment:
     def offerable(self) -> int:
         """How many items a ranking could hold."""
         items = set(self.split.pool)
-        for user in self.split.evaluable if self._settings.negatives != "all" else ():
+        has_others = self._settings.negatives != "all" and (self._listed or self.split.dated)
+        for user in self.split.evaluable if has_others else ():
             items.update(self.tests(user), *(each.items for each in self._listed.get(user, ())))
         return len(items)
 

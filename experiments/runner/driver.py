@@ -1,10 +1,12 @@
 """Takes a run through its phases. It alone writes to the store."""
 
+import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
 from harp.agents import barrier
+from harp.agents.minds.embedded import EmbeddedMind
 from harp.agents.steps import reporting_steps
 from harp.experiments.gateway.usage import Usage
 from harp.experiments.runner.executors.local import Executor
@@ -13,8 +15,10 @@ from harp.experiments.runner.progress import Progress, Watcher
 from harp.protocols import Address
 from harp.store import Store
 from harp.store.log import Log
-from harp.store.packing import Batch
+from harp.store.packing import Batch, Packer
 from harp.store.runs import RunRecord
+
+PAUSE_SECONDS = 0.05
 
 
 def replay(population: Population, log: Log) -> None:
@@ -31,13 +35,17 @@ class Driver:
     executor: Executor
     watch: Watcher | None = None
     usage: Callable[[], Usage] | None = None
+    waits: bool = False
+    """Whether this process plays every turn, and will idle while a model answers."""
 
     async def drive(self) -> None:
         """Replays the barriers already passed, then plays whatever is left."""
         population, log = self.population, self.store.log(self.record.id)
         for index in range(len(population.phases)):
             is_new = index >= self.record.phases_done
-            if is_new:
+            if is_new and self.waits and population.run_ahead(index):
+                await self._play_ahead(index, log)
+            elif is_new:
                 await self._play(index, log)
             changes = population.changes(log, index)
             if is_new:
@@ -64,6 +72,26 @@ class Driver:
 
         deliver(Batch())
         await self.executor.play(index, [agent for agent in agents if agent not in staged], deliver)
+
+    async def _play_ahead(self, index: int, log: Log) -> None:
+        """Items take their turns in the idle moments of the next phase."""
+        staged, journal = set(log.agents(index)), self.store.journal(self.record.id)
+        left, packer = [a for a in self.population.agents(index) if a not in staged], Packer(index)
+
+        async def items() -> None:
+            for cohort in self.population.passes(index, left):
+                await asyncio.sleep(PAUSE_SECONDS * (not users.done()))
+                await self.population.play(index, cohort, EmbeddedMind(), packer)
+                journal.stage(packer.take())
+
+        users = asyncio.ensure_future(self._play(index + 1, log))
+        try:
+            await items()  # even if the users stop, since their messages refer to the profiles
+        except BaseException:
+            users.cancel()
+            await asyncio.gather(users, return_exceptions=True)
+            raise
+        await users
 
     def _report(self, index: int, done: int, total: int) -> None:
         if self.watch:

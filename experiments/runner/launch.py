@@ -1,17 +1,15 @@
 """Registers a run in a store, and sees it through to its end or to a clean stop."""
 
-import hashlib
 import logging
 import platform
 import time
 import warnings
 from contextlib import closing, suppress
-from functools import cache
 from importlib.metadata import version
-from importlib.resources import files
 from pathlib import Path
 
 from harp.agents.blocking import langsmith_tracing, wait_for
+from harp.experiments.config.code import code_hash
 from harp.experiments.config.settings import Settings
 from harp.experiments.config.slots import fingerprints
 from harp.experiments.gateway.ledger import Ledger
@@ -31,7 +29,6 @@ from harp.store.runs import PhaseInfo, RunRecord
 LONGEST_NAME = 120
 BEAT_SECONDS = 1
 _LIBRARIES = ("harp-rec", "langgraph", "langchain-openai", "networkx", "pydantic", "sqlalchemy")
-_PROMPT_PACKAGES = ("harp.protocols", "harp.graph", "harp.agents", "harp.experiments")
 
 
 def check_name(name: str | None, store: str | Path) -> None:
@@ -54,7 +51,7 @@ def register(store: Store, population: Population, name: str | None, stem: str =
     )
     about = dataset.about
     versions = {"python": platform.python_version()} | {n: version(n) for n in _LIBRARIES}
-    versions |= {"prompts": prompt_code()} if settings.uses_chat else {}
+    versions |= {"prompts": code_hash()} if settings.uses_chat else {}
     facts = Facts(
         dataset=about.name,
         digest=dataset.digest,
@@ -157,20 +154,10 @@ async def play_through(
         usage = ledger.usage if settings.uses_chat else None
         try:
             with settled_heap():
-                await Driver(store, record, population, executor, follow, usage).drive()
+                waits = settings.uses_chat and maker is None and isinstance(executor, LocalExecutor)
+                await Driver(store, record, population, executor, follow, usage, waits).drive()
         finally:
             await executor.aclose()
-
-
-@cache
-def prompt_code() -> str:
-    """A hash of all of HARP's own files that can change a prompt or a reply's schema."""
-    digest = hashlib.sha256()
-    for package in _PROMPT_PACKAGES:
-        for path in sorted(Path(str(files(package))).rglob("*")):
-            if path.suffix in (".py", ".jinja", ".toml"):
-                digest.update(path.read_bytes())
-    return digest.hexdigest()[:16]
 
 
 def _is_shared(settings: Settings) -> bool:

@@ -4,6 +4,7 @@ import pyarrow as pa
 
 from harp.experiments.config.settings import Settings
 from harp.experiments.datasets.dataset import Dataset
+from harp.experiments.datasets.limits import BYTES_A_ROW, MIB, check_memory
 from harp.experiments.environments.closed_loop import ClosedLoop
 from harp.experiments.environments.given_lists import suited
 from harp.experiments.environments.replay import Environment
@@ -11,10 +12,17 @@ from harp.experiments.runner.heap import settled_heap
 from harp.experiments.runner.loop_population import LoopPopulation
 from harp.experiments.runner.population import Built, Population
 
+BYTES_A_PROCESS = 200 * MIB
+
 
 def populate(dataset: Dataset, settings: Settings, built: Built | None = None) -> Population:
     pa.default_memory_pool().release_unused()  # what reading left, which Python cannot reuse
     settings = suited(settings, dataset)
+    if built is None:
+        others = 0 if settings.cluster else settings.workers - 1
+        needed = len(dataset.interactions) * BYTES_A_ROW + (1 + others) * BYTES_A_PROCESS
+        remedy = "Use fewer --workers" if others else "Set data.sample_users"
+        check_memory(f"A run on {dataset.about.name}", needed, remedy)
     split = built.split if built else None
     with settled_heap():
         if not settings.loop.rounds:

@@ -10,7 +10,7 @@ from harp.agents import barrier
 from harp.agents.conversation import Conversation, Snapshot, Told
 from harp.agents.domains import Domain, load_domain
 from harp.agents.pipeline import Pipeline
-from harp.agents.stages import BandedProfile
+from harp.agents.stages import BandedProfile, RuleProfile
 from harp.agents.turn_graph import play
 from harp.agents.withholding import Withholding
 from harp.experiments.config.metrics import measure, own_metrics
@@ -30,6 +30,7 @@ from harp.protocols import (
     Artifact,
     Case,
     InputError,
+    ItemProfile,
     Link,
     Mind,
     Outcome,
@@ -85,7 +86,7 @@ class Population:
         for stranger in self.world.strangers(sorted(self._without.silent)):
             known = self.world.agents(stranger.kind)
             raise unknown("agent", stranger, known, "Name one as KIND:ID, such as item:7.")
-        self._snapshot: Snapshot | None = None
+        self._snapshots: dict[int, Snapshot] = {}
         self._items: list[Address] | None = None
         self._listed: list[Address] = []
         """The items that the last phase added."""
@@ -110,6 +111,31 @@ class Population:
         size = settings.cohort or (1 if waits else COHORT)
         return [agents[start : start + size] for start in range(0, len(agents), size)]
 
+    def rule_built_phase(self) -> int | None:
+        """That in which the items first build their profiles, if they do it by HARP's rules."""
+        first = next((at for at, each in enumerate(self.phases) if each.kind != "join"), 0)
+        is_by_rule = type(self.pipeline.item) is RuleProfile
+        return first if is_by_rule and self.phases[first].name == "build items" else None
+
+    def run_ahead(self, index: int) -> bool:
+        """Lets users begin the next phase while items take this one, where that changes nothing.
+
+        An item that is asked before its turn then builds its profile on the spot.
+        """
+        builder, world, later = self.pipeline.item, self.world, self.phases[index + 1 : index + 2]
+        if index != self.rule_built_phase() or self.settings.without or later[0].who != "user":
+            return False
+        assert isinstance(builder, RuleProfile)
+        items = set(self.agents(index))
+
+        def build(item: Address) -> ItemProfile | None:
+            if item not in items:
+                return None
+            return builder.assemble(dossier := world.dossier(item), dossier.phrases)
+
+        world.ahead = build
+        return True
+
     async def play(self, index: int, agents: Sequence[Address], mind: Mind, packer: Packer) -> None:
         """One pass through the turn graph."""
         phase, conversations = self.phases[index], []
@@ -123,10 +149,12 @@ class Population:
     def conversation(
         self, index: int, agent: Address, mind: Mind, case: Case | None = None
     ) -> Conversation:
-        if self._snapshot is None or self._snapshot.phase != index:
+        if index not in self._snapshots:
             round, hops = self.phases[index].round, self.settings.most_hops
-            self._snapshot = Snapshot(self.world, self.pipeline, index, round, hops, self._without)
-        talk = Conversation(self._snapshot, agent, mind, case)
+            self._snapshots[index] = Snapshot(
+                self.world, self.pipeline, index, round, hops, self._without
+            )
+        talk = Conversation(self._snapshots[index], agent, mind, case)
         if agent.is_user:
             talk.instruction = self.environment.instruction(agent, final=bool(case and case.final))
             talk.persona = self.environment.persona(agent)
@@ -149,6 +177,7 @@ class Population:
         """Makes what a phase wrote readable."""
         phase, world = self.phases[index], self.world
         changes.apply(world)
+        world.ahead = None
         self._listed = barrier.restock(world, changes.deeds)
         if phase.kind == "observe":
             self._lessons.append(partial(self.environment.unranked, phase.round))
@@ -167,11 +196,11 @@ class Population:
             world.profile_bystanders(Bystanders(set(self.environment.users), rule))
         if phase.kind == "fit" and changes.artifact:
             self.use(barrier.adopt(world, self.pipeline, phase.slot, changes.artifact))
-        self._snapshot = None
+        self._snapshots = {}
 
     def use(self, pipeline: Pipeline) -> None:
         """Puts other stages in the slots, from the next turn on."""
-        self.pipeline, self._snapshot = pipeline, None
+        self.pipeline, self._snapshots = pipeline, {}
 
     def _reveal(self, talk: Conversation, ranking: Ranking | None) -> Told | Awaitable[Told]:
         return self.environment.reveal(talk.owner, talk.snapshot.round, ranking)

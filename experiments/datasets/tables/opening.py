@@ -8,7 +8,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from harp.experiments.datasets.files import File
-from harp.experiments.datasets.limits import check_size
+from harp.experiments.datasets.limits import BYTES_A_ROW, check_memory, check_size
 from harp.experiments.datasets.reading import Reading
 from harp.experiments.datasets.tables.delimited import read_delimited, sniff
 from harp.experiments.datasets.tables.records import read_records
@@ -38,9 +38,11 @@ def read_table(file: File, reading: Reading, wanted: Sequence[str] | None = None
         case "parquet":
             return _read_parquet(file, wanted)
         case "json":
+            check_memory(file.name, file.size() / 4)  # most of a record is keys and unused fields
             file.check()
             return read_records(file, reading, wanted)
         case "delimited":
+            check_memory(file.name, file.size() * 2)
             return read_delimited(file, reading)
 
 
@@ -77,6 +79,7 @@ def _read_parquet(file: File, wanted: Sequence[str] | None, rows: bool = True) -
             groups = map(source.metadata.row_group, range(source.num_row_groups))
             size = sum(max(group.total_byte_size, group.num_rows) for group in groups)
             check_size(file.name, size, file.path.stat().st_size)
+            check_memory(file.name, source.metadata.num_rows * BYTES_A_ROW)
             table = source.read(wanted) if rows else source.schema_arrow.empty_table()
         # By default, integers beside a null become floats, and long ids lose digits.
         frame = table.to_pandas(integer_object_nulls=True, ignore_metadata=True)

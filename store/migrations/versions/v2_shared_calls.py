@@ -60,6 +60,9 @@ def upgrade() -> None:
         sa.Column("agent", sa.Text(), primary_key=True),
         sa.Column("body", sa.Text(), nullable=False),
     )
+    op.create_table(
+        "shortcuts", sa.Column("key", sa.Text(), primary_key=True), _run(primary_key=True)
+    )
     op.create_table("keyed_limits", sa.Column("tokens", sa.Integer(), primary_key=True))
     op.execute(
         "INSERT INTO keyed_limits"

@@ -1,0 +1,80 @@
+import shutil
+from pathlib import Path
+
+import pytest
+
+from harp.agents.stages import RuleProfile
+from harp.experiments import load_dataset, resume, run
+from harp.experiments.api.settings import resolve
+from harp.experiments.datasets import limits, loading
+from harp.experiments.runner.populate import populate
+from harp.protocols import InputError, Stopped
+from harp.store import Store
+
+
+@pytest.fixture
+def work(monkeypatch):
+    done, read, assemble = [], loading.read_folder, RuleProfile.assemble
+    monkeypatch.setattr(loading, "read_folder", lambda *a: done.append("read") or read(*a))
+    monkeypatch.setattr(RuleProfile, "assemble", lambda *a: done.append("item") or assemble(*a))
+    return done
+
+
+def test_a_second_run_neither_reads_nor_profiles_until_something_changes(movies, work):
+    data = Path(shutil.copytree(movies, "films"))
+    first = run(data, users=5, store=data / "harp.db")
+    assert {*work} == {"read", "item"}
+    work.clear()
+    second = run(data, users=5, store=first.store)
+    assert (work, second.facts) == ([], first.facts)
+    assert second.tables()["messages"].equals(first.tables()["messages"])
+    run(data, {"build.item.most_phrases": 1}, users=5, store=first.store)
+    assert {*work} == {"item"}
+    work.clear()
+    (data / "movies.csv").write_text((data / "movies.csv").read_text().replace("Comet", "Cameo"))
+    changed = run(data, users=5, store=first.store)
+    assert {*work} == {"read", "item"}
+    assert any("Cameo" in item.title for item in changed.dataset().items.values())
+
+
+def test_more_users_profile_only_the_items_that_are_new(movies, work):
+    few = run(movies, users=2)
+    work.clear()
+    more = run(movies, users=6)
+    assert len(work) == more.record.phases[0].turns - few.record.phases[0].turns > 0
+    assert list(more.export()) == list(run(movies, users=6, store="other.db").export())
+
+
+def test_the_first_call_does_not_wait_for_the_items_and_nothing_changes(movies, server, work):
+    built = []
+    server.fault = lambda *_: built.append(work.count("item"))
+    ahead = run(movies, server.settings, users=3, cohort=1)
+    assert built[0] < ahead.record.phases[0].turns == work.count("item")
+    # A replay never runs ahead.
+    in_order = run(movies, server.settings, users=3, without=["0/item:none/0"], store="other.db")
+    columns = ["id", "parents", "payload", "text"]
+    assert ahead.tables()["messages"][columns].equals(in_order.tables()["messages"][columns])
+    with pytest.raises(Stopped):
+        run(movies, server.settings, users=3, budget="8k", name="short", store="third.db")
+    assert list(resume("short", store="third.db", budget="none").export()) == list(ahead.export())
+
+
+def test_what_a_killed_run_left_is_cleared_by_the_next(movies):
+    with (
+        Store(run(movies, users=2).store) as store,
+        store.runs.scratch(store.runs.all()[0]) as file,
+    ):
+        file.write_bytes(b"arrays")
+        run(movies, users=2)
+        assert not file.exists()
+
+
+def test_what_cannot_fit_in_memory_is_refused_with_an_estimate(movies, monkeypatch):
+    monkeypatch.setattr(limits, "memory_limit", lambda: limits.GIB)
+    with Path("big.csv").open("wb") as file:
+        file.write(b"user,item\n" + b"1,2\n" * 400_000)
+        file.truncate(2 * limits.GIB)
+    with pytest.raises(InputError, match=r"big.csv would take at least 4.0 GiB .* there are 1.0"):
+        run("big.csv")
+    with pytest.raises(InputError, match=r"at least 1.2 GiB .* fewer --workers"):
+        populate(load_dataset(movies), resolve({"workers": 6}))
