@@ -7,10 +7,11 @@ soon as there is another to make, so a turn that waits for a model holds up no o
 """
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache, partial
 from inspect import isawaitable
+from itertools import chain, islice
 from typing import TypedDict
 
 from langgraph.graph import END, START, StateGraph
@@ -20,6 +21,8 @@ from langgraph.runtime import Runtime
 from harp.agents.conversation import Conversation, Exchange, Job
 from harp.agents.mailbox import Mailbox, Task, deliver
 from harp.protocols import ENVIRONMENT, Cue, Sync, Transmit
+
+STAGGER_SECONDS = 0.006
 
 Opening = Cue | Task | None
 """How a turn begins, where it has no case."""
@@ -33,7 +36,8 @@ class Delivery:
 
 
 class Cohort(TypedDict):
-    conversations: list[Conversation]
+    conversations: Iterator[Conversation]
+    """Those that have not begun."""
     waiting: dict[str, list[Delivery]]
     """By the kind of the recipients."""
 
@@ -42,13 +46,17 @@ class Cohort(TypedDict):
 class _Router:
     _opening: Opening
     _done: Callable[[Conversation], None]
+    _seats: int
+    _stagger: float
+    _failed: bool = False
     turns: list[asyncio.Task[None]] = field(default_factory=list)
     _posted: list[tuple[str, Delivery]] = field(default_factory=list)
     _under_way: int = 0
     _news: asyncio.Event = field(default_factory=asyncio.Event)
 
-    def open(self, conversations: Sequence[Conversation]) -> None:
-        self.turns = [asyncio.create_task(self._play(talk)) for talk in conversations]
+    def open(self, conversations: Iterator[Conversation]) -> None:
+        seats = (self._seat(conversations, at * self._stagger) for at in range(self._seats))
+        self.turns = list(map(asyncio.create_task, seats))
         self._under_way = len(self.turns)
 
     async def at(self, kind: str, job: Job) -> None:
@@ -67,13 +75,20 @@ class _Router:
         self._posted.clear()
         return waiting
 
-    async def _play(self, talk: Conversation) -> None:
+    async def _seat(self, conversations: Iterator[Conversation], delay: float) -> None:
+        """Plays one turn after another. After any error, no further turn begins."""
         try:
-            talk.router = self
-            talk.start_clock()
-            await _converse(talk, self._opening)
-            talk.stop_clock()
-            self._done(talk)
+            if delay:
+                await asyncio.sleep(delay)
+            while not self._failed and (talk := next(conversations, None)):
+                talk.router = self
+                talk.start_clock()
+                await _converse(talk, self._opening)
+                talk.stop_clock()
+                self._done(talk)
+        except BaseException:
+            self._failed = True
+            raise
         finally:
             self._under_way -= 1
             self._news.set()
@@ -131,21 +146,26 @@ def turn_graph(kinds: tuple[str, ...]) -> CompiledStateGraph[Cohort, _Router]:
 
 
 async def play(
-    conversations: Sequence[Conversation],
+    conversations: Iterable[Conversation],
     opening: Opening = None,
     done: Callable[[Conversation], None] = lambda _: None,
+    seats: int | None = None,
 ) -> None:
-    """One pass through the graph. `done` hears of each turn as it ends."""
-    if not conversations:
+    """One pass through the graph. `done` hears of each turn as it ends.
+
+    With `seats`, that many turns are under way at once, and each makes room for the next.
+    """
+    rest = iter(conversations)
+    if not (first := list(islice(rest, seats))):
         return
-    router = _Router(opening, done)
-    graph = turn_graph(tuple(conversations[0].snapshot.pipeline.agents))
-    state: Cohort = {"conversations": list(conversations), "waiting": {}}
+    # Seats that began together would all compute, and then all wait for the model.
+    router = _Router(opening, done, len(first), STAGGER_SECONDS if seats else 0)
+    graph = turn_graph(tuple(first[0].snapshot.pipeline.agents))
+    state: Cohort = {"conversations": chain(first, rest), "waiting": {}}
     try:
         # Each conversation has its own limit of hops.
         await graph.ainvoke(state, {"recursion_limit": 10**9}, context=router)
     finally:
-        state["conversations"].clear()
         for turn in router.turns:
             turn.cancel()
         ends = await asyncio.gather(*router.turns, return_exceptions=True)

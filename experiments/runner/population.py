@@ -103,12 +103,15 @@ class Population:
             return self._items
         return self.environment.users if phase.who == "user" else self.world.agents(phase.who)
 
+    def waits(self, index: int) -> bool:
+        """Whether a phase is one pass with a number of seats, so that no slot for a call idles."""
+        settings = self.settings
+        has_mind = settings.uses_chat or bool(settings.mind)
+        return has_mind and self.phases[index].who == "user" and not settings.cohort
+
     def passes(self, index: int, agents: Sequence[Address]) -> list[Sequence[Address]]:
         """The agents in cohorts, each of which is one pass through the turn graph."""
-        settings = self.settings
-        # With a mind to wait for, a pass that ended with its slowest turn would leave slots idle.
-        waits = (settings.uses_chat or settings.mind) and self.phases[index].who == "user"
-        size = settings.cohort or (1 if waits else COHORT)
+        size = self.settings.cohort or (len(agents) or 1 if self.waits(index) else COHORT)
         return [agents[start : start + size] for start in range(0, len(agents), size)]
 
     def rule_built_phase(self) -> int | None:
@@ -136,15 +139,24 @@ class Population:
         world.ahead = build
         return True
 
-    async def play(self, index: int, agents: Sequence[Address], mind: Mind, packer: Packer) -> None:
+    async def play(
+        self,
+        index: int,
+        agents: Sequence[Address],
+        mind: Mind,
+        packer: Packer,
+        seats: int | None = None,
+    ) -> None:
         """One pass through the turn graph."""
-        phase, conversations = self.phases[index], []
-        for agent in agents:
+        phase = self.phases[index]
+
+        def begin(agent: Address) -> Conversation:
             case = self.environment.case(agent, phase.round) if phase.kind == "case" else None
-            conversations.append(talk := self.conversation(index, agent, mind, case))
-            if phase.reveals:
-                talk.reveal = partial(self._reveal, talk)
-        await play(conversations, phase.opening, partial(self._pack, packer))
+            talk = self.conversation(index, agent, mind, case)
+            talk.reveal = partial(self._reveal, talk) if phase.reveals else None
+            return talk
+
+        await play(map(begin, agents), phase.opening, partial(self._pack, packer), seats)
 
     def conversation(
         self, index: int, agent: Address, mind: Mind, case: Case | None = None
@@ -220,6 +232,7 @@ class Population:
             counts["seconds"] = round(talk.seconds, 4)
             counts["gate_seconds"] = round(talk.gate_seconds, 5)
         results = [self._result(talk, talk.case)] if talk.case else []
+        talk.reveal = None  # it refers to the conversation, which would then wait for the collector
         traced = self._is_traced(talk.owner)
         unstored = self.world.bystanders.include if self.world.bystanders else None
         packer.add(talk.owner, talk.transcript, counts, results, traced=traced, unstored=unstored)

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from jinja2 import StrictUndefined, Template, TemplateError, TemplateSyntaxError
+from jinja2 import Environment, StrictUndefined, Template, TemplateError, TemplateSyntaxError
 from jinja2.sandbox import SandboxedEnvironment
 from pydantic import BaseModel
 
@@ -67,7 +67,7 @@ class Prompts:
     def __init__(self, folder: str = "") -> None:
         self._folders = [Path(folder), SHIPPED] if folder else [SHIPPED]
         # A prompt file may come from someone else's study, and should not be able to run code.
-        self._jinja = SandboxedEnvironment(
+        self._jinja = (SandboxedEnvironment if folder else Environment)(
             undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
         )
         self._jinja.filters["quote"] = quote

@@ -9,7 +9,6 @@ from harp.protocols import Address, Mind
 from harp.store.packing import Batch, Packer
 
 FLUSH_SECONDS = 0.25
-STAGGER_SECONDS = 0.006
 
 WindDown = Callable[[], Awaitable[None]]
 """Awaited before unfinished turns are abandoned, so that replies already paid for can arrive."""
@@ -39,13 +38,13 @@ class LocalExecutor:
         packer = self._packer = self._packer.for_phase(index)
         passes = iter(groups := self._population.passes(index, agents))
 
-        async def lane(position: int) -> None:
-            # Lanes that began together would all compute, and then all wait for the model.
-            await asyncio.sleep(position * STAGGER_SECONDS)
-            for group in passes:
-                await self._population.play(index, group, self._mind, packer)
+        seats = self._lanes if self._population.waits(index) else None
 
-        lanes = map(lane, range(min(self._lanes, len(groups))))
+        async def lane() -> None:
+            for group in passes:
+                await self._population.play(index, group, self._mind, packer, seats)
+
+        lanes = (lane() for _ in range(min(self._lanes, len(groups))))
         await until_done(lanes, lambda: deliver(packer.take()), self._wind_down)
 
     async def aclose(self) -> None:
