@@ -57,6 +57,18 @@ class Result(Frozen):
         ]
 
     @property
+    def targets(self) -> tuple[str, ...]:
+        return self.target, *(target for target, _ in self.others)
+
+    def led_by_best(self) -> "Result":
+        """The same, with the best placed of its targets as `target`."""
+        if not self.others:
+            return self
+        cases = sorted(self.cases(), key=lambda each: each.rank or len(self.ranking) + 1)
+        others = tuple((each.target, each.standing) for each in cases[1:])
+        return cases[0].model_copy(update={"others": others})
+
+    @property
     def rank(self) -> int | None:
         """The target's place, from 1; `None` if the case failed or it was not retrieved."""
         return self.ranking.index(self.target) + 1 if self.target in self.ranking else None

@@ -150,13 +150,13 @@ class Log:
     def results(
         self, *, final: bool | None = None, round: int | None = None, user: str | None = None
     ) -> Iterator[Result]:
-        """In order of user and round."""
-        wanted = {"final": final, "round": round, "user": user}
-        conditions = [
-            results.c[name] == value for name, value in wanted.items() if value is not None
-        ]
-        for row in self._rows(results, *conditions):
-            yield from Result.model_validate_json(zlib.decompress(row.body)).cases()
+        """One for each target, in order of user and round."""
+        for result in self._results(final=final, round=round, user=user):
+            yield from result.cases()
+
+    def rankings(self, *, user: str | None = None) -> Iterator[Result]:
+        """One for each ranking. Where targets share it, `target` is the best placed."""
+        return map(Result.led_by_best, self._results(user=user))
 
     def result(self, user: str, round: int) -> Result | None:
         rows = self._database.look_up(_RESULT, {"run": self._run, "user": user, "round": round})
@@ -191,6 +191,11 @@ class Log:
     def _read_said(self, key: tuple[str, str]) -> Said:
         given = {"run": self._run, "agent": key[0], "digest": key[1]}
         return read_said(self._database.look_up(_SAID, given)[0][0])
+
+    def _results(self, **wanted: object) -> Iterator[Result]:
+        given = (results.c[name] == value for name, value in wanted.items() if value is not None)
+        for row in self._rows(results, *given):
+            yield Result.model_validate_json(zlib.decompress(row.body))
 
     def _rows(self, table: Table, *conditions: ColumnElement[bool]) -> Iterator[Row[Any]]:
         query = select(table).where(table.c.run == self._run, *conditions)

@@ -49,7 +49,7 @@ class Story:
         self._trace, self._turns, self._full = trace, turns, full
         self._name, self._me = trace.name, turns[0].agent
         self._results = {
-            r.round: r for r in trace.log.results(user=self._me.id) if self._me.is_user
+            r.round: r for r in trace.log.rankings(user=self._me.id) if self._me.is_user
         }
         self._heard = [each for each in trace.log.notes(self._me) if each.note.author != self._me]
 
@@ -124,7 +124,8 @@ class Story:
                 whose = "simulated user's" if simulated else "user's own"
                 star = f" (★ is the {whose} choice, which it cannot see)" * ranked
                 yield said(f"It ranks the candidates{star}:")
-                yield from tables.ranking(turn.places, target, self._name, full=self._full)
+                starred = result.targets if result else ()
+                yield from tables.ranking(turn.places, starred, self._name, full=self._full)
                 if result and (versus := contrast(turn, result)):
                     yield from tables.contrast(versus, self._name)
                 if target and not ranked:

@@ -13,7 +13,7 @@ from harp.experiments.results.trace.gist import Namer, counted, figures, says, s
 from harp.experiments.results.trace.reader import Trace
 from harp.experiments.results.trace.records import profile_changes
 from harp.experiments.results.trace.turns import Edge, RankedItem
-from harp.protocols import Address, Facets, Message, UserProfile
+from harp.protocols import Facets, Message, UserProfile
 
 _COLOURS = {"build": "magenta", "transmit": "blue", "understand": "green", "sync": "yellow"}
 CUT_SHOWN = 3
@@ -54,12 +54,12 @@ def facets(formed: Facets, name: Namer) -> RenderableType:
 
 
 def ranking(
-    places: Sequence[RankedItem], target: Address | None, name: Namer, *, full: bool
+    places: Sequence[RankedItem], targets: Sequence[str], name: Namer, *, full: bool
 ) -> Iterator[RenderableType]:
-    shown = [p for p in places if full or p.rank <= PLACES_SHOWN or p.item == target]
+    shown = [p for p in places if full or p.rank <= PLACES_SHOWN or p.item.id in targets]
     rows = []
     for place in shown:
-        style, star = ("bold", " ★") if place.item == target else ("", "")
+        style, star = ("bold", " ★") if place.item.id in targets else ("", "")
         cells = (f"{place.rank}{star}", name(place.item), _figure(place.score), place.reason)
         rows.append([text(cell, style) for cell in cells])
         vouched = f"vouched for by {', '.join(map(name, place.vouchers))}" if place.vouchers else ""

@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from harp.experiments.results.analysis.misses import misses
+from harp.experiments.results.analysis.misses import causes_of_misses
 from harp.experiments.results.searching import holds, natural
 from harp.experiments.results.stored_run import Run
 from harp.experiments.results.trace.reader import Trace
@@ -15,9 +15,11 @@ from harp.protocols.errors import unknown
 
 
 class CaseRow(NamedTuple):
-    """A user's last case."""
+    """A test case; before the test and in a closed loop, a user's latest case."""
 
     user: str
+    round: int | None
+    """Only where the user has rows in several."""
     verdict: str
     cause: str
     rank: int | None
@@ -95,20 +97,22 @@ def _remembered(run: Run, version: tuple[float, float]) -> Sequence[CaseRow]:
 def _read(run: Run) -> Sequence[CaseRow]:
     with run.traced() as trace:
         results = list(trace.log.results(final=True))
-        causes = misses(run) if results else {}
-        played = groupby(results or trace.log.results(), lambda result: result.user)
-        cases = [list(each) for _, each in played]
+        causes = causes_of_misses(run) if results else {}
+        so_far = groupby(() if results else trace.log.results(), lambda result: result.user)
+        cases = [[each] for each in results] or [list(each) for _, each in so_far]
+        tests = Counter(user for user, _ in {(each.user, each.round) for each in results})
         named = [(_item(each[-1].target), _item(*each[-1].ranking[:1])) for each in cases]
         trace.learn(item for pair in named for item in pair if item)
         found, traced = [], set(trace.users())
         for each, (target, pick) in zip(cases, named, strict=True):
             last = each[-1]
             judged = verdict(trace, last)
-            cause = causes.get(last.user, "") if judged == "miss" else ""
+            cause = causes.get((last.user, last.target), "") if judged == "miss" else ""
             titles = (trace.name(target) if target else "", trace.name(pick) if pick else "")
             taken = [bool(result.target) for result in each if trace.loop_round(result.round)]
             about = (last.rank, target, pick, titles, last.failure, len(taken), sum(taken))
-            found.append(CaseRow(last.user, judged, cause, *about, last.user in traced))
+            round = last.round if tests[last.user] > 1 else None
+            found.append(CaseRow(last.user, round, judged, cause, *about, last.user in traced))
         return found
 
 

@@ -57,7 +57,7 @@ def user_page(
 ) -> dict[str, Any]:
     """One round, by default the last, with those that led to it; or the `whole` run."""
     me = Address.user(user)
-    results = list(trace.log.results(user=user))
+    results = list(trace.log.rankings(user=user))
     chosen = [each for each in results if round in (None, each.round)][-1:]
     if results and not chosen:
         raise InputError(

@@ -32,12 +32,22 @@ MEANINGS: dict[MissCause, str] = {
 
 def misses(
     run: str | Run, dialogue: str | Run | None = None, *, store: str | Path = DEFAULT_STORE
-) -> dict[str, MissCause]:
-    """The cause for each user whose target was not first, by user id.
+) -> dict[str | tuple[str, str], MissCause]:
+    """The cause for each case whose target was not first, by user id.
 
-    A near miss is judged by the top 3 of the `dialogue` run, or without one by the run's own.
+    In a run where some user has several test items, the key is `(user, target)`. A near miss is
+    judged by the top 3 of the `dialogue` run, or without one by the run's own.
     """
     run = open_run(run, store)
+    found = causes_of_misses(run, dialogue)
+    several = bool(found) and (summary := run.summary).cases > summary.users
+    return {case if several else case[0]: cause for case, cause in found.items()}
+
+
+def causes_of_misses(
+    run: Run, dialogue: str | Run | None = None
+) -> dict[tuple[str, str], MissCause]:
+    """By user and target."""
     if dialogue is None:
         results = reference = run.results()
     else:
@@ -47,7 +57,7 @@ def misses(
     picks = {Address.item(result.ranking[0]) for result, _ in missed if result.ranking}
     profiles = last_profiles(run, [*users, *picks])
     return {
-        result.user: cause(
+        (result.user, result.target): cause(
             result,
             other.rank,
             profiles.get(Address.user(result.user)),

@@ -29,7 +29,7 @@ class Moved(Frozen):
     before: tuple[str, ...]
     after: tuple[str, ...]
     target: str
-    """In a closed loop, what the user first took; empty if nothing."""
+    """The best placed, of several. In a closed loop, what the user first took, if anything."""
 
     @property
     def ranks(self) -> tuple[int | None, int | None]:
@@ -55,7 +55,7 @@ MATTERED = TypeAdapter(list[Mattered])
 def moved(a: Trace, b: Trace) -> list[Moved]:
     """In every round, the warm-up included."""
     found = []
-    for old in a.log.results():
+    for old in a.log.rankings():
         if (new := b.log.result(old.user, old.round)) and new.ranking != old.ranking:
             about = {"user": old.user, "round": old.round, "target": old.target}
             found.append(Moved(**about, before=old.ranking, after=new.ranking))

@@ -54,7 +54,7 @@ def contrast_of(trace: Trace, user: str, round: int | None) -> Contrast | None:
 
 def case_of(trace: Trace, user: str, round: int | None) -> tuple[Result, LoggedTurn]:
     """A user's case, by default its last, and the turn in which it was ranked."""
-    results = [each for each in trace.log.results(user=user) if round in (None, each.round)]
+    results = [each for each in trace.log.rankings(user=user) if round in (None, each.round)]
     rounds = [each.round for each in results[-1:]]
     for turn in trace.turns(Address.user(user), rounds):
         if turn.ranking:

@@ -72,9 +72,9 @@ def exposure(trace: Trace) -> list[Exposure]:
     """Of each item that was a candidate after the warm-up, the most shown first."""
     settings = trace.settings
     candidate, shown, chosen = Counter[str](), Counter[str](), Counter[str]()
-    for result in (each for each in trace.log.results() if each.round > settings.warmup_rounds):
+    for result in (each for each in trace.log.rankings() if each.round > settings.warmup_rounds):
         candidate.update(result.candidates)
         shown.update(result.ranking[: settings.loop.slate if settings.loop.rounds else 1])
-        chosen[result.target] += 1
+        chosen.update(result.targets)
     rows = (Exposure(Address.item(i), n, shown[i], chosen[i]) for i, n in candidate.items())
     return sorted(rows, key=lambda each: (-each.shown, -each.candidate, natural(each.item)))

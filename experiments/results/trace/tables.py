@@ -51,7 +51,7 @@ _OF_THE_CALL = list(COLUMNS["calls"])[1 + len(_OF_THE_REFERENCE) :]
 class Tables:
     def __init__(self, trace: Trace) -> None:
         self._trace = trace
-        names = (name for r in trace.log.results() for signals in r.signals for name in signals)
+        names = (name for r in trace.log.rankings() for signals in r.signals for name in signals)
         self._signals = list(dict.fromkeys(names))
         placings = COLUMNS["placings"] | {f"signal_{name}": NUMBER for name in self._signals}
         about = {"harp.run": trace.record.name, "harp.partial": trace.partial}
@@ -135,5 +135,4 @@ def _alone(recipient: str) -> bytes:
 
 
 def _targets(result: Result | None) -> set[str]:
-    ids = (result.target, *(item for item, _ in result.others)) if result else ()
-    return {f"item:{each}" for each in ids}
+    return {f"item:{each}" for each in (result.targets if result else ())}
