@@ -10,6 +10,7 @@ from harp.agents.conversation import Posted
 from harp.agents.mailbox import Crowd, Mailbox
 from harp.agents.pipeline import Nonsense, expect, expect_or_none
 from harp.graph.neighbours import keep
+from harp.graph.world import ratings_in
 from harp.protocols import (
     ENVIRONMENT,
     STORE,
@@ -39,6 +40,7 @@ from harp.protocols import (
     Write,
 )
 from harp.protocols.address import addresses
+from harp.protocols.catalogue import is_low
 from harp.protocols.transcript import Answers, Entry, quoted
 
 _NUMBER = (float, Real)
@@ -163,10 +165,13 @@ def _weigh(mailbox: Mailbox, offers: Mapping[str, Offer]) -> Message:
         talk.heard = [Kept(offer, by_sender[offer.sender].score) for offer in received]
         kept = keep(talk.heard, pipeline.neighbours, turn.seed, mailbox.me)
         talk.kept = kept
+        heard = tuple(entry.offer.sender for entry in kept)
+        given = ratings_in(turn.me.history) if heard else {}
         talk.weighed = Weighed(
             weights=by_sender,
-            kept=tuple(entry.offer.sender for entry in kept),
+            kept=heard,
             profile=turn.me.profile,
+            disliked=tuple(each for each in heard if is_low(given.get(each))),
         )
         return mailbox.send(Understand, talk.weighed, parents=offers or None)
 

@@ -138,6 +138,8 @@ class Weighed(Payload):
     """Best first."""
     profile: UserProfile | None = None
     """The receiver's, against which the offers were weighed."""
+    disliked: tuple[Address, ...] = ()
+    """Those of the kept that the receiver rated low, which count against what they are about."""
 
 
 class Facet(Frozen):

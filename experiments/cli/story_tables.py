@@ -34,12 +34,15 @@ def gate(edges: Sequence[Edge], name: Namer, *, full: bool) -> Iterator[Renderab
     rows = []
     for edge in shown:
         matches = f". Matches: {', '.join(edge.matched)}" if edge.matched else ""
-        cells = [name(edge.neighbour) + " (cut)" * (not edge.kept), says(edge.offer) + matches]
+        fate = " (cut)" * (not edge.kept) + " (disliked)" * edge.disliked
+        cells = [name(edge.neighbour) + fate, says(edge.offer) + matches]
         numbers = [edge.offer.base, *([*edge.channels, edge.homophily] * gated), edge.score]
         cells += map(_figure, numbers)
         rows.append([text(cell, "" if edge.kept else "dim") for cell in cells])
     channels = ["pref", "qual", "ctxt", "aud", "H"] * gated
     yield indented(table(["neighbour", "says", "base", *channels, "score"], rows, numbers_from=2))
+    if any(edge.disliked for edge in shown):
+        yield indented(text("What it disliked is heard, and counts against.", "dim"))
     if hidden := len(edges) - len(shown):
         yield indented(text(f"{hidden} more were cut; --full shows them.", "dim"))
 

@@ -27,7 +27,7 @@ COLUMNS: dict[str, dict[str, Any]] = {
     "edges": {
         **{"message": TEXT, "round": WHOLE, "user": TEXT, "neighbour": TEXT, "offer": TEXT},
         **dict.fromkeys(("base", "score", "homophily", *CHANNELS), NUMBER),
-        "kept": FLAG,
+        **{"kept": FLAG, "disliked": FLAG},
     },
     "placings": {
         **{"message": TEXT, "round": WHOLE, "user": TEXT, "draft": FLAG, "rank": WHOLE},
@@ -102,13 +102,13 @@ class Tables:
     def _add_edges(self, lines: Sequence[Line], round: int, user: str) -> None:
         offers = {line.payload["sender"]: line for line in lines if line.base == "Offer"}
         for weighed in (line for line in lines if line.base == "Weighed"):
-            kept = set(weighed.payload["kept"])
+            kept, disliked = set(weighed.payload["kept"]), weighed.payload.get("disliked", ())
             for neighbour, (score, match, channels) in weighed.payload["weights"].items():
                 offer = offers.get(neighbour)
                 offered = (offer.id, offer.payload["base"]) if offer else (None, None)
                 scores = (score, match, *channels, None, None, None, None)[:6]
                 row = weighed.id, round, user, neighbour, *offered, *scores, neighbour in kept
-                self._rows["edges"].append(row)
+                self._rows["edges"].append((*row, neighbour in disliked))
 
     def _add_placings(self, lines: Sequence[Line], round: int, user: str) -> None:
         if not (rankings := [line for line in lines if line.base == "Ranking"]):

@@ -37,6 +37,7 @@ class Edge(NamedTuple):
     """All four, in the order of `CHANNELS`."""
     matched: list[str]
     kept: bool
+    disliked: bool
 
 
 class RankedItem(NamedTuple):
@@ -94,9 +95,8 @@ class LoggedTurn:
                 phrases = matched_phrases(weighed.profile, offer.profile).values()
                 matched = list(dict.fromkeys(phrase for each in phrases for phrase in each))
             channels = (*channels, None, None, None, None)[:4]
-            edges.append(
-                Edge(sender, message, offer, score, homophily, channels, matched, sender in kept)
-            )
+            fate = sender in kept, sender in weighed.disliked
+            edges.append(Edge(sender, message, offer, score, homophily, channels, matched, *fate))
         return edges
 
     @cached_property

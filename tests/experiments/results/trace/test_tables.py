@@ -6,6 +6,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from harp.experiments import open_run, run
+from harp.experiments.viewer.server import make_app
 from harp.protocols import Address, InputError, Offer, Pitch, Ranking, Weighed, Write
 from tests.support import ROOT
 from tests.support.command import harp, harp_json
@@ -119,3 +120,16 @@ def test_who_is_heard_is_what_the_gates_kept(many_runs):
         assert kept == sum(agent in each.kept for each in weighed)
         assert kept + cut == sum(agent in each.weights for each in weighed)
     assert "Most cut" in harp("trace", "harp", "--heard", "--store", many_runs).stdout
+
+
+def test_a_kept_neighbour_that_the_user_rated_low_is_marked(many_runs):
+    finished = open_run("harp", many_runs)
+    known, edges = finished.known(), finished.tables()["edges"]
+    low = {(f"user:{r.user}", f"item:{r.item}") for r in known.itertuples() if r.rating < 2.5}
+    kept = edges[edges.kept]
+    marked = edges[edges.disliked]
+    assert set(rows(marked, "user", "neighbour")) == low & set(rows(kept, "user", "neighbour"))
+    user = marked[marked["round"] == 2].user.iloc[0].removeprefix("user:")
+    assert "(disliked)" in harp("trace", "harp", "--store", many_runs, "--", user).stdout
+    page = make_app(many_runs).test_client().get("/user", query_string={"run": "harp", "id": user})
+    assert "disliked, so it counts against" in page.text
