@@ -87,7 +87,8 @@ class Dataset:
     links: pd.DataFrame | None = None
     """Edges between users: `source` and `target` as text, and `weight`."""
     exposures: pd.DataFrame | None = None
-    """What was shown and not chosen: `user`, `item` and `time`."""
+    """What was shown and not chosen: `user`, `item` and `time`, and `held_out` if the data's own
+    split holds some out."""
     candidates: pd.DataFrame | None = None
     """A row for each item of a list: `user`, `list` (a number), `item` and `chosen`. A list with
     nothing chosen serves any test item that it holds."""
@@ -105,6 +106,11 @@ class Dataset:
         for part in self._json_parts().values():
             digest.update(part)
         return digest.hexdigest()
+
+    def training_exposures(self) -> pd.DataFrame | None:
+        """A held-out one is a negative of its case, however early it came."""
+        rows = self.exposures
+        return rows if rows is None or "held_out" not in rows else rows[~rows["held_out"]]
 
     def to_parts(self) -> dict[str, bytes]:
         return {

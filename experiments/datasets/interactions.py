@@ -82,6 +82,8 @@ def read_log(table: Table, reading: Reading) -> Log:
     drop(rows["time"].to_numpy() == NO_TIME, "no readable time")
     chosen = choices.chosen(table, parts, reading)
     exposures = rows.loc[~chosen, ["user", "item", "time"]].reset_index(drop=True)
+    if "split" in rows and (aside := (rows["split"] != "train").to_numpy()[~chosen]).any():
+        exposures["held_out"] = aside
     shown = _impressions(table, rows, chosen, parts.get("impression") or parts.get("time"))
     drop(~chosen, "shown and not chosen, so kept as an exposure")
     rows.insert(3, "rating", ratings(table, parts.get("rating"), reading))

@@ -71,8 +71,8 @@ class Population:
             built.edges.add(environment.split.known(), round=0)
         self.built = built
         self.world = GraphWorld(dataset.items, built.domain, settings.seed, built.edges)
-        if dataset.exposures is not None:
-            self.world.exposures = Exposures(dataset.exposures, settings.seed).before
+        if (exposures := dataset.training_exposures()) is not None:
+            self.world.exposures = Exposures(exposures, settings.seed).before
         if (links := dataset.links) is not None:
             ends = (map(Address.user, links[end].tolist()) for end in ("source", "target"))
             self.world.link(map(Link, *ends, repeat(FRIEND), links["weight"].tolist()))

@@ -48,8 +48,9 @@ class RealPast:
     @cached_property
     def exposures(self) -> Mapping[Address, Sequence[Address]]:
         found: dict[Address, list[Address]] = {}
-        if (rows := self.dataset.exposures) is not None:
-            if self._everything is None:  # what was shown beside a test item is held out with it
+        dataset, holds_out = self.dataset, self._everything is None
+        if (rows := dataset.training_exposures() if holds_out else dataset.exposures) is not None:
+            if holds_out:  # what was shown beside a test item is held out with it
                 last = self._environment.split.known_rows().groupby("user")["time"].max()
                 rows = rows[rows["time"] <= rows["user"].map(last)]
             for user, item in rows[["user", "item"]].drop_duplicates().to_numpy().tolist():

@@ -5,8 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from harp.experiments import from_frames
+from harp.experiments.api.settings import resolve
 from harp.experiments.datasets.dataset import Dataset
-from harp.protocols import InputError
+from harp.experiments.runner.populate import populate
+from harp.protocols import Address, InputError
 from tests.experiments.datasets.samples import SECOND, load, load_text, rows, write
 
 
@@ -210,3 +213,13 @@ def test_every_row_is_read_skipped_or_a_repeat(tmp_path_factory, drawn, shards):
 def test_a_word_that_is_no_part_of_a_split_is_named(tmp_path):
     with pytest.raises(InputError, match="line 3: 'tset' in 'part' is not train"):
         load_text(tmp_path, log("part", "train", "tset"), columns={"split": "part"})
+
+
+def test_an_exposure_of_the_test_split_reaches_no_agent_however_early_it_came():
+    made = [("a", "held", 0, 0, "test"), ("a", "passed", 0, 0, "train"), ("a", "t", 0, 1, "test")]
+    made += [(user, f"{user}{at}", at, 1, "train") for user in "abcd" for at in range(1, 6)]
+    dataset = from_frames(pd.DataFrame(made, columns=["user", "item", "time", "label", "split"]))
+    stored = Dataset.from_parts(dataset.to_parts())
+    world = populate(stored, resolve({"candidates": 3})).world
+    assert world.user(Address.user("a")).passed_over == (world.card(Address.item("passed")),)
+    assert len(stored.exposures) == 2
