@@ -28,6 +28,8 @@ _OF_A_LABEL = (
     r"label|click|like|purchas|bought|buy|conver|cho[osi]|accept|watch|view|relevan|engag|respon"
     r"|return|refund|cancel|interact|positive|reward|outcome|^(y|target|is read)$"
 )
+_OF_AN_UNDOING = r"return|refund|cancel|dislike|\b(un|not? )(click|like|watch|view)"
+"""A label whose yes is no choice."""
 _OF_AN_EVENT = r"((user|event) )?(event|action|behaviou?r|interaction|activity)( (type|name|kind))?"
 _CHOICE_WORDS = {"view", "click", "purchase", "buy", "impression", "return", "refund", "pv"}
 
@@ -152,12 +154,17 @@ def guess_parts(table: Table, parts: Mapping[str, str], reading: Reading) -> dic
             if part in ("time", "rating"):
                 reading.note(f"{sure[0]!r} was taken as the {part} (data.columns.{part}).")
         else:
-            doubts |= {name: part for name, verdict in verdicts.items() if verdict is not None}
+            doubts = {name: part for name, v in verdicts.items() if v is not None} | doubts
     for name, part in doubts.items():
         if name in free:
+            undone = part == "label" and free[name].named(_OF_AN_UNDOING)
+            noes = [
+                each for each in free[name].cells.unique() if undone and TRUTH.get(each) is False
+            ]
             reading.warn(
                 f"{name!r} is not used, and looks like {'an' if part[0] in 'ei' else 'a'} {part}. "
-                f"To use it: --set data.columns.{part}={name!r}."
+                f"To use it: --set data.columns.{part}={name!r}"
+                + (f" --set data.positive={noes[0]}." if noes else ".")
             )
     return guessed
 

@@ -88,10 +88,15 @@ def read_items(table: Table, reading: Reading, make: ItemMaker = make_item) -> d
         named = texts(table.frame[sold_by])
         sellers = named.where(~named.str.lower().isin(BLANKS), "").to_dict()
     items: dict[str, Item] = {}
-    rows = zip(table.frame.index, ids(table, id_name).tolist(), *cells, strict=True)
-    for number, item_id, *row in rows:
+    listed = ids(table, id_name).tolist()
+    below = table.frame.index[_end_of_rows(listed, cells) :]
+    for number, item_id, *row in zip(table.frame.index, listed, *cells, strict=True):
         place = table.place_of(number)
-        if item_id in items:
+        if item_id == id_name and not id_name.isdecimal():
+            continue  # joining exports end to end repeats the header
+        if item_id and len(below) and number in below:
+            reading.skip("a remark below the table of items", place)
+        elif item_id in items:
             reading.skip("repeats a listed item", place)
         elif item_id:
             items[item_id] = make(item_id, dict(zip(fields, row, strict=True)), place)
@@ -106,6 +111,15 @@ def read_items(table: Table, reading: Reading, make: ItemMaker = make_item) -> d
         read.add(field_name(sold_by or ""))
         reading.unused += [n for f, n in fields.items() if f not in read and key(f) not in _YEARS]
     return items | _without_model_numbers(items)
+
+
+def _end_of_rows(listed: list[str], cells: list[list[Any]]) -> int:
+    """Below it are remarks, such as "(20 rows)": several words alone, where no id has a space."""
+    end = len(listed)
+    while end and " " in (listed[end - 1] or " ") and not prose([c[end - 1] for c in cells], ""):
+        end -= 1
+    is_told_apart = end and not any(" " in each for each in listed[:end])
+    return end if is_told_apart else len(listed)
 
 
 def _without_model_numbers(items: Mapping[str, Item]) -> dict[str, Item]:

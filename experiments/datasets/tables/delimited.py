@@ -28,6 +28,7 @@ SEPARATORS = (",", "\t", ";", "|", "::", " ")
 _ONE_BYTE = "\x1f"
 """Stands in for a longer separator, which neither parser takes."""
 _SNIFFED_LINE = 20_000
+_CLOSING_FENCE = re.compile(rb"^```[\s,;]*\Z", re.MULTILINE)
 
 
 class Dialect(NamedTuple):
@@ -78,6 +79,8 @@ def read_delimited(file: File, reading: Reading, dialect: Dialect | None = None)
     body = bytearray()
     for block in chain([start], blocks):
         body += block
+    if fence := _CLOSING_FENCE.search(body, max(0, len(body) - 200)):
+        del body[fence.start() :]
     if len(dialect.separator.encode()) > 1:
         body = body.replace(dialect.separator.encode(), _ONE_BYTE.encode())
         dialect = dialect._replace(separator=_ONE_BYTE)

@@ -1,12 +1,16 @@
 """Logs as people have them: not every row is a choice, and not every column has a usual name."""
 
+import shlex
+from pathlib import Path
+
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harp.experiments import from_frames
+from harp.experiments import from_frames, load_dataset
 from harp.experiments.api.settings import resolve
+from harp.experiments.cli.options import overrides
 from harp.experiments.datasets.dataset import Dataset
 from harp.experiments.runner.populate import populate
 from harp.protocols import Address, InputError
@@ -223,3 +227,37 @@ def test_an_exposure_of_the_test_split_reaches_no_agent_however_early_it_came():
     world = populate(stored, resolve({"candidates": 3})).world
     assert world.user(Address.user("a")).passed_over == (world.card(Address.item("passed")),)
     assert len(stored.exposures) == 2
+
+
+@pytest.mark.parametrize(
+    ("column", "cells", "chosen", "splits"),
+    [
+        ("is_return", (0, 1, 0), "wy", None),
+        ("Cancelled", ("no", "no", "yes"), "wx", None),
+        ("Refunded", ("FALSE", "TRUE", "FALSE"), "wy", None),
+        ("liked", (0, 1, 1), "xy", None),
+        ("x_label", (0, 0, 1, 2), "wxyz", ["train", "train", "valid", "test"]),
+    ],
+)
+def test_the_setting_that_a_warning_names_reads_it_rightly(column, cells, chosen, splits):
+    Path("log.csv").write_text(log(column, *cells))
+    (warning,) = load_dataset("log.csv").about.warnings
+    words = shlex.split(warning.partition("To use it: ")[2].removesuffix("."))
+    found = load_dataset("log.csv", resolve(overrides(words[1::2])).data).interactions
+    assert (items(found), found["split"].tolist() if splits else None) == (chosen, splits)
+
+
+@pytest.mark.parametrize(
+    ("table", "listed", "skipped"),
+    [
+        ("```csv\nitem,title\nw,W\nx,\n```\n\n", ["w", "x"], 0),
+        ("item,title\nw,W\nitem,title\nx,X\n", ["w", "x"], 0),
+        ("item,title\nw,W\nx,X\n\n(2 rows)\nExported in May\n", ["w", "x"], 2),
+        ("item,title\nw w,W\nx x,\n", ["w w", "x x"], 0),
+    ],
+)
+def test_what_surrounds_a_table_is_no_item(table, listed, skipped):
+    Path("items.csv").write_text(table)
+    Path("interactions.csv").write_text(f"```\n{log('time', 1, 2)}\n```")
+    dataset = load_dataset(".")
+    assert (list(dataset.items), sum(dataset.about.skipped.values())) == (listed, skipped)
