@@ -65,7 +65,7 @@ def test_lightgcn_smooths_as_its_paper_says_and_has_that_gradient():
     from harp.graph.matrix import Matrix
     from tests.agents.recommenders.test_classics import world_of
 
-    known = Matrix(world_of([(0, 0), (0, 1), (1, 1), (1, 2), (1, 3)], []))
+    known = Matrix(world_of([(0, 0), (0, 1), (1, 1), (1, 2), (1, 3)], []).view)
     network = _Network(known, LightGcn(size=3, layers=2))
     adjacency = torch.zeros(6, 6)
     adjacency[:2, 2:] = torch.tensor([[1, 1, 0, 0], [0, 1, 1, 1]])

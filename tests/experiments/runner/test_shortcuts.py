@@ -78,3 +78,11 @@ def test_what_cannot_fit_in_memory_is_refused_with_an_estimate(movies, monkeypat
         run("big.csv")
     with pytest.raises(InputError, match=r"at least 1.2 GiB .* fewer --workers"):
         populate(load_dataset(movies), resolve({"workers": 6}))
+
+
+def test_data_whose_name_begins_as_the_stores_is_read_again_when_it_changes(movies):
+    data = Path(shutil.copytree(movies, "shop-data"))
+    run(data, users=2, store="shop")
+    (data / "movies.csv").write_text((data / "movies.csv").read_text().replace("Comet", "Cameo"))
+    titles = (item.title for item in run(data, users=2, store="shop").dataset().items.values())
+    assert any("Cameo" in each for each in titles)
