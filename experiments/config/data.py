@@ -28,6 +28,11 @@ def listed(given: object) -> Sequence[object]:
     return given if isinstance(given, list | tuple) else [given]
 
 
+def _words(given: object) -> list[object]:
+    """`--set` reads `false` as a truth value, and here it is a cell's text."""
+    return [str(each).lower() if isinstance(each, bool) else each for each in listed(given)]
+
+
 class Columns(Frozen):
     """The column that plays each part: its name, or its position counted from 1."""
 
@@ -131,7 +136,7 @@ class DataSettings(Frozen):
     """The worst possible rating, where that is below 0."""
     unrated: Annotated[tuple[float, ...], BeforeValidator(listed)] = ()
     """Codes in the rating column that mean no rating."""
-    positive: Annotated[tuple[str, ...], BeforeValidator(listed)] = ()
+    positive: Annotated[tuple[str, ...], BeforeValidator(_words)] = ()
     """The labels or kinds of event that are choices. Every other row is an exposure."""
     directed: bool = True
     """If false, each link also holds in the other direction."""
