@@ -68,8 +68,8 @@ def test_a_comparison_lists_every_target_that_moved(client, many_runs):
 def test_a_users_page_reads_no_other_user(client, monkeypatch):
     for scan in ("agents", "tallies", "states", "turns", "notes_of_version"):
         monkeypatch.delattr(Log, scan)
-    asked, results = [], Log.results
-    monkeypatch.setattr(Log, "results", lambda log, **by: asked.append(by) or results(log, **by))
+    asked, results = [], Log._results
+    monkeypatch.setattr(Log, "_results", lambda log, **by: asked.append(by) or results(log, **by))
     assert client.get("/user?run=harp&id=u1").status_code == 200
     assert asked == [{"user": "u1"}]
 
