@@ -154,6 +154,7 @@ def _next_steps(run: "Run", summary: "Summary") -> list[str]:
 
 
 def show_estimate(estimate: "Estimate") -> None:
+    show_warnings(estimate.warnings)
     if not (estimate.calls or estimate.cached):
         show(f"{estimate.users:,} users, and no call to a chat model: this run is free.")
         return

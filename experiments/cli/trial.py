@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from harp.experiments.cli.output import show, table, text
+from harp.experiments.cli.results import show_warnings
 from harp.experiments.results.printable import dollars
 
 if TYPE_CHECKING:
@@ -13,6 +14,7 @@ _OUTPUTS = {"schema": "a JSON schema", "json": "JSON mode", "prompt": "JSON by t
 
 def show_trial(trial: "Trial") -> None:
     rest = trial.projected
+    show_warnings(rest.warnings)
     rows = [
         [
             call.operation,

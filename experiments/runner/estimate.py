@@ -34,6 +34,8 @@ class Estimate(Frozen):
     """In US dollars; `None` where no price is known."""
     operations: dict[str, int]
     """The calls, by operation."""
+    warnings: tuple[str, ...] = ()
+    """Of the data and its cases, as the run would give them."""
 
 
 class CountingMind(Mind):
@@ -79,8 +81,9 @@ class CountingMind(Mind):
 
     def estimate(self, population: Population) -> Estimate:
         settings, costs = self._settings, list(map(self.cost, self.calls))
+        environment = population.environment
         return Estimate(
-            users=len(population.environment.users),
+            users=len(environment.users),
             model=settings.model,
             calls=self.calls.total(),
             cached=self.cached,
@@ -88,6 +91,7 @@ class CountingMind(Mind):
             completion_tokens=self.completions.total(),
             cost=None if None in costs else sum(filter(None, costs)),
             operations=dict(self.calls),
+            warnings=(*environment.dataset.about.warnings, *environment.warnings),
         )
 
     def cost(self, operation: str) -> float | None:

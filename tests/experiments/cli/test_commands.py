@@ -103,3 +103,10 @@ def test_help_imports_nothing_heavy():
     heavy = {"langgraph", "langchain_openai", "openai", "networkx", "sqlalchemy", "pandas", "numpy"}
     assert "typer" in imported
     assert not imported & (heavy | {"scipy", "matplotlib", "torch", "alembic"})
+
+
+def test_a_dry_run_gives_the_warnings_from_reading(tmp_path):
+    rows = (f"{user},{4 * user + at},{at % 2}" for user in range(6) for at in range(4))
+    (tmp_path / "log.csv").write_text("\n".join(["user,item,liked", *rows]))
+    assert "data.columns.label" in harp("run", "log.csv", "--dry-run").stderr
+    assert "data.columns.label" in harp_json("run", "log.csv", "--dry-run")["warnings"][0]
