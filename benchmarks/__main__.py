@@ -5,7 +5,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks import chat, classics, population, reading, viewing
+from benchmarks import chat, classics, population, reading, verdicts, viewing
 
 SHORT = {
     "yelp": population.yelp,
@@ -14,6 +14,7 @@ SHORT = {
     "burst": chat.burst,
     "call": chat.call,
     "viewing": viewing.viewing,
+    "fork": verdicts.fork,
 }
 LONG = {
     "hubs": population.hubs,
@@ -22,6 +23,7 @@ LONG = {
     "many": population.many,
     "wide": chat.wide,
     "classics": lambda _: classics.main(),
+    "verdicts": lambda _: verdicts.main(),
     "reading": lambda _: reading.main(),
 }
 

@@ -4,7 +4,6 @@ from .api.known import known_interactions
 from .api.prune import delete_runs, prune
 from .api.recommend import Recommendation, recommend
 from .api.run import check, estimate, resume, run
-from .api.simulate import simulate
 from .config.data import DataSettings
 from .config.settings import Settings
 from .datasets.dataset import Dataset
@@ -14,11 +13,13 @@ from .environments.measures import Slate
 from .report.writing import write_report
 from .results.analysis.compare import Comparison, compare
 from .results.analysis.fidelity import Fidelity
+from .results.analysis.loops import LoopComparison
 from .results.analysis.misses import misses
 from .results.stored_run import Run, list_runs, open_run
 from .results.summary import Summary
 from .studies.ablate import ablate, plan_study, sweep
 from .studies.findings import Findings
+from .studies.simulate import simulate
 from .studies.study import Study
 from .studies.swap import swap
 from .studies.without import mattered
@@ -30,6 +31,7 @@ __all__ = [
     "Dataset",
     "Fidelity",
     "Findings",
+    "LoopComparison",
     "Recommendation",
     "Run",
     "Settings",

@@ -120,10 +120,15 @@ class Calls:
         """Starts a run with what another has spent of its budget, and the calls that it used."""
         spent, (tokens, cost) = self.spending(source), self.carried(source)
         total = {"tokens": tokens + spent.tokens, "cost": _sum(cost, spent.cost)}
+        with self._database.writing() as connection:
+            connection.execute(insert(carried).values(run=run, **total))
+        self.share(source, run)
+
+    def share(self, source: int, run: int) -> None:
+        """A run rests on the calls that another used, so pruning keeps them for it."""
         used = select(literal(run), call_uses.c.call).where(call_uses.c.run == source)
         paid = select(literal(run), calls.c.id).where(calls.c.paid_by == source)
         with self._database.writing() as connection:
-            connection.execute(insert(carried).values(run=run, **total))
             connection.execute(insert(call_uses).from_select(["run", "call"], used.union(paid)))
 
     def carried(self, run: int) -> tuple[int, float | None]:

@@ -133,6 +133,13 @@ class Log:
             ):
                 yield row.phase, row.tally
 
+    def failing(self) -> set[Address]:
+        """Those in whose turns a request got no usable reply."""
+        query = select(turns.c.agent, turns.c.tally).where(turns.c.run == self._run)
+        with self._database.reading() as connection:
+            rows = connection.execute(query.where(turns.c.tally.is_not(None)))
+            return {Address(r.agent) for r in rows if any(n.startswith("failed:") for n in r.tally)}
+
     def profiles(self, agents: Iterable[Address]) -> list[ProfileVersion]:
         """Every version of these agents' profiles, each agent's oldest first."""
         return self._profiles(among(profiles.c.agent, agents))

@@ -1,7 +1,9 @@
 """A store, as its parts."""
 
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
+
+from sqlalchemy import insert, select
 
 from harp.protocols import HarpError
 from harp.store.calls import Calls
@@ -10,6 +12,7 @@ from harp.store.datasets import Datasets
 from harp.store.journal import Journal
 from harp.store.log import Log
 from harp.store.runs import Runs
+from harp.store.schema import metadata, runs
 
 
 class Store:
@@ -41,6 +44,17 @@ class Store:
     def copy(self, path: Path) -> None:
         """Writes the whole store, as it is now, to a new file."""
         self._database.copy(path)
+
+    def take(self, other: "Store", dataset: int, **columns: Any) -> None:
+        """Copies in the one run of another store, which made no model call. It comes whole."""
+        with other._database.reading() as source, self._database.writing() as target:
+            run = source.execute(select(runs)).one()._asdict() | {"dataset": dataset, **columns}
+            del run["id"]
+            self.runs.check_free(run["name"])
+            new = target.execute(insert(runs).values(run)).lastrowid
+            for table in (table for table in metadata.sorted_tables if "run" in table.c):
+                for rows in source.execute(select(table)).mappings().partitions(10_000):
+                    target.execute(insert(table), [{**row, "run": new} for row in rows])
 
     def close(self) -> None:
         self._database.close()

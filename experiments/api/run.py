@@ -1,9 +1,10 @@
 """Starting, resuming and pricing runs from Python. The command line calls these."""
 
+import logging
 from collections.abc import Mapping
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from harp.experiments.api.settings import change, resolve, with_named_models
 from harp.experiments.config.code import code_hash
@@ -13,10 +14,13 @@ from harp.experiments.datasets.dataset import Dataset
 from harp.experiments.datasets.loading import load_dataset
 from harp.experiments.gateway.minds import check_mind
 from harp.experiments.results.stored_run import DEFAULT_STORE, Run, open_run
+from harp.experiments.results.summary import Facts
 from harp.experiments.runner import launch, shortcuts
 from harp.experiments.runner.estimate import Estimate, rehearse
 from harp.experiments.runner.executors.engines import head_start
+from harp.experiments.runner.loop_population import LoopPopulation
 from harp.experiments.runner.populate import populate
+from harp.experiments.runner.population import Population
 from harp.experiments.runner.progress import Watcher
 from harp.experiments.runner.repaying import warn_of_lost_calls
 from harp.protocols import InputError
@@ -35,6 +39,14 @@ CHANGEABLE_ON_RESUME = (
     *("chat.requests_per_minute", "chat.tokens_per_minute", "chat.prices", "chat.output"),
     *("chat.stop_early", "chat.langsmith"),
 )
+
+
+class Fork(NamedTuple):
+    """A loop whose past a new one shares."""
+
+    run: str
+    round: int
+    """The first that is played again."""
 
 
 def run(
@@ -77,15 +89,26 @@ def start(
     watch: Watcher | None = None,
     stem: str = "",
     key: str = "",
+    fork: Fork | None = None,
+    **known: Any,
 ) -> Run:
     """`run`, for data that is prepared and settings that are resolved. `key` is of its reading."""
     population = populate(dataset, settings)
     with Store(store, create=True) as opened:
-        record = launch.register(opened, population, name, stem)
+        shared = _shared_phases(opened, population, fork) if fork else 0
+        known |= {"forked_from": fork.run} if fork else {}
+        record = launch.register(opened, population, name, stem, **known)
         with opened.runs.holding(record):
             if key and population.environment.dataset is dataset:
                 opened.runs.mark(record.id, key)
-            shortcuts.borrow_profiles(opened, record, population)
+            if fork:
+                parent, first = opened.runs.get(fork.run), settings.warmup_rounds + fork.round
+                _note_other_code(opened, record, parent, f"up to round {fork.round - 1}")
+                opened.calls.share(parent.id, record.id)
+                opened.journal(record.id).inherit(parent.id, shared, first)
+                record = opened.runs.get(record.name)
+            else:
+                shortcuts.borrow_profiles(opened, record, population)
             launch.execute(opened, record, population, watch)
         return Run(record.name, opened.path)
 
@@ -153,6 +176,8 @@ def resume(
 ) -> Run:
     """Carries a run on from where it stopped. Only settings that change no result may be given.
 
+    A closed loop, finished or not, may also be given more `loop.rounds`.
+
     With `retry_failed`, a new run called `name` starts from the last barrier before the first
     failure, and the old one is left as it was. What it spent counts against the budget.
     """
@@ -167,23 +192,32 @@ def resume(
             for phase, counts in (opened.log(record.id).tallies() if retry_failed else ())
             if any(count.startswith("failed:") for count in counts)
         ]
-        if record.status == "done" and not failing:
+        overrides = {**(settings or {}), **more}
+        is_longer = _more_rounds(run, overrides)
+        if record.status == "done" and not (failing or is_longer):
             return run
-        resolved = _resumed_settings(run, {**(settings or {}), **more})
+        resolved = _resumed_settings(run, overrides)
         population = populate(run.dataset(), resolved)
-        if [phase.name for phase in population.phases] != [phase.name for phase in record.phases]:
-            raise InputError(f"Run {run.name!r} has other phases than its settings give now.")
+        _check_phases(population, record, len(record.phases) if is_longer else None)
+
+        code = run.facts.versions.get("code")
 
         def go_on(next_run: RunRecord) -> None:
-            if resolved.uses_chat and run.facts.versions.get("prompts") != code_hash():
+            if resolved.uses_chat and code != code_hash():
                 paid = opened.calls.usable_of(record.id)
                 warn_of_lost_calls(opened, next_run, paid, population.environment.dataset, resolved)
+            _note_other_code(opened, next_run, record, f"up to phase {next_run.phases_done}")
             launch.execute(opened, next_run, population, watch)
 
         if not failing:
-            go_on(record)
+            if is_longer:
+                phases = [phase.model_dump() for phase in launch.phases_of(population)]
+                longer = {"settings": resolved.model_dump(mode="json"), "phases": phases}
+                opened.runs.update(record.id, status="stopped", summary=None, **longer)
+            go_on(opened.runs.get(run.name))
             return run
-        retry, first = launch.register(opened, population, name, f"{run.name}-retry"), min(failing)
+        first, of = min(failing), run.facts.retry_of or run.name
+        retry = launch.register(opened, population, name, f"{run.name}-retry", retry_of=of)
         with opened.runs.holding(retry):
             played = [phase.round for phase in population.phases[:first] if phase.kind == "case"]
             opened.journal(retry.id).inherit(record.id, first, max(played, default=0) + 1)
@@ -200,7 +234,9 @@ def _resumed_settings(run: Run, overrides: dict[str, Any]) -> Settings:
     named = with_named_models(overrides)
     overrides = {key: each for key, each in named.items() if key not in same or same[key] != each}
     for key in overrides:
-        if not f"{key}.".startswith(tuple(f"{each}." for each in CHANGEABLE_ON_RESUME)):
+        if not f"{key}.".startswith(
+            tuple(f"{each}." for each in (*CHANGEABLE_ON_RESUME, "loop.rounds"))
+        ):
             raise InputError(
                 f"A resumed run cannot change {key}: start a new run, which shares the cache. "
                 f"It can change {', '.join(CHANGEABLE_ON_RESUME)}."
@@ -208,12 +244,60 @@ def _resumed_settings(run: Run, overrides: dict[str, Any]) -> Settings:
     if "base_url" in overrides:
         # The model has moved, not changed: what was paid for at the old address still counts.
         overrides["chat.identity"] = before.chat.identity or before.url
-    then, now = run.facts.fingerprints, fingerprints(before)
-    if changed := sorted(name for name in {*then, *now} if then.get(name) != now.get(name)):
+    check_files(run)
+    settings = change(before, overrides)
+    check_mind(settings)
+    return settings
+
+
+def check_files(run: Run) -> None:
+    """Refuses to carry a run on with other files of the user's than it began with."""
+    then, now = run.facts.fingerprints, fingerprints(run.settings)
+    # What is hashed now and was not then is a file that has appeared, or that a release ignored.
+    new = {name for name in now if name.startswith("prompt ")}
+    if changed := sorted(name for name in {*then, *new} if then.get(name) != now.get(name)):
         raise InputError(
             f"The file behind {', '.join(changed)} has changed since run {run.name!r} began. "
             "Put it back, or start a new run: calls that are the same come from the cache."
         )
-    settings = change(before, overrides)
-    check_mind(settings)
-    return settings
+
+
+def _more_rounds(run: Run, overrides: Mapping[str, Any]) -> bool:
+    if (wanted := overrides.get("loop.rounds")) is None:
+        return False
+    if not (rounds := run.settings.loop.rounds):
+        raise InputError(f"Run {run.name!r} is not a closed loop, so it has no rounds to add to.")
+    if not isinstance(wanted, int) or wanted < rounds:
+        raise InputError(
+            f"Run {run.name!r} has {rounds} rounds. Give a larger total: --rounds {2 * rounds}."
+        )
+    return wanted > rounds
+
+
+def _check_phases(population: Population, record: RunRecord, first: int | None) -> None:
+    if [p.name for p in population.phases[:first]] != [p.name for p in record.phases[:first]]:
+        raise InputError(f"Run {record.name!r} has other phases than its settings give now.")
+
+
+def _shared_phases(store: Store, population: Population, fork: Fork) -> int:
+    assert isinstance(population, LoopPopulation)
+    parent = store.runs.get(fork.run)
+    shared = min(population.plan.starts[fork.round], len(parent.phases))
+    _check_phases(population, parent, shared)
+    return shared
+
+
+def _note_other_code(store: Store, run: RunRecord, earlier: RunRecord, part: str) -> None:
+    """Where some of a run was made by HARP as it was before, the run says so for good."""
+    before, facts = Facts.model_validate(earlier.facts), Facts.model_validate(run.facts)
+    if not (then := before.versions.get("code", "an earlier release")).endswith(code_hash()):
+        note = f"HARP's own code has changed: it was {then} {part}, and {code_hash()} after."
+        logging.getLogger("harp").info(note)
+        then, notes = f"{then}, then {code_hash()}", [note]
+    else:
+        notes = [note for note in before.notes if note.startswith("HARP's own code")]
+    changed = {
+        "versions": facts.versions | {"code": then},
+        "notes": [*dict.fromkeys([*facts.notes, *notes])],
+    }
+    store.runs.update(run.id, facts=run.facts | changed)

@@ -1,38 +1,14 @@
-"""Starting a closed loop from Python."""
+"""The settings of a closed loop, as `simulate` takes them."""
 
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from harp.agents.toml_files import read_toml
-from harp.experiments.api import run as running
 from harp.experiments.api.settings import resolve
 from harp.experiments.config.own_function import OwnFunction, Recommender
 from harp.experiments.config.settings import Settings
-from harp.experiments.results.stored_run import DEFAULT_STORE, Run
-from harp.experiments.runner.progress import Watcher
 from harp.protocols import InputError
-
-
-def simulate(
-    data: running.Data,
-    settings: Mapping[str, Any] | None = None,
-    *,
-    rounds: int | None = None,
-    recommender: Recommender | str | None = None,
-    name: str | None = None,
-    store: str | Path = DEFAULT_STORE,
-    config: str | Path | None = None,
-    watch: Watcher | None = None,
-    **more: Any,
-) -> Run:
-    """Lets a recommender and simulated users react to each other for some rounds.
-
-    The recommender is the `preset`, or a function `(user, world, count)` that returns item ids.
-    Given both, the function finds the candidates and the preset ranks them.
-    """
-    resolved = loop_settings({**(settings or {}), **more}, rounds, recommender, config)
-    return running.run_resolved(data, resolved, name, store, watch)
 
 
 def loop_settings(

@@ -16,14 +16,9 @@ from harp.experiments.results.printable import dollars
 from harp.protocols import InputError
 
 if TYPE_CHECKING:
+    from harp.experiments.studies.plan import Plan
     from harp.experiments.studies.study import Study
 
-Seeds = Annotated[
-    str | None, Option(metavar="S,S,...", help="Repeat on the cases of each of these seeds.")
-]
-Replicates = Annotated[
-    int, Option(metavar="N", help="Repeat on the same cases, with fresh model calls.")
-]
 Prefix = Annotated[
     str | None, Option("--name", metavar="PREFIX", help="What the runs' names start with.")
 ]
@@ -43,8 +38,9 @@ def ablate(
     vary: Annotated[
         list[str] | None, Option(metavar=_GRID, help="Repeat the study at each of these values.")
     ] = None,
-    seeds: Seeds = None,
-    replicates: Replicates = 1,
+    seeds: o.Seeds = None,
+    replicates: o.Replicates = 1,
+    rounds: o.Rounds = None,
     name: Prefix = None,
     report: ReportTo = None,
 ) -> None:
@@ -59,12 +55,13 @@ def sweep(
     vary: Annotated[
         list[str] | None, Argument(metavar=_GRID, help="Such as transmit.neighbours.k=4,8,16.")
     ] = None,
-    seeds: Seeds = None,
-    replicates: Replicates = 1,
+    seeds: o.Seeds = None,
+    replicates: o.Replicates = 1,
+    rounds: o.Rounds = None,
     name: Prefix = None,
     report: ReportTo = None,
 ) -> None:
-    """Run a grid of settings or seeds, on the dev split unless --set split=test."""
+    """Run a grid of settings or seeds, on the dev split unless --set split=test or --rounds."""
     if not (vary or seeds or replicates > 1):
         raise InputError("Say what to vary, such as transmit.neighbours.k=4,8,16 or --seeds 1,2,3.")
     _conduct(study=None, **locals())
@@ -76,24 +73,31 @@ def _conduct(
     vary: list[str] | None,
     seeds: str | None,
     replicates: int,
+    rounds: int | None,
     name: str | None,
     report: Path | None,
     flags: o.RunFlags,
 ) -> None:
     from harp.experiments.studies.ablate import plan_study, sweep_study
 
-    grid = _grid([*(vary or ()), *([] if seeds is None else [f"seed={seeds}"])])
-    with watching() as watch:
+    grid = parse_grid([*(vary or ()), *([] if seeds is None else [f"seed={seeds}"])])
+    with watching():
         plan = plan_study(
             data,
             sweep_study(flags.config) if study is None else study,
             flags.settings(),
             grid=grid,
             replicates=replicates,
+            rounds=rounds,
             name=name,
             store=flags.store,
             config=flags.config,
         )
+    carry_out(plan, flags, report)
+
+
+def carry_out(plan: "Plan", flags: o.RunFlags, report: Path | None = None) -> None:
+    with watching() as watch:
         if not flags.dry_run:
             plan.check_minds()
         estimate = plan.estimate(watch)
@@ -120,7 +124,7 @@ def _conduct(
         say(f"Wrote {write_report(findings, out=report)}")
 
 
-def _grid(assignments: Iterable[str]) -> dict[str, list[Any]]:
+def parse_grid(assignments: Iterable[str]) -> dict[str, list[Any]]:
     from harp.experiments.config.resolve import parse_value
 
     grid: dict[str, list[Any]] = {}

@@ -2,6 +2,9 @@
 
 from typing import TYPE_CHECKING
 
+from rich.console import RenderableType
+
+from harp.experiments.cli.loops import findings_parts
 from harp.experiments.cli.main_table import main_table
 from harp.experiments.cli.output import show, show_json, table, text
 from harp.experiments.cli.results import mind_line, show_warnings, with_interval
@@ -14,6 +17,7 @@ if TYPE_CHECKING:
 
 SHOWN = ("hit@1", "ndcg@5", "mrr")
 SHOWN_FOR_A_CATALOGUE = ("hit@1", "recall@10", "ndcg@10")
+_OF_A_ROW = {"mean", "spread", "gain", "p", "no_verdict", "measures"}
 
 
 def show_trials_json(findings: "Findings") -> None:
@@ -23,9 +27,10 @@ def show_trials_json(findings: "Findings") -> None:
             {
                 **run.summary.model_dump(),
                 "variant": arm.variant,
+                "world": arm.world,
                 "point": arm.point | arm.repeat,
                 "reused": reused,
-                **rows[arm.variant, arm.place].model_dump(include={"mean", "spread", "gain", "p"}),
+                **rows[arm.variant, arm.place].model_dump(include=_OF_A_ROW),
             }
             for arm, run, reused in findings.trials
         ]
@@ -33,15 +38,42 @@ def show_trials_json(findings: "Findings") -> None:
 
 
 def show_findings(findings: "Findings") -> None:
-    from harp.experiments.config.metrics import label
+    from harp.experiments.results.analysis.doubts import failures_in
+    from harp.experiments.results.groups import name_of
+    from harp.experiments.results.stored_run import Run
 
-    summaries = {run.name: run.summary for run in findings.runs}
-    first, rows = next(iter(summaries.values())), findings.rows
+    summaries = {m.name: m.summary for each in findings.members.values() for m in each}
     paid = [summary.calls for summary in summaries.values() if summary.calls.made]
     chat = any(summary.calls.made or summary.calls.cached for summary in summaries.values())
     # Beside a chat model, the main table's embedded runs are of methods that ask no mind.
     beside = findings.study.main_table and chat
     minded = [each for each in summaries.values() if not (beside and each.mind == "embedded")]
+    parts = findings_parts(findings) if findings.measures else _parts(findings, summaries, chat)
+    show(*parts, *map(mind_line, dict.fromkeys(summary.mind for summary in minded)))
+    if paid:
+        costs = [calls.cost for calls in paid]
+        cost = None if None in costs else sum(filter(None, costs))
+        show(f"Calls: {sum(c.made for c in paid):,} made; {dollars(cost)}. Cached calls are free.")
+    for row in findings.rows:
+        if failed := failures_in(findings.members[row.variant, row.place]):
+            show(f"{row.label or findings.study.name}: {failed}.")
+    for why in dict.fromkeys(filter(None, (row.no_verdict for row in findings.rows))):
+        show(text(why, "bold"))
+    if reused := {trial.run for trial in findings.trials if trial.reused}:
+        show(f"Runs found in the store: {len(reused)}. For fresh ones, give another --name.")
+    name, *others = dict.fromkeys(map(name_of, findings.members.values()))
+    first = Run(name, findings.runs[0].store)
+    steps = [first.command("swap", "understand.gate=off")] * bool(findings.measures and not others)
+    show("", "Next:", *(text(f"  {s}", "cyan") for s in [*steps, first.command("report", *others)]))
+    show_warnings(warning for summary in summaries.values() for warning in summary.warnings)
+
+
+def _parts(
+    findings: "Findings", summaries: "dict[str, Summary]", chat: bool
+) -> list[RenderableType]:
+    from harp.experiments.config.metrics import label
+
+    first, rows = next(iter(summaries.values())), findings.rows
     whole = all(summary.negatives == "all" for summary in summaries.values())
     asked = [label(name) for name in findings.runs[0].settings.metrics]
     asked = [name for name in asked if all(name in row.mean for row in rows)]
@@ -61,26 +93,14 @@ def show_findings(findings: "Findings") -> None:
     ]
     if findings.study.main_table:
         headers, lines, notes = main_table(findings, asked)
-    show(
+    return [
         text(f"{findings.study.name} on {first.dataset}: {sizes} {splits} cases", "bold"),
         "",
         table(headers, lines, numbers_from=1),
         "",
         " ".join(notes[: len(rows)]),
         *filter(None, [findings.instruction_remark()]),
-        *map(mind_line, dict.fromkeys(summary.mind for summary in minded)),
-    )
-    if paid:
-        costs = [calls.cost for calls in paid]
-        cost = None if None in costs else sum(filter(None, costs))
-        show(f"Calls: {sum(c.made for c in paid):,} made; {dollars(cost)}. Cached calls are free.")
-    if failed := sum(summary.failed for summary in summaries.values()):
-        show(f"{failed:,} cases failed, and count as misses.")
-    if reused := {trial.run for trial in findings.trials if trial.reused}:
-        show(f"Runs found in the store: {len(reused)}. For fresh ones, give another --name.")
-    command = findings.runs[0].command("report", *list(summaries)[1:])
-    show("", "Next:", text(f"  {command}", "cyan"))
-    show_warnings(warning for summary in summaries.values() for warning in summary.warnings)
+    ]
 
 
 def _line(
@@ -96,7 +116,7 @@ def _line(
     calls = [summary.calls for summary in summaries]
     spent = sum(c.made for c in calls), sum(c.prompt_tokens + c.completion_tokens for c in calls)
     return [
-        ", ".join(filter(None, (row.variant, row.place))) or summaries[0].preset,
+        row.label or summaries[0].preset,
         *scores,
         "" if row.gain is None else f"{row.gain:+.3f}",
         "" if row.p is None else p_text(row.p),

@@ -24,7 +24,7 @@ def main_table(
         efforts = [effort(runs[name]) for name in row.runs]
         lines.append(
             [
-                ", ".join(filter(None, (row.variant, row.place))),
+                row.label,
                 *(f"{row.mean[metric]:.3f}" for metric in (*SHOWN, *more)),
                 "" if row.p is None else p_text(row.p),
                 f"{fmean(each.calls for each in efforts):.1f}",

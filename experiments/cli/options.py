@@ -32,6 +32,13 @@ Users = Annotated[
     str | None, Option(metavar="N|FILE", help="How many users to draw, or a file of their ids.")
 ]
 Seed = Annotated[int | None, Option(help="Decides the cases and all else that is drawn.")]
+Seeds = Annotated[str | None, Option(metavar="S,S,...", help="Repeat with each of these seeds.")]
+Replicates = Annotated[
+    int, Option(metavar="N", help="Repeat with the same seed, and fresh model calls.")
+]
+Rounds = Annotated[
+    int | None, Option(metavar="N", help="How many slates each user gets, in a closed loop.")
+]
 Name = Annotated[str | None, Option(metavar="RUN", help="What to call the new run.")]
 Concurrency = Annotated[int | None, Option(metavar="N", help="Model calls in flight at once.")]
 Workers = Annotated[int | None, Option(metavar="N", help="Processes on this machine to use.")]

@@ -148,7 +148,10 @@ def _next_steps(run: "Run", summary: "Summary") -> list[str]:
         user = store.log(record.id).agents(next(played))[0].id
     steps = [run.command("resume", "--retry-failed")] if summary.failures else []
     steps += [run.command("trace", user), run.command("report")]
-    if not summary.rounds:
+    if summary.rounds:
+        half = str(len(summary.rounds) // 2 + 1)
+        steps.append(run.command("swap", "understand.gate=off", "--from-round", half))
+    else:
         steps += [run.command("swap", "understand.gate=off"), run.command("recommend", user)]
     return steps
 

@@ -65,6 +65,9 @@ def resume(
     retry_failed: Annotated[
         bool, Option("--retry-failed", help="Try failed requests again, as a new run.")
     ] = False,
+    rounds: Annotated[
+        int | None, Option(metavar="N", help="Give a closed loop more rounds, to this total.")
+    ] = None,
     name: o.Name = None,
     assignments: o.Assignments = None,
     base_url: o.BaseUrl = None,
@@ -84,6 +87,7 @@ def resume(
         cluster=cluster,
         budget=budget,
     )
+    settings |= {} if rounds is None else {"loop.rounds": rounds}
     with watching() as watch:
         from harp.experiments.api import run as running
 

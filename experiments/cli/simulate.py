@@ -1,10 +1,12 @@
 """`harp simulate`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 from harp.experiments.cli import options as o
+from harp.experiments.cli.ablate import carry_out, parse_grid
+from harp.experiments.cli.progress import watching
 from harp.experiments.cli.run import run_or_estimate
 
 
@@ -12,17 +14,25 @@ from harp.experiments.cli.run import run_or_estimate
 def simulate(
     data: o.Data,
     flags: o.RunFlags,
-    rounds: Annotated[
-        int | None, Option(metavar="N", help="How many slates each user gets.")
-    ] = None,
+    rounds: o.Rounds = None,
     recommender: Annotated[
         str | None,
         Option(metavar="FILE.py:NAME", help="Your own function (user, world, count) -> item ids."),
     ] = None,
+    seeds: o.Seeds = None,
+    replicates: o.Replicates = 1,
     name: o.Name = None,
 ) -> None:
     """Close the loop: a recommender offers, simulated users choose, and the graph grows."""
     from harp.experiments.api.simulate import loop_settings
 
     settings = loop_settings(flags.settings(), rounds, recommender, flags.config)
-    run_or_estimate(data, settings, name, flags)
+    if seeds is None and replicates == 1:
+        return run_or_estimate(data, settings, name, flags)
+    from harp.experiments.studies.simulate import plan_seeds
+
+    repeats: dict[str, Any] = {} if seeds is None else parse_grid([f"seed={seeds}"])
+    repeats |= {} if replicates == 1 else {"replicate": range(replicates)}
+    with watching():
+        plan = plan_seeds(data, settings, repeats, name, flags.store)
+    return carry_out(plan, flags)

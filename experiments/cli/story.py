@@ -128,12 +128,14 @@ class Story:
                 yield from tables.ranking(turn.places, starred, self._name, full=self._full)
                 if result and (versus := contrast(turn, result)):
                     yield from tables.contrast(versus, self._name)
-                if target and not ranked:
+                if target and not (ranked or simulated):
                     yield indented(text(f"The held-out item, {self._name(target)}, is not here."))
                 yield indented(text(f"Follow it to its causes with: --why {message.id}", "dim"))
             case Outcome() if simulated:
                 taken = self._name(payload.target)
-                yield said(f"The simulated user takes {taken}, at {payload.rank} on the slate.")
+                where = f"at {payload.rank} on the slate" if payload.rank else "on a friend's tip"
+                rated = "" if payload.rating is None else f", and rates it {payload.rating:g}"
+                yield said(f"The simulated user takes {taken}, {where}{rated}.")
             case Skipped():
                 yield said(
                     f"The simulated user takes nothing from a slate of {len(payload.slate)}."

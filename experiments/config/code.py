@@ -1,19 +1,92 @@
-"""Which HARP this is, more exactly than its version says."""
+"""Hashes of the code and files that make a run: HARP's own, and the user's."""
 
+import ast
 import hashlib
-from functools import cache
+import sys
+import sysconfig
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache, lru_cache
+from importlib.machinery import PathFinder
 from importlib.resources import files
+from itertools import islice
 from pathlib import Path
 
-_PACKAGES = ("harp.protocols", "harp.graph", "harp.agents", "harp.experiments")
+MOST_FILES = 1000
+"""Of a folder that a setting names."""
+_PACKAGES = ("protocols", "graph", "store", "agents", "experiments")
+_INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 
 
 @cache
 def code_hash() -> str:
-    """Of all of HARP's own files that can change a prompt or a result."""
+    """A hash of all of HARP's own source, prompts and data. Key a cache of its results by this."""
     digest = hashlib.sha256()
     for package in _PACKAGES:
-        for path in sorted(Path(str(files(package))).rglob("*")):
+        folder = Path(str(files(f"harp.{package}")))
+        for path in sorted(folder.rglob("*")):
             if path.suffix in (".py", ".jinja", ".toml"):
-                digest.update(path.read_bytes())
+                digest.update(path.relative_to(folder).as_posix().encode() + path.read_bytes())
     return digest.hexdigest()[:16]
+
+
+def digest_of(path: Path) -> str:
+    """Of a file, or of the files in a folder, stores and caches aside."""
+    if path.is_file():
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    found = sorted(each for each in islice(path.rglob("*"), MOST_FILES) if each.is_file())
+    kept = (
+        each for each in found if not any(word in each.name for word in (".db", ".pyc", ".lock"))
+    )
+    return hashlib.sha256("".join(map(digest_of, kept)).encode()).hexdigest()
+
+
+def path_named(value: str) -> Path | None:
+    """The file that a setting's value names, or the folder if it is spelled with a slash."""
+    with suppress(OSError, ValueError, RuntimeError):
+        path = Path(value).expanduser()
+        if path.is_file() or ("/" in value and path.name and path.is_dir()):
+            return path
+    return None
+
+
+def imported_by(file: Path) -> dict[str, Path]:
+    """By name, the modules that a file imports, at any depth, less HARP's and installed ones."""
+    found: dict[str, Path] = {}
+    waiting = [file]
+    while waiting:
+        importer = waiting.pop()
+        with suppress(OSError, SyntaxError, ValueError):
+            for name, path in _imports(importer, importer.read_bytes(), file.parent):
+                if path != file and path not in found.values():
+                    found[name] = path
+                    waiting.append(path)
+    return found
+
+
+@lru_cache(maxsize=256)
+def _imports(file: Path, source: bytes, home: Path) -> list[tuple[str, Path]]:
+    """Read from the source, so that an import inside a function counts, and nothing is run."""
+    found: list[tuple[str, Path]] = []
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            base, level = getattr(node, "module", "") or "", getattr(node, "level", 0)
+            folders = [str(file.parents[level - 1])] if level else [str(home), *sys.path]
+            for alias in node.names:
+                found += _files_of(f"{base}.{alias.name}".strip("."), folders)
+    return found
+
+
+def _files_of(name: str, folders: list[str]) -> Iterator[tuple[str, Path]]:
+    parts = name.split(".")
+    if parts[0] == "harp" or parts[0] in sys.builtin_module_names:
+        return
+    for depth, part in enumerate(parts, 1):
+        if not (spec := PathFinder.find_spec(part, folders)):
+            return
+        if spec.origin and spec.origin.startswith(_INSTALLED):
+            return
+        if spec.origin and spec.origin.endswith(".py"):
+            yield ".".join(parts[:depth]), Path(spec.origin).resolve()
+        folders = list(spec.submodule_search_locations or ())

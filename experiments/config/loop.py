@@ -1,6 +1,7 @@
 """The `loop.*` settings. Nothing heavy is imported here."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import (
@@ -43,15 +44,17 @@ class Intervention(Frozen):
     def _anchored(cls, given: Any) -> Any:
         if isinstance(given, dict):
             return {key: cls._anchored(value) for key, value in given.items()}
+        if isinstance(given, str) and given.endswith(".toml"):
+            return str(Path(given).expanduser().resolve())
         return anchored(given) if isinstance(given, str) else given
 
     def own_code(self) -> Iterator[str]:
-        """What `set` names as `FILE.py:NAME`."""
-        values = list(self.set.values())
-        for value in values:
+        """The classes and functions that `set` names."""
+        values = list(self.set.items())
+        for key, value in values:
             if isinstance(value, dict):
-                values += value.values()
-            elif isinstance(value, str) and ".py:" in value:
+                values += value.items()
+            elif isinstance(value, str) and (":" if key == "use" else ".py:") in value:
                 yield value
 
     @model_validator(mode="after")

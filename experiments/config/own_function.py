@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import field_validator
 
@@ -35,10 +35,19 @@ class OwnFunction(Retriever):
         return recommender
 
     def retrieve(self, turn: Turn, world: World) -> Sequence[Address]:
-        chosen = self.recommender()(turn.me, world, self.count)
+        chosen = world.derived(_Found(self), lasting=True)(turn.me, world, self.count)
         if isinstance(chosen, str) or not isinstance(chosen, Iterable):
             raise Nonsense(f"{chosen!r:.60} from {self.function}, instead of a list of item ids")
         return [each if isinstance(each, Address) else Address.item(str(each)) for each in chosen]
+
+
+class _Found(NamedTuple):
+    """So that the function's file is read once in a run, and not for every slate."""
+
+    stage: OwnFunction
+
+    def __call__(self, world: World) -> Recommender:
+        return self.stage.recommender()
 
 
 def _as_function(given: Recommender) -> Recommender:

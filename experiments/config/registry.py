@@ -8,10 +8,12 @@ import traceback
 from collections.abc import Callable, Mapping
 from functools import reduce
 from importlib.metadata import entry_points
+from importlib.util import cache_from_source
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar
 
+from harp.experiments.config.code import imported_by
 from harp.protocols import HarpError, InputError
 from harp.protocols.errors import unknown
 
@@ -140,6 +142,8 @@ SHIPPED: dict[str, dict[str, str]] = {
 
 _in_memory: dict[str, Callable[..., object]] = {}
 """Classes handed over from Python. One from a notebook can be found in no other way."""
+_helpers_read: dict[Path, bytes] = {}
+"""For each of the user's files, the source of what it imports, as it was last loaded."""
 
 
 def names(slot: str) -> dict[str, str]:
@@ -195,15 +199,10 @@ def load(slot: str, name: str, interface: type[T]) -> type[T]:
     return found
 
 
-def fingerprint(implementation: Callable[..., object]) -> str | None:
-    """A hash of the files that define an outside class or function; `None` for HARP's own."""
-    outside = (
-        each
-        for each in getattr(implementation, "__mro__", [implementation])
-        if not is_shipped(each)
-    )
-    files = [file for each in outside if (file := _file_of(each))]
-    return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest() if files else None
+def files_behind(implementation: Callable[..., object]) -> list[Path]:
+    """Those that define an outside class or function; none for HARP's own."""
+    kinds = getattr(implementation, "__mro__", [implementation])
+    return [file for each in kinds if not is_shipped(each) and (file := _file_of(each))]
 
 
 def is_shipped(each: Callable[..., object]) -> bool:
@@ -256,10 +255,17 @@ def find(slot: str, name: str, interface: type = object) -> object:
 def _run_file(file: Path) -> ModuleType:
     if not file.is_file():
         raise unknown("file", str(file), map(str, file.parent.glob("*.py")))
-    source = file.read_bytes()
+    source, helpers = file.read_bytes(), imported_by(file)
+    read = b"".join(map(Path.read_bytes, helpers.values()))
     # Named by its content, so that an edited file is loaded afresh within one process.
-    name = f"{file.stem}_{hashlib.sha256(bytes(file) + source).hexdigest()[:8]}"
+    name = f"{file.stem}_{hashlib.sha256(bytes(file) + source + read).hexdigest()[:8]}"
     if name not in sys.modules:
+        if _helpers_read.get(file, read) != read:
+            for helper, path in helpers.items():
+                sys.modules.pop(helper, None)
+                # Python takes a compiled file for fresh if its source changed in the same second.
+                Path(cache_from_source(str(path))).unlink(missing_ok=True)
+        _helpers_read[file] = read
         module = sys.modules[name] = ModuleType(name)
         module.__file__ = str(file)
         sys.path.append(str(file.parent))

@@ -1,13 +1,14 @@
 """Makes the stages that a run's settings name."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from harp.agents.pipeline import Pipeline
 from harp.experiments.config import registry
+from harp.experiments.config.code import digest_of, imported_by, path_named
 from harp.experiments.config.metrics import label
 from harp.experiments.config.recommender import is_code, sources_in
 from harp.experiments.config.settings import Choice, Settings
@@ -101,8 +102,25 @@ def _scores(settings: Settings) -> dict[str, str]:
 
 
 def fingerprints(settings: Settings) -> dict[str, str]:
-    """Hashes of the user's own stages, mind, prompts and domain, by the setting that names them."""
-    hashes = {slot: registry.fingerprint(each) for slot, (_, each) in named_code(settings).items()}
-    found = {slot: hash for slot, hash in hashes.items() if hash}
-    files = named_files(settings)
-    return found | {name: hashlib.sha256(p.read_bytes()).hexdigest() for name, p in files.items()}
+    """Hashes of the user's own code, what that imports, and the files that settings name."""
+    found: dict[str, str] = {}
+    for key, (_, each) in named_code(settings).items():
+        if files := registry.files_behind(each):
+            found[key] = hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
+        imported = {name: path for file in files for name, path in imported_by(file).items()}
+        found |= {f"{key}'s import {name}": digest_of(path) for name, path in imported.items()}
+    own = named_files(settings)
+    given = [(slot, settings.choice(slot)) for slot in slots_of(settings)]
+    given += [(f"round {each.round}'s set", each.set) for each in settings.loop.interventions]
+    for key, value in (leaf for prefix, tree in given for leaf in _texts(prefix, tree)):
+        if not key.endswith(".use") and (path := path_named(value)):
+            own.setdefault(key, path)
+    return found | {name: digest_of(path) for name, path in own.items()}
+
+
+def _texts(key: str, value: object) -> Iterator[tuple[str, str]]:
+    if isinstance(value, dict | list):
+        for name, each in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _texts(f"{key}.{name}", each)
+    elif isinstance(value, str):
+        yield key, value

@@ -20,13 +20,17 @@ from harp.protocols import (
 )
 
 
+def with_added_items(dataset: Dataset, settings: Settings) -> Dataset:
+    added = {item.id: item for each in settings.loop.interventions for item in each.add_items}
+    return replace(dataset, items={**dataset.items, **added}) if added else dataset
+
+
 class ClosedLoop(Environment):
     """Round `test_round` is the loop's first. The real test items never join the graph."""
 
     def __init__(self, dataset: Dataset, settings: Settings, split: Split | None = None) -> None:
         added = {item.id: item for each in settings.loop.interventions for item in each.add_items}
-        listed = replace(dataset, items={**dataset.items, **added}) if added else dataset
-        super().__init__(listed, settings, split)
+        super().__init__(with_added_items(dataset, settings), settings, split)
         # A stored run's dataset already lists the items that the run adds.
         others = {id for id, item in added.items() if dataset.items.get(id, item) != item}
         if taken := sorted(others | added.keys() & {item.id for item in self.split.catalogue}):

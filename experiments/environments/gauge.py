@@ -107,7 +107,7 @@ def _own_measures(names: Sequence[str]) -> dict[str, Measure]:
             raise InputError(
                 f"loop.measures takes functions of (slates, world), as FILE.py:NAME, not {name!r}."
             )
-        if label(name) in (*taken, *found):
+        if label(name) in found or (label(name) in taken and not registry.is_shipped(function)):
             raise InputError(f"Two measures are called {label(name)}. Give yours another name.")
         found[label(name)] = function
     return found

@@ -22,6 +22,8 @@ MORE_MEASURES = {
     "tipped": "Tips taken",
     "seller_gini": "Sellers' Gini",
     "sellers": "Sellers left",
+    "boasters_exposure": "Boasters' share of slates",
+    "boasters_sales": "Boasters' share of sales",
 }
 """Those that not every loop has."""
 NOT_MEASURES = ("round", "agreement", "fidelity")

@@ -50,6 +50,11 @@ class Environment:
         if "split" in dataset.interactions:
             self._warn_of_new_items()
 
+    def deciding(self) -> str:
+        """The settings on which the known log and the warm-up's cases depend."""
+        names = {"seed", "split", "warmup_rounds", "candidates", "negatives", "domain"}
+        return self._settings.model_dump_json(include=names)
+
     def tests(self, user: Address) -> list[Address]:
         return [each.item for each in self.split.held_out[user][self.test_round - 1 :]]
 

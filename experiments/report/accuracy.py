@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from harp.experiments.report import drawing
 from harp.experiments.report.entries import Group
 from harp.experiments.report.parts import Cell, Number, Plot, ReportTable, Section, count, plain
-from harp.experiments.results.analysis.compare import difference, shared_measures
+from harp.experiments.results.analysis.compare import difference, is_conclusive, shared_measures
 from harp.experiments.results.analysis.published import published_for
 from harp.experiments.results.statistics.metrics import METRICS, interval, metric_name
 from harp.experiments.results.statistics.significance import above_rate, holm, stars
@@ -22,13 +22,15 @@ def main_table(group: Group) -> Iterator[Section]:
     rankings = [list(measures.rankings(entry.results)) for entry in entries]
     rows: list[list[Cell]] = [[entry.label] for entry in entries]
     metrics = measures.metrics
+    doubted = [other for other in others if not is_conclusive(first.run, other.run)]
     for metric in metrics:
         values = [measures.by_user(metric, each) for each in rankings]
         ps = holm([difference(metric, values[0], theirs).p for theirs in values[1:]])
         top = max(map(fmean, values))
-        for row, theirs, p in zip(rows, values, [1.0, *ps], strict=True):
+        for entry, row, theirs, p in zip(entries, rows, values, [1.0, *ps], strict=True):
+            marks = "" if entry in doubted else stars(p)
             score = Number(fmean(theirs), interval=interval(metric, theirs))
-            row.append(replace(score, marks=stars(p), best=bool(others) and score.value == top))
+            row.append(replace(score, marks=marks, best=bool(others) and score.value == top))
     for name, scores in first.summary.references.items():
         if not group.rung(name):
             cells = {m: Number(v, interval=scores.intervals[m]) for m, v in scores.metrics.items()}
@@ -38,6 +40,11 @@ def main_table(group: Group) -> Iterator[Section]:
         caption += (
             f" Marks: differs from {first.label} at p < 0.05 (*), 0.01 (**) or 0.001 (***), by "
             "McNemar's test or the paired bootstrap, with Holm's correction in each column."
+        )
+    if doubted:
+        caption += (
+            f" No verdict on {', '.join(entry.label for entry in doubted)}: failures, or an "
+            "instruction that one side alone had, could explain the result."
         )
     table = ReportTable("main", caption, ["Method", *map(metric_name, metrics)], rows)
     yield Section("Results", [table, *([_radar(group)] if others else [])])
@@ -55,11 +62,10 @@ def _radar(group: Group) -> Plot:
     axes.set_xticks(angles[:-1], list(map(metric_name, METRICS)))
     axes.tick_params(axis="x", pad=14)
     axes.tick_params(axis="y", labelsize=7, labelcolor=drawing.GREY)
-    centre = max(0.0, np.floor(shares.min() * 10 - 1) / 10)
-    axes.set_ylim(centre, 1.01)
-    axes.set_yticks([(centre + 1) / 2, 1], [f"{(centre + 1) / 2:.0%}", "100%"])
+    axes.set_ylim(0, 1.03)
+    axes.set_yticks([0.25, 0.5, 0.75, 1], ["25%", "50%", "75%", "100%"])
     drawing.legend(figure)
-    caption = f"Each metric as a share of the best method's. The centre is at {centre:.0%}."
+    caption = "Each metric as a share of the best method's, from 0 at the centre."
     return Plot("radar", caption, figure)
 
 

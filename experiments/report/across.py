@@ -6,6 +6,7 @@ from harp.experiments.report import drawing
 from harp.experiments.report.entries import Contents, ReportedRun, differing
 from harp.experiments.report.parts import Cell, Number, Plot, ReportTable, Section, count
 from harp.experiments.results.analysis.differences import shown
+from harp.experiments.results.groups import Member
 from harp.experiments.results.statistics.metrics import metric_name
 from harp.experiments.studies.findings import mean_and_spread
 from harp.experiments.studies.study import REPEATING
@@ -44,7 +45,7 @@ def repeats(contents: Contents) -> Iterator[Section]:
     metrics = [m for first in firsts[:1] for m in first.summary.metrics]
     metrics = [m for m in metrics if all(m in first.summary.metrics for first in firsts)]
     for entries in repeated:
-        mean, spread = mean_and_spread([entry.run for entry in entries])
+        mean, spread = mean_and_spread([entry.summary for entry in entries])
         scores = (Number(mean[metric], spread=spread[metric]) for metric in metrics)
         rows.append([_name(firsts, entries[0]), count(len(entries)), *scores])
     if rows:
@@ -94,20 +95,45 @@ def sweeps(contents: Contents) -> Iterator[Section]:
         yield Section("Sweeps", parts)
 
 
-def provenance(contents: Contents) -> Iterator[Section]:
+def provenance(runs: Sequence[tuple[str, Member]]) -> Iterator[Section]:
     rows: list[list[Cell]] = [
         [
-            *(entry.run.name, entries[0].label, entry.summary.dataset, entry.summary.mind),
-            *(entry.summary.instruction, str(entry.settings["seed"]), count(entry.summary.failed)),
+            *(each.name, label, each.summary.dataset, each.summary.mind, _kind(each)),
+            *(each.summary.instruction, str(each.settings.seed), count(each.summary.failed)),
+            each.facts.versions.get("code", ""),
         ]
-        for entries in contents.repeats
-        for entry in entries
+        for label, each in runs
     ]
-    headers = ["Run", "Method", "Data", "Mind", "Instruction", "Seed", "Failed cases"]
+    headers = [
+        "Run",
+        "Method",
+        "Data",
+        "Mind",
+        "Kind",
+        "Instruction",
+        "Seed",
+        "Failed cases",
+        "Code",
+    ]
+    caption = "A failed case is a miss, and a failed slate is empty. Code is a hash of HARP's."
     if rows:
-        yield Section(
-            "Runs", [ReportTable("runs", "A failed case counts as a miss.", headers, rows)]
-        )
+        yield Section("Runs", [ReportTable("runs", caption, headers, rows)])
+    causes: list[list[Cell]] = [
+        [each.name, cause, count(times)]
+        for _, each in runs
+        for cause, times in each.summary.causes.items()
+    ]
+    if causes:
+        caption = "Requests with no usable reply. harp resume --retry-failed tries them again."
+        table = ReportTable("failures", caption, ["Run", "Cause", "Requests"], causes)
+        yield Section("Failures", [table])
+
+
+def _kind(run: Member) -> str:
+    if not (loop := run.settings.loop).rounds:
+        return "test cases"
+    forked = f", forked from {run.facts.forked_from}" * bool(run.facts.forked_from)
+    return f"loop of {loop.rounds} rounds, {run.summary.user_model or 'fixed'} users{forked}"
 
 
 def _name(among: Sequence[ReportedRun], entry: ReportedRun, *ignored: str) -> str:

@@ -7,6 +7,8 @@ from harp.experiments.report.entries import Group, ReportedRun
 from harp.experiments.report.parts import Cell, Number, Plot, ReportTable, Section, count, plain
 from harp.experiments.results.analysis.differences import shown
 from harp.experiments.results.analysis.effort import latency
+from harp.experiments.results.statistics.significance import p_text
+from harp.experiments.results.trace.fitted import fitted as fits_of
 
 
 def cost(group: Group) -> Iterator[Section]:
@@ -23,27 +25,37 @@ def cost(group: Group) -> Iterator[Section]:
 
 
 def fitted(group: Group) -> Iterator[Section]:
-    rows: list[list[Cell]] = []
+    weights: list[list[Cell]] = []
+    facts: list[list[Cell]] = []
     for entry in group.entries:
-        with entry.run.opened() as (store, record):
-            summaries = store.log(record.id).artifact_summaries()
-        if summaries:
-            rows += [[entry.label, *leaf] for leaf in _leaves(summaries[max(summaries)])]
-    if rows:
-        caption = "What each method fitted on the warm-up cases."
-        yield Section(
-            "Fitted values", [ReportTable("fitted", caption, ["Method", "Name", "Value"], rows)]
-        )
+        with entry.run.traced() as trace:
+            found = fits_of(trace)
+        for each in found:
+            weights += [
+                [entry.label, name, Number(weight, "+.3f"), "" if worth is None else Number(worth)]
+                for name, weight, worth in each.weights
+            ]
+            if said := "; ".join(_phrases(each.rest)):
+                facts.append([entry.label, each.title, said])
+    caption = (
+        "The weights that each method fitted on the warm-up cases, the most important first. "
+        "Importance is a weight's size, times how much its signal varies within a case."
+    )
+    headers = ["Method", "Signal", "Weight", "Importance"]
+    tables = [ReportTable("fitted", caption, headers, weights)] * bool(weights)
+    about = ReportTable("fitted-about", "What else was fitted.", ["Method", "What", "With"], facts)
+    if tables := [*tables, *[about] * bool(facts)]:
+        yield Section("Fitted values", tables)
 
 
-def _leaves(tree: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, Cell]]:
-    for name, value in tree.items():
-        if isinstance(value, Mapping):
-            yield from _leaves(value, f"{prefix}{name}: ")
-        elif isinstance(value, int | float) and not isinstance(value, bool):
-            yield prefix + name, Number(value, ",d" if isinstance(value, int) else ".4g")
-        else:
-            yield prefix + name, shown(value)
+def _phrases(summary: Mapping[str, object]) -> Iterator[str]:
+    """Single values, in words. The viewer and the trace have the tables among them."""
+    for name, value in summary.items():
+        if isinstance(value, Mapping) and "p" in value:
+            yield f"{name.replace('_', ' ')}: p = {p_text(value['p'])}"
+        elif not isinstance(value, Mapping | list):
+            form = {int: ",", float: ".4g"}.get(type(value))
+            yield f"{name.replace('_', ' ')}: {format(value, form) if form else shown(value)}"
 
 
 def _row(entry: ReportedRun) -> list[Cell]:
@@ -55,7 +67,8 @@ def _row(entry: ReportedRun) -> list[Cell]:
     ]
     if not (timed := latency(entry.run)) or not timed.mean:
         return [*row, "", "", ""]
-    share = Number(timed.gate / timed.mean, ".2%")
+    has_gate = entry.settings["understand.gate"] != "off"
+    share: Cell = Number(timed.gate / timed.mean, ".2%") if has_gate else ""
     return [*row, count(timed.mean * 1000), count(timed.p95 * 1000), share]
 
 

@@ -15,6 +15,7 @@ from harp.experiments.report.parts import plain
 
 # Okabe and Ito's palette, which readers with colour blindness can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+MARKERS = "osD^vPX"
 GREY = "#777777"
 
 Point = tuple[float, tuple[float, float]]
@@ -26,7 +27,7 @@ _STYLE: Any = {
     "font.size": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.prop_cycle": cycler(color=COLOURS, marker=list("osD^vPX")),
+    "axes.prop_cycle": cycler(color=COLOURS, marker=list(MARKERS)),
     "legend.frameon": False,
     "lines.markersize": 4.5,
     "pdf.fonttype": 42,  # publishers refuse the default, Type 3
@@ -39,6 +40,12 @@ def styled() -> Iterator[None]:
     with rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         yield
+
+
+def look(number: int) -> dict[str, Any]:
+    """A series' colour and marker, the same in every panel."""
+    turn, place = divmod(number, len(COLOURS))
+    return {"color": COLOURS[place], "marker": MARKERS[(place + turn) % len(MARKERS)]}
 
 
 def panels(count: int = 1, width: float = 5.5, height: float = 3) -> tuple[Figure, list[Axes]]:

@@ -1,60 +1,236 @@
-"""The sections on closed loops: each measure, round by round."""
+"""The sections on closed loops: each measure round by round, and each difference."""
 
 from collections.abc import Iterator, Sequence
+from statistics import fmean
 
+import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from harp.experiments.environments.measures import MEASURES
 from harp.experiments.report import drawing
 from harp.experiments.report.parts import Cell, Number, Plot, ReportTable, Section, count, plain
+from harp.experiments.results.analysis.loops import Gap, by_seed
+from harp.experiments.results.groups import Member, name_of
+from harp.experiments.results.statistics.significance import Estimated, stars, t_test
 from harp.experiments.results.stored_run import Run
+from harp.experiments.studies.findings import Findings, Row, Trial
+from harp.experiments.studies.study import Arm, Study
+
+COLUMNS = 4
+Band = Sequence[tuple[int, float, float | None, float | None]]
+"""Each round, with a value and its interval."""
 
 
-def closed_loops(runs: Sequence[Run]) -> Iterator[Section]:
-    summaries = [summary for run in runs if (summary := run.summary).rounds]
-    if not summaries:
-        return
-    figure = Figure(figsize=(9, 4.6), layout="constrained")
-    for axes, (measure, title) in zip(figure.subplots(2, 3).flat, MEASURES.items(), strict=True):
-        for summary in summaries:
-            values = [each[measure] for each in summary.rounds]
-            axes.plot(
-                range(1, len(values) + 1),
-                values,
-                label=plain(summary.run).lstrip("_"),
-                linewidth=1.2,
-                markevery=max(1, len(values) // 12),
-            )
-        axes.set(title=title, xlabel="Round")
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-        axes.grid(alpha=0.25)
-    drawing.legend(figure)
-    minds = ", ".join(dict.fromkeys(summary.mind.partition(" at ")[0] for summary in summaries))
-    caption = (
-        f"Simulated users, round by round. Mind: {minds}. Coverage and Gini count every slate so "
-        "far; entropy and homogeneity read the categories of each user's last ten items."
-    )
-    last: list[list[Cell]] = [
-        [
-            *(summary.run, summary.preset, summary.dataset, count(len(summary.rounds))),
-            *(Number(summary.rounds[-1][measure]) for measure in MEASURES),
-            Number(summary.rounds[0]["agreement"]),
-        ]
-        for summary in summaries
+def as_study(runs: Sequence[Run]) -> Findings | None:
+    """Loops that differ in seed alone are one variant. Each is tested against its world's first."""
+    series: dict[tuple[str, int], list[Member]] = {}
+    for each in (member for member in map(Member, runs) if member.summary.rounds):
+        twins = sum(
+            m.repeat == each.repeat for (r, _), ms in series.items() if r == each.recipe for m in ms
+        )
+        series.setdefault((each.recipe, twins), []).append(each)
+
+    def world(members: list[Member]) -> str:
+        seeds = ", ".join(dict.fromkeys(str(each.settings.seed) for each in members))
+        return f"{members[0].facts.dataset}, {members[0].facts.users:,} users, seed {seeds}"
+
+    several = len(set(map(world, series.values()))) > 1
+    trials = [
+        Trial(Arm(name_of(members), {}, {}, {}, world(members) * several), each.run, True)
+        for members in series.values()
+        for each in members
     ]
+    return Findings(Study(), tuple(trials), {}) if trials else None
+
+
+def closed_loops(found: Findings) -> Iterator[Section]:
+    members = [member for each in found.members.values() for member in each]
+    first, seeds = members[0].summary, len({each.settings.seed for each in members})
+    minds = ", ".join(dict.fromkeys(each.summary.mind.partition(" at ")[0] for each in members))
+    models = ", ".join(dict.fromkeys(each.summary.user_model or "fixed" for each in members))
+    datasets = ", ".join(dict.fromkeys(each.summary.dataset for each in members))
+    source = f"{datasets}: {first.users:,} simulated users ({models}). Mind: {minds}."
+    unit = (
+        f"95% intervals over {seeds} seeds"
+        if seeds > 1
+        else "95% intervals over users, where a measure is a mean of theirs. One seed is no verdict"
+    )
+    parts: list[ReportTable | Plot] = []
+    if len(found.study.worlds) > 1:
+        parts.append(
+            Plot("worlds", f"{source} {found.winner_remark()} Bars: {unit}.", _worlds(found))
+        )
+    if len(found.rows) <= len(drawing.COLOURS) or not parts:
+        parts += _by_round(found, f"{source} Bands: {unit}.")
+    yield Section("Rounds", [*parts, _levels(found, source)])
+    if any(row.measures for row in found.rows):
+        yield Section("Differences", list(_differences(found, f"{source} Brackets: {unit}.")))
     every: list[list[Cell]] = [
-        [summary.run, count(each["round"]), *(Number(each[measure]) for measure in MEASURES)]
-        for summary in summaries
-        for each in summary.rounds
+        [each.name, count(round["round"]), *(Number(round[name]) for name in found.measures)]
+        for each in members
+        for round in each.summary.rounds
     ]
-    trust = (
-        "After the last round. Agreement is how often the simulated user's favourite among a test "
-        "case's candidates is what the real user chose."
+    headers = ["Run", "Round", *found.measures.values()]
+    yield Section("Every round", [ReportTable("loop-rounds", source, headers, every)])
+
+
+def _by_round(found: Findings, caption: str) -> Iterator[Plot]:
+    """With few measures, the differences go under the levels in one figure."""
+    levels = {
+        name: [_level_band(found, row, name) for row in found.rows] for name in found.measures
+    }
+    moving = [n for n, bands in levels.items() if len({p[1] for band in bands for p in band}) > 1]
+    names, tested = moving or list(levels), any(row.measures for row in found.rows)
+    together = tested and len(names) <= COLUMNS
+    figure, panels = _grid(len(names), 2 if together else 1)
+    for axes, name in zip(panels, names, strict=False):
+        _draw(axes, found, levels[name])
+        axes.set_title(plain(found.measures[name]))
+    if not together:
+        yield Plot("loop", caption, _finished(figure))
+        if not tested:
+            return
+        figure, panels = _grid(len(names), 1)
+    for axes, name in zip(panels[-len(names) :], names, strict=True):
+        axes.axhline(0, color=drawing.GREY, linewidth=0.8, marker="")
+        _draw(axes, found, [_gap_band(row, name) for row in found.rows])
+        axes.set_title("" if together else plain(found.measures[name]))
+    panels[-len(names)].set_ylabel("Paired difference")
+    against = f" Differences are from {found.rows[0].variant or found.rows[0].label}."
+    yield Plot("loop" if together else "loop-differences", caption + against, _finished(figure))
+
+
+def _grid(size: int, tiers: int) -> tuple[Figure, list[Axes]]:
+    columns = min(size, COLUMNS if size not in (5, 6, 9) else 3)
+    rows = tiers * -(-size // columns)
+    figure = Figure(figsize=(max(2.35 * columns, 4.5), 1.95 * rows + 0.5), layout="constrained")
+    panels = list(figure.subplots(rows, columns, squeeze=False, sharex=True).flat)
+    for axes in panels[size * tiers :]:
+        axes.remove()
+    for axes in panels[size * tiers - columns : size * tiers]:
+        axes.set_xlabel("Round")
+        axes.tick_params(labelbottom=True)
+    return figure, panels[: size * tiers]
+
+
+def _finished(figure: Figure) -> Figure:
+    handles, labels = figure.axes[0].get_legend_handles_labels()
+    across = max(1, int(figure.get_figwidth() / (0.6 + 0.07 * max(map(len, labels), default=0))))
+    figure.legend(handles, labels, loc="outside lower center", ncols=min(across, len(labels)))
+    return figure
+
+
+def _draw(axes: Axes, found: Findings, bands: Sequence[Band]) -> None:
+    for number, (row, band) in enumerate(zip(found.rows, bands, strict=True)):
+        if band:
+            rounds, values, low, high = np.array(band, float).T
+            look = drawing.look(number)
+            label = plain(row.label or found.study.name).lstrip("_")
+            every = max(1, len(rounds) // 10)
+            axes.plot(
+                rounds, values, label=label, linewidth=1.2, markersize=3, markevery=every, **look
+            )
+            axes.fill_between(rounds, low, high, color=look["color"], alpha=0.16, linewidth=0)
+    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+    axes.grid(alpha=0.25)
+
+
+def _level_band(found: Findings, row: Row, name: str) -> Band:
+    members = found.members[row.variant, row.place]
+    rounds = range(1, min(len(each.summary.rounds) for each in members) + 1)
+    columns = by_seed(members, name, rounds).T.tolist()
+    return [(number, *t_test(each)[:3]) for number, each in zip(rounds, columns, strict=True)]
+
+
+def _gap_band(row: Row, name: str) -> Band:
+    gaps = row.measures[name].rounds if name in row.measures else ()
+    return [
+        (n, gap.difference, gap.low, gap.high) for n, gap in zip(row.rounds, gaps, strict=False)
+    ]
+
+
+def _level(found: Findings, row: Row, name: str) -> Estimated:
+    members = found.members[row.variant, row.place]
+    rounds = range(1, min(len(each.summary.rounds) for each in members) + 1)
+    return t_test(by_seed(members, name, rounds).mean(axis=1).tolist())
+
+
+def _agreement(found: Findings, row: Row) -> float:
+    return fmean(m.summary.rounds[0]["agreement"] for m in found.members[row.variant, row.place])
+
+
+def _worlds(found: Findings) -> Figure:
+    names = list(found.measures)[:2]
+    figure, panels = drawing.panels(len(names), width=4.6, height=3.2)
+    ticks = {row.place: f"{row.place}\n{_agreement(found, row):.2f}" for row in found.rows}
+    variants = list(dict.fromkeys(row.variant for row in found.rows))
+    for axes, name in zip(panels, names, strict=True):
+        for number, variant in enumerate(variants):
+            rows = [row for row in found.rows if row.variant == variant]
+            nudge = (number - (len(variants) - 1) / 2) * 0.6 / len(variants)
+            places = [list(ticks).index(row.place) + nudge for row in rows]
+            means, low, high = np.array([_level(found, r, name)[:3] for r in rows], float).T
+            axes.plot(places, means, linestyle="", label=plain(variant), **drawing.look(number))
+            axes.vlines(places, low, high, color=drawing.look(number)["color"], linewidth=1)
+        axes.set_xticks(range(len(ticks)), ticks.values(), fontsize=8)
+        axes.set(
+            ylabel=plain(found.measures[name]),
+            xlabel="Simulated users, and their agreement with real ones",
+        )
+        axes.grid(axis="y", alpha=0.25)
+    return _finished(figure)
+
+
+def _levels(found: Findings, source: str) -> ReportTable:
+    rows: list[list[Cell]] = []
+    for row in found.rows:
+        levels = (_level(found, row, name) for name in found.measures)
+        numbers = (Number(each.mean, interval=_interval(each)) for each in levels)
+        label = row.label or found.study.name
+        rows.append([label, count(len(row.runs)), *numbers, Number(_agreement(found, row))])
+    caption = (
+        f"{source} Means over the rounds. Coverage and Gini count every slate so far. Agreement is "
+        "how often a simulated user's favourite in a real test case is what the real user chose."
     )
-    headers = ["Run", "Method", "Data", "Rounds", *MEASURES.values(), "Agreement"]
-    yield Section(
-        "Rounds", [Plot("loop", caption, figure), ReportTable("loop", trust, headers, last)]
+    return ReportTable(
+        "loop", caption, ["Variant", "Runs", *found.measures.values(), "Agreement"], rows
     )
-    headers = ["Run", "Round", *MEASURES.values()]
-    yield Section("Every round", [ReportTable("loop-rounds", caption, headers, every)])
+
+
+def _differences(found: Findings, caption: str) -> Iterator[ReportTable]:
+    tested = [row for row in found.rows if row.measures]
+    overall: list[list[Cell]] = [
+        [
+            row.label,
+            *(
+                _gap(row.measures[n], "" if row.no_verdict else _stars(row.measures[n].p))
+                for n in found.measures
+            ),
+        ]
+        for row in tested
+    ]
+    withheld = " ".join(dict.fromkeys(row.no_verdict for row in tested))
+    marks = "Marks: p < 0.05 (*), 0.01 (**) or 0.001 (***), with Holm's correction over the table."
+    said = f"{caption} Each is paired with the first of its world. {withheld.strip() or marks}"
+    headers = ["Variant", *found.measures.values()]
+    yield ReportTable("loop-differences", said, headers, overall)
+    rounds: list[list[Cell]] = [
+        [row.label, count(number), *(_gap(row.measures[n].rounds[at]) for n in found.measures)]
+        for row in tested
+        for at, number in enumerate(row.rounds)
+    ]
+    headers = ["Variant", "Round", *found.measures.values()]
+    yield ReportTable("loop-differences-by-round", caption, headers, rounds)
+
+
+def _stars(p: float | None) -> str:
+    return "" if p is None else stars(p)
+
+
+def _gap(gap: Gap, marks: str = "") -> Number:
+    return Number(gap.difference, "+.3f", _interval(gap), marks=marks)
+
+
+def _interval(of: Gap | Estimated) -> tuple[float, float] | None:
+    return None if of.low is None or of.high is None else (of.low, of.high)

@@ -8,7 +8,7 @@ from harp.experiments.report import drawing
 from harp.experiments.report.entries import WEIGHTS, Group, ReportedRun
 from harp.experiments.report.parts import Cell, Number, Plot, ReportTable, Section, count
 from harp.experiments.results.analysis import ladder as analysis
-from harp.experiments.results.analysis.compare import compare_results
+from harp.experiments.results.analysis.compare import compare_results, is_conclusive
 from harp.experiments.results.analysis.published import published_for
 from harp.experiments.results.statistics.metrics import metric_name
 from harp.experiments.results.statistics.significance import holm
@@ -160,5 +160,9 @@ def _steps(
         f"{group.source} {test} of Hit@1. Detectable: the smallest gain that these "
         "users would show 4 times in 5."
     )
+    if doubted := [at for at, (_, a, b) in enumerate(steps) if not is_conclusive(a.run, b.run)]:
+        caption += " No verdict: failures, or one side's instructions, could explain the gain."
+        for at in doubted:
+            rows[at][4:6] = "no verdict", ""
     headers = ["Step", "Gain in Hit@1", "Repaired", "Broken", "p", "p (Holm)", "Detectable"]
     return ReportTable(name, caption, headers, rows)

@@ -1,4 +1,4 @@
-"""Sections on who is served and who is missed. Those about one method take the last one given."""
+"""Sections on who is served and who is missed. That on profiles takes the last method given."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -63,39 +63,42 @@ def by_profile(group: Group) -> Iterator[Section]:
 
 
 def miss_causes(group: Group) -> Iterator[Section]:
-    last, dialogue = group.entries[-1], group.rung("dialogue")
-    causes = misses(last.run, dialogue.run if dialogue else None) if group.one_case_each else {}
-    if not causes:
+    dialogue = group.rung("dialogue")
+    entries = group.entries if group.one_case_each else ()
+    causes = {entry: misses(entry.run, dialogue.run if dialogue else None) for entry in entries}
+    if not any(causes.values()):
         return
-    counts = Counter(causes.values())
     rows: list[list[Cell]] = [
-        [cause, MEANINGS[cause], count(counts[cause]), Number(counts[cause] / len(causes), ".1%")]
-        for cause in CAUSES
+        [entry.label, count(len(own)), *(count(Counter(own.values())[cause]) for cause in CAUSES)]
+        for entry, own in causes.items()
     ]
     examples = [
-        result
+        (entry.label, cause, result)
+        for entry, own in causes.items()
         for cause in CAUSES
-        for result in [r for r in last.results if causes.get(r.user) == cause][:EXAMPLES]
+        for result in [r for r in entry.results if own.get(r.user) == cause][
+            : max(1, EXAMPLES // len(causes))
+        ]
     ]
-    titles = last.run.titles(item for r in examples for item in (r.target, *r.ranking[:1]))
+    titles = entries[0].run.titles(i for *_, r in examples for i in (r.target, *r.ranking[:1]))
     shown: list[list[Cell]] = [
         [
-            r.user,
-            causes[r.user],
+            *(label, r.user, cause),
             *(titles.get(item, item) for item in (r.target, r.ranking[0] if r.ranking else "")),
             count(r.rank) if r.rank else "",
         ]
-        for r in examples
+        for label, cause, r in examples
     ]
-    caption = (
-        f"The {len(causes):,} misses of {last.label}, by the first rule that matches. A near miss "
-        f"is judged by the ranking of {(dialogue or last).label}."
-    )
-    headers = ["User", "Cause", "Target", "Put first", "Target's rank"]
+    rules = " ".join(f"{cause.capitalize()}: {MEANINGS[cause].rstrip('.')}." for cause in CAUSES)
+    judge = f" A near miss is judged by the ranking of {dialogue.label}." if dialogue else ""
+    caption = f"Each method's misses, by the first rule that matches.{judge} {rules}"
+    headers = ["Method", "User", "Cause", "Target", "Put first", "Target's rank"]
     yield Section(
         "Misses",
         [
-            ReportTable("misses", caption, ["Cause", "Rule", "Misses", "Share"], rows),
+            ReportTable(
+                "misses", caption, ["Method", "Misses", *map(str.capitalize, CAUSES)], rows
+            ),
             ReportTable("missed-cases", "Examples, to follow up with harp trace.", headers, shown),
         ],
     )

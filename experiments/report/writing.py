@@ -11,7 +11,8 @@ from jinja2 import Environment, StrictUndefined
 from harp.experiments.report import accuracy, across, costs, drawing, loops, mechanism, users
 from harp.experiments.report.entries import Contents, Group, gather
 from harp.experiments.report.parts import Plot, ReportTable, Section, plain
-from harp.experiments.results.stored_run import DEFAULT_STORE, Run, open_run
+from harp.experiments.results.groups import Member, members_of
+from harp.experiments.results.stored_run import DEFAULT_STORE, Run
 from harp.experiments.studies.findings import Findings
 from harp.protocols import InputError
 
@@ -51,19 +52,22 @@ class _File(NamedTuple):
 def write_report(
     *runs: str | Run | Findings, out: str | Path = "report", store: str | Path = DEFAULT_STORE
 ) -> Path:
-    """Writes a page about these runs or studies, and returns its path.
+    """Writes a page about these runs, groups of seeds or studies, and returns its path.
 
     `out` is a folder, which also gets each table and figure as files, or a name ending in `.html`.
     """
     opened: list[Run] = []
     labels: dict[Run, str] = {}
+    studies: list[Findings] = []
     for each in runs:
-        if isinstance(each, Findings):
+        if isinstance(each, Findings) and each.measures:
+            studies.append(each)
+        elif isinstance(each, Findings):
             opened += each.runs
             labels |= {t.run: t.arm.variant for t in each.trials if not t.arm.point}
         else:
-            opened.append(open_run(each, store))
-    if not opened:
+            opened += (member.run for member in members_of(each, store))
+    if not (opened or studies):
         raise InputError("A report needs at least one run.")
     out = Path(out).expanduser()
     alone = out.suffix.lower() in (".html", ".htm")
@@ -71,7 +75,8 @@ def write_report(
         raise InputError(f"{out} is a file, and is left as it is. Give a folder, or NAME.html.")
     with drawing.styled():
         looping = [run for run in dict.fromkeys(opened) if run.settings.loop.rounds]
-        page, files = _render(gather((r for r in opened if r not in looping), labels), looping)
+        studies += filter(None, [loops.as_study(looping)])
+        page, files = _render(gather((r for r in opened if r not in looping), labels), studies)
     path = out if alone else out / "report.html"
     written = {} if alone else {out / file.path: file.body for file in files}
     for place, body in (written | {path: page.encode()}).items():
@@ -80,22 +85,25 @@ def write_report(
     return path
 
 
-def _render(contents: Contents, looping: list[Run]) -> tuple[str, list[_File]]:
+def _render(contents: Contents, studies: list[Findings]) -> tuple[str, list[_File]]:
     several = len(contents.groups) > 1
     chapters = [("Across runs", "", [s for make in OVERALL for s in make(contents)])]
     for number, group in enumerate(contents.groups, 1):
         sections = [section for make in FOR_EACH_GROUP for section in make(group)]
         chapters.append((group.title, f"-{number}" * several, sections))
-    chapters.append(("Closed loops", "", list(loops.closed_loops(looping))))
-    chapters.append(("Provenance", "", list(across.provenance(contents))))
+    runs = [(entries[0].label, Member(e.run)) for entries in contents.repeats for e in entries]
+    for number, found in enumerate(studies, 1):
+        suffix, title = f"-{number}" * (len(studies) > 1), found.study.about or "Closed loops"
+        chapters.append((title, suffix, list(loops.closed_loops(found))))
+        runs += [(m.summary.preset, m) for members in found.members.values() for m in members]
+    chapters.append(("Provenance", "", list(across.provenance(runs))))
     files = {
         id(part): _files(part, suffix)
         for _, suffix, sections in chapters
         for section in sections
         for part in section.parts
     }
-    summaries = [entry.summary for entries in contents.repeats for entry in entries]
-    summaries += [run.summary for run in looping]
+    summaries = [each.summary for _, each in runs]
     jinja = Environment(
         autoescape=True,
         undefined=StrictUndefined,

@@ -49,6 +49,9 @@ class Facts(Frozen):
     items: int = 0
     """How many a ranking could hold."""
     known_users: int = 0
+    retry_of: str = ""
+    """The run whose failed requests this one tries again; of a chain of them, the first."""
+    forked_from: str = ""
 
 
 class CallCounts(Frozen):
@@ -154,8 +157,6 @@ def summarise(store: Store, record: RunRecord) -> Summary:
         failures += [case.failure for case in cases]
         for by, found in rankings.items():
             found += measures.rankings(cases, by)
-    if settings.loop.rounds:
-        failures = [r.failure for r in log.results() if r.round > settings.warmup_rounds]
     own = measures.score(rankings["own"])
     overall: Counter[str] = Counter()
     at_test: Counter[str] = Counter()
@@ -164,6 +165,9 @@ def summarise(store: Store, record: RunRecord) -> Summary:
         overall.update(counts)
         if phase >= tested_from:
             at_test.update(counts)
+    # Reading every slate is slow, and HARP's own users fail only where a request does.
+    if settings.loop.rounds and (_under("failed:", overall) or "user" in settings.agents):
+        failures = [r.failure for r in log.results() if r.round > settings.warmup_rounds]
     gate = Counter(_under("gate:", at_test))
     rounds = list(filter(is_of_a_round, log.artifact_summaries().values()))
     spent = store.calls.spending(record.id)

@@ -7,11 +7,13 @@ import warnings
 from contextlib import closing, suppress
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from harp.agents.blocking import langsmith_tracing, wait_for
 from harp.experiments.config.code import code_hash
 from harp.experiments.config.settings import Settings
 from harp.experiments.config.slots import fingerprints
+from harp.experiments.datasets.dataset import Dataset
 from harp.experiments.gateway.ledger import Ledger
 from harp.experiments.gateway.minds import MindMaker, lanes_for, make_mind, stays_in_process
 from harp.experiments.results.stored_run import Run
@@ -42,16 +44,32 @@ def check_name(name: str | None, store: str | Path) -> None:
             opened.runs.check_free(name)
 
 
-def register(store: Store, population: Population, name: str | None, stem: str = "") -> RunRecord:
-    """Stores the dataset, if it is new, and all that a run needs in order to be resumed."""
-    settings, environment = population.settings, population.environment
-    dataset = environment.dataset
-    dataset_id = store.datasets.find(dataset.digest) or store.datasets.add(
+def keep_dataset(store: Store, dataset: Dataset) -> int:
+    return store.datasets.find(dataset.digest) or store.datasets.add(
         dataset.digest, dataset.to_parts(), {id: item.title for id, item in dataset.items.items()}
     )
+
+
+def phases_of(population: Population) -> list[PhaseInfo]:
+    return [
+        PhaseInfo(name=phase.name, round=phase.round, turns=len(population.agents(index)))
+        for index, phase in enumerate(population.phases)
+    ]
+
+
+def register(
+    store: Store, population: Population, name: str | None, stem: str = "", **known: Any
+) -> RunRecord:
+    """Stores the dataset, if it is new, and all that a run needs in order to be resumed.
+
+    `known` are `Facts` that stand in for those that would be found here.
+    """
+    settings, environment = population.settings, population.environment
+    dataset = environment.dataset
+    dataset_id = keep_dataset(store, dataset)
     about = dataset.about
     versions = {"python": platform.python_version()} | {n: version(n) for n in _LIBRARIES}
-    versions |= {"prompts": code_hash()} if settings.uses_chat else {}
+    versions["code"] = code_hash()
     facts = Facts(
         dataset=about.name,
         digest=dataset.digest,
@@ -69,14 +87,10 @@ def register(store: Store, population: Population, name: str | None, stem: str =
         known_users=sum(map(bool, environment.split.trained.values())),
         fingerprints=fingerprints(settings),
         has_hearings=True,
-    )
-    phases = [
-        PhaseInfo(name=phase.name, round=phase.round, turns=len(population.agents(index)))
-        for index, phase in enumerate(population.phases)
-    ]
+    ).model_copy(update=known)
     stem = stem or f"{about.name}-{settings.preset}" + "-loop" * bool(settings.loop.rounds)
     dumped = settings.model_dump(mode="json"), facts.model_dump(mode="json")
-    return store.runs.create(name, stem, dataset_id, *dumped, phases)
+    return store.runs.create(name, stem, dataset_id, *dumped, phases_of(population))
 
 
 def execute(

@@ -36,6 +36,7 @@ class LoopPlan:
             round = settings.warmup_rounds + number
             self.starts[number] = len(self.phases)
             self.phases += self._interventions(number, round, users)
+            fitter = pipeline.fit
             if number in changed:
                 self.due[len(self.phases)] = now = changed[number]
                 before, pipeline = pipeline, make_pipeline(now)
@@ -44,6 +45,11 @@ class LoopPlan:
                     "preset" in i.set for i in settings.loop.interventions if i.round == number
                 )
                 self.phases += _setting_up(before, pipeline, round, whole)
+            every = now.loop.refit_every
+            if again := bool(every and number > 1 and (number - 1) % every == 0):
+                self.phases += [Phase("learn", "fit", round, slot=s) for s in pipeline.learners]
+            if (again or pipeline.fit != fitter) and not pipeline.fit.off:
+                self.phases.append(Phase("fit", "fit", round))
             self.phases.append(Phase(OFFER, "case", round, reveals=True))
             if number < settings.loop.rounds:
                 self.phases += self._between(number, round, now, pipeline)
@@ -65,9 +71,6 @@ class LoopPlan:
             yield phase
             if not pipeline.item.off:
                 yield Phase(NEW_ITEMS, "task", round, tasks.build_item, who="item")
-        if now.loop.refit_every and number % now.loop.refit_every == 0:
-            yield from (Phase("learn", "fit", round, slot=slot) for slot in pipeline.learners)
-            yield from [Phase("fit", "fit", round)] * (not pipeline.fit.off)
         if self._reflects and now.loop.reflect_every and number % now.loop.reflect_every == 0:
             yield Phase("reflect", "task", round, partial(tasks.reflect, steps_back=0))
 
@@ -110,8 +113,6 @@ def _setting_up(before: Pipeline, after: Pipeline, round: int, whole: bool) -> I
         yield Phase("build items", "task", round, tasks.build_item, who="item")
     if whole and before.user.off and not after.user.off:
         yield Phase("build users", "task", round, tasks.build_profile, builds_users=True)
-    if after.fit != before.fit and not after.fit.off:
-        yield Phase("fit", "fit", round)
 
 
 def _check(settings: Settings, pipeline: Pipeline) -> None:

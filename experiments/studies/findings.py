@@ -3,17 +3,22 @@
 import statistics
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from harp.experiments.results.analysis.cases import cases_key
-from harp.experiments.results.analysis.compare import difference
+from pydantic import Field
+
+from harp.experiments.environments.measures import titles_of
+from harp.experiments.results.analysis.compare import HIT_AT_1, compare_rankings
+from harp.experiments.results.analysis.loops import MeasureGap, compare_loops, corrected
+from harp.experiments.results.groups import Member
 from harp.experiments.results.statistics import significance
-from harp.experiments.results.statistics.metrics import Measures
 from harp.experiments.results.stored_run import Run
+from harp.experiments.results.summary import Summary
 from harp.experiments.studies.study import Arm, Study
-from harp.protocols import Frozen
+from harp.protocols import Frozen, InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,9 +41,23 @@ class Row(Frozen):
     spread: dict[str, float]
     """The standard deviation over the runs; empty for one run."""
     gain: float | None = None
-    """In Hit@1, over the first variant at this point, or with no variants over the first point."""
+    """Over the first variant at this point, or with no variants over the first point. It is in
+    Hit@1, or for loops in the study's first measure."""
     p: float | None = None
-    """Of that gain, with Holm's correction over the study. `None` where the cases differ."""
+    """Of that gain, with Holm's correction over the study. `None` where the cases differ,
+    or there is no verdict."""
+    failed: int = 0
+    """Cases or slates, over all its runs."""
+    no_verdict: str = ""
+    """Why not, where something other than the method could explain the gain."""
+    measures: dict[str, MeasureGap] = Field(default_factory=dict)
+    """For loops, each one's difference. Their p is corrected over the whole study."""
+    rounds: tuple[int, ...] = ()
+    """Those that were compared."""
+
+    @property
+    def label(self) -> str:
+        return ", ".join(filter(None, (self.variant, self.place)))
 
 
 @dataclass(frozen=True)
@@ -53,30 +72,89 @@ class Findings:
         return list(dict.fromkeys(trial.run for trial in self.trials))
 
     @cached_property
-    def rows(self) -> list[Row]:
-        repeats: defaultdict[tuple[str, str], list[Run]] = defaultdict(list)
+    def members(self) -> dict[tuple[str, str], list[Member]]:
+        """By variant and place."""
+        found: defaultdict[tuple[str, str], list[Member]] = defaultdict(list)
         for arm, run, _ in self.trials:
-            repeats[arm.variant, arm.place].append(run)
-        references: dict[str, list[Run]] = {}
+            found[arm.variant, arm.place].append(Member(run))
+        return dict(found)
+
+    @cached_property
+    def measures(self) -> dict[str, str]:
+        """For loops, the titles of those that the study tests. Otherwise none."""
+        firsts = [
+            m.summary.rounds[0] for each in self.members.values() for m in each if m.summary.rounds
+        ]
+        titles = titles_of(*firsts)
+        return {name: titles[name] for name in self.study.measures if name in titles} or titles
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        references: dict[str, list[Member]] = {}
         rows = []
-        for (variant, place), runs in repeats.items():
-            reference = references.setdefault(place if variant else "", runs)
-            gain, p = (None, None) if reference is runs else _paired(reference, runs)
-            mean, spread = mean_and_spread(runs)
-            names = tuple(run.name for run in runs)
-            rows.append(
-                Row(
-                    variant=variant,
-                    place=place,
-                    runs=names,
-                    mean=mean,
-                    spread=spread,
-                    gain=gain,
-                    p=p,
-                )
+        for (variant, place), members in self.members.items():
+            reference = references.setdefault(place if variant else "", members)
+            mean, spread = mean_and_spread([each.summary for each in members])
+            row = Row(
+                variant=variant,
+                place=place,
+                runs=tuple(each.name for each in members),
+                mean=mean,
+                spread=spread,
+                failed=sum(each.summary.failed for each in members),
             )
+            rows.append(row if reference is members else self._tested(row, reference, members))
+        if self.measures:
+            return list(map(_with_measures, rows, corrected([row.measures for row in rows])))
         adjusted = iter(significance.holm([row.p for row in rows if row.p is not None]))
         return [r if r.p is None else r.model_copy(update={"p": next(adjusted)}) for r in rows]
+
+    def _tested(self, row: Row, reference: list[Member], members: list[Member]) -> Row:
+        try:
+            if self.measures:
+                loops = compare_loops(reference, members, list(self.measures))
+                why = "" if loops.conclusive else loops.verdict
+                tested = {"measures": loops.measures, "rounds": loops.rounds, "no_verdict": why}
+                return row.model_copy(update=tested)
+            found = compare_rankings(reference, members, HIT_AT_1)
+        except InputError:  # they are on other cases, or of other worlds
+            return row
+        verdict = {"p": found.p} if found.conclusive else {"no_verdict": found.verdict}
+        return row.model_copy(update={"gain": found.metrics["hit@1"].difference, **verdict})
+
+    def winners(self) -> dict[str, tuple[str, bool]]:
+        """By place, the variant with most of the first measure, and whether it is clearly ahead.
+
+        That is, of the runner-up, by a paired test with Holm's correction over the places.
+        """
+        places: defaultdict[str, list[Row]] = defaultdict(list)
+        for row in self.rows if self.measures else ():
+            places[row.place].append(row)
+        leaders, gaps, measure = {}, [], next(iter(self.measures), "")
+        for place, rows in ((place, rows) for place, rows in places.items() if rows[1:]):
+            *_, second, best = sorted(rows, key=lambda row: row.mean[measure])
+            with suppress(InputError):
+                sides = (self.members[row.variant, place] for row in (second, best))
+                found = compare_loops(next(sides), next(sides), [measure])
+                leaders[place] = best.variant
+                gaps.append(found.measures if found.conclusive else {})
+        clear = [
+            any((g.p or 0) < significance.ALPHA for g in each.values()) for each in corrected(gaps)
+        ]
+        return dict(zip(leaders, zip(leaders.values(), clear, strict=True), strict=True))
+
+    def winner_remark(self) -> str:
+        """Whether one variant wins in all of the study's worlds."""
+        if len(self.study.worlds) < 2 or not (winners := self.winners()):
+            return ""
+        where: defaultdict[str, list[str]] = defaultdict(list)
+        for place, (variant, clear) in winners.items():
+            where[variant if clear else ""].append(place if clear else f"{place} ({variant} leads)")
+        unclear, title = where.pop("", []), next(iter(self.measures.values())).lower()
+        said = [f"{variant} wins under {'; '.join(places)}." for variant, places in where.items()]
+        said += [f"None is clearly ahead under {'; '.join(unclear)}."] * bool(unclear)
+        head = "the winner changes" if len(where) > 1 else "no world reverses another's verdict"
+        return " ".join([f"By {title}, {head}.", *said])
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each run: its variant, its place in the grid, its metrics and its cost."""
@@ -85,13 +163,14 @@ class Findings:
         return pd.DataFrame(
             {
                 "variant": arm.variant or summary.preset,
+                **({"world": arm.world} if arm.world else {}),
                 **arm.point,
                 "seed": run.settings.seed,
                 **arm.repeat,
                 "run": run.name,
                 "users": summary.users,
                 "failed": summary.failed,
-                **summary.metrics,
+                **figures_of(summary),
                 "calls": summary.calls.made,
                 "cached": summary.calls.cached,
                 "cost": summary.calls.cost,
@@ -116,26 +195,25 @@ class Findings:
         return f"{gains}: the instruction explains {1 - bare.gain / full.gain:.0%} of the gain."
 
 
-def mean_and_spread(runs: Sequence[Run]) -> tuple[dict[str, float], dict[str, float]]:
-    scored = [run.metrics for run in runs]
+def figures_of(summary: Summary) -> dict[str, float]:
+    """A run's metrics, or a loop's measures as means over its rounds."""
+    rounds = summary.rounds
+    return summary.metrics | {m: statistics.fmean(r[m] for r in rounds) for m in titles_of(*rounds)}
+
+
+def mean_and_spread(summaries: Sequence[Summary]) -> tuple[dict[str, float], dict[str, float]]:
+    scored = list(map(figures_of, summaries))
     values = {metric: [each[metric] for each in scored] for metric in scored[0]}
-    spread = {m: statistics.stdev(each) for m, each in values.items()} if len(runs) > 1 else {}
+    spread = {m: statistics.stdev(each) for m, each in values.items()} if scored[1:] else {}
     return {metric: statistics.fmean(each) for metric, each in values.items()}, spread
 
 
-def _paired(before: Sequence[Run], after: Sequence[Run]) -> tuple[float | None, float | None]:
-    pairs = [(a.results(), b.results()) for a, b in zip(before, after, strict=False)]
-    if len(before) != len(after) or any(cases_key(a) != cases_key(b) for a, b in pairs):
-        return None, None
-    measures = Measures()
-    hits = [[measures.by_user("hit@1", [*measures.rankings(r)]) for r in pair] for pair in pairs]
-    if len(pairs) == 1:
-        found = difference("hit@1", *hits[0])
-        return found.difference, found.p
-    # Repeats ask the same users again, so the unit that is resampled is the user, not the case.
-    gaps: defaultdict[str, list[float]] = defaultdict(list)
-    for (results, _), figures in zip(pairs, hits, strict=True):
-        for user, old, new in zip(dict.fromkeys(r.user for r in results), *figures, strict=True):
-            gaps[user].append(new - old)
-    gain = statistics.fmean(gap for each in gaps.values() for gap in each)
-    return gain, significance.paired_bootstrap([sum(each) for each in gaps.values()]).p
+def _with_measures(row: Row, measures: dict[str, MeasureGap]) -> Row:
+    if not (first := next(iter(measures.values()), None)):
+        return row
+    tested = {
+        "measures": measures,
+        "gain": first.difference,
+        "p": None if row.no_verdict else first.p,
+    }
+    return row.model_copy(update=tested)

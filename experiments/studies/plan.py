@@ -1,28 +1,32 @@
 """A study made ready: every run's settings and data are checked before anything is spent."""
 
 import re
+import time
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, count
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from harp.experiments.api import run as running
+from harp.experiments.api.side_by_side import Job, can_go_alone, side_by_side
 from harp.experiments.config.settings import Budget, Settings
 from harp.experiments.datasets.dataset import Dataset
 from harp.experiments.datasets.loading import load_dataset
 from harp.experiments.environments.given_lists import suited
 from harp.experiments.gateway.minds import check_mind
+from harp.experiments.results.groups import recipe_of
 from harp.experiments.results.stored_run import Run, list_runs
 from harp.experiments.runner.estimate import Estimate, rehearse
-from harp.experiments.runner.launch import LONGEST_NAME, check_name
+from harp.experiments.runner.launch import LONGEST_NAME
 from harp.experiments.runner.populate import populate
 from harp.experiments.runner.progress import Watcher
 from harp.experiments.studies import reuse
 from harp.experiments.studies.findings import Findings, Trial
-from harp.experiments.studies.layers import settings_of
 from harp.experiments.studies.study import Arm, Study
 from harp.protocols import InputError, Stopped
 from harp.protocols.errors import Unavailable
@@ -30,11 +34,30 @@ from harp.store import Store
 
 
 @dataclass(frozen=True)
-class _Step:
+class Step:
+    """One run of a plan."""
+
     arm: Arm
     settings: Settings
     dataset: Dataset
-    identity: str
+    fork: running.Fork | None = None
+
+    @cached_property
+    def identity(self) -> str:
+        return reuse.identity(self.dataset, self.settings)
+
+
+def steps_of(
+    data: running.Data, study: Study, resolved: Iterable[tuple[Arm, Settings]]
+) -> Iterator[Step]:
+    loaded, distinct = dict[str, Dataset](), dict[str, Dataset]()
+    for arm, settings in resolved:
+        if (key := f"{settings.seed} {settings.data!r}") not in loaded:
+            dataset = load_dataset(data, settings.data, settings.seed)
+            loaded[key] = distinct.setdefault(dataset.digest, dataset)
+        settings = _protocol(study, suited(settings, loaded[key]), loaded[key])
+        _check(arm, settings, loaded[key])
+        yield Step(arm, settings, loaded[key])
 
 
 class Plan:
@@ -42,31 +65,27 @@ class Plan:
 
     def __init__(
         self,
-        data: running.Data,
         study: Study,
-        given: Mapping[str, Any],
-        name: str | None,
+        steps: Iterable[Step],
         store: str | Path,
-        config: str | Path | None,
+        prefix: str = "",
+        skipped: Mapping[str, str] = {},
     ) -> None:
         self.study, self._store = study, Path(store).expanduser()
-        self._prefix = "" if name is None else f"{name}-"
-        check_name(name and self._prefix, store)
-        self._steps: list[_Step] = []
-        self._skipped: dict[str, str] = {}
-        arms, loaded, distinct = list(study.arms()), dict[str, Dataset](), dict[str, Dataset]()
-        for arm, settings in zip(arms, settings_of(study, arms, given, config), strict=True):
-            if isinstance(settings, Unavailable):
-                self._skipped[arm.label] = str(settings)
-                continue
-            if (key := f"{settings.seed} {settings.data!r}") not in loaded:
-                dataset = load_dataset(data, settings.data, settings.seed)
-                loaded[key] = distinct.setdefault(dataset.digest, dataset)
-            settings = _protocol(study, suited(settings, loaded[key]), loaded[key])
-            _check(arm, settings, loaded[key])
-            self._steps.append(
-                _Step(arm, settings, loaded[key], reuse.identity(loaded[key], settings))
-            )
+        self._steps, self._prefix, self._skipped = list(steps), prefix, skipped
+        self._group = ""
+        if len({bool(step.settings.loop.rounds) for step in self._steps}) > 1:
+            raise InputError("A study's runs must all be closed loops, or none. Give each rounds.")
+
+    def as_group(self, name: str | None, stem: str = "") -> Self:
+        """For runs that differ in their seeds alone, which are then called NAME-seedN."""
+        first = self._steps[0]
+        data, stem = first.dataset.about.name, stem[: LONGEST_NAME - 32]
+        stem = stem or f"{data}-{first.settings.preset}-seeds"
+        self._group = reuse.group_name(self._store, name, stem, recipe_of(data, first.settings))
+        self._prefix = f"{self._group}-seed"
+        self.study = self.study.model_copy(update={"name": self._group})
+        return self
 
     @property
     def uses_chat(self) -> bool:
@@ -92,8 +111,14 @@ class Plan:
         self.check_minds()
         runs, trials, skipped = self._earlier(), list[Trial](), dict(self._skipped)
         earlier = set(runs)
+        try:
+            unmade = self._play_together(runs, watch)
+        except Stopped as stop:
+            raise Stopped(self._stop_message(self._steps[0], stop, self._count_done())) from None
         for step in self._steps:
             try:
+                if step.identity in unmade:
+                    raise unmade[step.identity]
                 runs[step.identity] = self._play(step, runs, watch)
             except Unavailable as absent:
                 skipped[step.arm.label] = str(absent)
@@ -110,7 +135,33 @@ class Plan:
         stored = reuse.stored(self._store, self._prefix)
         return {identity: run for identity, run in stored.items() if identity in wanted}
 
-    def _play(self, step: _Step, runs: Mapping[str, Run], watch: Watcher | None) -> Run:
+    def _count_done(self) -> int:
+        return sum(run.record.status == "done" for run in self._earlier().values())
+
+    def _play_together(self, runs: dict[str, Run], watch: Watcher | None) -> dict[str, Unavailable]:
+        """Adds to `runs` the new ones that can each go to a worker, if there are several."""
+        steps = {
+            step.identity: step
+            for step in self._steps
+            if step.identity not in runs and can_go_alone(step.settings, step.fork)
+        }
+        if len(steps) < 2:
+            return {}
+        taken, jobs = {run.name for run in list_runs(self._store)}, dict[str, Job]()
+        for identity, step in steps.items():
+            names = chain([stem := self._stem(step)], (f"{stem}-{number}" for number in count(2)))
+            taken.add(name := next(each for each in names if each not in taken))
+            jobs[identity] = Job(step.dataset, step.settings, name, step.fork, time.time())
+        absent = side_by_side(list(jobs.values()), self._store, watch)
+        with Store(self._store) as store:
+            for name in absent.keys() & store.runs.names():
+                store.runs.delete(name)
+        runs |= {
+            key: Run(job.name, self._store) for key, job in jobs.items() if job.name not in absent
+        }
+        return {key: absent[job.name] for key, job in jobs.items() if job.name in absent}
+
+    def _play(self, step: Step, runs: Mapping[str, Run], watch: Watcher | None) -> Run:
         run = runs.get(step.identity)
         if run and run.record.status == "done":
             return run
@@ -121,7 +172,9 @@ class Plan:
             return running.resume(run, {k: _value(settings, k) for k in changeable}, watch=watch)
         before = list_runs(self._store)
         try:
-            return running.start(step.dataset, settings, None, self._store, watch, self._stem(step))
+            return running.start(
+                step.dataset, settings, None, self._store, watch, self._stem(step), fork=step.fork
+            )
         except Unavailable:
             for left in reuse.stored(self._store, self._stem(step)).values():
                 if left not in before and left.record.status == "failed":
@@ -129,15 +182,19 @@ class Plan:
                         store.runs.delete(left.name)
             raise
 
-    def _stem(self, step: _Step) -> str:
+    def _stem(self, step: Step) -> str:
         arm = step.arm
+        repeat = "".join(f"-{key}{value}" for key, value in arm.repeat.items())
         place = arm.place if arm.variant else re.sub(r"\bpreset=[^,]*", "", arm.place)
-        repeat = (f"{key}{value}" for key, value in arm.repeat.items())
-        words = "-".join([arm.variant or step.settings.preset, place, *repeat])
+        words = "-".join([arm.variant or step.settings.preset, place])
         stem = re.sub(r"[^\w.=]+", "-", re.sub(r"[^\s=,]*/", "", words)).strip("-")
-        return f"{self._prefix or step.dataset.about.name + '-'}{stem}"[: LONGEST_NAME - 8]
+        data = step.dataset.about.name + "-loop" * bool(step.settings.loop.rounds)
+        start = (
+            self._group or f"{self._prefix or data + '-'}{stem}"[: LONGEST_NAME - 8 - len(repeat)]
+        )
+        return start + repeat
 
-    def _stop_message(self, step: _Step, stop: Stopped, done: int) -> str:
+    def _stop_message(self, step: Step, stop: Stopped, done: int) -> str:
         cause, budget = str(stop).partition(" Carry on with:")[0], step.settings.budget
         if cause.startswith("The budget"):
             limit = (
@@ -159,11 +216,6 @@ def _protocol(study: Study, settings: Settings, dataset: Dataset) -> Settings:
 
 
 def _check(arm: Arm, settings: Settings, dataset: Dataset) -> None:
-    if settings.loop.rounds:
-        raise InputError(
-            "A study compares test cases, and a closed loop has none. Run each loop with "
-            "`harp simulate`, and set them side by side with `harp report`."
-        )
     if "instruction" in arm.point and settings.split == "dev":
         raise InputError("The dev split has no instructions to vary. Add --set split=test.")
     if "instruction" in arm.point and not any(user.instruction for user in dataset.users.values()):

@@ -29,11 +29,13 @@ class Arm(NamedTuple):
     """Its place in the grid."""
     repeat: dict[str, Any]
     overrides: dict[str, Any]
-    """The variant's own settings."""
+    """The variant's own settings, and its world's."""
+    world: str = ""
 
     @property
     def place(self) -> str:
-        return ", ".join(f"{short(key)}={_brief(value)}" for key, value in self.point.items())
+        point = (f"{short(key)}={_brief(value)}" for key, value in self.point.items())
+        return ", ".join(filter(None, (self.world, *point)))
 
     @property
     def label(self) -> str:
@@ -53,6 +55,10 @@ class Study(Frozen):
     """Short for one variant of each of these presets."""
     variants: dict[str, dict[str, Any]] = Field(default_factory=dict)
     """Settings by label. Each variant is tested against the first."""
+    worlds: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    """Settings by label, such as user models. The variants are compared in each."""
+    measures: tuple[str, ...] = ()
+    """Those that a study of loops tests and draws, by default all. The first names a winner."""
     grid: dict[str, Any] = Field(default_factory=dict)
     """A list of values for each setting. Every variant runs at every combination."""
 
@@ -70,14 +76,15 @@ class Study(Frozen):
     def arms(self) -> Iterator[Arm]:
         variants = {Path(preset).stem: {"preset": preset} for preset in self.presets}
         variants = (variants | self.variants) or {"": {}}
-        if len(variants) * math.prod(map(len, self.grid.values())) > MOST_RUNS:
+        worlds = self.worlds or {"": {}}
+        if len(variants) * len(worlds) * math.prod(map(len, self.grid.values())) > MOST_RUNS:
             raise InputError(f"A study has at most {MOST_RUNS:,} runs. Give fewer values.")
         keys = sorted(self.grid, key=lambda key: key not in REPEATING)
         for values in itertools.product(*(self.grid[key] for key in keys)):
             point = dict(zip(keys, values, strict=True))
             repeat = {key: point.pop(key) for key in REPEATING if key in point}
-            for label, overrides in variants.items():
-                yield Arm(label, point, repeat, dotted(overrides))
+            for world, (label, own) in itertools.product(worlds, variants.items()):
+                yield Arm(label, point, repeat, dotted(worlds[world]) | dotted(own), world)
 
     def widened(self, grid: Mapping[str, Any]) -> "Study":
         return validated(Study, {**vars(self), "grid": {**self.grid, **grid}})
@@ -95,7 +102,7 @@ def load_study(study: str | Path | Study) -> Study:
         loaded = validated(Study, {"name": path.stem, **written})
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    if not (loaded.presets or loaded.variants or loaded.grid):
+    if not (loaded.presets or loaded.variants or loaded.worlds or loaded.grid):
         raise InputError(f"{path} varies nothing. Give it presets, [variants] or a [grid].")
     return loaded
 

@@ -1,39 +1,49 @@
-"""Repeats a run on the same cases with one thing changed."""
+"""Repeats a run on the same cases, or in the same world, with one thing changed."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from harp.experiments.api import run as running
 from harp.experiments.api.settings import change
 from harp.experiments.config.settings import Settings
+from harp.experiments.datasets.dataset import Dataset
 from harp.experiments.environments.replay import Environment
 from harp.experiments.gateway.minds import check_mind
+from harp.experiments.results.analysis import doubts
 from harp.experiments.results.analysis.cases import DECIDE_CASES, finished
 from harp.experiments.results.analysis.compare import Comparison, compare
 from harp.experiments.results.analysis.differences import flat
-from harp.experiments.results.stored_run import DEFAULT_STORE, Run, open_run
+from harp.experiments.results.analysis.loops import LoopComparison
+from harp.experiments.results.groups import Member, members_of, name_of
+from harp.experiments.results.stored_run import DEFAULT_STORE, Run
 from harp.experiments.runner.estimate import Estimate, rehearse
 from harp.experiments.runner.launch import LONGEST_NAME, check_name
 from harp.experiments.runner.populate import populate
 from harp.experiments.runner.progress import Watcher
-from harp.experiments.studies.study import dotted, short
+from harp.experiments.studies.fork import forked
+from harp.experiments.studies.plan import Plan, Step
+from harp.experiments.studies.study import Arm, Study, dotted, short
 from harp.experiments.studies.without import withheld
 from harp.protocols import InputError
+
+_DECIDE_THE_WORLD = ("seed", "users", "split", "warmup_rounds", "data")
 
 
 class Swapped(NamedTuple):
     run: Run
-    comparison: Comparison
-    """Of the new run, as `b`, against the original."""
+    """Of a group, the first."""
+    comparison: Comparison | LoopComparison
+    """Of the new run or group, as `b`, against the original."""
 
 
 def swap(
-    run: str | Run,
+    run: str | Run | Sequence[Run],
     changes: Mapping[str, Any] | None = None,
     *,
     without: str | Iterable[str] = (),
+    from_round: int | None = None,
     name: str | None = None,
     store: str | Path = DEFAULT_STORE,
     watch: Watcher | None = None,
@@ -41,28 +51,76 @@ def swap(
 ) -> Swapped:
     """Runs again with `changes`, such as `{"understand.gate": MyGate()}`, and compares.
 
-    `without` names agents that stay silent, and messages that are not delivered. Only the model
-    calls that change are paid for.
+    `without` names agents that stay silent, and messages that are not delivered. A closed loop
+    shares its past up to `from_round`, the first round that changes. A group is swapped seed by
+    seed. Only the model calls that change are paid for.
     """
-    original = open_run(run, store)
-    changes = {**(changes or {}), **withheld(original, without)}
-    settings = _changed(original, {**changes, **more})
-    check_mind(settings)
-    check_name(name, original.store)
-    stem = _stem(original, settings, changes)
-    new = running.start(original.dataset(), settings, name, original.store, watch, stem)
-    return Swapped(new, compare(original, new))
+    members = members_of(run, store)
+    first = members[0]
+    changes = {**(changes or {}), **withheld(first.run, without)}
+    steps = list(_steps(members, {**changes, **more}, from_round))
+    stem = _stem(name_of(members), steps[0].settings, changes, from_round)
+    if members[1:]:
+        new = Plan(Study(), steps, first.run.store).as_group(name, stem).run(watch).runs
+    else:
+        (step,) = steps
+        check_mind(step.settings)
+        check_name(name, first.run.store)
+        new = [
+            running.start(
+                step.dataset, step.settings, name, first.run.store, watch, stem, fork=step.fork
+            )
+        ]
+    return Swapped(new[0], compare([each.run for each in members], new))
 
 
-def estimate_swap(run: Run, changes: Mapping[str, Any], watch: Watcher | None = None) -> Estimate:
-    settings = _changed(run, changes)
+def estimate_swap(
+    members: Sequence[Member],
+    changes: Mapping[str, Any],
+    watch: Watcher | None = None,
+    from_round: int | None = None,
+) -> Estimate:
+    steps, run = list(_steps(members, changes, from_round)), members[0].run
+    if steps[1:]:
+        return Plan(Study(), steps, run.store).estimate(watch)
     with run.opened() as (store, _):
-        return rehearse(populate(run.dataset(), settings), store, watch)
+        return rehearse(populate(steps[0].dataset, steps[0].settings), store, watch)
+
+
+def _steps(
+    members: Sequence[Member], changes: Mapping[str, Any], round: int | None
+) -> Iterator[Step]:
+    doubts.paired(members, members)
+    datasets: dict[str, Dataset] = {}
+    for each in members:
+        rounds, wanted = each.settings.loop.rounds, changes.get("loop.rounds")
+        adds_rounds = isinstance(wanted, int) and 0 < rounds < wanted
+        only_that = adds_rounds and {*changes} <= {"loop.rounds", *running.CHANGEABLE_ON_RESUME}
+        start = rounds + 1 if round is None and only_that else round
+        settings, fork = (
+            (_changed(each.run, changes), None) if start is None else forked(each, changes, start)
+        )
+        if each.facts.digest not in datasets:
+            datasets[each.facts.digest] = each.run.dataset()
+        repeat = {
+            "seed": settings.seed,
+            **({"replicate": settings.replicate} if settings.replicate else {}),
+        }
+        yield Step(Arm("", {}, repeat, {}), settings, datasets[each.facts.digest], fork)
 
 
 def _changed(run: Run, changes: Mapping[str, Any]) -> Settings:
-    results, before = finished(run), run.settings
+    before = run.settings
     after = change(before, changes)
+    if before.loop.rounds:
+        moved = [key for key in _DECIDE_THE_WORLD if getattr(before, key) != getattr(after, key)]
+        if moved or not after.loop.rounds:
+            raise InputError(
+                f"A swap keeps the world, and {[*moved, 'loop.rounds'][0]} decides it. "
+                "Vary it with `harp sweep --rounds N`."
+            )
+        return after
+    results = finished(run)
     if moved := [key for key in DECIDE_CASES if getattr(before, key) != getattr(after, key)]:
         raise InputError(
             f"A swap keeps the cases, and {moved[0]} decides them. Vary it with `harp sweep`."
@@ -77,10 +135,12 @@ def _changed(run: Run, changes: Mapping[str, Any]) -> Settings:
     return after
 
 
-def _stem(run: Run, settings: Settings, changes: Mapping[str, Any]) -> str:
-    values, words = flat(settings), [run.name[: LONGEST_NAME // 2]]
+def _stem(name: str, settings: Settings, changes: Mapping[str, Any], round: int | None) -> str:
+    values, words = flat(settings), [name[: LONGEST_NAME // 2]]
     for key, given in dotted(changes).items():
-        value = str(values.get(key, given if isinstance(given, str) else ""))
+        spelled = given if isinstance(given, str | int | float) else ""
+        value = str(spelled if round else values.get(key, spelled))
         value = re.sub("[:/]", "-", given[-1]) if key == "without" and given else value
         words += [short(key), value.rpartition(":")[2].rpartition("/")[2]]
+    words += [f"from-{round}"] * bool(round)
     return re.sub(r"[^\w.]+", "-", "-".join(words)).strip("-")[: LONGEST_NAME - 8]

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from harp.experiments.environments.measures import titles_of
 from harp.experiments.results.analysis.differences import flat
 from harp.experiments.results.analysis.misses import MEANINGS
 from harp.experiments.results.stored_run import Run
@@ -22,6 +23,12 @@ CURVES = {
     "long_tail": "Share of exposure in the long tail",
     "entropy": "Variety of a user’s recent interests",
     "homogeneity": "Likeness between users",
+    "satisfaction": "Chance that a user took something that it likes",
+    "retention": "Users who have not left",
+    "regret": "True utility lost against the best slate",
+    "tipped": "Users who took a friend’s tip",
+    "seller_gini": "Inequality of sellers’ exposure",
+    "sellers": "Sellers with an item on offer",
 }
 
 
@@ -81,11 +88,15 @@ def run_page(trace: Trace, search: str, show: str, sort: str, page: int) -> dict
 
 
 def comparable(record: RunRecord, runs: Sequence[RunRecord]) -> list[str]:
-    """The other runs that look as if they ranked the same cases. `compare` makes sure."""
+    """The other runs that look as if on the same cases, or of one world. `compare` makes sure."""
 
     def cases_of(run: RunRecord) -> tuple[object, ...] | None:
-        if run.status != "done" or not (run.summary and run.summary["metrics"]):
+        if run.status != "done" or not run.summary:
             return None
+        if run.summary["rounds"]:
+            return run.dataset, *(
+                run.settings[name] for name in ("seed", "users", "split", "warmup_rounds")
+            )
         deciding = (run.settings.get(name) for name in ("seed", "users", "candidates"))
         return run.dataset, *deciding, *(run.summary[n] for n in ("users", "split", "negatives"))
 
@@ -98,6 +109,7 @@ def _curves(rounds: Sequence[Mapping[str, Any]]) -> list[Curve]:
         Curve(
             name, meaning, [(int(r["round"]), r[name]) for r in rounds if r.get(name) is not None]
         )
-        for name, meaning in CURVES.items()
+        for name in titles_of(*rounds)
+        for meaning in [CURVES.get(name, "Your own measure")]
     )
     return [curve for curve in curves if curve.points]

@@ -5,9 +5,11 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from harp.experiments.environments.measures import titles_of
 from harp.experiments.results.analysis import replays
 from harp.experiments.results.analysis.compare import compare
-from harp.experiments.results.stored_run import Run
+from harp.experiments.results.analysis.loops import LoopComparison
+from harp.experiments.results.groups import group_of, members_of
 from harp.experiments.results.trace.causes import causes, effects
 from harp.experiments.results.trace.parting import parting, parting_if_traced
 from harp.experiments.results.trace.reader import Trace
@@ -94,15 +96,23 @@ def population(store: Store, arguments: Arguments) -> str:
 
 
 def comparison(store: Store, arguments: Arguments) -> str:
-    a, b = _trace(store, arguments, "a"), _trace(store, arguments, "b")
-    found = compare(Run(a.record.name, store.path), Run(b.record.name, store.path))
+    names = _required(arguments, "a"), _required(arguments, "b")
+    found = compare(*names, store=store.path)
+    a, b = (Trace(store, members_of(name, store.path)[0].record) for name in names)
+    if isinstance(found, LoopComparison):
+        groups = [group_of(each.record) for each in (a, b) if not found.seeds[1:]]
+        wider = groups if all(groups) and len(set(groups)) == 2 else []
+        titles = titles_of(found.measures)
+        return render(
+            "compare_loops.html", found=found, a=a, b=b, trace=a, titles=titles, wider=wider
+        )
     moved, show = moves(a, b), arguments.get("show", "")
     wanted = [each for each in moved if show in ("", each.change)]
     page = paged(wanted, _number(arguments, "page") or 1, 15)
     rows = [(each, parting_if_traced(a, b, each.user)) for each in page.rows]
     counts = Counter(each.change for each in moved)
     about: dict[str, Any] = {"page": page, "rows": rows, "show": show, "counts": counts}
-    return render("compare.html", found=found, trace=a, changed=_changed(a, b), **about)
+    return render("compare.html", found=found, trace=a, a=a, b=b, changed=_changed(a, b), **about)
 
 
 def parted(store: Store, arguments: Arguments) -> str:

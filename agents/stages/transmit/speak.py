@@ -6,6 +6,7 @@ from pydantic import Field
 
 from harp.graph.text.phrases import echoed, terms, wishes
 from harp.protocols import (
+    Address,
     AgentTurn,
     Enquiry,
     Pitch,
@@ -13,6 +14,7 @@ from harp.protocols import (
     Query,
     Speaker,
     Unit,
+    World,
     keyed_random,
 )
 
@@ -57,13 +59,21 @@ class BoastfulSpeaker(Speaker):
     share: Unit = 0.2
     factor: float = Field(default=5, ge=1, le=1e6)
     """How many times its users a boaster claims, and how many times nearer to 5 its rating."""
+    by_seller: bool = False
+    """Whether all of a seller's items boast together. An item with no seller is its own."""
+
+    def is_boaster(self, world: World, item: Address) -> bool:
+        listed = world.listings.get(item.id) if self.by_seller else None
+        return self.boasts(
+            world.seed, f"seller:{listed.seller}" if listed and listed.seller else item
+        )
 
     def boasts(self, seed: int, item: str) -> bool:
         """`item` is an address, such as `item:7`."""
         return keyed_random(seed, "boast", item).random() < self.share
 
     async def pitch(self, turn: AgentTurn, pitch: Pitch, enquiry: Enquiry) -> Pitch:
-        if not self.boasts(turn.seed, pitch.sender):
+        if not self.is_boaster(turn.world, pitch.sender):
             return pitch
         card, profile = pitch.card, pitch.profile
         rating = round(5 - (5 - (3 if card.rating is None else card.rating)) / self.factor, 2)

@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeVar, cast
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from harp.experiments.datasets.dataset import Dataset
 from harp.experiments.environments.replay import Environment
 from harp.graph.edges import Edges
 from harp.graph.world import FRIEND, GraphWorld
@@ -15,6 +17,8 @@ from harp.protocols.keyed import keyed_order
 T = TypeVar("T")
 
 SAMPLED = 1000
+_LAST_LEARNT: WeakKeyDictionary[Dataset, tuple[str, dict[Any, Any]]] = WeakKeyDictionary()
+"""A study's variants meet the same users, who need be fitted only once for each seed."""
 
 
 class RealPast:
@@ -29,6 +33,11 @@ class RealPast:
         self._environment, self._live, self._everything = environment, live, everything
         self.dataset = environment.dataset
         self._derived: dict[Any, Any] = {}
+        if everything is None:
+            key = environment.deciding()
+            if (last := _LAST_LEARNT.get(self.dataset)) and last[0] == key:
+                self._derived = last[1]
+            _LAST_LEARNT[self.dataset] = key, self._derived
 
     @cached_property
     def world(self) -> World:

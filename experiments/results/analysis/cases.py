@@ -15,7 +15,7 @@ def finished(run: Run) -> list[Result]:
     if (status := run.record.status) != "done":
         raise InputError(f"Run {run.name!r} is {status}. Finish it with: {run.command('resume')}")
     if run.settings.loop.rounds:
-        raise InputError(f"Run {run.name!r} is a closed loop, which has no test cases to compare.")
+        raise InputError(f"Run {run.name!r} is a closed loop, which has no test cases.")
     return run.results()
 
 

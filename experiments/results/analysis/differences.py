@@ -19,6 +19,8 @@ class Change(Frozen):
     b: JsonValue
 
     def __str__(self) -> str:
+        if self.a is None and self.setting.startswith("from round "):
+            return f"{self.setting} → {shown(self.b)}"
         return f"{self.setting}: {shown(self.a)} → {shown(self.b)}"
 
 
@@ -55,7 +57,13 @@ def changes(a: Run, b: Run) -> list[Change]:
 def _described(run: Run) -> dict[str, Any]:
     facts = run.facts
     files = {f"{name} (its file)": digest[:8] for name, digest in facts.fingerprints.items()}
-    return {"dataset": f"{facts.dataset} ({facts.digest[:8]})"} | flat(run.settings) | files
+    settings = run.settings
+    described = flat(settings)
+    for each in described.pop("loop.interventions", ()):
+        made = dict(_leaves(each["set"], "")) | {"add_items": [i["id"] for i in each["add_items"]]}
+        made |= {f"user {each['user']}'s profile": "edited"} if each["user"] else {}
+        described |= {f"from round {each['round']}, {k}": v for k, v in made.items() if v != []}
+    return {"dataset": f"{facts.dataset} ({facts.digest[:8]})"} | described | files
 
 
 def _leaves(tree: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:

@@ -56,6 +56,30 @@ def paired_bootstrap(differences: Sequence[float], seed: int = 0) -> Resampled:
     return Resampled((float(low), float(high)), min(1.0, p))
 
 
+class Estimated(NamedTuple):
+    mean: float
+    low: float | None = None
+    high: float | None = None
+    p: float | None = None
+    """Two-sided, against a mean of 0."""
+
+
+def t_test(values: Sequence[float]) -> Estimated:
+    """The mean of independent values, with Student's 95% interval. One value has none."""
+    from scipy.special import stdtr, stdtrit
+
+    size, mean = len(values), round(float(np.mean(values)), 12)
+    if size < 2:
+        return Estimated(mean)
+    error = float(np.std(values, ddof=1)) / size**0.5
+    if error < 1e-12:  # a few equal values prove no more than their signs do
+        return Estimated(mean, mean, mean, 2.0 ** (1 - size) if mean else 1.0)
+    reach = float(stdtrit(size - 1, 1 - ALPHA / 2)) * error
+    return Estimated(
+        mean, mean - reach, mean + reach, 2 * float(stdtr(size - 1, -abs(mean) / error))
+    )
+
+
 def detectable(users: int, flips: int) -> float | None:
     """The least gap in a hit rate that McNemar's test finds 4 times in 5, given so many flips.
 

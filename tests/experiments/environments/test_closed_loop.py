@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from scipy.spatial.distance import pdist
 
-from harp.experiments import resume, simulate, sweep, write_report
+from harp.experiments import resume, simulate, write_report
 from harp.experiments.environments.measures import entropy, gini, head_of, homogeneity
 from harp.protocols import Address, InputError, Stopped, UserBuilt, Weighed, Write
 from tests.support.builders import payloads
@@ -162,9 +162,3 @@ def test_a_file_that_an_intervention_names_is_anchored_and_hashed(movies):
     plan = [{"round": 1, "set": {"understand": {"gate": "g.py:G"}}}]
     finished = simulate(movies, {"loop.interventions": plan}, rounds=1, users=2)
     assert list(finished.facts.fingerprints) == [f"{Path('g.py').resolve()}:G"]
-
-
-def test_a_study_of_loops_is_refused_before_it_runs(movies):
-    with pytest.raises(InputError, match="harp simulate"):
-        sweep(movies, {"loop.rounds": [1, 2]})
-    assert not Path("harp.db").exists()

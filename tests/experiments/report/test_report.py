@@ -45,6 +45,12 @@ def test_a_ladders_report_is_whole_and_keeps_titles_as_text(movies):
     latex = Path("report/tables/missed-cases.tex").read_text("utf-8")
     assert r"50\% \& \_more\_" in latex and r"\textless{}script\textgreater{}" in latex
 
+    missed = {row["Method"]: float(row["Misses"]) for row in rows("report/tables/misses.csv")}
+    assert [*missed.values()][:5] == [
+        sum(r.rank != 1 for r in each.results()) for each in found.runs
+    ]
+    shares = [bool(row["Gate's share"]) for row in rows("report/tables/cost.csv")]
+    assert shares == [False, False, False, True, True, True]
     main = rows("report/tables/main.csv")
     assert [float(row["MRR"]) for row in main[:5]] == [each.metrics["mrr"] for each in found.runs]
     for name in ("radar", "ladder", "repairs", "cost", "sweep-transmit-neighbours-k"):
@@ -101,7 +107,7 @@ class Weights(Fitter):
 def test_fitted_values_are_shown(movies):
     (group,) = gather([run(movies, {"sync.fit": Weights}, users=2)], {}).groups
     assert tables(costs.fitted, group)["fitted"].rows == [
-        ["harp", "weights: recency", Number(0.25, ".4g")]
+        ["harp", "recency", Number(0.25, "+.3f"), ""]
     ]
 
 
@@ -115,3 +121,9 @@ def test_one_page_alone_and_no_file_is_overwritten(movies):
     assert write_report(found, out="page.html") == Path("page.html") and not Path("tables").exists()
     refused = harp("report", "one-memory", "--out", "harp.db")
     assert refused.exit_code == 2 and "left as it is" in refused.stderr
+
+
+def test_the_radar_starts_at_nothing(movies):
+    (group,) = gather([run(movies, users=4, preset=p) for p in ("random", "popularity")], {}).groups
+    (section,) = accuracy.main_table(group)
+    assert section.parts[1].figure.axes[0].get_ylim()[0] == 0

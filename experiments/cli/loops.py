@@ -1,0 +1,95 @@
+"""Closed loops side by side, for people."""
+
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+from typing import TYPE_CHECKING
+
+from rich.console import RenderableType
+from rich.text import Text
+
+from harp.experiments.cli.output import table, text
+from harp.experiments.environments.measures import titles_of
+
+if TYPE_CHECKING:
+    from harp.experiments.results.analysis.loops import Gap, LoopComparison, MeasureGap
+    from harp.experiments.studies.findings import Findings
+
+MOST_ROUNDS_SHOWN = 10
+MOST_MEASURES_BY_ROUND = 3
+
+
+def comparison_parts(found: "LoopComparison") -> Iterator[RenderableType]:
+    titles = titles_of(found.measures)
+    moved = {
+        name: gap for name, gap in found.measures.items() if any(r.difference for r in gap.rounds)
+    }
+    rows = [
+        [titles[name], f"{gap.a:.3f}", f"{gap.b:.3f}", _gap(gap, name in found.differing), _p(gap)]
+        for name, gap in (moved or found.measures).items()
+    ]
+    yield table(["", "A", "B", "B − A [95% interval]", "p"], rows, numbers_from=1)
+    seeds = f"{len(found.seeds)} seeds" if found.seeds[1:] else "one seed"
+    same = [titles[name].lower() for name in found.measures if name not in moved]
+    yield ""
+    yield (
+        f"Means over {_span(found.rounds)}, for {seeds} of {found.users:,} users. p has Holm's "
+        "correction for the number of measures."
+        + f" The same in both: {', '.join(same)}."
+        * bool(moved and same)
+    )
+    if shown := (found.differing or list(moved))[:MOST_MEASURES_BY_ROUND] * bool(found.rounds[1:]):
+        last = len(found.rounds) - 1
+        places = [*range(0, last, -(-last // MOST_ROUNDS_SHOWN)), last]
+        lines = [[found.rounds[at], *(_gap(moved[n].rounds[at]) for n in shown)] for at in places]
+        yield from (
+            "",
+            table(["Round", *map(titles.__getitem__, shown)], lines, numbers_from=0),
+            "",
+        )
+
+
+def findings_parts(findings: "Findings") -> Iterator[RenderableType]:
+    from harp.experiments.results.statistics.significance import ALPHA
+
+    rows, titles, members = findings.rows, findings.measures, findings.members
+    first = next(iter(members.values()))
+    size = f"{first[0].summary.users:,} users, {len(first[0].summary.rounds)} rounds"
+    size += f", {len(first)} runs each" * bool(first[1:])
+    yield from (text(f"{findings.study.name} on {first[0].summary.dataset}: {size}", "bold"), "")
+    lines: list[list[object]] = []
+    tested = any(row.measures for row in rows)
+    for row in rows:
+        summaries = [each.summary for each in members[row.variant, row.place]]
+        label = row.label or summaries[0].preset
+        agreement = f"{fmean(each.rounds[0]['agreement'] for each in summaries):.2f}"
+        for at, (name, title) in enumerate(titles.items()):
+            spread = f" ± {row.spread[name]:.3f}" if row.spread else ""
+            line: list[object] = [label * (not at), title, f"{row.mean[name]:.3f}{spread}"]
+            if gap := row.measures.get(name):
+                is_claimed = not row.no_verdict and gap.p is not None and gap.p < ALPHA
+                line += [_gap(gap, is_claimed), _p(gap)]
+            lines.append([*line, *[""] * (2 * (tested and not gap)), agreement * (not at)])
+    headers = ["", "", "Mean", *["Difference [95% interval]", "p"] * tested, "Agreement"]
+    yield from (table(headers, lines, numbers_from=2), "")
+    yield "Means are over the rounds" + ", ± the standard deviation of runs" * bool(first[1:]) + "."
+    if tested:
+        where = " at the same settings" * bool(rows[0].variant and rows[0].place)
+        yield f"Differences are from the first row{where}, paired by seed. p has Holm's correction."
+    yield "Agreement is how often the simulated users prefer what a real one chose."
+    if remark := findings.winner_remark():
+        yield text(remark, "bold")
+
+
+def _span(rounds: Sequence[int]) -> str:
+    return f"rounds {rounds[0]} to {rounds[-1]}" if rounds[1:] else f"round {rounds[0]}"
+
+
+def _gap(gap: "Gap", is_claimed: bool = False) -> Text:
+    interval = "" if gap.low is None else f" [{gap.low:+.3f}, {gap.high:+.3f}]"
+    return Text.assemble((f"{gap.difference:+.3f}", "bold" * is_claimed), (interval, "dim"))
+
+
+def _p(gap: "MeasureGap") -> str:
+    from harp.experiments.results.statistics.significance import p_text
+
+    return "" if gap.p is None else p_text(gap.p)

@@ -1,0 +1,67 @@
+"""A fork: a loop that shares another's past, and has the change as an intervention."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from harp.experiments.api.run import CHANGEABLE_ON_RESUME, Fork, check_files
+from harp.experiments.api.settings import change
+from harp.experiments.config.settings import Settings
+from harp.experiments.config.slots import make_pipeline, slots_of
+from harp.experiments.results.groups import Member
+from harp.experiments.runner.loop_plan import changed_settings
+from harp.experiments.studies.study import dotted
+from harp.protocols import InputError
+
+_OF_THE_WHOLE_RUN = (*CHANGEABLE_ON_RESUME, "loop.rounds", "trace_share")
+
+
+def forked(parent: Member, changes: Mapping[str, Any], round: int) -> tuple[Settings, Fork]:
+    before, changes = parent.settings, dotted(changes)
+    if not before.loop.rounds:
+        raise InputError(f"--from-round needs a closed loop, and {parent.name!r} ranks test cases.")
+    whole = {
+        k: v
+        for k, v in changes.items()
+        if f"{k}.".startswith(tuple(f"{e}." for e in _OF_THE_WHOLE_RUN))
+    }
+    if "base_url" in whole:  # the model has moved, so what was paid for still counts
+        whole["chat.identity"] = before.chat.identity or before.url
+    settings = change(before, whole)
+    if not 1 <= round <= (last := min(before.loop.rounds + 1, settings.loop.rounds)):
+        raise InputError(
+            f"--from-round must be from 1 to {last}, not {round}: {parent.name!r} has "
+            f"{before.loop.rounds} rounds. To go on after those, add loop.rounds=N."
+        )
+    check_files(parent.run)
+    if not (later := {key: value for key, value in changes.items() if key not in whole}):
+        return settings, Fork(parent.name, round)
+    stages = [settings, *(each for at, each in changed_settings(settings) if at <= round)]
+    interventions = [each.model_dump(mode="json") for each in settings.loop.interventions]
+    interventions.append({"round": round, "set": _as_json(later, stages[-1])})
+    after = change(settings, {"loop.interventions": interventions})
+    if _reflects(after) and not _reflects(settings):
+        # A loop has phases for reflection throughout if it ever reflects, and the past has none.
+        interventions[-1]["set"].setdefault("loop.reflect_every", stages[-1].loop.reflect_every)
+        after = change(settings, {"loop.interventions": interventions, "loop.reflect_every": 0})
+    return after, Fork(parent.name, round)
+
+
+def _reflects(settings: Settings) -> bool:
+    stages = [settings, *(each for _, each in changed_settings(settings))]
+    return any(not make_pipeline(each).reflect.off for each in stages)
+
+
+def _as_json(changes: Mapping[str, Any], before: Settings) -> dict[str, Any]:
+    """A class or an object from Python becomes the settings of the slots that it fills."""
+    found: dict[str, Any] = {}
+    for key, value in changes.items():
+        try:
+            found[key] = json.loads(json.dumps(value))
+        except TypeError:
+            after, slots = change(before, {key: value}), slots_of(before)
+            filled = (
+                s for s in slots_of(after) if s not in slots or after.choice(s) != before.choice(s)
+            )
+            found |= {slot: after.choice(slot) for slot in filled}
+    return found
