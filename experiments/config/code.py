@@ -3,7 +3,6 @@
 import ast
 import hashlib
 import sys
-import sysconfig
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, lru_cache
@@ -15,7 +14,7 @@ from pathlib import Path
 MOST_FILES = 1000
 """Of a folder that a setting names."""
 _PACKAGES = ("protocols", "graph", "store", "agents", "experiments")
-_INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+_INSTALLED = {"site-packages", "dist-packages"}
 
 
 @cache
@@ -51,17 +50,17 @@ def path_named(value: str) -> Path | None:
     return None
 
 
-def imported_by(file: Path) -> dict[str, Path]:
-    """By name, the modules that a file imports, at any depth, less HARP's and installed ones."""
-    found: dict[str, Path] = {}
-    waiting = [file]
+def imported_by(file: Path) -> dict[Path, str]:
+    """The modules that a file imports, at any depth, less HARP's and installed ones."""
+    found, waiting = {file: ""}, [file]
     while waiting:
         importer = waiting.pop()
-        with suppress(OSError, SyntaxError, ValueError):
+        with suppress(OSError, SyntaxError, ValueError, IndexError):
             for name, path in _imports(importer, importer.read_bytes(), file.parent):
-                if path != file and path not in found.values():
-                    found[name] = path
+                if path not in found:
+                    found[path] = name
                     waiting.append(path)
+    del found[file]
     return found
 
 
@@ -80,12 +79,12 @@ def _imports(file: Path, source: bytes, home: Path) -> list[tuple[str, Path]]:
 
 def _files_of(name: str, folders: list[str]) -> Iterator[tuple[str, Path]]:
     parts = name.split(".")
-    if parts[0] == "harp" or parts[0] in sys.builtin_module_names:
+    if parts[0] == "harp" or parts[0] in sys.stdlib_module_names:
         return
     for depth, part in enumerate(parts, 1):
         if not (spec := PathFinder.find_spec(part, folders)):
             return
-        if spec.origin and spec.origin.startswith(_INSTALLED):
+        if spec.origin and not _INSTALLED.isdisjoint(Path(spec.origin).parts):
             return
         if spec.origin and spec.origin.endswith(".py"):
             yield ".".join(parts[:depth]), Path(spec.origin).resolve()

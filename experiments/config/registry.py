@@ -5,7 +5,7 @@ import importlib
 import inspect
 import sys
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import reduce
 from importlib.metadata import entry_points
 from importlib.util import cache_from_source
@@ -256,15 +256,12 @@ def _run_file(file: Path) -> ModuleType:
     if not file.is_file():
         raise unknown("file", str(file), map(str, file.parent.glob("*.py")))
     source, helpers = file.read_bytes(), imported_by(file)
-    read = b"".join(map(Path.read_bytes, helpers.values()))
+    read = b"".join(map(Path.read_bytes, helpers))
     # Named by its content, so that an edited file is loaded afresh within one process.
     name = f"{file.stem}_{hashlib.sha256(bytes(file) + source + read).hexdigest()[:8]}"
     if name not in sys.modules:
         if _helpers_read.get(file, read) != read:
-            for helper, path in helpers.items():
-                sys.modules.pop(helper, None)
-                # Python takes a compiled file for fresh if its source changed in the same second.
-                Path(cache_from_source(str(path))).unlink(missing_ok=True)
+            _forget(helpers)
         _helpers_read[file] = read
         module = sys.modules[name] = ModuleType(name)
         module.__file__ = str(file)
@@ -277,3 +274,14 @@ def _run_file(file: Path) -> ModuleType:
         finally:
             sys.path.remove(str(file.parent))
     return sys.modules[name]
+
+
+def _forget(files: Collection[Path]) -> None:
+    """So that the next import reads them again."""
+    for name, module in list(sys.modules.items()):
+        if Path(getattr(module, "__dict__", {}).get("__file__") or "").resolve() in files:
+            sys.modules.pop(name, None)
+            package, _, attribute = name.rpartition(".")
+            getattr(sys.modules.get(package), "__dict__", {}).pop(attribute, None)
+    for file in files:  # Python takes a compiled file for fresh if its source changed that second
+        Path(cache_from_source(str(file))).unlink(missing_ok=True)

@@ -107,8 +107,9 @@ def fingerprints(settings: Settings) -> dict[str, str]:
     for key, (_, each) in named_code(settings).items():
         if files := registry.files_behind(each):
             found[key] = hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
-        imported = {name: path for file in files for name, path in imported_by(file).items()}
-        found |= {f"{key}'s import {name}": digest_of(path) for name, path in imported.items()}
+        for path, name in (pair for file in files for pair in imported_by(file).items()):
+            both = found.get(module := f"{key}'s import {name}", "") + digest_of(path)
+            found[module] = hashlib.sha256(both.encode()).hexdigest()
     own = named_files(settings)
     given = [(slot, settings.choice(slot)) for slot in slots_of(settings)]
     given += [(f"round {each.round}'s set", each.set) for each in settings.loop.interventions]

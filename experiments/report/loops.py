@@ -32,8 +32,7 @@ def as_study(runs: Sequence[Run]) -> Findings | None:
         series.setdefault((each.recipe, twins), []).append(each)
 
     def world(members: list[Member]) -> str:
-        seeds = ", ".join(dict.fromkeys(str(each.settings.seed) for each in members))
-        return f"{members[0].facts.dataset}, {members[0].facts.users:,} users, seed {seeds}"
+        return f"{members[0].facts.dataset}, {members[0].facts.users:,} users"
 
     several = len(set(map(world, series.values()))) > 1
     trials = [

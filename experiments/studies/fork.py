@@ -28,7 +28,8 @@ def forked(parent: Member, changes: Mapping[str, Any], round: int) -> tuple[Sett
     if "base_url" in whole:  # the model has moved, so what was paid for still counts
         whole["chat.identity"] = before.chat.identity or before.url
     settings = change(before, whole)
-    if not 1 <= round <= (last := min(before.loop.rounds + 1, settings.loop.rounds)):
+    last = min(before.loop.rounds + 1, settings.loop.rounds)
+    if not 1 <= round <= last:
         raise InputError(
             f"--from-round must be from 1 to {last}, not {round}: {parent.name!r} has "
             f"{before.loop.rounds} rounds. To go on after those, add loop.rounds=N."

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from harp.agents.minds.embedded import EmbeddedMind
+from harp.agents.recommenders.model import FittedRanker
 from harp.experiments import Study, ablate, compare, resume, run, sweep, write_report
 from harp.protocols import InputError, MindFailure, Stopped
 from tests.support.command import harp, harp_json
@@ -51,17 +52,16 @@ def test_failures_that_could_explain_a_result_leave_no_verdict(movies, operation
         assert "*" not in Path("report/tables/main.csv").read_text()
 
 
-def test_a_failure_that_cannot_explain_a_result_is_only_a_warning(movies):
-    Path("mine.py").write_text(
-        "from harp.agents.stages import MindRanker\n"
-        "from harp.protocols import MindFailure\n"
-        "class Once(MindRanker):\n"
-        "    async def rank(self, turn, pitches, facets):\n"
-        "        if turn.final and turn.me.address == 'user:u1':\n"
-        "            raise MindFailure('no luck')\n"
-        "        return await super().rank(turn, pitches, facets)\n"
-    )
-    found = compare(run(movies, preset="random"), run(movies, {"understand.rank": "mine.py:Once"}))
+def test_a_failure_that_cannot_explain_a_result_is_only_a_warning():
+    class Once(FittedRanker):
+        async def rank(self, turn, pitches, facets):
+            if turn.me.address == "user:1":
+                raise MindFailure("no luck")
+            return await super().rank(turn, pitches, facets)
+
+    shape = {"data.synthetic": {"users": 60, "items": 90, "topics": 6, "history": 8}}
+    once = run("synthetic", {**shape, "understand.rank": Once}, preset="itemknn")
+    found = compare(run("synthetic", shape, preset="random"), once)
     assert "is better" in found.verdict and found.failed["b"] == 1 and found.warnings
 
 

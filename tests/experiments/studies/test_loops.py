@@ -89,7 +89,7 @@ def test_groups_are_paired_by_seed_as_scipy_pairs_them():
 def test_equals_are_not_told_apart_and_a_planted_effect_is(tmp_path):
     equal, planted = verdicts.verdicts(0, 4, tmp_path)
     assert equal.conclusive and not equal.differing and equal.measures["acceptance"].difference
-    assert "gini" in planted.differing and planted.measures["gini"].high < 0
+    assert "acceptance" in planted.differing and planted.measures["acceptance"].high < 0
 
 
 def test_a_fork_with_no_change_is_its_parent_and_makes_no_call(server):
