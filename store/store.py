@@ -50,7 +50,7 @@ class Store:
         with other._database.reading() as source, self._database.writing() as target:
             run = source.execute(select(runs)).one()._asdict() | {"dataset": dataset, **columns}
             del run["id"]
-            self.runs.check_free(run["name"])
+            self.runs.check_free(str(run["name"]))
             new = target.execute(insert(runs).values(run)).lastrowid
             for table in (table for table in metadata.sorted_tables if "run" in table.c):
                 for rows in source.execute(select(table)).mappings().partitions(10_000):

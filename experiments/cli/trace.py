@@ -122,7 +122,8 @@ def _why(run: "Run", message: str, form: str) -> None:
 
 def _diff(a: "Run", b: "Run", user: str | None, form: str, full: bool) -> None:
     from harp.experiments.cli.story_answers import show_parting, show_partings
-    from harp.experiments.results.analysis.compare import compare
+    from harp.experiments.results.analysis.compare import Comparison, compare
+    from harp.experiments.results.analysis.replays import moved
     from harp.experiments.results.trace.parting import parting, parting_if_traced
 
     with a.traced() as ours, b.traced() as theirs:
@@ -134,7 +135,11 @@ def _diff(a: "Run", b: "Run", user: str | None, form: str, full: bool) -> None:
                 show_parting(ours, theirs, parted, full=full)
             return
         found = compare(a, b)
-        changed = dict.fromkeys(found.repaired, "repaired") | dict.fromkeys(found.broken, "broken")
+        if isinstance(found, Comparison):
+            changed = dict.fromkeys(found.repaired, "repaired")
+            changed |= dict.fromkeys(found.broken, "broken")
+        else:
+            changed = {each.user: "changed" for each in moved(ours, theirs)}
         rows = [(u, how, parting_if_traced(ours, theirs, u)) for u, how in changed.items()]
     if form:
         _print(

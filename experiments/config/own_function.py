@@ -2,7 +2,8 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from pydantic import field_validator
 
@@ -41,7 +42,8 @@ class OwnFunction(Retriever):
         return [each if isinstance(each, Address) else Address.item(str(each)) for each in chosen]
 
 
-class _Found(NamedTuple):
+@dataclass(frozen=True)
+class _Found:
     """So that the function's file is read once in a run, and not for every slate."""
 
     stage: OwnFunction

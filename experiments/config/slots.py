@@ -114,8 +114,8 @@ def fingerprints(settings: Settings) -> dict[str, str]:
     given = [(slot, settings.choice(slot)) for slot in slots_of(settings)]
     given += [(f"round {each.round}'s set", each.set) for each in settings.loop.interventions]
     for key, value in (leaf for prefix, tree in given for leaf in _texts(prefix, tree)):
-        if not key.endswith(".use") and (path := path_named(value)):
-            own.setdefault(key, path)
+        if not key.endswith(".use") and (named := path_named(value)):
+            own.setdefault(key, named)
     return found | {name: digest_of(path) for name, path in own.items()}
 
 

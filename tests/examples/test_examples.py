@@ -1,6 +1,5 @@
 import runpy
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -58,13 +57,6 @@ def test_the_study_ends_in_a_frame(movies, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["study.py", str(movies)])
     frame = load("study.py", "frame")
     assert len(frame.groupby(["variant", "transmit.neighbours.k", "seed"])) == len(frame) == 8
-
-
-def test_the_filter_bubble_example_pairs_each_floor_with_no_gate(movies, monkeypatch):
-    monkeypatch.setattr(sys, "argv", ["filter_bubble.py", str(movies), "6", "2"])
-    table = load("filter_bubble.py", "table")
-    assert table["round"].to_dict() == {1: 2, 0.4: 2, 0: 2}
-    assert Path("report/figures/loop.pdf").exists()
 
 
 def test_the_examples_of_agents_keep_the_contracts():

@@ -96,6 +96,19 @@ def test_a_closed_loop_has_one_history_on_any_workers(movies, cluster):
     assert exported(alone) == exported(spread) != ""
 
 
+def test_whole_runs_come_back_from_a_cluster_as_they_are_made_here(movies, cluster):
+    Path("mine.py").write_text("def shown(slates, world): return len(world.exposure)")
+    settings = {"loop.user": "fixed", "loop.measures": "mine.py:shown", "users": 3}
+    here = simulate(movies, settings, rounds=2, seeds=[1, 2], name="here")
+    seen = []
+    there = simulate(movies, settings, rounds=2, seeds=[1, 2], cluster=cluster, watch=seen.append)
+    assert {each.name for each in seen} == {"runs"}
+    for ours, theirs in zip(here, there, strict=True):
+        assert list(ours.export()) == list(theirs.export()) and ours.trace() == theirs.trace()
+        assert (ours.facts, ours.summary.rounds) == (theirs.facts, theirs.summary.rounds)
+    assert simulate(movies, settings, rounds=2, seeds=[1, 2]) == there
+
+
 def test_one_budget_holds_across_workers_and_no_paid_reply_is_lost(movies, cluster):
     with StandIn(latency=0.02) as server:
         with pytest.raises(Stopped, match="budget of 40,000 tokens"):
