@@ -7,7 +7,6 @@ import pytest
 from harp.experiments import Study, ablate, list_runs, load_dataset, plan_study, sweep
 from harp.experiments.config.presets import LADDER, PRESETS
 from harp.experiments.studies.layers import settings_of
-from harp.experiments.studies.plan import Plan
 from harp.experiments.studies.study import STUDIES, load_study
 from harp.protocols import Frozen, Gate, Remembered, Rememberer, Request
 from tests.support.command import harp, harp_json
@@ -146,5 +145,5 @@ def test_only_on_its_benchmarks_has_the_papers_study_no_profiles_for_bystanders(
     data = load_dataset(movies)
     data = replace(data, about=data.about.model_copy(update={"benchmark": benchmark}))
     study = Study(paper="Table 3", presets=("harp",))
-    (trial,) = Plan(data, study, {"users": 2, **given}, None, "harp.db", None).run().trials
+    (trial,) = ablate(data, study, {"users": 2, **given}).trials
     assert trial.run.settings.bystanders == expected
