@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from harp.agents.blocking import wait_for
 from harp.experiments.api.run import Fork, start
@@ -27,6 +27,7 @@ class Job(NamedTuple):
     settings: Settings
     name: str
     fork: Fork | None
+    study: str
     made: float
     """When its name was found to be free."""
 
@@ -87,6 +88,7 @@ async def _share_out(
 
 def _play(job: Job, code: bytes, hashes: dict[str, str], store: Path | None) -> bytes | None:
     """In a worker. On another machine it uses a store of its own, which it sends back."""
+    known: dict[str, Any] = {"fingerprints": hashes, "study": job.study}
     with tempfile.TemporaryDirectory() as folder:
         _, moved = bundle.unpack(code, Path(folder))
         if store:
@@ -94,9 +96,9 @@ def _play(job: Job, code: bytes, hashes: dict[str, str], store: Path | None) -> 
                 records = (each for each in opened.runs.all() if each.name == job.name)
                 if any(each.status == "stopped" and each.created > job.made for each in records):
                     opened.runs.delete(job.name)  # it was begun by a worker that has died
-            start(job.dataset, job.settings, job.name, store, fork=job.fork, fingerprints=hashes)
+            start(job.dataset, job.settings, job.name, store, fork=job.fork, **known)
             return None
-        own = start(job.dataset, moved, job.name, Path(folder, "own.db"), fingerprints=hashes)
+        own = start(job.dataset, moved, job.name, Path(folder, "own.db"), **known)
         with Store(own.store) as opened:
             opened.copy(sent := Path(folder, "sent.db"))
         return sent.read_bytes()

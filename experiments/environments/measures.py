@@ -21,7 +21,7 @@ MORE_MEASURES = {
     "regret": "Regret",
     "tipped": "Tips taken",
     "seller_gini": "Sellers' Gini",
-    "sellers": "Sellers left",
+    "sellers": "Sellers active",
     "boasters_exposure": "Boasters' share of slates",
     "boasters_sales": "Boasters' share of sales",
 }

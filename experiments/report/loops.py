@@ -96,7 +96,9 @@ def _by_round(found: Findings, caption: str) -> Iterator[Plot]:
         _draw(axes, found, [_gap_band(row, name) for row in found.rows])
         axes.set_title("" if together else plain(found.measures[name]))
     panels[-len(names)].set_ylabel("Paired difference")
-    against = f" Differences are from {found.rows[0].variant or found.rows[0].label}."
+    first = found.rows[0]
+    where = " at the same settings" * bool(first.variant and first.place)
+    against = f" Differences are from “{first.variant or first.label}”{where}."
     yield Plot("loop" if together else "loop-differences", caption + against, _finished(figure))
 
 

@@ -72,7 +72,9 @@ def members_of(
         records = opened.runs.all()
     groups = [group for group in dict.fromkeys(map(group_of, records)) if group]
     # A study's name stands for its variant, where it has only one.
-    fitting = [name] if name in groups else [g for g in groups if g.startswith(f"{name}-")]
+    named = [group_of(record) for record in records if record.facts.get("study") == name]
+    fitting = [g for g in groups if (g in named if any(named) else g.startswith(f"{name}-"))]
+    fitting = [name] if name in groups else fitting
     if not fitting:
         raise unknown("run", name, [*names, *groups], f"`harp runs` lists {path}.")
     if fitting[1:]:

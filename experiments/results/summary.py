@@ -52,6 +52,8 @@ class Facts(Frozen):
     retry_of: str = ""
     """The run whose failed requests this one tries again; of a chain of them, the first."""
     forked_from: str = ""
+    study: str = ""
+    """The name that was given to the study that made it."""
 
 
 class CallCounts(Frozen):

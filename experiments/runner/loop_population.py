@@ -105,6 +105,8 @@ class LoopPopulation(Population):
                 pipeline = pipeline.with_stage(slot, stage)
         self._given = given
         self.use(pipeline)
+        if pipeline.fit.off:
+            self.world.artifact = None
         if pipeline.agents != kinds:
             barrier.join_agents(self.world, pipeline)
 

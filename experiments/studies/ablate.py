@@ -50,7 +50,7 @@ def plan_study(
     resolved = list(zip(arms, settings_of(loaded, arms, given, config), strict=True))
     skipped = {arm.label: str(each) for arm, each in resolved if isinstance(each, Unavailable)}
     steps = steps_of(data, loaded, [(arm, s) for arm, s in resolved if isinstance(s, Settings)])
-    return Plan(loaded, steps, store, "" if name is None else f"{name}-", skipped)
+    return Plan(loaded, steps, store, name, skipped)
 
 
 def ablate(

@@ -68,11 +68,12 @@ class Plan:
         study: Study,
         steps: Iterable[Step],
         store: str | Path,
-        prefix: str = "",
+        name: str | None = None,
         skipped: Mapping[str, str] = {},
     ) -> None:
         self.study, self._store = study, Path(store).expanduser()
-        self._steps, self._prefix, self._skipped = list(steps), prefix, skipped
+        self._steps, self._skipped = list(steps), skipped
+        self._name, self._prefix = name or "", "" if name is None else f"{name}-"
         self._group = ""
         if len({bool(step.settings.loop.rounds) for step in self._steps}) > 1:
             raise InputError("A study's runs must all be closed loops, or none. Give each rounds.")
@@ -151,7 +152,9 @@ class Plan:
         for identity, step in steps.items():
             names = chain([stem := self._stem(step)], (f"{stem}-{number}" for number in count(2)))
             taken.add(name := next(each for each in names if each not in taken))
-            jobs[identity] = Job(step.dataset, step.settings, name, step.fork, time.time())
+            jobs[identity] = Job(
+                step.dataset, step.settings, name, step.fork, self._name, time.time()
+            )
         absent = side_by_side(list(jobs.values()), self._store, watch)
         with Store(self._store) as store:
             for name in absent.keys() & store.runs.names():
@@ -173,7 +176,14 @@ class Plan:
         before = list_runs(self._store)
         try:
             return running.start(
-                step.dataset, settings, None, self._store, watch, self._stem(step), fork=step.fork
+                step.dataset,
+                settings,
+                None,
+                self._store,
+                watch,
+                self._stem(step),
+                fork=step.fork,
+                study=self._name,
             )
         except Unavailable:
             for left in reuse.stored(self._store, self._stem(step)).values():

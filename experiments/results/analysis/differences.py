@@ -50,7 +50,10 @@ def changes(a: Run, b: Run) -> list[Change]:
         Change(setting=name, a=before.get(name), b=after.get(name))
         for name in names
         if (name in before and name in after)
-        or not any(name.startswith((f"{other}.", f"{other} ")) for other in names)
+        or not (
+            name.endswith(" (its file)")
+            or any(name.startswith((f"{other}.", f"{other} ")) for other in names)
+        )
     ]
 
 

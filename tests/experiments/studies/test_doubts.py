@@ -8,7 +8,7 @@ import pytest
 
 from harp.agents.minds.embedded import EmbeddedMind
 from harp.agents.recommenders.model import FittedRanker
-from harp.experiments import Study, ablate, compare, resume, run, sweep, write_report
+from harp.experiments import Study, ablate, compare, resume, run, swap, sweep, write_report
 from harp.protocols import InputError, MindFailure, Stopped
 from tests.support.command import harp, harp_json
 from tests.support.minds import failing_at
@@ -73,6 +73,7 @@ def test_one_side_that_was_told_the_target_is_named(movies):
 
 def test_groups_of_ranking_runs_are_paired_by_seed(movies):
     a, b = (sweep(movies, {"seed": [1, 2]}, preset=p, name=p) for p in ("random", "itemknn"))
+    swap("random", {"understand.rank": "popularity"})  # its name starts as the group's does
     found = compare("random", "itemknn")
     gain = b.rows[0].mean["hit@1"] - a.rows[0].mean["hit@1"]
     assert found.seeds == (1, 2) and found.metrics["hit@1"].difference == pytest.approx(gain)
