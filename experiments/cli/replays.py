@@ -34,12 +34,23 @@ def moved_in(a: "Run", b: "Run") -> dict[str, list["Moved"]]:
 
 
 def show_moved(a: "Run", b: "Run") -> None:
+    from harp.experiments.results.analysis.replays import is_confounded
     from harp.experiments.results.trace.gist import counted
 
     found = sorted(moved_in(a, b)["changed"], key=lambda each: each.after[:1] == each.before[:1])
     if not found:
         return show(text("It changes no ranking, in any round.", "bold"), "")
-    with a.traced() as trace:
+    with a.traced() as trace, b.traced() as replay:
+        if is_confounded(trace, replay):
+            again = a.command("swap", f"seed={trace.settings.seed}", "--name", f"{a.name}-again")
+            return show(
+                text(
+                    f"The code has changed since {a.name} ran, so this cannot show what mattered.",
+                    "bold",
+                ),
+                "Repeat the run with today's code, and ask of that one:",
+                text(f"  {again}\n", "cyan"),
+            )
         rows = [(m.user, trace.round_name(m.round), *_how(trace, m)) for m in found[:MOVES_SHOWN]]
     users = counted(len({each.user for each in found}), "user")
     show(text(f"It changes {counted(len(found), 'ranking')}, of {users}:", "bold"))

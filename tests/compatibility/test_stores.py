@@ -86,3 +86,10 @@ def test_the_viewer_keeps_its_addresses(old_store):
 
 def test_a_users_story_is_told():
     assert all("It ranks the candidates" in harp("trace", n, "u1").stdout for n in ("chat", "loop"))
+
+
+def test_a_replay_of_a_released_run_does_not_blame_an_agent_for_newer_code(old_store):
+    said = harp("swap", "harp", "--without", "u1").stdout
+    assert "It changes" not in said
+    assert harp(*re.search(r"harp (swap .*-again)", said)[1].split()).exit_code == 0
+    assert "It changes" in harp("swap", "harp-again", "--without", "u1").stdout

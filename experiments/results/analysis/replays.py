@@ -62,6 +62,11 @@ def moved(a: Trace, b: Trace) -> list[Moved]:
     return sorted(found, key=lambda each: (each.round, natural(each.user)))
 
 
+def is_confounded(a: Trace, b: Trace) -> bool:
+    """Whether other code made the replay, so that not all that moved is for what it lacks."""
+    return _code(a.record) != _code(b.record)
+
+
 def stored_mattering(trace: Trace, user: str, round: int) -> list[Mattered] | None:
     body = trace.log.replay(user, round)
     return None if body is None else MATTERED.validate_json(body)
@@ -72,7 +77,7 @@ def replays_without(trace: Trace, name: str) -> Iterator[str]:
 
     def rest(run: RunRecord) -> object:
         settings = type(trace.settings).model_validate(run.settings)
-        return run.dataset, settings.model_dump(exclude=set(_CHANGES_NO_RESULT))
+        return run.dataset, _code(run), settings.model_dump(exclude=set(_CHANGES_NO_RESULT))
 
     wanted = [*trace.settings.without, name]
     for each in trace.store.runs.all():
@@ -82,6 +87,10 @@ def replays_without(trace: Trace, name: str) -> Iterator[str]:
             and rest(each) == rest(trace.record)
         ):
             yield each.name
+
+
+def _code(run: RunRecord) -> object:
+    return run.facts["versions"].get("code"), run.facts.get("fingerprints") or {}
 
 
 def _place(item: str, ranking: tuple[str, ...]) -> int | None:

@@ -132,4 +132,4 @@ def test_a_kept_neighbour_that_the_user_rated_low_is_marked(many_runs):
     user = marked[marked["round"] == 2].user.iloc[0].removeprefix("user:")
     assert "(disliked)" in harp("trace", "harp", "--store", many_runs, "--", user).stdout
     page = make_app(many_runs).test_client().get("/user", query_string={"run": "harp", "id": user})
-    assert "disliked, so it counts against" in page.text
+    assert "disliked: counts against" in page.text
