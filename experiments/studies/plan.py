@@ -269,4 +269,5 @@ def _total(parts: Sequence[Estimate], models: Iterable[str]) -> Estimate:
         completion_tokens=sum(part.completion_tokens for part in parts),
         cost=None if None in costs else sum(filter(None, costs)),
         operations=dict(sum((Counter(part.operations) for part in parts), Counter[str]())),
+        warnings=tuple(dict.fromkeys(each for part in parts for each in part.warnings)),
     )

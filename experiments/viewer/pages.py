@@ -142,7 +142,8 @@ def _trace(store: Store, arguments: Arguments, name: str = "run") -> Trace:
 
 
 def _changed(a: Trace, b: Trace) -> list[replays.Moved] | None:
-    return replays.moved(a, b) if a.settings.without != b.settings.without else None
+    is_replay = a.settings.without != b.settings.without and not replays.is_confounded(a, b)
+    return replays.moved(a, b) if is_replay else None
 
 
 def _user(trace: Trace, arguments: Arguments) -> str:

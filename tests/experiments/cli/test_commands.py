@@ -105,8 +105,15 @@ def test_help_imports_nothing_heavy():
     assert not imported & (heavy | {"scipy", "matplotlib", "torch", "alembic"})
 
 
-def test_a_dry_run_gives_the_warnings_from_reading(tmp_path):
+def test_a_dry_run_and_a_swap_give_the_warnings_from_reading(tmp_path):
     rows = (f"{user},{4 * user + at},{at % 2}" for user in range(6) for at in range(4))
     (tmp_path / "log.csv").write_text("\n".join(["user,item,liked", *rows]))
     assert "data.columns.label" in harp("run", "log.csv", "--dry-run").stderr
     assert "data.columns.label" in harp_json("run", "log.csv", "--dry-run")["warnings"][0]
+    harp("run", "log.csv", "--name", "first")
+    for words in (
+        ["swap", "first", "understand.gate=off"],
+        ["swap", "first", "seed=42", "--dry-run"],
+        ["sweep", "log.csv", "seed=1,2", "--dry-run"],
+    ):
+        assert "data.columns.label" in harp(*words).stderr
