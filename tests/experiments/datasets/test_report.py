@@ -63,7 +63,7 @@ def test_bad_input_exits_with_2(shop):
 
 
 def test_a_profile_is_not_built_from_a_held_out_review(tmp_path):
-    log = "user,item,review\na,x,sushi\na,y,pizza\na,z,tacos"
+    log = "user,item,review\na,x,sushi\na,y,pizza\na,z,tacos\nb,x,sushi\nb,y,pizza\nb,z,tacos"
     dataset = load(write(tmp_path / "yelp", {"log.csv": log}))
     found = {
         each.item: list(each.phrases["preference"]) for each in describe_dataset(dataset).samples
