@@ -11,7 +11,7 @@ from harp.experiments.cli import options as o
 from harp.experiments.cli.findings import show_findings, show_trials_json
 from harp.experiments.cli.output import say, show, show_json
 from harp.experiments.cli.progress import watching
-from harp.experiments.cli.results import show_estimate
+from harp.experiments.cli.results import show_estimate, show_warnings
 from harp.experiments.results.printable import dollars
 from harp.protocols import InputError
 
@@ -105,6 +105,7 @@ def carry_out(plan: "Plan", flags: o.RunFlags, report: Path | None = None) -> No
         if flags.json or estimate.calls or estimate.cached:
             (show_json if flags.json else show_estimate)(estimate)
         else:
+            show_warnings(estimate.warnings)
             show("Nothing is left to ask a chat model: this study is free.")
         return
     if estimate.calls:

@@ -106,7 +106,10 @@ class Plan:
                     with suppress(Unavailable):
                         population = populate(step.dataset, step.settings)
                         parts.append(rehearse(population, cache, watch, covered))
-        return _total(parts, [step.settings.model for step in self._steps])
+        total = _total(parts, [step.settings.model for step in self._steps])
+        said = [each for step in self._steps for each in step.dataset.about.warnings]
+        said += [each for part in parts for each in part.warnings]
+        return total.model_copy(update={"warnings": tuple(dict.fromkeys(said))})
 
     def run(self, watch: Watcher | None = None) -> Findings:
         self.check_minds()
@@ -269,5 +272,4 @@ def _total(parts: Sequence[Estimate], models: Iterable[str]) -> Estimate:
         completion_tokens=sum(part.completion_tokens for part in parts),
         cost=None if None in costs else sum(filter(None, costs)),
         operations=dict(sum((Counter(part.operations) for part in parts), Counter[str]())),
-        warnings=tuple(dict.fromkeys(each for part in parts for each in part.warnings)),
     )
