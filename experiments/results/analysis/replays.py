@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pydantic import TypeAdapter
 
 from harp.experiments.results.searching import natural
+from harp.experiments.results.summary import Facts
 from harp.experiments.results.trace.reader import Trace
 from harp.protocols import Address, Facets, Frozen, Guidance, Proposal, Ranking, Verdict, Weighed
 from harp.store.runs import RunRecord
@@ -90,7 +91,8 @@ def replays_without(trace: Trace, name: str) -> Iterator[str]:
 
 
 def _code(run: RunRecord) -> object:
-    return run.facts["versions"].get("code"), run.facts.get("fingerprints") or {}
+    facts = Facts.model_validate(run.facts)
+    return facts.versions.get("code"), facts.fingerprints
 
 
 def _place(item: str, ranking: tuple[str, ...]) -> int | None:
