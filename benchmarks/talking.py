@@ -56,7 +56,8 @@ def friends(store: Path, ratings: str, links: str) -> None:
     for method in ({}, {"preset": "harp-plus"}):
         bases = against(bases, method) if method else bases
         against(bases, {"transmit.neighbours": "friends"})
-        against(bases, {"transmit.neighbours": "friends", "transmit.neighbours.users": 8})
+        if not method:
+            against(bases, {"transmit.neighbours": "friends", "transmit.neighbours.users": 8})
 
 
 if __name__ == "__main__":

@@ -3,7 +3,9 @@
 import pickle
 import sys
 import sysconfig
+import tempfile
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -36,12 +38,13 @@ def pack(data: Data, settings: Settings) -> bytes:
     contents = {
         "domain.toml" if what == "domain" else path.name: path.read_bytes()
         for what, path in named_files(settings).items()
+        if not isinstance(data, Local)
     }
     return pickle.dumps((data, settings.model_dump(), contents, _pack_code(settings)))
 
 
-def unpack(bundle: bytes, folder: Path) -> tuple[Data, Settings]:
-    """The user's files are written to `folder`, and the settings then name them there."""
+def unpack(bundle: bytes, lasting: ExitStack) -> tuple[Data, Settings]:
+    """On another machine, the user's files are written to a folder that `lasting` removes."""
     data, tree, contents, code = pickle.loads(bundle)
     try:
         outside, answers = pickle.loads(code)
@@ -49,6 +52,9 @@ def unpack(bundle: bytes, folder: Path) -> tuple[Data, Settings]:
         raise InputError(f"A worker cannot load your code: {error}. Install that there.") from None
     registry.adopt(outside)
     EmbeddedMind.answering.update(answers)
+    if not contents:
+        return data, Settings.model_validate(tree)
+    folder = Path(lasting.enter_context(tempfile.TemporaryDirectory()))
     for name, body in contents.items():
         (folder / name).write_bytes(body)
     if "domain.toml" in contents:

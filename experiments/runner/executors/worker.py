@@ -2,11 +2,9 @@
 
 import asyncio
 import pickle
-import tempfile
 import threading
 from collections.abc import Sequence
 from contextlib import ExitStack
-from pathlib import Path
 
 from harp.agents.blocking import langsmith_tracing, lasting_loop
 from harp.experiments.datasets.dataset import Dataset
@@ -73,9 +71,9 @@ class _Copy:
     async def _live(self) -> None:
         """From the first task until the driver hangs up."""
         try:
-            with tempfile.TemporaryDirectory() as folder, settled_heap(), ExitStack() as opened:
+            with settled_heap(), ExitStack() as opened:
                 self._client = client = await Client.open(self._endpoint)
-                data, settings = bundle.unpack(await client.snapshot(0), Path(folder))
+                data, settings = bundle.unpack(await client.snapshot(0), opened)
                 if isinstance(data, bundle.Local):
                     dataset, built = data.mapped.read()
                     store = opened.enter_context(Store(data.store, read_only=True))

@@ -155,6 +155,26 @@ def test_no_worker_outlives_its_driver(movies, server, sent):
     assert open_run("w").record.status == "stopped"
 
 
+def test_killed_in_mid_dialogue_on_two_workers_it_resumes_the_same_and_leaves_nothing(
+    movies, server, tmp_path
+):
+    (tmp_path / "temporary").mkdir()
+    server.fault = lambda *_: "hang" if server.operations()["answer"] > 4 else None
+    words = ["--preset", "interview", "--users", 6, "--workers", 2, "--name", "cut"]
+    process = spawn(
+        "run", movies, *server.flags, *words, env={"TMPDIR": str(tmp_path / "temporary")}
+    )
+    while server.operations()["answer"] <= 4:
+        server.wait_for(len(server.requests) + 1)
+    process.kill()
+    process.communicate(timeout=60)
+    assert list(Path("harp.db.locks").glob("*.scratch"))
+    server.fault = lambda *_: None
+    whole = run(movies, server.settings, preset="interview", users=6, store="other.db")
+    assert exported(resume("cut", workers=1)) == exported(whole) != ""
+    assert [*Path("harp.db.locks").glob("*.scratch"), *Path("temporary").iterdir()] == []
+
+
 def test_the_driver_serves_only_those_with_its_token():
     async def ask(ticket):
         return await (await Client.open(ticket)).snapshot(0)
