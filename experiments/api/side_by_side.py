@@ -3,6 +3,7 @@
 import asyncio
 import tempfile
 from collections.abc import Sequence
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -89,8 +90,8 @@ async def _share_out(
 def _play(job: Job, code: bytes, hashes: dict[str, str], store: Path | None) -> bytes | None:
     """In a worker. On another machine it uses a store of its own, which it sends back."""
     known: dict[str, Any] = {"fingerprints": hashes, "study": job.study}
-    with tempfile.TemporaryDirectory() as folder:
-        _, moved = bundle.unpack(code, Path(folder))
+    with ExitStack() as lasting:
+        _, moved = bundle.unpack(code, lasting)
         if store:
             with Store(store) as opened:
                 records = (each for each in opened.runs.all() if each.name == job.name)
@@ -98,6 +99,7 @@ def _play(job: Job, code: bytes, hashes: dict[str, str], store: Path | None) -> 
                     opened.runs.delete(job.name)  # it was begun by a worker that has died
             start(job.dataset, job.settings, job.name, store, fork=job.fork, **known)
             return None
+        folder = lasting.enter_context(tempfile.TemporaryDirectory())
         own = start(job.dataset, moved, job.name, Path(folder, "own.db"), **known)
         with Store(own.store) as opened:
             opened.copy(sent := Path(folder, "sent.db"))

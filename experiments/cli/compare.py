@@ -160,5 +160,5 @@ def _ranking_parts(found: "Comparison") -> Iterator[RenderableType]:
     over = f", over {len(found.seeds)} seeds" * bool(found.seeds[1:])
     yield (
         f"Of {found.users:,} users{over}, B repairs {found.only_b:,} and breaks {found.only_a:,}; "
-        f"{found.reordered:,} rankings differ."
+        f"{found.reordered:,} {'ranking differs' if found.reordered == 1 else 'rankings differ'}."
     )
