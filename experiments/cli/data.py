@@ -78,13 +78,13 @@ def _counts(report: "DataReport") -> Iterator[RenderableType]:
 
 def _understanding(report: "DataReport") -> Iterator[RenderableType]:
     about = report.about
-    yield from ("", table(["table", "read from"], about.files.items()))
+    yield from ("", table(["table", "read from"], about.files.items())) * bool(about.files)
     columns = [*about.columns.items()]
     if report.attributes:
         columns.append(("other fields", ", ".join(report.attributes)))
     if report.unused:
         columns.append(("not used", ", ".join(report.unused)))
-    yield from ("", table(["part", "column"], columns))
+    yield from ("", table(["part", "column"], columns)) * bool(columns)
     if about.skipped:
         rows = (
             (cause, about.first_skipped.get(cause, ""), f"{count:,}")

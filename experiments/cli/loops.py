@@ -85,8 +85,8 @@ def _span(rounds: Sequence[int]) -> str:
 
 
 def _gap(gap: "Gap", is_claimed: bool = False) -> Text:
-    interval = "" if gap.low is None else f" [{gap.low:+.3f}, {gap.high:+.3f}]"
-    return Text.assemble((f"{gap.difference:+.3f}", "bold" * is_claimed), (interval, "dim"))
+    interval = "" if gap.low is None else f" [{gap.low:{gap.form}}, {gap.high:{gap.form}}]"
+    return Text.assemble((format(gap.difference, gap.form), "bold" * is_claimed), (interval, "dim"))
 
 
 def _p(gap: "MeasureGap") -> str:

@@ -118,7 +118,8 @@ def _grid(size: int, tiers: int) -> tuple[Figure, list[Axes]]:
 def _finished(figure: Figure) -> Figure:
     handles, labels = figure.axes[0].get_legend_handles_labels()
     across = max(1, int(figure.get_figwidth() / (0.6 + 0.07 * max(map(len, labels), default=0))))
-    figure.legend(handles, labels, loc="outside lower center", ncols=min(across, len(labels)))
+    lines = -(-len(labels) // across)
+    figure.legend(handles, labels, loc="outside lower center", ncols=-(-len(labels) // lines))
     return figure
 
 
@@ -230,7 +231,7 @@ def _stars(p: float | None) -> str:
 
 
 def _gap(gap: Gap, marks: str = "") -> Number:
-    return Number(gap.difference, "+.3f", _interval(gap), marks=marks)
+    return Number(gap.difference, gap.form, _interval(gap), marks=marks)
 
 
 def _interval(of: Gap | Estimated) -> tuple[float, float] | None:

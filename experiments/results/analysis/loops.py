@@ -32,6 +32,11 @@ class Gap(Frozen):
     high: float | None
     """A 95% interval for this figure alone; `None` where there is nothing to take it over."""
 
+    @property
+    def form(self) -> str:
+        """A format in which a small difference does not read as none."""
+        return "+.5f" if 0 < abs(self.difference) < 0.0005 else "+.3f"
+
 
 class MeasureGap(Gap):
     """Of the mean over the rounds that are compared."""
@@ -232,7 +237,7 @@ def _finding(names: tuple[str, str], differing: dict[str, MeasureGap], seeds: in
             f"No significant difference over {seeds} seeds. Any gap inside an interval may be real."
         )
     said = (
-        f"{title[0].lower()}{title[1:]} {gap.difference:+.3f} (p = {p_text(gap.p or 0)})"
+        f"{title[0].lower()}{title[1:]} {gap.difference:{gap.form}} (p = {p_text(gap.p or 0)})"
         for title, gap in differing.items()
     )
     return f"Over {seeds} seeds, {names[1]} differs from {names[0]} in {', '.join(said)}."
