@@ -65,7 +65,7 @@ def members_of(
         if not (given := [name] if isinstance(name, Run) else list(name)):
             raise InputError("A group needs at least one run.")
         return list(map(Member, given))
-    with Store(store) as opened:
+    with Store(store, read_only=True) as opened:
         names, path = opened.runs.names(), opened.path
         if name in names:
             return [Member(Run(name, path), opened.runs.get(name))]

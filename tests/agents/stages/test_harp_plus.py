@@ -86,7 +86,8 @@ def test_evidence_and_vouches_are_messages_and_the_weights_are_in_the_report(mov
     assert {"overlap", "follows", "current"} <= set(payloads(trace, Pitch)[0].evidence)
     assert any(offer.vouches for offer in payloads(trace, Offer))
     assert {"overlap", "vouched", "preference", "mind"} <= set(fitted(finished)["weights"])
-    assert "weights: overlap" in write_report(finished, out="r.html").read_text()
+    page = write_report(finished, out="r.html").read_text()
+    assert ">overlap<" in page.partition("The weights that each method fitted")[2]
 
 
 def test_a_reason_cites_only_what_the_candidate_has_more_of(movies):
