@@ -19,7 +19,7 @@ from harp.experiments.viewer.server import make_app
 SIZES = (1_000, 10_000)
 HISTORY = 6
 ASKED = 20
-REACH = range(10, 15)
+REACH = 35
 
 
 def build(folder: Path, users: int) -> Path:
@@ -52,7 +52,9 @@ def questions(store: Path) -> dict[str, Callable[[int], object]]:
             trace("run", str(user), store=store)
 
     written = (each.id for user in count() for each in finished.trace(str(user), kind="Write"))
-    notes = list(islice((each for each in written if len(finished.spread(each)) in REACH), ASKED))
+    reach = {note: len(finished.spread(note)) for note in islice(written, 10 * ASKED)}
+    notes = sorted(reach, key=lambda note: abs(reach[note] - REACH))[:ASKED]
+    print(f"  The notes reach {statistics.fmean(map(reach.get, notes)):.0f} agents each")
     return {
         "A user's page": page,
         "harp trace RUN USER": story,

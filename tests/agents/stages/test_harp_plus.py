@@ -87,7 +87,7 @@ def test_evidence_and_vouches_are_messages_and_the_weights_are_in_the_report(mov
     assert any(offer.vouches for offer in payloads(trace, Offer))
     assert {"overlap", "vouched", "preference", "mind"} <= set(fitted(finished)["weights"])
     page = write_report(finished, out="r.html").read_text()
-    assert ">overlap<" in page.partition("The weights that each method fitted")[2]
+    assert ">overlap<" in page.rpartition("Fitted values")[2]
 
 
 def test_a_reason_cites_only_what_the_candidate_has_more_of(movies):
