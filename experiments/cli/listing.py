@@ -8,10 +8,8 @@ from typer import Argument
 
 from harp.experiments.cli import options as o
 from harp.experiments.cli.output import show, show_json, table, text
-from harp.protocols import STAGES, HarpError
+from harp.protocols import HarpError
 from harp.protocols.errors import unknown
-from harp.protocols.simulated import USER_SLOT, UserModel
-from harp.protocols.stages import SLOTS
 
 
 def stages(
@@ -22,6 +20,9 @@ def stages(
 ) -> None:
     """List each slot's implementations and their settings."""
     from harp.experiments.config import registry
+    from harp.protocols import STAGES
+    from harp.protocols.simulated import USER_SLOT, UserModel
+    from harp.protocols.stages import SLOTS
 
     kinds: dict[str, type] = {**SLOTS, USER_SLOT: UserModel}
     slots = [each for each in kinds if slot in ("", each, *each.split("."))]
