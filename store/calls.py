@@ -17,8 +17,11 @@ _CACHED = (
     "SELECT id, reply, prompt_tokens, completion_tokens, cost FROM calls"
     " WHERE key = ? AND fault = '' ORDER BY id LIMIT 1"
 )
-_GIVEN = [name for name in calls.c.keys() if name != "id"]  # noqa: SIM118
-_ADD = f"INSERT INTO calls ({', '.join(_GIVEN)}) VALUES (:{', :'.join(_GIVEN)})"
+_ADD = (
+    "INSERT INTO calls (key, operation, model, paid_by, created, cost, fault, seconds, retries,"
+    " presumed, prompt, reply, prompt_tokens, completion_tokens, cached_tokens, thinking_tokens)"
+    f" VALUES ({', '.join('?' * 16)})"
+)
 _RESERVE = "INSERT INTO reserves (run, prompt_tokens, completion_tokens, cost) VALUES (?, ?, ?, ?)"
 
 
@@ -90,18 +93,19 @@ class Calls:
         cost: float | None,
         reserve: int | None = None,
     ) -> int:
-        row = {
-            **vars(completion),
-            **vars(call),
-            **{f"{name}_tokens": count for name, count in completion.tokens._asdict().items()},
-            "paid_by": run,
-            "created": time.time(),
-            "cost": cost,
-            "prompt": zlib.compress((completion.prompt or call.prompt).encode(errors="replace"), 1),
-            "reply": zlib.compress(completion.text.encode(errors="replace"), 1),
-        }
-        added = self._database.execute(_ADD, row).id
-        self.cancel(reserve)
+        """In place of its reserve. A usable reply also ends the claim on its call."""
+        tokens = completion.tokens
+        row = (
+            *(call.key, call.operation, call.model, run, time.time(), cost),
+            *(completion.fault, completion.seconds, completion.retries, completion.presumed),
+            *(_compress(completion.prompt or call.prompt), _compress(completion.text)),
+            *(tokens.prompt, tokens.completion, tokens.cached, tokens.thinking),
+        )
+        with self._database.together():
+            added = self._database.execute(_ADD, row).id
+            self.cancel(reserve)
+            if not completion.fault:
+                self._database.execute("DELETE FROM claims WHERE key = ?", (call.key,))
         return added
 
     def note_uses(self, run: int, used: Iterable[int]) -> None:
@@ -206,6 +210,12 @@ class Calls:
             cost=_sum(cost, more_cost),
             presumed_tokens=presumed + more_prompt + more_reply,
         )
+
+
+def _compress(text: str) -> bytes:
+    # Setting up zlib's usual tables takes longer than packing a few thousand characters.
+    packer = zlib.compressobj(1, wbits=13, memLevel=5)
+    return packer.compress(text.encode(errors="replace")) + packer.flush()
 
 
 def _sum(*costs: float | None) -> float | None:

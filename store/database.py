@@ -54,7 +54,7 @@ class Database:
             self._address += "&immutable=1"  # else SQLite would have to make a file beside it
         self._is_format_1 = False
         self._direct: sqlite3.Connection | None = None
-        self._guard = threading.Lock()
+        self._guard = threading.RLock()
         self._engine = create_engine("sqlite://", creator=self._connect, poolclass=QueuePool)
         try:
             self._prepare(read_only)
@@ -90,6 +90,18 @@ class Database:
                 return Executed(cursor.fetchall(), cursor.rowcount, cursor.lastrowid or 0)
             except sqlite3.Error as error:
                 raise self._explain(error) or error from error
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        """Makes one transaction of what is given to `execute`. Nothing may be awaited inside."""
+        with self._guard:
+            self.execute("BEGIN IMMEDIATE")
+            try:
+                yield
+                self.execute("COMMIT")
+            finally:
+                if self._direct and self._direct.in_transaction:
+                    self.execute("ROLLBACK")
 
     def look_up(self, query: Select[Any], given: Mapping[str, object]) -> list[Any]:
         """For the queries that a run makes of each agent, which are too many for `reading`."""

@@ -75,6 +75,8 @@ class Ledger:
         self._claims = calls.claims()
         self._slots = asyncio.Semaphore(settings.concurrency)
         self._claimed: dict[str, tuple[Call, asyncio.Event]] = {}
+        self._unanswered: set[str] = set()
+        """The keys that are claimed in the store too."""
         self._in_flight: dict[str, _Reserve] = {}
         self._landed = asyncio.Event()
         self._requests = _Pace(settings.chat.requests_per_minute)
@@ -111,6 +113,7 @@ class Ledger:
                 if cached := self._cached(call):
                     return cached
                 await asyncio.sleep(POLL_SECONDS)
+            self._unanswered.add(call.key)
             return None
         finally:
             if not is_mine:
@@ -149,15 +152,19 @@ class Ledger:
         price = most_cost_of if completion.presumed else cost_of
         cost = price(self._settings, call.model, completion.tokens)
         self._charge(completion.tokens.total, cost, calls=1)
+        id = self._calls.add(self._run, call, completion, cost, reserve.id)
         if not completion.fault:
             self._failures.answered(call.operation)
-        return self._calls.add(self._run, call, completion, cost, reserve.id), cost
+            self._unanswered.discard(key)
+        return id, cost
 
     async def release(self, key: str) -> None:
         if key in self._in_flight:  # abandoned, and perhaps billed
             await self.settle(key, None, billed=True)
         self._free(key)
-        self._claims.give_up(key)
+        if key in self._unanswered:
+            self._unanswered.remove(key)
+            self._claims.give_up(key)
 
     async def fail(self, failed: Failed) -> None:
         if self._run is not None and self._settings.chat.stop_early:

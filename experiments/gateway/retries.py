@@ -72,9 +72,20 @@ class RetryingGateway(Gateway):
         return Failed(call.operation, cause, remedy, is_of_setup=no_reply.kind == "too long")
 
     async def _obtain(self, call: Call, line: Line, repairing: Completion | None) -> Completion:
+        try:
+            return await self._request(call, await line.prepare(repairing), 0)
+        except NoReply as error:  # most calls never get here, and tenacity is slow to set up
+            first = error
+        return await self._retry(call, line, repairing, first)
+
+    async def _retry(
+        self, call: Call, line: Line, repairing: Completion | None, first: NoReply
+    ) -> Completion:
         errors: list[NoReply] = []
 
         async def attempt() -> Completion:
+            if not errors:
+                raise first
             retries = sum(error.kind != "adapted" for error in errors)
             return await self._request(call, await line.prepare(repairing), retries)
 
@@ -118,7 +129,8 @@ class RetryingGateway(Gateway):
         if retries is None:
             await self._account.settle(call.key, None, True)
             return completion
-        completion = completion.model_copy(update={"retries": retries})
+        if retries:
+            completion = completion.model_copy(update={"retries": retries})
         id, cost = await self._account.settle(call.key, completion, True)
         tokens, usable = completion.tokens.total, not completion.fault
         _log(call, id, cached=False, usable=usable, tokens=tokens, cost=cost)

@@ -39,7 +39,7 @@ class StandIn:
         self.latency, self.fault, self.count_tokens = latency, fault, count_tokens
         self.provider = provider = provider or Plain()
         self.sent, self.requests, self.headers, self.paths, self.answered = [], [], [], [], []
-        self.billed = []
+        self.billed, self.reply_headers = [], {}
         self.in_flight = self.most_in_flight = 0
         self.attempts = Counter()
         self.lock, self.closing = threading.Lock(), threading.Event()
@@ -206,7 +206,7 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(*provider.error(504, "The upstream server took too long"))
         else:
             server.answered.append(body)
-            self._send(200, _DAMAGE.get(fault, dict)(provider.write(reply)))
+            self._send(200, _DAMAGE.get(fault, dict)(provider.write(reply)), server.reply_headers)
 
     def _send(self, status, content, headers=None):
         data = content if isinstance(content, bytes) else json.dumps(content).encode()

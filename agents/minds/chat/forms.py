@@ -6,7 +6,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ValidationError, create_model
 
@@ -19,6 +19,7 @@ Schema = dict[str, Any]
 _KEPT = ("type", "enum", "minimum", "maximum", "minItems", "maxItems")
 _BOUNDS = ("minimum", "maximum", "minItems", "maxItems", "maxLength")
 _THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)|\A[^{]*</think>", re.DOTALL)
+_DECODER = json.JSONDecoder(strict=False)
 _MOST_STARTS = 20
 NEIGHBOUR_LABELS = 16
 
@@ -88,6 +89,14 @@ class Form:
         return RankReply(places=tuple(Place(label=label, **assessed[label]) for label in order))
 
 
+class Shape(NamedTuple):
+    """A form's schema, in each way that it may be sent."""
+
+    schema: Schema
+    unbounded: Schema
+    text: str
+
+
 def form_of(request: Request[Any]) -> Form:
     if isinstance(request, OrderingRequest):
         return _ranking_form(tuple(candidate.label for candidate in request.candidates))
@@ -108,6 +117,12 @@ def _ranking_form(labels: tuple[str, ...]) -> Form:
     keys: dict[str, Any] = dict.fromkeys(labels, _Assessment)
     assessments = create_model("Assessments", **keys)
     return Form(create_model("Ranking", assessments=assessments, order=list[str]), labels)
+
+
+@cache
+def shape_of(form: Form, text_limit: int | None) -> Shape:
+    schema = with_text_limit(form.schema, text_limit) if text_limit else form.schema
+    return Shape(schema, without_bounds(schema), json.dumps(schema))
 
 
 def with_text_limit(schema: Any, limit: int) -> Any:
@@ -187,12 +202,11 @@ def _sketch(node: Schema) -> str:
 def _json_in(text: str) -> object:
     """The last whole object after any thinking, whatever fences or prose surround it."""
     text, found, position = _THINKING.sub("", text), None, 0
-    decoder = json.JSONDecoder(strict=False)
     for _ in range(_MOST_STARTS):
         if (start := text.find("{", position)) < 0:
             break
         try:
-            candidate, position = decoder.raw_decode(text, start)
+            candidate, position = _DECODER.raw_decode(text, start)
             found = candidate or found
         except (ValueError, RecursionError):
             if text[start + 1 :].lstrip().startswith('"'):
@@ -215,13 +229,16 @@ def _rescale_scores(ranking: Any) -> None:
 
 def _tidied(value: object, node: Schema) -> object:
     """Forgives what costs nothing to: unasked-for keys, long lists, and numbers out of bounds."""
-    if "anyOf" in node and isinstance(value, int | float):
-        return _tidied(value, node["anyOf"][0])
-    if isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
-        return min(max(value, node.get("minimum", value)), node.get("maximum", value))
-    if isinstance(value, dict) and "properties" in node:
-        shapes = node["properties"]
-        return {name: _tidied(each, shapes[name]) for name, each in value.items() if name in shapes}
-    if isinstance(value, list) and "items" in node:
-        return [_tidied(each, node["items"]) for each in value[: node.get("maxItems")]]
-    return value.encode(errors="replace").decode() if isinstance(value, str) else value
+    match value:
+        case str():
+            return value if value.isascii() else value.encode(errors="replace").decode()
+        case dict() if "properties" in node:
+            shapes = node["properties"]
+            return {key: _tidied(each, shapes[key]) for key, each in value.items() if key in shapes}
+        case list() if "items" in node:
+            return [_tidied(each, node["items"]) for each in value[: node.get("maxItems")]]
+        case int() | float() if "anyOf" in node:
+            return _tidied(value, node["anyOf"][0])
+        case int() | float() if isinstance(value, int) or math.isfinite(value):
+            return min(max(value, node.get("minimum", value)), node.get("maximum", value))
+    return value

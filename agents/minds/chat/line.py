@@ -1,7 +1,6 @@
 """The requests of one call: each is worded and limited by what the last one met."""
 
 import asyncio
-import json
 import re
 from dataclasses import replace
 from functools import partial
@@ -10,11 +9,11 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
 from harp.agents.minds.chat.capabilities import Capabilities
-from harp.agents.minds.chat.forms import with_text_limit, without_bounds
+from harp.agents.minds.chat.forms import shape_of
 from harp.agents.minds.chat.limits import SMALLEST_LIMIT, is_overflow
 from harp.agents.minds.chat.provider import CUT_OFF, Provider
 from harp.agents.minds.chat.question import Question
-from harp.agents.minds.chat.transport import Outgoing
+from harp.agents.minds.chat.transport import Outgoing, texts
 from harp.protocols.base import shorten
 from harp.protocols.gateway import Attempt, Completion, NoReply, Tokens
 
@@ -52,10 +51,9 @@ class ProviderLine:
             capabilities.most_properties or question.form.properties
         ):
             capabilities = replace(capabilities, output="json")
-        schema = question.form.schema
-        schema = with_text_limit(schema, self._text_limit) if self._text_limit else schema
-        messages = self._messages(schema, capabilities, repairing)
-        size = sum(len(message.text.encode(errors="replace")) for message in messages)
+        shape = shape_of(question.form, self._text_limit)
+        messages = self._messages(shape.text, capabilities, repairing)
+        size = sum(len(text.encode(errors="replace")) for text in texts(messages))
         wanted = self._fixed_limit or max(self._least, question.reply_tokens + limits.room)
         limit = min(wanted, self._ceiling) if self._ceiling else limits.fit(wanted, size)
         if limit <= self._cut_at:
@@ -66,7 +64,7 @@ class ProviderLine:
             limit,
             {k: v for k, v in question.options.items() if k not in capabilities.refused},
             re.sub(r"[^A-Za-z0-9_-]", "_", question.call.operation)[:64],
-            without_bounds(schema) if "bounds" in capabilities.refused else schema,
+            shape.unbounded if "bounds" in capabilities.refused else shape.schema,
         )
         most = limits.most(limit * self._settings.replies, size + question.form.size)
         return Attempt(most, partial(self._send, outgoing, most, size))
@@ -136,11 +134,11 @@ class ProviderLine:
         return f"the reply was cut off at {limit} tokens, and {where} has room for no more"
 
     def _messages(
-        self, schema: dict[str, Any], capabilities: Capabilities, repairing: Completion | None
+        self, schema: str, capabilities: Capabilities, repairing: Completion | None
     ) -> list[BaseMessage]:
         fixed, particular = self._question.prompt
         if capabilities.output != "schema" or (repairing and repairing.fault != CUT_OFF):
-            fixed += f"\nIt must follow this JSON Schema:\n{json.dumps(schema)}"
+            fixed += f"\nIt must follow this JSON Schema:\n{schema}"
         messages: list[BaseMessage] = [SystemMessage(fixed), HumanMessage(particular)]
         if repairing:
             # The fault is about form alone. No mind is ever told which candidate is the target.

@@ -1,6 +1,8 @@
 """One model on a server that speaks OpenAI's protocol, reached through langchain-openai."""
 
+import json
 import os
+from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -8,6 +10,8 @@ import openai
 from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_openai import AzureChatOpenAI, ChatOpenAI
+from openai.resources.chat import AsyncCompletions
+from pydantic_core import to_json
 
 from harp.agents.minds.chat.capabilities import Capabilities
 from harp.agents.minds.chat.refusals import ErrorInReply
@@ -33,12 +37,27 @@ def read_key(url: str, settings: ChatSettings) -> tuple[str, str]:
     return key, variable
 
 
+class _PlainCompletions(AsyncCompletions):
+    """JSON in and out. The library would walk each request and reply along its typed classes."""
+
+    async def create(self, *, extra_body: Any, extra_headers: Any, **fields: Any) -> Any:  # type: ignore[override]
+        body, client = fields | extra_body, self._client
+        # Azure's client finds the deployment in the body.
+        is_read = isinstance(client, openai.AsyncAzureOpenAI)
+        return await client.post(
+            "/chat/completions",
+            cast_to=object,
+            body=body if is_read else None,
+            content=None if is_read else to_json(body),
+            options={"headers": extra_headers, "security": {"bearer_auth": True}},
+        )
+
+
 class _WholeBody:
     """langchain raises on a reply with no message or with odd counts, and loses what was billed."""
 
     def _create_chat_result(self, response: Any, generation_info: Any = None) -> ChatResult:
-        body = response.model_dump(warnings=False) if hasattr(response, "model_dump") else response
-        message = AIMessage("", additional_kwargs={"body": body})
+        message = AIMessage("", additional_kwargs={"body": response})
         return ChatResult(generations=[ChatGeneration(message=message)])
 
 
@@ -67,6 +86,7 @@ class OpenAIProtocol:
             "use_responses_api": False,
             "cache": False,
             "openai_proxy": None,
+            "client": object(),  # or a blocking one would be set up too, and never used
             # langchain's default client is shared by all runs, and dies with the first event loop.
             # With many calls in flight, aiohttp takes far less CPU than httpx's own pool.
             "http_async_client": openai.DefaultAioHttpClient(proxy=proxy),
@@ -76,6 +96,7 @@ class OpenAIProtocol:
             if settings.azure_version
             else _Chat(base_url=url, **options)
         )
+        self._client.async_client = _PlainCompletions(self._client.root_async_client)
         is_azure = bool(settings.azure_version) or self._host.endswith(".azure.com")
         by_openai = is_azure or self._host == "api.openai.com"
         # Other servers tend to ignore the newer name without a word, so it is not their first try.
@@ -124,6 +145,9 @@ def thinking_fields(host: str, effort: str) -> dict[str, Any]:
 
 
 def _read(body: Any) -> Incoming:
+    if isinstance(body, str):  # some servers do not say that they send JSON
+        with suppress(ValueError):
+            body = json.loads(body)
     if not isinstance(body, dict):
         raise ValueError(f"not a chat completion: {str(body)[:200]}")
     choices = body.get("choices")

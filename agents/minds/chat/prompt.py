@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Collection
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -40,27 +41,44 @@ def quote(value: object, without: Collection[str] = (), most: int | None = None)
     return _QUOTED(_plain(value, {*without, "sources"}, most))
 
 
-def _plain(value: object, without: set[str], most: int | None) -> object:
-    if isinstance(value, BaseModel):
-        plain = {
-            name: _plain(each[:most] if most and name in _LISTS else each, without, most)
-            for name, each in vars(value).items()
-            if name not in without and (each or (each == 0 and each is not False))
-        }
-        if isinstance(value, ItemProfile):
-            plain.pop("city", None)  # its context has it
-        elif isinstance(value, ItemCard) and str(value.year) in value.title:
-            plain.pop("year", None)
-        # A card's fields stand beside its holder's, unless a name would clash: fewer tokens.
-        card = plain.get("card")
-        if isinstance(card, dict) and "rating" not in type(value).model_fields:
-            del plain["card"]
-            label = {"label": plain.pop("label")} if "label" in plain else {}
-            return label | card | plain
-        return plain
-    if isinstance(value, tuple | list):
-        return [_plain(each, without, most) for each in value]
-    return round(value, 2) if isinstance(value, float) else value
+def _plain(value: Any, without: set[str], most: int | None) -> object:
+    layout = _layout(value.__class__)
+    if layout is list:
+        return [each if type(each) is str else _plain(each, without, most) for each in value]
+    if layout is float:
+        return round(value, 2)
+    if not isinstance(layout, _Model):
+        return value
+    plain: dict[str, Any] = {}
+    for name, each in vars(value).items():
+        if name not in without and (each or (each == 0 and each is not False)):
+            kept = each[:most] if most and name in _LISTS else each
+            plain[name] = kept if type(kept) is str else _plain(kept, without, most)
+    if layout.is_profile:
+        plain.pop("city", None)  # its context has it
+    elif layout.is_card and str(value.year) in value.title:
+        plain.pop("year", None)
+    # A card's fields stand beside its holder's, unless a name would clash: fewer tokens.
+    if not layout.has_rating and isinstance(plain.get("card"), dict):
+        card = plain.pop("card")
+        label = {"label": plain.pop("label")} if "label" in plain else {}
+        return label | card | plain
+    return plain
+
+
+class _Model(NamedTuple):
+    is_profile: bool
+    is_card: bool
+    has_rating: bool
+
+
+@cache
+def _layout(kind: type) -> _Model | type | None:
+    """Found once for a class, since `isinstance` is slow with pydantic's."""
+    if issubclass(kind, BaseModel):
+        has_rating = "rating" in kind.model_fields
+        return _Model(issubclass(kind, ItemProfile), issubclass(kind, ItemCard), has_rating)
+    return list if issubclass(kind, tuple | list) else float if issubclass(kind, float) else None
 
 
 class Prompts:

@@ -11,7 +11,7 @@ from harp.agents.minds.chat.limits import ROOM_TO_THINK, Limits
 from harp.agents.minds.chat.names import parse_model
 from harp.agents.minds.chat.refusals import explain, redact
 from harp.agents.minds.chat.settings import OPENAI_URL, ChatSettings
-from harp.agents.minds.chat.transport import Incoming, Outgoing, Transport
+from harp.agents.minds.chat.transport import Incoming, Outgoing, Transport, texts
 from harp.protocols.base import shorten, tokens
 from harp.protocols.gateway import Completion, Tokens
 
@@ -85,7 +85,7 @@ class Provider:
                 raise explained from None
             reply = Incoming("", "length", None)
         self.has_answered = True
-        sent = "\n\n".join(message.text for message in outgoing.messages)
+        sent = "\n\n".join(texts(outgoing.messages))
         text = redact(reply.text, self.transport.secrets).encode(errors="replace").decode()
         is_filtered = bool(_FILTERED.search(reply.finish))
         fault = CUT_OFF if _CUT.search(reply.finish) else ""

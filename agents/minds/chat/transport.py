@@ -43,6 +43,11 @@ class Transport(Protocol):
     async def aclose(self) -> None: ...
 
 
+def texts(messages: list[BaseMessage]) -> list[str]:
+    """HARP's messages hold plain text, which `.text` would copy."""
+    return [str(message.content) for message in messages]
+
+
 def counted(*given: object) -> Tokens | None:
     """A server's counts, as whole numbers. Gemini shows its thinking in the total alone."""
     prompt, reply, total, cached, written, thinking = (

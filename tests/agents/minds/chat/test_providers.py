@@ -153,3 +153,17 @@ def test_openai_proxy_is_used(movies, server, monkeypatch):
         monkeypatch.setenv("OPENAI_PROXY", proxy.url.removesuffix("/v1"))
         run(movies, server.settings, users=1)
     assert (proxy.paths, server.paths) == ([f"{server.url}/chat/completions"] * 6, [])
+
+
+def test_a_reply_is_read_though_the_server_calls_it_plain_text(movies, server):
+    server.reply_headers = {"Content-Type": "text/plain"}
+    summary = run(movies, server.settings, users=1).summary
+    assert (summary.failures, summary.calls.made, summary.calls.tokens) == ({}, 6, server.bill)
+
+
+def test_a_request_has_its_key_and_no_other(movies, server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-for-calls")
+    monkeypatch.setenv("OPENAI_ADMIN_KEY", "sk-for-admin")
+    run(movies, server.settings, users=1)
+    assert {each["Authorization"] for each in server.headers} == {"Bearer sk-for-calls"}
+    assert {each["Content-Type"] for each in server.headers} == {"application/json"}
