@@ -7,6 +7,7 @@ import pytest
 from harp.agents.minds.chat.prompt import Prompts
 from harp.experiments import open_run, recommend, resume, swap
 from harp.experiments.viewer.server import make_app
+from harp.store import Store
 from tests.compatibility.record import exported, traced
 from tests.compatibility.released import RUNS, within
 from tests.support.command import harp
@@ -93,3 +94,15 @@ def test_a_replay_of_a_released_run_does_not_blame_an_agent_for_newer_code(old_s
     assert "It changes" not in said
     assert harp(*re.search(r"harp (swap .*-again)", said)[1].split()).exit_code == 0
     assert "It changes" in harp("swap", "harp-again", "--without", "u1").stdout
+
+
+def test_a_key_that_the_release_stored_is_not_shown():
+    with Store("harp.db") as store:
+        old = store.runs.get("harp")
+        extra = {"top_k": 41, "auth": {"api_key": "hush-1"}, "tried": ["Bearer hush-2"]}
+        chat = old.settings["chat"] | {"extra_body": extra}
+        store.runs.update(old.id, settings=old.settings | {"chat": chat})
+    client = make_app("harp.db").test_client()
+    shown = [client.get(each).text for each in ("/run?run=harp", "/compare?a=harp&b=harp-plus")]
+    shown += [harp("compare", "harp", "harp-plus", *form).stdout for form in ([], ["--json"])]
+    assert all("top_k" in each and "hush" not in each for each in shown)

@@ -1,0 +1,40 @@
+"""What looks like a key in `chat.extra_body`, which is stored and shown."""
+
+import re
+from typing import Any
+
+from harp.experiments.config.settings import Settings
+from harp.protocols import InputError
+
+_NAME_OF_A_KEY = re.compile(
+    r"(api|access|secret|private|subscription).?key|secret|password|authorization|credentials"
+    r"|^(key|token)$|(auth|access|api|session|bearer|ad|hf).?token$",
+    re.IGNORECASE,
+)
+_KEY = re.compile(r"sk-[\w-]{6,}|Bearer \S|AIza[\w-]{20,}")
+
+
+def refuse_keys(settings: Settings) -> None:
+    names: list[str] = []
+    _hidden("", settings.chat.extra_body, names)
+    if names:
+        raise InputError(
+            f"chat.extra_body is stored and shown, so it cannot hold a key ({names[0]}). Put the "
+            "key in OPENAI_API_KEY, or in another variable that chat.key_variable names."
+        )
+
+
+def without_keys(extra_body: Any) -> Any:
+    """Release 0.1.0 stored whatever it was given."""
+    return _hidden("", extra_body, [])
+
+
+def _hidden(name: str, value: Any, names: list[str]) -> Any:
+    if isinstance(value, dict):
+        return {inner: _hidden(inner, each, names) for inner, each in value.items()}
+    if isinstance(value, list):
+        return [_hidden(name, each, names) for each in value]
+    if isinstance(value, str) and (_NAME_OF_A_KEY.search(name) or _KEY.match(value)):
+        names.append(name)
+        return "(a key, not shown)"
+    return value
