@@ -66,7 +66,8 @@ def repairs(group: Group) -> Iterator[Section]:
     axes.bar_label(broken, list(map(str, lost)), padding=3)
     axes.invert_yaxis()
     axes.margins(x=0.12)
-    axes.set_xlabel("Users")
+    unit = "Users" if group.one_case_each else "Rankings"
+    axes.set_xlabel(unit)
     drawing.legend(figure)
     rows: list[list[Cell]] = [
         [stage, count(up), count(down), Number(up - down, "+,d")]
@@ -74,13 +75,13 @@ def repairs(group: Group) -> Iterator[Section]:
             [*stages, "Both"], [*won, sum(won)], [*lost, sum(lost)], strict=True
         )
     ]
-    caption = "Users whose Hit@1 differs between memory and harp, by the step at which it changed."
+    caption = f"{unit} whose Hit@1 differs between memory and harp, by the step that changed it."
     table = ReportTable("repairs", caption, ["Stage", "Repaired", "Broken", "Net"], rows)
     yield Section("Repairs by stage", [Plot("repairs", group.source, figure), table])
 
 
 def identifiability(group: Group) -> Iterator[Section]:
-    if not (ranks := _ranks(group, "memory", "monologue", "dialogue")):
+    if not (ranks := _ranks(group, "memory", "monologue", "dialogue", first_only=True)):
         return
     tests = [
         ("E1", "Stratified Wilcoxon, Stouffer's z", analysis.stratified_ranks(*ranks), "+.2f"),
@@ -107,6 +108,8 @@ def identifiability(group: Group) -> Iterator[Section]:
         "Whether a profile acts differently in the gate (dialogue) and in the prompt (monologue). "
         "With three tests, p < 0.017 is significant."
     )
+    if not group.one_case_each:
+        caption += " The tests need independent rankings, so they take each user's first."
     headers = ["Test", "Statistic", "Value", "p", "Users"]
     yield Section("Identifiability", [ReportTable("identifiability", caption, headers, rows)])
 
@@ -134,10 +137,11 @@ def _lacks(entry: ReportedRun) -> list[str]:
     return [channel for channel, weight in zip(CHANNELS, weights, strict=False) if weight == "0"]
 
 
-def _ranks(group: Group, *presets: str) -> list[list[int]]:
+def _ranks(group: Group, *presets: str, first_only: bool = False) -> list[list[int]]:
     """Empty unless the group has every one of these rungs."""
-    found = [analysis.ranks(entry.results) for entry in map(group.rung, presets) if entry]
-    return found if len(found) == len(presets) and group.one_case_each else []
+    rungs = filter(None, map(group.rung, presets))
+    found = [analysis.ranks(entry.results, first_only=first_only) for entry in rungs]
+    return found if len(found) == len(presets) else []
 
 
 def _steps(

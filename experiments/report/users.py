@@ -1,15 +1,16 @@
 """Sections on who is served and who is missed. That on profiles takes the last method given."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from statistics import fmean
 
 from harp.experiments.report import drawing
 from harp.experiments.report.entries import Group, ReportedRun
 from harp.experiments.report.parts import Cell, Number, Plot, ReportTable, Section, count
 from harp.experiments.results.analysis import slices
-from harp.experiments.results.analysis.misses import CAUSES, MEANINGS, misses
+from harp.experiments.results.analysis.misses import CAUSES, MEANINGS, causes_of_misses
 from harp.experiments.results.statistics.metrics import Measures, interval
+from harp.protocols import Result
 
 EXAMPLES = 3
 
@@ -39,19 +40,18 @@ def by_slice(group: Group) -> Iterator[Section]:
 
 
 def by_profile(group: Group) -> Iterator[Section]:
-    if not group.one_case_each:
-        return
     first, last = group.entries[0], group.entries[-1]
     profiles, tables = slices.user_profiles(last.run, last.results), []
+    before, after = _hits(first.results), _hits(last.results)
     if clusters := slices.by_phrases(profiles):
         rows: list[list[Cell]] = [
-            [name, count(len(at)), Number(rate, interval=bounds)]
+            [name, count(len(hits)), Number(fmean(hits), interval=interval("hit@1", hits))]
             for name, at in clusters.items()
-            for rate, bounds in [_rate(last, at)]
+            for hits in [[after[user] for user in at]]
         ]
         caption = f"Hit@1 of {last.label} by cluster of interests, named by its commonest phrases."
         tables.append(ReportTable("clusters", caption, ["Cluster", "Users", "Hit@1"], rows))
-    if found := slices.length_and_gain(profiles, first.results, last.results):
+    if found := slices.length_and_gain(profiles, before, after):
         caption = "The correlation of a profile's length in words with its user's gain in Hit@1."
         step = f"{first.label} → {last.label}"
         rows = [[step, count(found.users), Number(found.r, "+.3f"), Number(found.p, "p")]]
@@ -64,8 +64,8 @@ def by_profile(group: Group) -> Iterator[Section]:
 
 def miss_causes(group: Group) -> Iterator[Section]:
     dialogue = group.rung("dialogue")
-    entries = group.entries if group.one_case_each else ()
-    causes = {entry: misses(entry.run, dialogue.run if dialogue else None) for entry in entries}
+    entries = group.entries
+    causes = {e: causes_of_misses(e.run, dialogue.run if dialogue else None) for e in entries}
     if not any(causes.values()):
         return
     rows: list[list[Cell]] = [
@@ -76,7 +76,7 @@ def miss_causes(group: Group) -> Iterator[Section]:
         (entry.label, cause, result)
         for entry, own in causes.items()
         for cause in CAUSES
-        for result in [r for r in entry.results if own.get(r.user) == cause][
+        for result in [r for r in entry.results if own.get((r.user, r.target)) == cause][
             : max(1, EXAMPLES // len(causes))
         ]
     ]
@@ -105,6 +105,11 @@ def miss_causes(group: Group) -> Iterator[Section]:
 
 
 def _rate(entry: ReportedRun, positions: Sequence[int]) -> drawing.Point:
-    measures = Measures()
-    hits = measures.by_user("hit@1", [*measures.rankings(entry.results[at] for at in positions)])
+    hits = _hits(entry.results[at] for at in positions)
     return fmean(hits), interval("hit@1", hits)
+
+
+def _hits(results: Iterable[Result]) -> list[float]:
+    """Each user's Hit@1."""
+    measures = Measures()
+    return measures.by_user("hit@1", [*measures.rankings(results)])

@@ -22,7 +22,7 @@ PERMUTATIONS = 1000
 
 
 class Repairs(Frozen):
-    """Users, by hit or miss under (memory, dialogue, harp)."""
+    """Rankings, by hit or miss under (memory, dialogue, harp)."""
 
     gate: int
     """(0, 1, 1)"""
@@ -41,9 +41,16 @@ class Evidence(Frozen):
     counts: tuple[int, ...] = ()
 
 
-def ranks(results: Sequence[Result]) -> list[int]:
-    """A failed case ranks behind every candidate."""
-    return [result.rank or len(result.candidates) + 1 for result in results]
+def ranks(results: Sequence[Result], *, first_only: bool = False) -> list[int]:
+    """The best placed target of each ranking, or of each user's first.
+
+    A failed case ranks behind every candidate.
+    """
+    found: dict[str, dict[int, int]] = {}
+    for result in results:
+        rank, rounds = result.rank or len(result.candidates) + 1, found.setdefault(result.user, {})
+        rounds[result.round] = min(rank, rounds.get(result.round, rank))
+    return [rank for each in found.values() for rank in [*each.values()][: first_only or None]]
 
 
 def repairs(memory: Ranks, dialogue: Ranks, harp: Ranks) -> Repairs:

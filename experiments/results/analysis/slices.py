@@ -12,7 +12,7 @@ from harp.graph.text.phrases import split, words
 from harp.protocols import Address, Result, UserProfile
 
 Slices = dict[str, list[int]]
-"""Positions in a list of results, by the slice's name."""
+"""Positions in a list of results or of users, by the slice's name."""
 
 BANDS = 4
 CLUSTERS = 8
@@ -48,8 +48,8 @@ def bands(values: Sequence[int]) -> Slices:
 
 
 def user_profiles(run: Run, results: Sequence[Result]) -> dict[int, UserProfile]:
-    """By position in `results`, for the users who had one at test time."""
-    users = [Address.user(result.user) for result in results]
+    """By position among the users of `results`, for those who had one at test time."""
+    users = list(dict.fromkeys(Address.user(result.user) for result in results))
     known = last_profiles(run, users)
     profiles = ((at, known.get(user)) for at, user in enumerate(users))
     return {at: profile for at, profile in profiles if isinstance(profile, UserProfile)}
@@ -98,13 +98,13 @@ def profile_words(profile: UserProfile) -> int:
 
 
 def length_and_gain(
-    profiles: Mapping[int, UserProfile], before: Sequence[Result], after: Sequence[Result]
+    profiles: Mapping[int, UserProfile], before: Sequence[float], after: Sequence[float]
 ) -> Correlation | None:
     """Pearson's r between a profile's words and its user's gain in Hit@1, where both vary."""
     from scipy.stats import pearsonr
 
     lengths = [profile_words(profile) for profile in profiles.values()]
-    gains = [(after[at].rank == 1) - (before[at].rank == 1) for at in profiles]
+    gains = [after[at] - before[at] for at in profiles]
     if len(set(lengths)) < 2 or len(set(gains)) < 2:
         return None
     found = pearsonr(lengths, gains)

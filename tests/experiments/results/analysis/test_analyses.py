@@ -122,6 +122,6 @@ def test_phrases_cluster_by_who_holds_them_and_by_their_words():
 
 def test_profile_length_against_gain():
     profiles = {at: UserProfile(summary="word " * (at + 1)) for at in range(3)}
-    before, after = ([result(rank) for rank in ranks] for ranks in ([1, 2, 2], [2, 2, 1]))
+    before, after = [1, 0, 0], [0, 0, 1]
     assert slices.length_and_gain(profiles, before, after).r == pytest.approx(1)
     assert slices.length_and_gain(profiles, before, before) is None

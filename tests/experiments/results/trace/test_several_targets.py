@@ -6,6 +6,8 @@ import pandas as pd
 import pytest
 
 from harp.experiments import misses, run, swap
+from harp.experiments.report import mechanism, users
+from harp.experiments.report.entries import gather
 from harp.experiments.results.analysis.replays import moved
 from harp.experiments.results.trace.survey import exposure
 from harp.experiments.viewer.server import make_app
@@ -57,3 +59,18 @@ def test_a_shared_ranking_shows_all_of_its_targets(runs):
         assert (versus and versus.target.item.id) == (None if best["rank"] == 1 else best.target)
     story = harp("trace", finished.name, user, "--store", finished.store).stdout
     assert len(re.findall(r"\d ★", story)) == 1 + len(own) > 2
+
+
+def test_the_report_keeps_its_analyses_of_users_and_misses(runs):
+    finished = runs["uniform"]
+    data = finished.dataset()
+    rungs = [run(data, users=USERS, preset=p) for p in ("memory", "monologue", "dialogue")]
+    (group,) = gather([*rungs, finished], {}).groups
+    sections = (users.by_profile, users.miss_causes, mechanism.repairs, mechanism.identifiability)
+    parts = (part for make in sections for each in make(group) for part in each.parts)
+    rows = {part.name: part.rows for part in parts if hasattr(part, "rows")}
+    missed = [sum(case["rank"] != 1 for case in each.export()) for each in (*rungs, finished)]
+    assert [row[1].value for row in rows["misses"]] == missed
+    assert rows["repairs"][-1][-1].value == missed[0] - missed[-1]
+    assert sum(row[1].value for row in rows["clusters"]) == USERS
+    assert rows["identifiability"][-1][-1] == "too few"  # 18 rankings would be enough for E3
