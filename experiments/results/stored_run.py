@@ -19,7 +19,7 @@ from harp.experiments.results.trace.reader import Trace, warn_if_partial
 from harp.experiments.results.trace.records import as_frame
 from harp.experiments.results.trace.spread import Reached, spread
 from harp.experiments.results.trace.survey import Heard, survey
-from harp.protocols import InputError, Listed, Message, Result
+from harp.protocols import Address, InputError, Listed, Message, Result
 from harp.store import Store
 from harp.store.calls import CallRecord
 from harp.store.runs import RunRecord
@@ -176,8 +176,11 @@ class Run:
             return store.calls.get(call_id)
 
     def titles(self, items: Iterable[str]) -> dict[str, str]:
-        with self.opened() as (store, record):
-            return store.datasets.titles(record.dataset, items)
+        """Of those that have one."""
+        addresses = [Address.item(item) for item in items]
+        with self.traced() as trace:
+            trace.learn(addresses)
+            return {each.id: title for each in addresses if (title := trace.title(each.id))}
 
     def dataset(self) -> "Dataset":
         """The data as it was read and prepared."""

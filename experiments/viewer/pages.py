@@ -49,8 +49,7 @@ def user(store: Store, arguments: Arguments) -> str:
 def item(store: Store, arguments: Arguments) -> str:
     trace, me = _trace(store, arguments), Address.item(_required(arguments, "id"))
     profiles, notes = trace.log.profiles([me]), trace.log.notes(me)
-    titled = store.datasets.titles(trace.record.dataset, [me.id])
-    if not (profiles or notes or titled or trace.log.has_answered(me)):
+    if not (profiles or notes or trace.title(me.id) or trace.log.has_answered(me)):
         raise InputError(
             f"Run {trace.record.name!r} has no title, profile or memory for an item {me.id!r}. "
             "Search the run's cases by title, or follow an item's link from a user's page."

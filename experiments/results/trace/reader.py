@@ -9,7 +9,7 @@ from functools import cached_property
 from harp.experiments.config.settings import Settings
 from harp.experiments.results.searching import natural
 from harp.experiments.results.trace.turns import LoggedTurn
-from harp.protocols import Address, InputError, Link, Message
+from harp.protocols import Address, InputError, Link, Listed, Message
 from harp.protocols.state import JOINED
 from harp.store import Store
 from harp.store.runs import RunRecord
@@ -147,8 +147,17 @@ class Trace:
 
     def name(self, address: Address) -> str:
         """An item's title, or else the agent's kind and id."""
-        self.learn([address])
-        return (address.is_item and self._titles[address.id]) or address.replace(":", " ", 1)
+        return (address.is_item and self.title(address.id)) or address.replace(":", " ", 1)
+
+    def title(self, item: str) -> str:
+        self.learn([Address.item(item)])
+        return self._titles[item] or self._added_titles.get(item, "")
+
+    @cached_property
+    def _added_titles(self) -> dict[str, str]:
+        """Of the items that agents listed during the run, which its dataset lacks."""
+        acts = (deed.act for deed in self.log.deeds())
+        return {act.item.id: act.item.title for act in acts if isinstance(act, Listed)}
 
     def learn(self, addresses: Iterable[Address]) -> None:
         """Fetches titles in one query, ahead of `name`."""
