@@ -23,6 +23,7 @@ from harp.experiments.api.settings import resolve
 from harp.experiments.api.truth import Shown, read_truth, true_sample
 from harp.experiments.config.metrics import label
 from harp.experiments.config.settings import Settings
+from harp.experiments.config.wording import counted
 from harp.experiments.datasets.loading import load_dataset
 from harp.experiments.datasets.split import interactions_in, ordered
 from harp.experiments.environments.closed_loop import ClosedLoop
@@ -153,7 +154,7 @@ class _Scorer:
         finally:
             await mind.aclose()
         if failed := tried.count(None):
-            notes.append(f"The mind gave no usable reply for {failed:,} users, who are left out.")
+            notes.append(f"The mind gave no usable reply for {counted(failed, 'user')}, left out.")
         for user, found in zip(users, tried, strict=True):
             if found:
                 items, weights = found[0], np.exp(np.subtract(found[1], max(found[1])))

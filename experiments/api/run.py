@@ -10,6 +10,7 @@ from harp.experiments.api.settings import change, resolve, with_named_models
 from harp.experiments.config.code import code_hash
 from harp.experiments.config.settings import Settings
 from harp.experiments.config.slots import fingerprints
+from harp.experiments.config.wording import counted
 from harp.experiments.datasets.dataset import Dataset
 from harp.experiments.datasets.loading import load_dataset
 from harp.experiments.gateway.minds import check_mind
@@ -269,7 +270,8 @@ def _more_rounds(run: Run, overrides: Mapping[str, Any]) -> bool:
         raise InputError(f"Run {run.name!r} is not a closed loop, so it has no rounds to add to.")
     if not isinstance(wanted, int) or wanted < rounds:
         raise InputError(
-            f"Run {run.name!r} has {rounds} rounds. Give a larger total: --rounds {2 * rounds}."
+            f"Run {run.name!r} has {counted(rounds, 'round')}. "
+            f"Give a larger total: --rounds {2 * rounds}."
         )
     return wanted > rounds
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from harp.experiments.config.data import DataSettings
 from harp.experiments.config.settings import Settings
+from harp.experiments.config.wording import counted
 from harp.experiments.datasets.loading import load_dataset
 from harp.experiments.datasets.split import interactions_in
 from harp.experiments.datasets.synthetic import expected_rating
@@ -65,10 +66,10 @@ def read_truth(
             f"{name} has nothing to score: {seen:,} pairs are in the log, and {strangers:,} are "
             "of users who are not. Give randomly shown items, under the log's own ids."
         )
-    notes += [f"Left out: {seen:,} pairs that are in the log too."] * bool(seen)
-    notes += [f"Left out: {strangers:,} pairs whose user is not in the log."] * bool(strangers)
+    notes += [f"Left out: {counted(seen, 'pair')} that the log has too."] * bool(seen)
+    notes += [f"Left out: {counted(strangers, 'pair')} whose user is unknown."] * bool(strangers)
     if new := sum(not log.interactions(each.item) for own in found.values() for each in own):
-        notes.append(f"{new:,} pairs have an item that is not in the log. They are scored.")
+        notes.append(f"Scored all the same: {counted(new, 'pair')} whose item is not in the log.")
     notes += table.about.warnings
     return found
 

@@ -12,6 +12,7 @@ from harp.experiments.cli.findings import show_findings, show_trials_json
 from harp.experiments.cli.output import say, show, show_json
 from harp.experiments.cli.progress import watching
 from harp.experiments.cli.results import show_estimate, show_warnings
+from harp.experiments.config.wording import counted
 from harp.experiments.results.printable import dollars
 from harp.protocols import InputError
 
@@ -110,7 +111,7 @@ def carry_out(plan: "Plan", flags: o.RunFlags, report: Path | None = None) -> No
         return
     if estimate.calls:
         say(
-            f"Estimate: about {estimate.calls:,} calls and "
+            f"Estimate: about {counted(estimate.calls, 'call')} and "
             f"{estimate.prompt_tokens + estimate.completion_tokens:,} tokens, "
             f"{dollars(estimate.cost)}. Ctrl-C stops the study, and --budget bounds it."
         )

@@ -18,6 +18,7 @@ from harp.experiments.cli.results import (
     show_estimate,
     show_warnings,
 )
+from harp.experiments.config.wording import counted
 from harp.experiments.results.statistics.metrics import metric_name
 from harp.protocols import InputError
 
@@ -159,6 +160,7 @@ def _ranking_parts(found: "Comparison") -> Iterator[RenderableType]:
     yield from (table(["", "A", "B", "B − A [95% interval]", "p"], rows, numbers_from=1), "")
     over = f", over {len(found.seeds)} seeds" * bool(found.seeds[1:])
     yield (
-        f"Of {found.users:,} users{over}, B repairs {found.only_b:,} and breaks {found.only_a:,}; "
+        f"Of {counted(found.users, 'user')}{over}, "
+        f"B repairs {found.only_b:,} and breaks {found.only_a:,}; "
         f"{found.reordered:,} {'ranking differs' if found.reordered == 1 else 'rankings differ'}."
     )

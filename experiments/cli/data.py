@@ -9,6 +9,7 @@ from typer import Option
 from harp.experiments.cli import options as o
 from harp.experiments.cli.known import BeforeWarmup, Known, write_known
 from harp.experiments.cli.output import say, show, show_json, table, text
+from harp.experiments.config.wording import counted
 
 if TYPE_CHECKING:
     from harp.experiments.datasets.description import DataReport, Sample
@@ -97,7 +98,7 @@ def _understanding(report: "DataReport") -> Iterator[RenderableType]:
 
 def _profiles(report: "DataReport") -> Iterator[RenderableType]:
     shares = ((channel, f"{share:.1%}") for channel, share in report.channels.items())
-    heading = f"filled, of {report.profiled:,} items"
+    heading = f"filled, of {counted(report.profiled, 'item')}"
     yield from ("", table(["channel", heading], shares, numbers_from=1))
     for sample in report.samples:
         yield from ("", text(f"{sample.title} (item {sample.item})", "bold"))

@@ -9,6 +9,7 @@ from typer import Option
 from harp.experiments.cli import options as o
 from harp.experiments.cli.output import show, show_json, table, text
 from harp.experiments.cli.results import mind_line
+from harp.experiments.config.wording import counted
 
 if TYPE_CHECKING:
     from harp.experiments.results.analysis.fidelity import Fidelity
@@ -46,7 +47,7 @@ def fidelity(
 def _parts(found: "Fidelity") -> Iterator[RenderableType]:
     name, errors, order = found.user_model, found.rating_error, found.order
     yield text(f"The user model {name} on {found.dataset}", "bold")
-    size = f"{found.pairs:,} pairs of {found.users:,} users"
+    size = f"{counted(found.pairs, 'pair')} of {counted(found.users, 'user')}"
     yield (
         f"Liking, on randomly shown items ({found.truth}): {size}."
         if found.truth

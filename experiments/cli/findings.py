@@ -82,6 +82,7 @@ def _parts(
     lines = [_line(row, [summaries[name] for name in row.runs], shown, chat) for row in rows]
     sizes = "/".join(dict.fromkeys(f"{summary.cases:,}" for summary in summaries.values()))
     splits = "/".join(dict.fromkeys(summary.split for summary in summaries.values()))
+    cases = "case" if sizes == "1" else "cases"
     repeats = len(rows[0].runs)
     notes = [
         f"Mean ± standard deviation of {repeats} runs."
@@ -94,7 +95,7 @@ def _parts(
     if findings.study.main_table:
         headers, lines, notes = main_table(findings, asked)
     return [
-        text(f"{findings.study.name} on {first.dataset}: {sizes} {splits} cases", "bold"),
+        text(f"{findings.study.name} on {first.dataset}: {sizes} {splits} {cases}", "bold"),
         "",
         table(headers, lines, numbers_from=1),
         "",

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from harp.experiments.cli.output import say
+from harp.experiments.config.wording import counted
 from harp.protocols import InputError
 
 if TYPE_CHECKING:
@@ -32,4 +33,4 @@ def write_known(rows: "pd.DataFrame", path: Path) -> None:
                 rows.to_parquet(file, index=False)
     except OSError as error:
         raise InputError(f"{path} was not written: {error.strerror}. Give a new name.") from None
-    say(f"Wrote {len(rows):,} interactions to {path}.")
+    say(f"Wrote {counted(len(rows), 'interaction')} to {path}.")

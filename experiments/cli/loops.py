@@ -8,6 +8,7 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from harp.experiments.cli.output import table, text
+from harp.experiments.config.wording import counted
 from harp.experiments.environments.measures import titles_of
 
 if TYPE_CHECKING:
@@ -32,7 +33,8 @@ def comparison_parts(found: "LoopComparison") -> Iterator[RenderableType]:
     same = [titles[name].lower() for name in found.measures if name not in moved]
     yield ""
     yield (
-        f"Means over {_span(found.rounds)}, for {seeds} of {found.users:,} users. p has Holm's "
+        f"Means over {_span(found.rounds)}, for {seeds} of {counted(found.users, 'user')}. "
+        "p has Holm's "
         "correction for the number of measures."
         + f" The same in both: {', '.join(same)}."
         * bool(moved and same)
@@ -53,7 +55,8 @@ def findings_parts(findings: "Findings") -> Iterator[RenderableType]:
 
     rows, titles, members = findings.rows, findings.measures, findings.members
     first = next(iter(members.values()))
-    size = f"{first[0].summary.users:,} users, {len(first[0].summary.rounds)} rounds"
+    summary = first[0].summary
+    size = f"{counted(summary.users, 'user')}, {counted(len(summary.rounds), 'round')}"
     size += f", {len(first)} runs each" * bool(first[1:])
     yield from (text(f"{findings.study.name} on {first[0].summary.dataset}: {size}", "bold"), "")
     lines: list[list[object]] = []

@@ -11,6 +11,7 @@ from rich.progress import Progress as Bars
 from rich.spinner import Spinner
 
 from harp.experiments.cli.output import console, say, text
+from harp.experiments.config.wording import counted
 from harp.experiments.results.printable import dollars
 from harp.experiments.runner.progress import Progress, Watcher
 
@@ -56,7 +57,8 @@ def _bars(screen: Console) -> Iterator[Watcher]:
             heading = text(now.run, "bold")
             if usage := now.usage:
                 heading.append(
-                    f"  {usage.calls:,} calls, {usage.cached:,} cached, {usage.tokens:,} tokens, "
+                    f"  {counted(usage.calls, 'call')}, "
+                    f"{usage.cached:,} cached, {usage.tokens:,} tokens, "
                     f"{dollars(usage.cost)}",
                     "not bold",
                 )

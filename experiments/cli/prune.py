@@ -6,6 +6,7 @@ from typer import Option
 
 from harp.experiments.cli import options as o
 from harp.experiments.cli.output import show, show_json
+from harp.experiments.config.wording import counted
 
 
 def prune(
@@ -24,7 +25,7 @@ def prune(
     from harp.experiments.api.prune import prune
 
     done = prune(store, orphans=orphans, older_than=older_than, model=model, dry_run=dry_run)
-    calls = f"{done.calls_removed:,} cached calls, leaving {done.calls_left:,}."
+    calls = f"{counted(done.calls_removed, 'cached call')}, leaving {done.calls_left:,}."
     if json:
         show_json(done)
     elif dry_run:

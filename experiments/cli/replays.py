@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from harp.experiments.cli.output import show, show_json, table, text
+from harp.experiments.config.wording import counted
 from harp.protocols import Address
 
 if TYPE_CHECKING:
@@ -35,7 +36,6 @@ def moved_in(a: "Run", b: "Run") -> dict[str, list["Moved"]]:
 
 def show_moved(a: "Run", b: "Run") -> None:
     from harp.experiments.results.analysis.replays import is_confounded
-    from harp.experiments.results.trace.gist import counted
 
     found = sorted(moved_in(a, b)["changed"], key=lambda each: each.after[:1] == each.before[:1])
     if not found:
@@ -82,7 +82,7 @@ def show_mattered(
             rows,
             numbers_from=2,
         ),
-        f"The ranking changes without {changing} of its {len(found)} kept neighbours. "
+        f"The ranking changes without {changing} of its {counted(len(found), 'kept neighbour')}. "
         "Each one's place goes to the next in line.",
     )
 

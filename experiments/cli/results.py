@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from rich.text import Text
 
 from harp.experiments.cli.output import say, show, show_json, table, text
+from harp.experiments.config.wording import counted
 from harp.experiments.environments.measures import titles_of
 from harp.experiments.results.printable import dollars
 from harp.experiments.results.statistics.metrics import metric_name
@@ -159,12 +160,14 @@ def _next_steps(run: "Run", summary: "Summary") -> list[str]:
 def show_estimate(estimate: "Estimate") -> None:
     show_warnings(estimate.warnings)
     if not (estimate.calls or estimate.cached):
-        show(f"{estimate.users:,} users, and no call to a chat model: this run is free.")
+        show(f"{counted(estimate.users, 'user')}, and no call to a chat model: this run is free.")
         return
     operations = ", ".join(f"{count:,} {name}" for name, count in estimate.operations.items())
     show(
         text(
-            f"Estimate for {estimate.users:,} users on {estimate.model}; nothing was sent.", "bold"
+            f"Estimate for {counted(estimate.users, 'user')} on {estimate.model}; "
+            "nothing was sent.",
+            "bold",
         ),
         f"Calls:  at most {estimate.calls:,}" + (f" ({operations})" if operations else ""),
         f"Cached: {estimate.cached:,}",

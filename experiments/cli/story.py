@@ -9,9 +9,10 @@ from rich.text import Text
 from harp.experiments.cli import story_tables as tables
 from harp.experiments.cli.output import text
 from harp.experiments.cli.story_tables import indented, stage_label
+from harp.experiments.config.wording import counted
 from harp.experiments.results.trace.contrast import contrast
 from harp.experiments.results.trace.fitted import fitted
-from harp.experiments.results.trace.gist import counted, gist, kind
+from harp.experiments.results.trace.gist import gist, kind
 from harp.experiments.results.trace.reader import Trace
 from harp.experiments.results.trace.turns import LoggedTurn
 from harp.protocols import (
@@ -80,7 +81,9 @@ class Story:
         simulated = self._trace.loop_round(message.round)
         match payload := message.payload:
             case Case():
-                what = f"{len(payload.candidates)} candidates" if payload.candidates else "items"
+                what = (
+                    counted(len(payload.candidates), "candidate") if payload.candidates else "items"
+                )
                 where = "" if payload.candidates else ", from the whole catalogue"
                 yield said(f"The environment asks for {what} in order{where}.")
             case Enquiry():
@@ -109,7 +112,8 @@ class Story:
                     else " With no profile yet, it trusts base scores."
                 )
                 yield said(
-                    f"It keeps {len(payload.kept)} of {len(payload.weights)} neighbours.{why}"
+                    f"It keeps {len(payload.kept)} of "
+                    f"{counted(len(payload.weights), 'neighbour')}.{why}"
                 )
                 yield from tables.gate(turn.edges, self._name, full=self._full)
             case Facets() if payload.facets:

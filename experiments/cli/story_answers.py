@@ -7,9 +7,10 @@ from rich.tree import Tree
 
 from harp.experiments.cli.output import console, say, show, table, text
 from harp.experiments.cli.story_tables import calls, indented, stage_label
+from harp.experiments.config.wording import counted
 from harp.experiments.results.stored_run import Run
 from harp.experiments.results.trace.causes import Cause
-from harp.experiments.results.trace.gist import counted, fields, gist, kind, spelled
+from harp.experiments.results.trace.gist import fields, gist, kind, spelled
 from harp.experiments.results.trace.parting import Parting
 from harp.experiments.results.trace.reader import Trace, warn_if_partial
 from harp.experiments.results.trace.spread import spread
@@ -63,7 +64,7 @@ def show_parting(a: Trace, b: Trace, parted: Parting | None, *, full: bool) -> N
     if shown := parted.differences[: None if full else DIFFERENCES_SHOWN]:
         show("", table(["field", a.record.name, b.record.name], shown))
     if hidden := len(parted.differences) - len(shown):
-        show(text(f"{hidden:,} more fields differ; --full shows them.", "dim"))
+        show(text(f"--full shows {counted(hidden, 'more difference')}.", "dim"))
 
 
 def show_partings(verdict: str, rows: Sequence[tuple[str, str, Parting | None]]) -> None:
@@ -122,4 +123,4 @@ def show_heard(trace: Trace, *, full: bool) -> None:
         rows = [(trace.name(agent), agent, f"{kept:,}", f"{cut:,}") for agent, kept, cut in listed]
         show(text(title, "bold"), table(["agent", "", "kept", "cut"], rows, numbers_from=2), "")
     unheard = len(found.unheard())
-    return show(f"Of {len(found.heard):,} agents that were asked, {unheard:,} never got a hearing.")
+    return show(f"Of {counted(len(found.heard), 'agent')} asked, {unheard:,} never got a hearing.")

@@ -7,9 +7,10 @@ from rich.padding import Padding
 from rich.text import Text
 
 from harp.experiments.cli.output import table, text
+from harp.experiments.config.wording import counted
 from harp.experiments.results.trace.contrast import Contrast
 from harp.experiments.results.trace.fitted import Fitted
-from harp.experiments.results.trace.gist import Namer, counted, figures, says, spelled
+from harp.experiments.results.trace.gist import Namer, figures, says, spelled
 from harp.experiments.results.trace.reader import Trace
 from harp.experiments.results.trace.records import profile_changes
 from harp.experiments.results.trace.turns import Edge, RankedItem

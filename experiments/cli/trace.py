@@ -10,6 +10,7 @@ from typer import Argument, Option
 
 from harp.experiments.cli import options as o
 from harp.experiments.cli.output import console, say, show_json, stdout
+from harp.experiments.config.wording import counted
 from harp.protocols import InputError
 
 if TYPE_CHECKING:
@@ -161,7 +162,7 @@ def _write_graph(run: "Run", user: str | None, round: int | None, file: Path, fo
     if form:
         _print([{"file": str(file), "nodes": nodes, "edges": edges}], form)
     else:
-        say(f"Wrote {nodes:,} agents and {edges:,} edges to {file}.")
+        say(f"Wrote {counted(nodes, 'agent')} and {counted(edges, 'edge')} to {file}.")
 
 
 def _write_tables(run: "Run", folder: Path, form: str) -> None:

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from harp.experiments.cli.output import show, table, text
 from harp.experiments.cli.results import show_warnings
+from harp.experiments.config.wording import counted
 from harp.experiments.results.printable import dollars
 
 if TYPE_CHECKING:
@@ -36,7 +37,10 @@ def show_trial(trial: "Trial") -> None:
         *(_accepts(model, accepted) for model, accepted in trial.accepted.items()),
         *(f"{call.operation} failed. {call.failure}" for call in trial.calls if call.failure),
         "",
-        text(f"The run, for {rest.users:,} users, takes these from the cache. The rest:", "bold"),
+        text(
+            f"The run, for {counted(rest.users, 'user')}, takes these from the cache. The rest:",
+            "bold",
+        ),
         f"Calls:  at most {rest.calls:,}",
         f"Tokens: about {rest.prompt_tokens:,} in and {rest.completion_tokens:,} out",
         f"Cost:   {'' if rest.cost is None else 'about '}{dollars(rest.cost)}",

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from harp.experiments.config.data import Columns
+from harp.experiments.config.wording import counted
 from harp.experiments.datasets.choices import truths
 from harp.experiments.datasets.columns import find, key, require
-from harp.experiments.datasets.reading import Reading, counted
+from harp.experiments.datasets.reading import Reading
 from harp.experiments.datasets.tables import Table
 from harp.experiments.datasets.values import id_list, ids
 from harp.protocols import InputError

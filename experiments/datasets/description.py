@@ -11,10 +11,10 @@ from harp.agents.toml_files import read_toml
 from harp.experiments.config.resolve import resolve
 from harp.experiments.config.settings import Settings
 from harp.experiments.config.slots import make_pipeline
+from harp.experiments.config.wording import counted
 from harp.experiments.datasets.columns import field_name
 from harp.experiments.datasets.dataset import About, Dataset
 from harp.experiments.datasets.formats.instructrec import BENCHMARKS
-from harp.experiments.datasets.reading import counted
 from harp.experiments.datasets.split import Split
 from harp.graph.world import GraphWorld
 from harp.protocols import CHANNELS, Channel, Frozen, ItemProfile, keyed_hash

@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Literal
 
 from harp.agents.domains import load_domain
+from harp.experiments.config.wording import counted
 from harp.experiments.datasets.dataset import Dataset, User
 from harp.experiments.datasets.preparation import last_rows, noted
-from harp.experiments.datasets.reading import counted
 from harp.protocols import InputError, Item, ItemCard
 from harp.protocols.base import shorten
 

@@ -5,11 +5,13 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import lru_cache
+from itertools import takewhile
 from typing import Any
 
 import pandas as pd
 
 from harp.experiments.config.data import Columns
+from harp.experiments.config.wording import counted
 from harp.experiments.datasets.columns import USUAL_NAMES, field_name, find, key, optional, require
 from harp.experiments.datasets.dataset import User
 from harp.experiments.datasets.reading import Reading
@@ -38,6 +40,8 @@ _WITHHELD = re.compile(
     r"|(url|image|video|link|thumbnail)s?(_?[sml\d])?$|^(sales|review|rating)|^\d*$"
 )
 _OF_CONTENT = re.compile(r"(age|content|maturity|parental|mpaa|esrb|pegi|energy|safety)_?rating")
+_SUMS = re.compile(r"((grand|sub) ?)?(totals?|sum|count|average):?", re.IGNORECASE)
+_DIGIT = re.compile(r"\d")
 _YEARS = ("year", "releaseyear", "publicationyear", "yearofpublication", "releasedate")
 _YEAR_IN_TITLE = re.compile(r"\((\d{4})(?:[-–]\d{0,4})?\)\s*$")
 _INLINE_FIELDS = ("brand", "author", "authors", "artist", "city", *_YEARS)
@@ -114,12 +118,22 @@ def read_items(table: Table, reading: Reading, make: ItemMaker = make_item) -> d
 
 
 def _end_of_rows(listed: list[str], cells: list[list[Any]]) -> int:
-    """Below it are remarks, such as "(20 rows)": several words alone, where no id has a space."""
+    """Below it are sums, and remarks such as "(20 rows)": words alone, that are like no id."""
+    rests = (prose([column[at] for column in cells], "") for at in reversed(range(len(listed))))
     end = len(listed)
-    while end and " " in (listed[end - 1] or " ") and not prose([c[end - 1] for c in cells], ""):
+    for rest in rests:
+        if any(map(str.isalpha, rest)) if _SUMS.fullmatch(listed[end - 1]) else rest:
+            break
         end -= 1
-    is_told_apart = end and not any(" " in each for each in listed[:end])
-    return end if is_told_apart else len(listed)
+    above = listed[:end]  # the rows with more than an id, which show what an id looks like
+    spaced = not above or any(" " in each for each in above)
+    numbered = bool(above) and all(_DIGIT.search(each) for each in above if each)
+
+    def is_remark(cell: str) -> bool:
+        wordy = (" " in cell and not spaced) or (numbered and not _DIGIT.search(cell))
+        return wordy or not cell or bool(_SUMS.fullmatch(cell))
+
+    return len(listed) - len([*takewhile(is_remark, reversed(listed[end:]))])
 
 
 def _without_model_numbers(items: Mapping[str, Item]) -> dict[str, Item]:
@@ -157,9 +171,9 @@ def told_apart(items: Mapping[str, Item], used: Iterable[str], reading: Reading)
     if len(set(titles)) >= DISTINCT_TITLES * len(titles):
         return dict(items)
     reading.warn(
-        f"{len(titles):,} items have only {len(set(titles)):,} titles between them, so those that "
-        "share one gain their last category, or a number. If another column has their names, set "
-        "data.columns.title."
+        f"{len(titles):,} items have only {counted(len(set(titles)), 'title')} between them, so "
+        "those that share one gain their last category, or a number. If another column has their "
+        "names, set data.columns.title."
     )
     # Unused items too, or a name would show that someone chose its item. And never the id, which
     # no mind may see.

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 
 from harp.experiments.config.data import Columns
+from harp.experiments.config.wording import counted
 from harp.experiments.datasets.columns import key, optional, words
-from harp.experiments.datasets.reading import Reading, counted
+from harp.experiments.datasets.reading import Reading
 from harp.experiments.datasets.tables import File, Table, read_table
 from harp.experiments.datasets.values import BLANKS, ids, numbers, texts
 from harp.protocols import InputError

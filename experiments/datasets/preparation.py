@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from harp.experiments.config.data import DataSettings
+from harp.experiments.config.wording import counted
 from harp.experiments.datasets.columns import field_name
 from harp.experiments.datasets.dataset import Dataset, User
-from harp.experiments.datasets.reading import counted
 from harp.experiments.datasets.split import ordered
 from harp.experiments.datasets.tables.table import Mask
 from harp.experiments.datasets.times import split_time

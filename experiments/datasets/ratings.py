@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from harp.experiments.datasets.reading import Reading, counted
+from harp.experiments.config.wording import counted
+from harp.experiments.datasets.reading import Reading
 from harp.experiments.datasets.tables import Table
 from harp.experiments.datasets.values import Numbers, numbers
 from harp.protocols import InputError

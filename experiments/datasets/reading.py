@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from harp.experiments.config.data import Columns, DataSettings
+from harp.experiments.config.wording import counted as counted
 from harp.experiments.datasets.dataset import About
 from harp.experiments.datasets.files import File
 
@@ -68,7 +69,3 @@ class Reading:
             warnings=tuple(self.warnings),
             unused=tuple(dict.fromkeys(self.unused)),
         )
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from harp.experiments.config.wording import counted
 from harp.experiments.report import drawing
 from harp.experiments.report.entries import Contents, ReportedRun, differing
 from harp.experiments.report.parts import Cell, Number, Plot, ReportTable, Section, count
@@ -133,7 +134,8 @@ def _kind(run: Member) -> str:
     if not (loop := run.settings.loop).rounds:
         return "test cases"
     forked = f", forked from {run.facts.forked_from}" * bool(run.facts.forked_from)
-    return f"loop of {loop.rounds} rounds, {run.summary.user_model or 'fixed'} users{forked}"
+    rounds = counted(loop.rounds, "round")
+    return f"loop of {rounds}, {run.summary.user_model or 'fixed'} users{forked}"
 
 
 def _name(among: Sequence[ReportedRun], entry: ReportedRun, *ignored: str) -> str:

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from harp.experiments.config.wording import counted
 from harp.experiments.report import drawing
 from harp.experiments.report.parts import Cell, Number, Plot, ReportTable, Section, count, plain
 from harp.experiments.results.analysis.loops import Gap, by_seed
@@ -32,7 +33,7 @@ def as_study(runs: Sequence[Run]) -> Findings | None:
         series.setdefault((each.recipe, twins), []).append(each)
 
     def world(members: list[Member]) -> str:
-        return f"{members[0].facts.dataset}, {members[0].facts.users:,} users"
+        return f"{members[0].facts.dataset}, {counted(members[0].facts.users, 'user')}"
 
     several = len(set(map(world, series.values()))) > 1
     trials = [

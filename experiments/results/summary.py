@@ -9,6 +9,7 @@ from pydantic import Field
 from harp.agents.minds.chat.names import parse_model
 from harp.experiments.config.metrics import label
 from harp.experiments.config.settings import Settings
+from harp.experiments.config.wording import counted
 from harp.experiments.environments.measures import is_of_a_round
 from harp.experiments.results.failures import by_kind
 from harp.experiments.results.statistics.metrics import (
@@ -118,8 +119,8 @@ class Summary(Frozen):
     """The share of the neighbours kept at test time that would not have been with no gate."""
 
     def describe_cases(self) -> str:
-        whose = "" if self.cases == self.users else f" of {self.users:,} users"
-        return f"{self.cases:,} {self.split} cases{whose}"
+        whose = "" if self.cases == self.users else f" of {counted(self.users, 'user')}"
+        return counted(self.cases, f"{self.split} case") + whose
 
 
 def describe_mind(settings: Settings) -> str:
@@ -227,7 +228,7 @@ def _idle_gate(gate: Counter[str], settings: Settings) -> list[str]:
     if idle <= IDLE_GATE * gate["cases"]:
         return []
     return [
-        f"The gate could not change who was kept in {idle:,} of {gate['cases']:,} cases. "
+        f"The gate could not change who was kept in {idle:,} of {counted(gate['cases'], 'case')}. "
         f"In {gate[commonest]:,}, {causes[commonest]}."
     ]
 

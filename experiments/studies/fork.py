@@ -8,6 +8,7 @@ from harp.experiments.api.run import CHANGEABLE_ON_RESUME, Fork, check_files
 from harp.experiments.api.settings import change
 from harp.experiments.config.settings import Settings
 from harp.experiments.config.slots import make_pipeline, slots_of
+from harp.experiments.config.wording import counted
 from harp.experiments.results.groups import Member
 from harp.experiments.runner.loop_plan import changed_settings
 from harp.experiments.studies.study import dotted
@@ -32,7 +33,7 @@ def forked(parent: Member, changes: Mapping[str, Any], round: int) -> tuple[Sett
     if not 1 <= round <= last:
         raise InputError(
             f"--from-round must be from 1 to {last}, not {round}: {parent.name!r} has "
-            f"{before.loop.rounds} rounds. To go on after those, add loop.rounds=N."
+            f"{counted(before.loop.rounds, 'round')}. To go on after those, add loop.rounds=N."
         )
     check_files(parent.run)
     if not (later := {key: value for key, value in changes.items() if key not in whole}):

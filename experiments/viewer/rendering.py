@@ -10,6 +10,7 @@ from urllib.parse import quote, urlencode
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from harp.experiments.config.wording import counted
 from harp.experiments.results.analysis.differences import shown
 from harp.experiments.results.analysis.replays import WORKED_OUT, replays_without
 from harp.experiments.results.printable import dollars, printable
@@ -70,7 +71,7 @@ def _environment() -> Environment:
     environment.tests["address"] = lambda value: isinstance(value, Address)
     environment.filters |= {
         "anchor": anchor,
-        "counted": gist.counted,
+        "counted": counted,
         "date": lambda seconds: datetime.fromtimestamp(seconds).strftime("%d %b %Y, %H:%M"),
         "dollars": dollars,
         "fields": gist.fields,

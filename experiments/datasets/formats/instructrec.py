@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from harp.experiments.config.data import Columns
+from harp.experiments.config.wording import counted
 from harp.experiments.datasets.columns import key, require
 from harp.experiments.datasets.dataset import Dataset, User
 from harp.experiments.datasets.formats.pickles import read_columns
 from harp.experiments.datasets.formats.plain import from_tables
 from harp.experiments.datasets.formats.yelp import business
 from harp.experiments.datasets.items import Cells, make_item
-from harp.experiments.datasets.reading import Reading, counted
+from harp.experiments.datasets.reading import Reading
 from harp.experiments.datasets.tables import File, Folder, Table, read_table
 from harp.experiments.datasets.tables.table import numbered
 from harp.experiments.datasets.times import times

@@ -10,6 +10,7 @@ from pathlib import Path
 from pydantic import Field
 
 from harp.experiments.config.metrics import depth, is_built_in
+from harp.experiments.config.wording import counted
 from harp.experiments.results.analysis import doubts
 from harp.experiments.results.analysis.cases import aligned
 from harp.experiments.results.analysis.differences import Change, changes
@@ -254,5 +255,5 @@ def _finding(names: tuple[str, str], hit: Difference, reordered: int) -> str:
 
 def _reach(users: int, least: float | None) -> str:
     if least is None:
-        return f"With {users} users, no difference could have been detected."
+        return f"With {counted(users, 'user')}, no difference could have been detected."
     return f"The smallest difference that {users:,} users could reliably detect is {least:.3f}."

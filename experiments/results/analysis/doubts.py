@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from harp.experiments.config.wording import counted
 from harp.experiments.results.groups import Member, name_of
 from harp.protocols import InputError
 
@@ -43,8 +44,8 @@ def failures_in(side: Side) -> str:
     requests = sum(sum(each.summary.failures.values()) for each in side)
     if not (failed or requests):
         return ""
-    unit = "slates" if side[0].settings.loop.rounds else "cases"
-    what = f"{failed:,} {unit}" if failed else f"{requests:,} requests"
+    unit = "slate" if side[0].settings.loop.rounds else "case"
+    what = counted(failed, unit) if failed else counted(requests, "request")
     cause = f" ({causes.most_common(1)[0][0][:120].rstrip('.')})" if causes else ""
     return f"{what} failed in {name_of(side)}{cause}"
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from harp.experiments.config.wording import counted
 from harp.protocols import (
     Address,
     Answer,
@@ -75,10 +76,6 @@ def leaves(value: Any, path: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, 
         yield path, value
 
 
-def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
-
-
 def figures(named: Mapping[str, float]) -> str:
     return ", ".join(f"{name} {value:.2f}" for name, value in named.items())
 
@@ -97,7 +94,9 @@ def gist(message: Message, name: Namer) -> str:
     match payload := message.payload:
         case Case():
             count = len(payload.candidates)
-            return f"Put {count} candidates in order." if count else "Rank the whole catalogue."
+            if not count:
+                return "Rank the whole catalogue."
+            return f"Put {counted(count, 'candidate')} in order."
         case Cue():
             return f"It is this agent's turn, after {payload.after}."
         case Query() | Answer():

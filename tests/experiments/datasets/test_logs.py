@@ -253,6 +253,10 @@ def test_the_setting_that_a_warning_names_reads_it_rightly(column, cells, chosen
         ("```csv\nitem,title\nw,W\nx,\n```\n\n", ["w", "x"], 0),
         ("item,title\nw,W\nitem,title\nx,X\n", ["w", "x"], 0),
         ("item,title\nw,W\nx,X\n\n(2 rows)\nExported in May\n", ["w", "x"], 2),
+        ("item,title\nw,W\nx,\nTotal\n", ["w", "x"], 1),
+        ("item,title,price\nw,W,2\nx,X,3\n\nGrand Total:,2,5.00\n", ["w", "x"], 1),
+        ("item,title\n1,W\n2,\nConfidential\n", ["1", "2"], 1),
+        ("item,title\nw,W\ntotal,Total Recall\n", ["w", "total"], 0),
         ("item,title\nw w,W\nx x,\n", ["w w", "x x"], 0),
     ],
 )
