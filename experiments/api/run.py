@@ -12,7 +12,6 @@ from harp.experiments.config.settings import Settings
 from harp.experiments.config.slots import fingerprints
 from harp.experiments.config.wording import counted
 from harp.experiments.datasets.dataset import Dataset
-from harp.experiments.datasets.loading import load_dataset
 from harp.experiments.gateway.minds import check_mind
 from harp.experiments.results.stored_run import DEFAULT_STORE, Run, open_run
 from harp.experiments.results.summary import Facts
@@ -76,10 +75,14 @@ def run_resolved(
     launch.check_name(name, store)
     is_local = settings.workers > 1 and not settings.cluster
     with head_start(settings.workers - 1, settings.uses_chat) if is_local else nullcontext():
-        key = shortcuts.reading_key(data, settings, store)
-        return start(
-            shortcuts.load(data, settings, store, key), settings, name, store, watch, key=key
-        )
+        dataset, key = read(data, settings, store)
+        return start(dataset, settings, name, store, watch, key=key)
+
+
+def read(data: Data, settings: Settings, store: str | Path) -> tuple[Dataset, str]:
+    """The data, from the store if a run there has read it, and the key of that reading."""
+    key = shortcuts.reading_key(data, settings, store)
+    return shortcuts.load(data, settings, store, key), key
 
 
 def start(
@@ -130,7 +133,7 @@ def estimate(
 def estimate_resolved(
     data: Data, settings: Settings, store: str | Path, watch: Watcher | None
 ) -> Estimate:
-    dataset = load_dataset(data, settings.data, settings.seed)
+    dataset, _ = read(data, settings, store)
     exists = Path(store).expanduser().exists()
     with Store(store, read_only=True) if exists else nullcontext() as cache:
         return rehearse(populate(dataset, settings), cache, watch)
@@ -160,7 +163,7 @@ def check_resolved(
     check_mind(settings)
     from harp.experiments.runner.trial import try_out  # it imports LangChain's messages
 
-    population = populate(load_dataset(data, settings.data, settings.seed), settings)
+    population = populate(read(data, settings, store)[0], settings)
     with Store(store, create=True) as opened:
         return try_out(population, opened, watch)
 

@@ -27,6 +27,7 @@ class Job(NamedTuple):
     dataset: Dataset
     settings: Settings
     name: str
+    key: str
     fork: Fork | None
     study: str
     made: float
@@ -89,7 +90,7 @@ async def _share_out(
 
 def _play(job: Job, code: bytes, hashes: dict[str, str], store: Path | None) -> bytes | None:
     """In a worker. On another machine it uses a store of its own, which it sends back."""
-    known: dict[str, Any] = {"fingerprints": hashes, "study": job.study}
+    known: dict[str, Any] = {"fingerprints": hashes, "study": job.study, "key": job.key}
     with ExitStack() as lasting:
         _, moved = bundle.unpack(code, lasting)
         if store:

@@ -49,8 +49,8 @@ def plan_study(
     arms = list(loaded.arms())
     resolved = list(zip(arms, settings_of(loaded, arms, given, config), strict=True))
     skipped = {arm.label: str(each) for arm, each in resolved if isinstance(each, Unavailable)}
-    steps = steps_of(data, loaded, [(arm, s) for arm, s in resolved if isinstance(s, Settings)])
-    return Plan(loaded, steps, store, name, skipped)
+    possible = [(arm, each) for arm, each in resolved if isinstance(each, Settings)]
+    return Plan(loaded, steps_of(data, loaded, possible, store), store, name, skipped)
 
 
 def ablate(

@@ -16,7 +16,6 @@ from harp.experiments.api import run as running
 from harp.experiments.api.side_by_side import Job, can_go_alone, side_by_side
 from harp.experiments.config.settings import Budget, Settings
 from harp.experiments.datasets.dataset import Dataset
-from harp.experiments.datasets.loading import load_dataset
 from harp.experiments.environments.given_lists import suited
 from harp.experiments.gateway.minds import check_mind
 from harp.experiments.results.groups import recipe_of
@@ -41,6 +40,8 @@ class Step:
     settings: Settings
     dataset: Dataset
     fork: running.Fork | None = None
+    key: str = ""
+    """Of the data's reading, by which a later run finds it in the store."""
 
     @cached_property
     def identity(self) -> str:
@@ -48,16 +49,17 @@ class Step:
 
 
 def steps_of(
-    data: running.Data, study: Study, resolved: Iterable[tuple[Arm, Settings]]
+    data: running.Data, study: Study, resolved: Iterable[tuple[Arm, Settings]], store: str | Path
 ) -> Iterator[Step]:
-    loaded, distinct = dict[str, Dataset](), dict[str, Dataset]()
+    loaded, distinct = dict[str, tuple[Dataset, str]](), dict[str, Dataset]()
     for arm, settings in resolved:
-        if (key := f"{settings.seed} {settings.data!r}") not in loaded:
-            dataset = load_dataset(data, settings.data, settings.seed)
-            loaded[key] = distinct.setdefault(dataset.digest, dataset)
-        settings = _protocol(study, suited(settings, loaded[key]), loaded[key])
-        _check(arm, settings, loaded[key])
-        yield Step(arm, settings, loaded[key])
+        if (reading := f"{settings.seed} {settings.data!r}") not in loaded:
+            dataset, key = running.read(data, settings, store)
+            loaded[reading] = distinct.setdefault(dataset.digest, dataset), key
+        dataset, key = loaded[reading]
+        settings = _protocol(study, suited(settings, dataset), dataset)
+        _check(arm, settings, dataset)
+        yield Step(arm, settings, dataset, key=key)
 
 
 class Plan:
@@ -156,7 +158,7 @@ class Plan:
             names = chain([stem := self._stem(step)], (f"{stem}-{number}" for number in count(2)))
             taken.add(name := next(each for each in names if each not in taken))
             jobs[identity] = Job(
-                step.dataset, step.settings, name, step.fork, self._name, time.time()
+                step.dataset, step.settings, name, step.key, step.fork, self._name, time.time()
             )
         absent = side_by_side(list(jobs.values()), self._store, watch)
         with Store(self._store) as store:
@@ -185,6 +187,7 @@ class Plan:
                 self._store,
                 watch,
                 self._stem(step),
+                key=step.key,
                 fork=step.fork,
                 study=self._name,
             )

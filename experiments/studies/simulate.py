@@ -68,4 +68,4 @@ def plan_seeds(
     if strange := [seed for seed in study.grid["seed"] if type(seed) is not int]:
         raise InputError(f"A seed is a whole number, as in --seeds 1,2,3, and not {strange[0]!r}.")
     resolved = [(arm, settings.model_copy(update=arm.repeat)) for arm in study.arms()]
-    return Plan(study, steps_of(data, study, resolved), store).as_group(name)
+    return Plan(study, steps_of(data, study, resolved, store), store).as_group(name)
