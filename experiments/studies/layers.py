@@ -34,13 +34,13 @@ def settings_of(
         firm = {key: value for key, value in layered.items() if key not in optional}
         try:
             bare = resolve(firm, config)
+            fitting = {key: layered[key] for key in optional if _has(bare, key)}
+            taken.update(fitting)  # also by a run that is skipped, which makes it no typing error
             check_available(bare)
         except Unavailable as absent:
             resolved.append(absent)
             continue
-        fitting = {key: layered[key] for key in optional if _has(bare, key)}
         resolved.append(resolve(firm | fitting, config) if fitting else bare)
-        taken.update(fitting)
         untaken |= {key: firm | {key: layered[key]} for key in optional if key not in fitting}
     for key, overrides in untaken.items():
         if key not in taken:

@@ -4,11 +4,22 @@ from pathlib import Path
 
 import pytest
 
-from harp.experiments import Study, ablate, list_runs, load_dataset, plan_study, sweep
+from harp.experiments import (
+    Study,
+    ablate,
+    estimate,
+    list_runs,
+    load_dataset,
+    plan_study,
+    run,
+    sweep,
+)
+from harp.experiments.config import slots
 from harp.experiments.config.presets import LADDER, PRESETS
+from harp.experiments.datasets import loading
 from harp.experiments.studies.layers import settings_of
 from harp.experiments.studies.study import STUDIES, load_study
-from harp.protocols import Frozen, Gate, Remembered, Rememberer, Request
+from harp.protocols import Frozen, Gate, InputError, Remembered, Rememberer, Request
 from tests.support.command import harp, harp_json
 
 
@@ -147,3 +158,22 @@ def test_only_on_its_benchmarks_has_the_papers_study_no_profiles_for_bystanders(
     study = Study(paper="Table 3", presets=("harp",))
     (trial,) = ablate(data, study, {"users": 2, **given}).trials
     assert trial.run.settings.bystanders == expected
+
+
+def test_a_setting_that_only_a_skipped_method_has_is_no_error(movies, monkeypatch):
+    monkeypatch.setattr(slots, "find_spec", lambda name: None)
+    study, steps = Study(presets=("popularity", "sasrec")), {"sync.fit.steps": 200}
+    found = ablate(movies, study, steps, users=2)
+    assert "torch" in found.skipped["sasrec"] and len(found.runs) == 1
+    with pytest.raises(InputError, match=r"sync\.fit\.stepz"):
+        ablate(movies, study, {"sync.fit.stepz": 200})
+
+
+def test_studies_runs_and_estimates_share_one_reading_of_the_data(movies, monkeypatch):
+    reads, read = [], loading.read_folder
+    monkeypatch.setattr(loading, "read_folder", lambda *given: reads.append(1) or read(*given))
+    first = sweep(movies, {"preset": ["random", "popularity"]}, users=2)
+    again = sweep(movies, {"preset": ["random", "popularity"]}, users=2)
+    run(movies, preset="random", users=2)
+    estimate(movies, users=2)
+    assert len(reads) == 1 and again.runs == first.runs
