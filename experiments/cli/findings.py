@@ -92,6 +92,8 @@ def _parts(
         + " at the same settings" * bool(rows[0].variant and rows[0].place)
         + "; p is paired, with Holm's correction.",
     ]
+    if repeats > 1 and isinstance(findings.runs[0].settings.users, int):
+        notes.append("In a gain, a user whom several seeds drew counts once.")
     if findings.study.main_table:
         headers, lines, notes = main_table(findings, asked)
     return [

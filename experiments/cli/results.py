@@ -96,10 +96,12 @@ def _show_scores(summary: "Summary") -> None:
         ]
         for metric, value in summary.metrics.items()
     ]
+    whole = summary.negatives == "all"
+    among = "over the whole catalogue" if whole else f"{summary.negatives} negatives"
     show(
         text(f"{summary.run}: {summary.preset} on {summary.dataset}", "bold"),
         f"{summary.describe_cases()}, {summary.failed:,} failed, "
-        f"{summary.negatives} negatives, in {summary.seconds:,.0f} s. Brackets are 95% intervals.",
+        f"{among}, in {summary.seconds:,.0f} s. Brackets are 95% intervals.",
         "",
         table(["", summary.preset, *map(str.capitalize, summary.references)], rows, numbers_from=1),
         "",

@@ -9,6 +9,7 @@ from typer import Option
 from harp.experiments.cli import options as o
 from harp.experiments.cli.known import BeforeWarmup, Known, write_known
 from harp.experiments.cli.output import say, show, show_json, stdout, table
+from harp.experiments.config.wording import counted
 
 
 def runs(
@@ -44,7 +45,7 @@ def runs(
             summary.preset,
             summary.dataset + " (dev)" * (summary.split == "dev"),
             summary.mind.partition(" at ")[0],
-            f"{summary.cases:,}",
+            counted(len(summary.rounds), "round") if summary.rounds else f"{summary.cases:,}",
             f"{summary.metrics['hit@1']:.3f}" if summary.metrics else "",
         ]
         for run, _, summary in listed

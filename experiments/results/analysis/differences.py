@@ -26,6 +26,8 @@ class Change(Frozen):
 
 
 def shown(value: object) -> str:
+    if isinstance(value, list | tuple | Mapping) and not value:
+        return "none"
     if isinstance(value, list | tuple):
         return f"a list of {len(value):,}" if len(value) > 6 else ", ".join(map(shown, value))
     if isinstance(value, Mapping):

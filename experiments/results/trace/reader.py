@@ -123,7 +123,9 @@ class Trace:
             from harp.experiments.datasets.dataset import Dataset
 
             dataset = Dataset.from_parts(self.store.datasets.parts(self.record.dataset))
-            return dataset.unknown_user(user, played, f"It {idle}.")
+            if not dataset.interactions["user"].eq(user).any():
+                return dataset.unknown_user(user, played, f"It {idle}.")
+            cause = f"is in the data, but {idle}"
         others = " or ".join(map(repr, self.users()[:3]))
         remedy = f"Try {others}." if others else "To keep every message, run with trace_share=1."
         return InputError(f"User {user!r} {cause}. {remedy}")

@@ -2,7 +2,7 @@
 
 import re
 
-from harp.experiments import simulate
+from harp.experiments import run, simulate
 from harp.experiments.viewer.server import make_app
 from tests.support.command import harp
 
@@ -36,3 +36,10 @@ def test_an_item_that_a_seller_adds_goes_by_its_title():
         make_app(loop.store).test_client().get("/item", query_string={"run": loop.name, "id": item})
     )
     assert f"<h1>{title}</h1>" in page.text
+
+
+def test_a_user_who_took_no_turn_is_not_called_unknown(movies):
+    run(movies, users=["u1"], preset="random", metrics=["map@2"], name="one")
+    assert "is in the data, but took no turn" in harp("trace", "one", "u2").stderr
+    assert "Unknown user" in harp("trace", "one", "u222").stderr
+    assert "metrics: map@2 → none" in harp("swap", "one", "metrics=[]").stdout
