@@ -3,12 +3,14 @@
 import json
 import os
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
 
 import openai
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
+from langchain_core.runnables.config import ensure_config, get_async_callback_manager_for_config
 from langchain_openai import AzureChatOpenAI, ChatOpenAI
 from openai.resources.chat import AsyncCompletions
 from pydantic_core import to_json
@@ -111,11 +113,22 @@ class OpenAIProtocol:
     async def send(self, request: Outgoing) -> Incoming:
         # In `extra_body`, fields go out as written: langchain would rename `max_tokens`, and
         # would raise on a cut-off reply to a `response_format`.
-        reply = await self._client.ainvoke(request.messages, extra_body=self._fields(request))
+        fields = self._fields(request)
+        if self._has_callbacks:
+            reply: BaseMessage = await self._client.ainvoke(request.messages, extra_body=fields)
+        else:
+            # All that `ainvoke` would add is a dozen turns of the event loop, with a slot held.
+            result = await self._client._agenerate(request.messages, extra_body=fields)
+            reply = result.generations[0].message
         return _read(reply.additional_kwargs["body"])
 
     async def aclose(self) -> None:
         await self._client.root_async_client.close()
+
+    @cached_property
+    def _has_callbacks(self) -> bool:
+        """Whether LangSmith, or a handler of the user's, listens to this run's calls."""
+        return bool(get_async_callback_manager_for_config(ensure_config()).handlers)
 
     def _fields(self, request: Outgoing) -> dict[str, Any]:
         capabilities, fields = request.capabilities, dict(request.options)

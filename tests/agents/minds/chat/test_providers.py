@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
+from langchain_core.tracers.context import collect_runs
 
 from harp.agents.minds.chat.openai_protocol import thinking_fields
 from harp.experiments import open_run, resume, run
@@ -167,3 +168,12 @@ def test_a_request_has_its_key_and_no_other(movies, server, monkeypatch):
     run(movies, server.settings, users=1)
     assert {each["Authorization"] for each in server.headers} == {"Bearer sk-for-calls"}
     assert {each["Content-Type"] for each in server.headers} == {"application/json"}
+
+
+def test_langchains_callbacks_hear_of_every_call(movies, server):
+    with collect_runs() as heard:
+        run(movies, server.settings, users=1)
+    runs = list(heard.traced_runs)
+    for each in runs:
+        runs += each.child_runs
+    assert sum(each.run_type == "llm" for each in runs) == 6
