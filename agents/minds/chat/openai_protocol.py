@@ -44,15 +44,17 @@ class _PlainCompletions(AsyncCompletions):
 
     async def create(self, *, extra_body: Any, extra_headers: Any, **fields: Any) -> Any:  # type: ignore[override]
         body, client = fields | extra_body, self._client
-        # Azure's client finds the deployment in the body.
-        is_read = isinstance(client, openai.AsyncAzureOpenAI)
-        return await client.post(
-            "/chat/completions",
-            cast_to=object,
-            body=body if is_read else None,
-            content=None if is_read else to_json(body),
-            options={"headers": extra_headers, "security": {"bearer_auth": True}},
-        )
+        # As in the library's own `create`, an administrator's key is ruled out.
+        options: Any = {"headers": extra_headers, "security": {"bearer_auth": True}}
+        if isinstance(client, openai.AsyncAzureOpenAI):  # it finds the deployment in the body
+            return await client.post(
+                "/chat/completions", cast_to=object, body=body, options=options
+            )
+        return await client.post(self._url, cast_to=object, content=to_json(body), options=options)
+
+    @cached_property
+    def _url(self) -> str:
+        return f"{self._client.base_url}chat/completions"
 
 
 class _WholeBody:
