@@ -84,8 +84,9 @@ class ProviderLine:
             self._leading.set()
 
     async def _send(self, outgoing: Outgoing, most: Tokens, size: int) -> Completion:
+        seconds, prompt = self._settings.timeout, self._question.call.prompt
         try:
-            completion = await self._provider.request(outgoing, most, self._settings.timeout)
+            completion = await self._provider.request(outgoing, most, seconds, prompt)
         except NoReply as error:
             outcome = self._adapt(error, outgoing, size)
             if outcome.kind != "adapted":

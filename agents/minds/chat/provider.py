@@ -72,7 +72,10 @@ class Provider:
             _warn(f"{self.model} refused a request; going on with {', '.join(changes)}.")
         self.capabilities = capabilities
 
-    async def request(self, outgoing: Outgoing, most: Tokens, seconds: float) -> Completion:
+    async def request(
+        self, outgoing: Outgoing, most: Tokens, seconds: float, prompt: str = ""
+    ) -> Completion:
+        """`prompt` is the call's, which a worker need not send to the driver a second time."""
         started = time.perf_counter()
         try:
             async with asyncio.timeout(seconds):
@@ -97,7 +100,7 @@ class Provider:
             text=text,
             fault=fault,
             is_last=is_filtered,
-            prompt=sent,
+            prompt="" if sent == prompt else sent,
             tokens=reply.tokens or most._replace(completion=max(most.completion, tokens(text))),
             presumed=reply.tokens is None,
             seconds=time.perf_counter() - started,
