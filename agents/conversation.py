@@ -1,21 +1,17 @@
 """One agent's turn, and every message that comes of it. A logged message is a delivered one."""
 
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol, cast
+from typing import Protocol
 
-from harp.agents.pipeline import Nonsense, Pipeline, blame, expect
-from harp.agents.withholding import Withholding
-from harp.graph.memo import FEW_CACHED, Memo
-from harp.graph.world import GraphWorld
+from harp.agents.snapshot import Snapshot
 from harp.protocols import (
+    ENVIRONMENT,
+    STORE,
     Address,
     Case,
-    Description,
     Facets,
-    ItemProfile,
-    ItemState,
     Kept,
     Message,
     Mind,
@@ -23,14 +19,9 @@ from harp.protocols import (
     Pitch,
     Ranking,
     Skipped,
-    UserState,
     Weighed,
 )
-from harp.protocols.base import CHARACTERS_PER_TOKEN
-from harp.protocols.transcript import Entry, messages_in
-
-MOST_HOPS = 200
-LARGEST_MESSAGE = 512 << 10
+from harp.protocols.transcript import NOTHING_HEARD, Entry, Gated, messages_in
 
 Told = Outcome | Skipped
 Job = Callable[[], Awaitable[None]]
@@ -38,63 +29,12 @@ Posted = list[tuple[Message, list[Address]]]
 """Messages, each with its recipients of one kind."""
 
 
-class Place(NamedTuple):
-    """Where a stage went wrong, for an error to name."""
-
-    agent: Address
-    round: int
-    owner: Address | None = None
-
-    def __str__(self) -> str:
-        me, owner = (each.replace(":", " ", 1) for each in (self.agent, self.owner or self.agent))
-        return f"{me if me == owner else f'{me}, answering {owner}'} in round {self.round}"
-
-
 class Router(Protocol):
     async def at(self, kind: str, job: Job) -> None:
         """Has the graph's node for a kind of agent do something, and waits until that is done."""
 
 
-@dataclass
-class Snapshot:
-    """What all the turns of one phase share."""
-
-    world: GraphWorld
-    pipeline: Pipeline
-    phase: int
-    round: int
-    most_hops: int = MOST_HOPS
-    without: Withholding = field(default_factory=Withholding)
-    descriptions: Memo[Address, Description] = field(init=False)
-    pitches: Memo[Address, Pitch] = field(init=False)
-    """What each item would say to anyone, as a candidate."""
-    reworded: set[Address] = field(default_factory=set)
-    """Those whose descriptions hold notes that their memories do not."""
-
-    def __post_init__(self) -> None:
-        self.descriptions, self.pitches = Memo(self._describe), Memo(self._pitch, FEW_CACHED)
-
-    def _describe(self, agent: Address) -> Description:
-        state, describer = self.world.state(agent), self.pipeline.describe
-        assert isinstance(state, UserState | ItemState)
-        with blame("transmit.describe", describer, Place(agent, self.round)):
-            said = expect(describer.describe(state), Description)
-            size = said.tokens * CHARACTERS_PER_TOKEN + len(said.card.blurb if said.card else "")
-            if size > LARGEST_MESSAGE:
-                raise Nonsense(f"a description of {size:,} bytes; the limit is {LARGEST_MESSAGE:,}")
-        if any(note not in state.memory for note in said.notes):
-            self.reworded.add(agent)
-        return said
-
-    def _pitch(self, item: Address) -> Pitch:
-        said = self.descriptions[item]
-        card = said.card or self.world.card(item)
-        text = "; ".join(filter(None, [*said.topics, "" if said.text == card.title else said.text]))
-        profile = cast(ItemProfile | None, self.world.profile(item))
-        return Pitch(sender=item, card=card, notes=said.notes, profile=profile, text=text)
-
-
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Exchange:
     """The messages that follow from one question, or from the opening of a turn."""
 
@@ -104,8 +44,19 @@ class Exchange:
     """By kind."""
     answers: list[Entry] = field(default_factory=list)
 
+    def post(self, message: Message, recipients: Iterable[Address]) -> None:
+        by_kind: dict[str, list[Address]] = {}
+        prefix, those = ":", list[Address]()
+        for each in recipients:
+            if not each.startswith(prefix):  # most follow one of their kind
+                prefix, those = f"{each.kind}:", by_kind.setdefault(each.kind, [])
+            those.append(each)
+        for kind, those in by_kind.items():
+            if kind not in (STORE, ENVIRONMENT):
+                self.undelivered.setdefault(kind, []).append((message, those))
 
-@dataclass(eq=False)
+
+@dataclass(eq=False, slots=True)
 class Conversation:
     snapshot: Snapshot
     owner: Address
@@ -119,7 +70,7 @@ class Conversation:
     # What the owner made of its case. No search of the log stands in for these.
     candidates: tuple[Address, ...] = ()
     pitches: dict[Address, Pitch] = field(default_factory=dict)
-    heard: Sequence[Kept] = ()
+    heard: Gated = NOTHING_HEARD
     weighed: Weighed | None = None
     kept: Sequence[Kept] = ()
     facets: Facets | None = None
@@ -140,8 +91,10 @@ class Conversation:
     evidence: dict[str, dict[Address, dict[str, float]]] = field(default_factory=dict)
     """By enquiry, each candidate's figures, which are worked out together."""
     router: Router = field(init=False)
-    _at: str = "environment"
+    at: str = "environment"
+    """The node that it is at."""
     _since: float = 0.0
+    _stem: str = ""
 
     @property
     def messages(self) -> list[Message]:
@@ -149,16 +102,16 @@ class Conversation:
 
     def next_ids(self, count: int) -> list[str]:
         start, self.count = self.count, self.count + count
-        stem = Message.make_id(self.snapshot.phase, self.owner, 0)[:-1]
+        self._stem = stem = self._stem or Message.make_id(self.snapshot.phase, self.owner, 0)[:-1]
         return [f"{stem}{position}" for position in range(start, self.count)]
 
     async def visit(self, kind: str, job: Job) -> None:
         """Carries on at the node of a kind. The wait for the rest of the cohort is not timed."""
-        if kind == self._at:
+        if kind == self.at:
             return await job()
 
         async def timed() -> None:
-            self._at = kind
+            self.at = kind
             self.start_clock()
             await job()
             self.stop_clock()

@@ -1,20 +1,20 @@
 """The item agent."""
 
 from collections.abc import Sequence
-from typing import cast
 
 from pydantic import FiniteFloat, TypeAdapter
 
-from harp.agents.conversation import Posted, Snapshot
+from harp.agents.conversation import Posted
 from harp.agents.mailbox import Crowd, Mailbox
-from harp.agents.pipeline import Nonsense, expect
+from harp.agents.pipeline import Nonsense, expect, is_shipped
 from harp.agents.sending import representative
+from harp.agents.snapshot import Snapshot
+from harp.agents.stages.transmit.evidence import NoEvidence
 from harp.protocols import (
     Address,
     AgentTurn,
     Answer,
     Enquiry,
-    ItemProfile,
     Message,
     Offer,
     Pitch,
@@ -23,9 +23,10 @@ from harp.protocols import (
     Transmit,
     Write,
 )
-from harp.protocols.transcript import quoted
+from harp.protocols.transcript import Offers, Statement, quoted
 
 _FIGURES = TypeAdapter(list[dict[str, FiniteFloat]]).validate_python
+_NO_FIGURES: dict[str, float] = {}
 
 
 class ItemAgent(Crowd):
@@ -53,61 +54,70 @@ class ItemAgent(Crowd):
         enquiry = asked.payload
         if posted[1:] or type(enquiry) is not Enquiry or not snapshot.pipeline.speaks_plainly:
             return False
-        said = [snapshot.descriptions[item] for item in items]
-        if not (mailbox.may_answer_plainly(asked) and snapshot.reworded.isdisjoint(items)):
+        offering = list(filter(enquiry.neighbours.__contains__, items))
+        pitching = list(filter(set(enquiry.candidates).__contains__, items))
+        if offering + pitching != items:  # then the answers' order is not that of the columns
             return False
-        evidence, payloads, sources = _evidence(mailbox, asked, enquiry), list[Offer | Pitch](), []
-        for item, description in zip(items, said, strict=True):
-            if item in enquiry.neighbours:
-                payloads.append(_plain_offer(snapshot, item, enquiry))
-                sources.append(description)
-            if item in evidence:
-                payloads.append(_plain_pitch(snapshot, item, evidence[item]))
-                sources.append(description)
-        mailbox.answer(asked, payloads, sources)
+        said = list(map(snapshot.statements.__getitem__, items))
+        if not mailbox.may_answer_plainly(asked, said):
+            return False
+        evidence, candidates = _evidence(mailbox, asked, enquiry), said[len(offering) :]
+        if offering:
+            offers = _plain_offers(said[: len(offering)], enquiry)
+            mailbox.answer(asked, offers.said, offers)
+        # A ranker from outside gets copies, since it might write in the evidence.
+        if any(evidence.values()) or not is_shipped(snapshot.pipeline.rank):
+            pitches = [_own_pitch(snapshot, each, evidence[each.sender]) for each in candidates]
+        else:
+            pitches = [each.pitch or snapshot.pitch(each) for each in candidates]
+        mailbox.answer(asked, candidates, pitches)
         return True
 
 
-def _plain_offer(snapshot: Snapshot, me: Address, enquiry: Enquiry) -> Offer:
-    said, profile = snapshot.descriptions[me], cast(ItemProfile | None, snapshot.world.profile(me))
-    return Offer(sender=me, base=enquiry.neighbours[me], description=said, profile=profile)
+def _plain_offers(said: list[Statement], enquiry: Enquiry) -> Offers:
+    return Offers(said, [enquiry.neighbours[each.sender] for each in said], [None] * len(said))
 
 
-def _plain_pitch(snapshot: Snapshot, me: Address, evidence: dict[str, float]) -> Pitch:
-    pitch = snapshot.pitches[me]
-    # A ranker from outside gets a copy, since it might write in the evidence.
-    is_shared = not evidence and type(snapshot.pipeline.rank).__module__.startswith("harp.")
-    return pitch if is_shared else pitch.model_copy(update={"evidence": dict(evidence)})
+def _own_pitch(snapshot: Snapshot, said: Statement, evidence: dict[str, float]) -> Pitch:
+    return snapshot.pitch(said).model_copy(update={"evidence": dict(evidence)})
 
 
 async def _offer(mailbox: Mailbox, asked: Message, enquiry: Enquiry) -> None:
     speaker = mailbox.talk.snapshot.pipeline.speak
-    offer = plain = _plain_offer(mailbox.talk.snapshot, mailbox.me, enquiry)
+    plain = _plain_offers([mailbox.talk.snapshot.statements[mailbox.me]], enquiry)
     if type(speaker).offer is not Speaker.offer:  # most offers are plain, and there are many
         with mailbox.attempt("transmit.speak", speaker):
-            offer = expect(await speaker.offer(mailbox.turn, plain, enquiry), Offer)
-    _answer(mailbox, asked, offer, offer is plain)
+            offer = expect(await speaker.offer(mailbox.turn, plain[0], enquiry), Offer)
+            if offer is not plain[0]:
+                return _send(mailbox, asked, offer)
+    return _answer_plainly(mailbox, asked, plain)
 
 
 async def _pitch(mailbox: Mailbox, asked: Message, enquiry: Enquiry) -> None:
     snapshot, evidence = mailbox.talk.snapshot, _evidence(mailbox, asked, enquiry)[mailbox.me]
-    # A copy, since a speaker might change the evidence in place.
-    pitch = plain = snapshot.pitches[mailbox.me].model_copy(update={"evidence": dict(evidence)})
+    plain = _own_pitch(snapshot, snapshot.statements[mailbox.me], evidence)
     with mailbox.attempt("transmit.speak", speaker := snapshot.pipeline.speak):
-        pitch = expect(await speaker.pitch(mailbox.turn, plain, enquiry), Pitch)
-    _answer(mailbox, asked, pitch, pitch is plain)
+        if (pitch := expect(await speaker.pitch(mailbox.turn, plain, enquiry), Pitch)) is not plain:
+            return _send(mailbox, asked, pitch)
+    return _answer_plainly(mailbox, asked, [plain])
 
 
-def _answer(mailbox: Mailbox, asked: Message, said: Offer | Pitch, plain: bool) -> None:
-    talk, me = mailbox.talk, mailbox.me
-    through = representative(talk, me) if asked.sender == talk.owner else None
-    plain = plain and not through and me not in talk.snapshot.reworded
-    if plain and mailbox.may_answer_plainly(asked):
-        return mailbox.answer(asked, [said], [talk.snapshot.descriptions[me]])
-    with mailbox.blame("transmit.speak", talk.snapshot.pipeline.speak):
-        parents = quoted(asked, said if isinstance(said, Pitch) else said.description)
-        mailbox.send(Transmit, said, [through or asked.sender], parents)
-    return None
+def _answer_plainly(mailbox: Mailbox, asked: Message, plain: Offers | list[Pitch]) -> None:
+    said = [mailbox.talk.snapshot.statements[mailbox.me]]
+    if _addressee(mailbox, asked) == asked.sender and mailbox.may_answer_plainly(asked, said):
+        return mailbox.answer(asked, said, plain)
+    with mailbox.blame("transmit.speak", mailbox.talk.snapshot.pipeline.speak):
+        return _send(mailbox, asked, plain[0])
+
+
+def _send(mailbox: Mailbox, asked: Message, said: Offer | Pitch) -> None:
+    parents = quoted(asked, said if isinstance(said, Pitch) else said.description)
+    mailbox.send(Transmit, said, [_addressee(mailbox, asked)], parents)
+
+
+def _addressee(mailbox: Mailbox, asked: Message) -> Address:
+    talk = mailbox.talk
+    return (asked.sender == talk.owner and representative(talk, mailbox.me)) or asked.sender
 
 
 def _evidence(
@@ -115,7 +125,8 @@ def _evidence(
 ) -> dict[Address, dict[str, float]]:
     talk, candidates = mailbox.talk, enquiry.candidates
     if asked.id not in talk.evidence:
-        witness = talk.snapshot.pipeline.evidence
+        if type(witness := talk.snapshot.pipeline.evidence) is NoEvidence:
+            return dict.fromkeys(candidates, _NO_FIGURES)
         with mailbox.blame("transmit.evidence", witness):
             found = witness.evidence(asked.sender, candidates, talk.snapshot.world.view)
             if len(found) != len(candidates):

@@ -3,14 +3,15 @@
 import asyncio
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import cached_property, partial
-from typing import Any, cast
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from functools import partial
+from operator import attrgetter
+from typing import Any, NamedTuple, cast
 
 from harp.agents import sending
-from harp.agents.conversation import Conversation, Exchange, Place, Posted
+from harp.agents.conversation import Conversation, Exchange, Posted
 from harp.agents.pipeline import Nonsense, blame, expect
+from harp.agents.snapshot import Place
 from harp.protocols import (
     ENVIRONMENT,
     STORE,
@@ -19,13 +20,11 @@ from harp.protocols import (
     AgentTurn,
     Artifact,
     CallRef,
-    Description,
     Enquiry,
     Failure,
     Kept,
     Message,
     MindFailure,
-    Offer,
     Payload,
     Pitch,
     Remark,
@@ -43,11 +42,12 @@ from harp.protocols.address import addresses
 from harp.protocols.gateway import CALL_LOG
 from harp.protocols.messages import MESSAGE_TYPES
 from harp.protocols.state import State
-from harp.protocols.transcript import Answers, Entry, Sent, messages_in
+from harp.protocols.transcript import Answers, Entry, Offers, Sent, Statement, messages_in
 
 Task = Callable[["Mailbox"], Awaitable[None]]
 """What an agent does in a turn that has no case."""
 
+_IS_REWORDED = attrgetter("is_reworded")
 _CANNOT_WAIT = "turn.consult cannot wait for a mind. Use `await turn.enquire(...)` instead."
 
 
@@ -61,6 +61,8 @@ class Mailbox:
         self._exchange, self._may_wait = exchange, may_wait
         self.last: tuple[str, ...] = ()
         self._calls: list[CallRef] = []
+        self._state: State | None = None
+        self._asking: asyncio.Lock | None = None
 
     @property
     def turn(self) -> Turn:
@@ -70,9 +72,10 @@ class Mailbox:
     def of(turn: AgentTurn) -> "Mailbox":
         return cast(TurnView, turn)._mailbox
 
-    @cached_property
+    @property
     def state(self) -> State:
-        return self.talk.snapshot.world.state(self.me)
+        self._state = self._state or self.talk.snapshot.world.state(self.me)
+        return self._state
 
     async def ask(self, request: Request[ReplyT]) -> ReplyT:
         if not self._may_wait:
@@ -109,24 +112,27 @@ class Mailbox:
         return self._post(kind, payload, recipients, causes, body, question)
 
     def answer(
-        self, asked: Message, payloads: list[Offer | Pitch], said: list[Description]
+        self, asked: Message, said: Sequence[Statement], payloads: Offers | list[Pitch]
     ) -> None:
         """Logs and delivers, as columns, plain answers to the agent whose turn it is."""
-        if not payloads:
+        if not said:
             return
-        answers = Answers(asked, self.talk.next_ids(len(payloads)), payloads, said)
+        answers = Answers(asked, self.talk.next_ids(len(said)), said, payloads)
         self.talk.transcript.append(answers)
         self._exchange.answers.append(answers)
         self.last = (answers.ids[-1],)
 
-    def may_answer_plainly(self, asked: Message) -> bool:
+    def may_answer_plainly(self, asked: Message, said: Iterable[Statement]) -> bool:
         talk, snapshot = self.talk, self.talk.snapshot
+        if any(map(_IS_REWORDED, said)):
+            return False
         if snapshot.without.may_touch(snapshot.phase, talk.owner, asked.recipients):
             return False
         return asked.sender == talk.owner == self._exchange.asker and not self._calls
 
     async def gather(self, to: Iterable[Address], payload: Payload) -> list[Entry]:
         """Asks, and waits for all that comes back."""
+        self._asking = self._asking or asyncio.Lock()
         async with self._asking:  # questions that are gathered go in turn, so that ids are fixed
             exchange = Exchange(self.me, self._exchange)
             self.send(Transmit, payload, to, question=exchange)
@@ -176,21 +182,12 @@ class Mailbox:
         self.send(MESSAGE_TYPES.get(stage, Sync), Failure(slot=slot, cause=str(failure)), [STORE])
         return f"{slot}: {failure}"
 
-    @contextmanager
-    def attempt(self, slot: str, stage: object) -> Iterator[None]:
+    def attempt(self, slot: str, stage: object) -> "_Attempt":
         """Runs a stage. If the mind fails it, the failure is logged and the turn goes on."""
-        try:
-            with self.blame(slot, stage):
-                yield
-        except MindFailure as failure:
-            self.fail(slot, failure)
+        return _Attempt(self, slot, stage)
 
     def __str__(self) -> str:
         return str(Place(self.me, self.talk.snapshot.round, self.talk.owner))
-
-    @cached_property
-    def _asking(self) -> asyncio.Lock:
-        return asyncio.Lock()
 
     def _post(
         self,
@@ -221,23 +218,44 @@ class Mailbox:
         talk.sent.append(message)
         self._calls.clear()
         self.last = (message.id,)
+        if question:
+            question.post(message, recipients)
+        elif recipients not in ((STORE,), (ENVIRONMENT,)):
+            self._route(sent)
+        return message
+
+    def _route(self, sent: Sent) -> None:
+        """To an agent that is waiting for answers it is one of them. For others it is posted."""
         askers: dict[Address | None, Exchange] = {}
-        waiting = None if question else self._exchange
+        waiting: Exchange | None = self._exchange
         while waiting:
             askers.setdefault(waiting.asker, waiting)
             waiting = waiting.within
-        by_kind: dict[str, list[Address]] = {}
-        for each in recipients:
+        others = []
+        for each in sent.message.recipients:
             if each in askers:
                 askers[each].answers.append(sent)
-            elif question or each != self.me:
-                by_kind.setdefault(each.partition(":")[0], []).append(each)
-        for name, those in by_kind.items():
-            if name not in (STORE, ENVIRONMENT):
-                (question or self._exchange).undelivered.setdefault(name, []).append(
-                    (message, those)
-                )
-        return message
+            elif each != self.me:
+                others.append(each)
+        if others:
+            self._exchange.post(sent.message, others)
+
+
+class _Attempt(NamedTuple):
+    mailbox: Mailbox
+    slot: str
+    stage: object
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> bool:
+        if isinstance(error, MindFailure):
+            self.mailbox.fail(self.slot, error)
+            return True
+        if error:
+            self.mailbox.blame(self.slot, self.stage).__exit__(kind, error, trace)
+        return False
 
 
 class Crowd(Agent):
@@ -325,7 +343,7 @@ async def deliver(talk: Conversation, exchange: Exchange, may_wait: bool = True)
         talk.hops += 1
         if talk.hops > talk.snapshot.most_hops:
             raise _endless(talk)
-        kind = min(exchange.undelivered, key=lambda kind: kind == "user")
+        kind = min(exchange.undelivered, key="user".__eq__)
         hand_over = partial(_hand_over, talk, exchange, kind, may_wait)
         await (talk.visit(kind, hand_over) if may_wait else hand_over())
 
@@ -343,11 +361,8 @@ async def _hand_over(talk: Conversation, exchange: Exchange, kind: str, may_wait
     for recipient, inbox in inboxes.items():
         mailbox = Mailbox(talk, recipient, exchange, may_wait)
         mailbox.last = (inbox[-1].id,)
-        try:
-            with blame(slot, agent, mailbox):
-                await agent.receive(mailbox.turn, inbox)
-        except MindFailure as failure:
-            mailbox.fail(slot, failure)
+        with mailbox.attempt(slot, agent):
+            await agent.receive(mailbox.turn, inbox)
         mailbox.close()
 
 

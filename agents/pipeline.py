@@ -117,3 +117,8 @@ def expect(value: object, kind: type[T]) -> T:
 
 def expect_or_none(value: object, kind: type[T]) -> T | None:
     return None if value is None else expect(value, kind)
+
+
+def is_shipped(stage: object) -> bool:
+    """HARP's own stages change nothing that they are handed, and return what their slot asks."""
+    return type(stage).__module__.startswith("harp.")

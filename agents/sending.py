@@ -2,8 +2,9 @@
 
 from pydantic_core import PydanticSerializationError, to_json
 
-from harp.agents.conversation import LARGEST_MESSAGE, Conversation
+from harp.agents.conversation import Conversation
 from harp.agents.pipeline import Nonsense
+from harp.agents.snapshot import LARGEST_MESSAGE
 from harp.graph.world import SELLS
 from harp.protocols import (
     ENVIRONMENT,
@@ -33,6 +34,7 @@ LARGEST_TURN = 64 << 20
 MOST_MESSAGES = 100_000
 
 _RULED = frozenset({*BUILT, Act, Write, Refused, Reworded, Offer, Pitch})
+_NO_AGENT = (STORE,), (ENVIRONMENT,)
 _PROFILE_OF_KIND = {"user": UserBuilt, "item": ItemBuilt}
 
 
@@ -53,14 +55,16 @@ def sealed(talk: Conversation, payload: Payload, recipients: int) -> bytes:
 
 
 def check(talk: Conversation, sender: Address, payload: Payload, to: tuple[Address, ...]) -> None:
-    world, what = talk.snapshot.world, f"a {payload.kind}"
-    for each in world.strangers(to):
+    what = f"a {type(payload).__name__}"
+    for each in () if to in ((sender,), *_NO_AGENT) else talk.snapshot.world.strangers(to):
         if each not in (sender, STORE, ENVIRONMENT, *talk.candidates):
             raise Nonsense(f"{what} from {sender} to {each!r}, which is not a known agent", "sent")
     if _RULED.isdisjoint(type(payload).__mro__):  # many times quicker than `isinstance`
         return
     if isinstance(payload, Write) and payload.to in (STORE, ENVIRONMENT):
         raise Nonsense(f"a note to the {payload.to}, which has no memory", "sent")
+    if type(payload) is Write:
+        return
     if isinstance(payload, Act):
         _check_act(talk, sender, payload)
     if isinstance(payload, BUILT):

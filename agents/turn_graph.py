@@ -7,6 +7,7 @@ soon as there is another to make, so a turn that waits for a model holds up no o
 """
 
 import asyncio
+import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache, partial
@@ -23,6 +24,7 @@ from harp.agents.mailbox import Mailbox, Task, deliver
 from harp.protocols import ENVIRONMENT, Cue, Sync, Transmit
 
 STAGGER_SECONDS = 0.006
+BUSY_SECONDS = 0.05
 
 Opening = Cue | Task | None
 """How a turn begins, where it has no case."""
@@ -48,6 +50,9 @@ class _Router:
     _done: Callable[[Conversation], None]
     _seats: int
     _stagger: float
+    _start: str
+    """The node at which turns begin. A task needs nothing of the environment."""
+    _busy_until: float = 0.0
     _failed: bool = False
     turns: list[asyncio.Task[None]] = field(default_factory=list)
     _posted: list[tuple[str, Delivery]] = field(default_factory=list)
@@ -80,18 +85,28 @@ class _Router:
         try:
             if delay:
                 await asyncio.sleep(delay)
+            turns = partial(self._take_turns, conversations)
+            await (turns() if self._start == ENVIRONMENT else self.at(self._start, turns))
+        finally:
+            self._under_way -= 1
+            self._news.set()
+
+    async def _take_turns(self, conversations: Iterator[Conversation]) -> None:
+        try:
             while not self._failed and (talk := next(conversations, None)):
-                talk.router = self
+                talk.router, talk.at = self, self._start
                 talk.start_clock()
                 await _converse(talk, self._opening)
                 talk.stop_clock()
                 self._done(talk)
+                if (
+                    time.monotonic() > self._busy_until
+                ):  # turns that never wait must not hog the loop
+                    await asyncio.sleep(0)
+                    self._busy_until = time.monotonic() + BUSY_SECONDS
         except BaseException:
             self._failed = True
             raise
-        finally:
-            self._under_way -= 1
-            self._news.set()
 
 
 async def _converse(talk: Conversation, opening: Opening) -> None:
@@ -150,16 +165,18 @@ async def play(
     opening: Opening = None,
     done: Callable[[Conversation], None] = lambda _: None,
     seats: int | None = None,
+    staggered: bool = False,
 ) -> None:
     """One pass through the graph. `done` hears of each turn as it ends.
 
     With `seats`, that many turns are under way at once, and each makes room for the next.
+    Seats that wait for a model are `staggered`, or they would all compute, and then all wait.
     """
     rest = iter(conversations)
     if not (first := list(islice(rest, seats))):
         return
-    # Seats that began together would all compute, and then all wait for the model.
-    router = _Router(opening, done, len(first), STAGGER_SECONDS if seats else 0)
+    start = first[0].owner.kind if callable(opening) else ENVIRONMENT
+    router = _Router(opening, done, len(first), STAGGER_SECONDS * staggered, start)
     graph = turn_graph(tuple(first[0].snapshot.pipeline.agents))
     state: Cohort = {"conversations": chain(first, rest), "waiting": {}}
     try:

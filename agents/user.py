@@ -2,15 +2,17 @@
 
 import math
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from numbers import Real
-from typing import TypeVar, cast
+from typing import cast
 
+from pydantic import FiniteFloat, TypeAdapter
+
+from harp.agents.answers import offers_in, pitches_in
 from harp.agents.conversation import Posted
 from harp.agents.mailbox import Crowd, Mailbox
-from harp.agents.pipeline import Nonsense, expect, expect_or_none
-from harp.graph.neighbours import keep
-from harp.graph.world import ratings_in
+from harp.agents.pipeline import Nonsense, expect, expect_or_none, is_shipped
+from harp.graph.neighbours import NoNeighbours, keep
 from harp.protocols import (
     ENVIRONMENT,
     STORE,
@@ -20,11 +22,9 @@ from harp.protocols import (
     Case,
     Enquiry,
     Facets,
-    Kept,
     Lesson,
     Message,
     MindFailure,
-    Offer,
     Outcome,
     Pitch,
     Placing,
@@ -37,14 +37,15 @@ from harp.protocols import (
     UserProfile,
     Weighed,
     Weight,
+    Witness,
     Write,
 )
 from harp.protocols.address import addresses
 from harp.protocols.catalogue import is_low
-from harp.protocols.transcript import Answers, Entry, quoted
+from harp.protocols.transcript import Gated, Offers, Statement, quoted
 
 _NUMBER = (float, Real)
-Said = TypeVar("Said", Offer, Pitch)
+_VOUCHES = TypeAdapter(list[dict[Address, FiniteFloat]]).validate_python
 
 
 class UserAgent(Crowd):
@@ -69,11 +70,11 @@ class UserAgent(Crowd):
         (asked, users), snapshot = posted[0], mailbox.talk.snapshot
         if posted[1:] or type(enquiry := asked.payload) is not Enquiry:
             return False
-        users = [user for user in users if user in enquiry.neighbours]
-        said = [snapshot.descriptions[user] for user in users]
-        if not (mailbox.may_answer_plainly(asked) and snapshot.reworded.isdisjoint(users)):
+        offering = filter(enquiry.neighbours.__contains__, users)
+        said = list(map(snapshot.statements.__getitem__, offering))
+        if not mailbox.may_answer_plainly(asked, said):
             return False
-        mailbox.answer(asked, [*_offers(mailbox, asked.sender, users, enquiry)], said)
+        mailbox.answer(asked, said, _offers(mailbox, asked.sender, said, enquiry))
         return True
 
 
@@ -88,8 +89,10 @@ def retrieve(mailbox: Mailbox) -> tuple[Address, ...]:
             if item not in on_offer and not (item.is_item and world.knows(item))
         ]:
             raise Nonsense(f"{strangers[0]!r}, which is not the address of a known item")
-    own = {*world.interactions(mailbox.me), *world.withdrawn}
-    return tuple([item for item in found if item not in own][: retriever.count])
+    has, gone = world.interactions(mailbox.me).positions, world.withdrawn
+    return tuple(
+        [item for item in found if item not in has and item not in gone][: retriever.count]
+    )
 
 
 async def _decide(mailbox: Mailbox, case: Case) -> None:
@@ -98,17 +101,15 @@ async def _decide(mailbox: Mailbox, case: Case) -> None:
     talk.candidates = case.candidates or retrieve(mailbox)
     enquiry = _enquiry(mailbox)
     answers = await mailbox.gather([*enquiry.neighbours, *talk.candidates], enquiry)
-    offers = _answers(answers, Offer, sorted(enquiry.neighbours, key=_is_no_item))
-    pitches = _answers(answers, Pitch, talk.candidates)
-    talk.pitches = {pitch.sender: pitch for pitch in pitches.values()}
+    offer_ids, offers = offers_in(answers, list(enquiry.neighbours))
+    pitch_ids, talk.pitches = pitches_in(answers, talk.candidates)
 
     started = time.perf_counter()
-    weighed = _weigh(mailbox, offers)
+    weighed, kept = _weigh(mailbox, offer_ids, offers)
     talk.gate_seconds = time.perf_counter() - started
 
-    kept = {entry.offer.sender for entry in talk.kept}
-    sources = [weighed.id, *(id for id, offer in offers.items() if offer.sender in kept)]
-    sources += [note.message for note in turn.me.memory]
+    sources = [weighed.id, *map(offer_ids.__getitem__, sorted(kept))]
+    sources += [note.message for note in talk.snapshot.world.memory(mailbox.me)]
     slot = "understand.facets"
     try:
         with mailbox.blame(slot, pipeline.facets):
@@ -117,20 +118,22 @@ async def _decide(mailbox: Mailbox, case: Case) -> None:
         slot = "understand.rank"
         with mailbox.blame(slot, pipeline.rank):
             ranking = await _rank(mailbox, talk.facets)
-            mailbox.send(Understand, ranking, [ENVIRONMENT], [talk.facets_id, *pitches])
+            mailbox.send(Understand, ranking, [ENVIRONMENT], [talk.facets_id, *pitch_ids])
         talk.ranking = ranking
     except MindFailure as failure:
         talk.failure = mailbox.fail(slot, failure)
 
 
 def _enquiry(mailbox: Mailbox) -> Enquiry:
-    talk, me = mailbox.talk, mailbox.turn.me
+    talk, me = mailbox.talk, mailbox.me
     world, finder = talk.snapshot.world, talk.snapshot.pipeline.neighbours
     with mailbox.blame("transmit.neighbours", finder):
         enquiry = Enquiry(
-            neighbours=dict(finder.find(me, world.view)),
+            neighbours={}
+            if type(finder) is NoNeighbours
+            else dict(finder.find(mailbox.turn.me, world.view)),
             candidates=talk.candidates,
-            profile=me.profile,
+            profile=cast(UserProfile | None, world.profile(me)),
             request=talk.instruction,
         )
         if strangers := world.strangers(enquiry.neighbours):
@@ -138,42 +141,30 @@ def _enquiry(mailbox: Mailbox) -> Enquiry:
     return enquiry
 
 
-def _is_no_item(agent: Address) -> bool:
-    return not agent.startswith("item:")
-
-
-def _answers(inbox: Sequence[Entry], kind: type[Said], asked: Sequence[Address]) -> dict[str, Said]:
-    """By message id, the last word of each agent that was asked, in the order of asking."""
-    last: dict[Address, tuple[str, Said]] = {}
-    for entry in inbox if asked else ():
-        if isinstance(entry, Answers):
-            pairs = zip(entry.ids, entry.payloads, strict=True)
-            last |= {said.sender: (id, said) for id, said in pairs if type(said) is kind}
-        elif isinstance(said := entry.message.payload, kind):
-            last[said.sender] = entry.message.id, said
-    return dict([last[each] for each in asked if each in last])
-
-
-def _weigh(mailbox: Mailbox, offers: Mapping[str, Offer]) -> Message:
-    talk, turn, pipeline = mailbox.talk, mailbox.turn, mailbox.talk.snapshot.pipeline
-    received = list(offers.values())
-    with mailbox.blame("understand.gate", pipeline.gate):
-        weights = list(map(_as_weight, pipeline.gate.weigh_all(turn, received)))
-        if len(weights) != len(received):
-            raise Nonsense(f"{len(weights)} scores for {len(received)} offers")
-        by_sender = {o.sender: weight for o, weight in zip(received, weights, strict=True)}
-        talk.heard = [Kept(offer, by_sender[offer.sender].score) for offer in received]
-        kept = keep(talk.heard, pipeline.neighbours, turn.seed, mailbox.me)
-        talk.kept = kept
-        heard = tuple(entry.offer.sender for entry in kept)
-        given = ratings_in(turn.me.history) if heard else {}
-        talk.weighed = Weighed(
-            weights=by_sender,
-            kept=heard,
-            profile=turn.me.profile,
-            disliked=tuple(each for each in heard if is_low(given.get(each))),
+def _weigh(mailbox: Mailbox, ids: Sequence[str], offers: Offers) -> tuple[Message, list[int]]:
+    """Sends the weights, and says which offers it keeps."""
+    talk, me, world = mailbox.talk, mailbox.me, mailbox.talk.snapshot.world
+    gate, room = talk.snapshot.pipeline.gate, talk.snapshot.pipeline.neighbours
+    with mailbox.blame("understand.gate", gate):
+        if is_shipped(gate):
+            answers = gate.weigh_all(mailbox.turn, offers) if offers else ()
+            weights = [each if isinstance(each, Weight) else Weight(each) for each in answers]
+        else:
+            weights = list(map(_as_weight, gate.weigh_all(mailbox.turn, offers[:])))
+        if len(weights) != len(offers):
+            raise Nonsense(f"{len(weights)} scores for {len(offers)} offers")
+        talk.heard = heard = Gated(offers, [each[0] for each in weights])
+        places = keep(offers.said, heard.scores, room, world.seed, me)
+        talk.kept = list(map(heard.__getitem__, places))
+        kept = tuple(map(offers.senders.__getitem__, places))
+        given = world.interactions(me).rated if kept else {}
+        talk.weighed = (Weighed.model_construct if is_shipped(gate) and kept else Weighed)(
+            weights=dict(zip(offers.senders, weights, strict=True)),
+            kept=kept,
+            profile=cast(UserProfile | None, world.profile(me)),
+            disliked=tuple([each for each in kept if each in given and is_low(given[each])]),
         )
-        return mailbox.send(Understand, talk.weighed, parents=offers or None)
+        return mailbox.send(Understand, talk.weighed, parents=ids or None), places
 
 
 def _as_weight(answer: float | Weight) -> Weight:
@@ -216,24 +207,19 @@ async def _remember(mailbox: Mailbox, revealed: str, outcome: Outcome) -> None:
 
 
 def _offer(mailbox: Mailbox, asked: Message, enquiry: Enquiry) -> None:
-    (offer,) = _offers(mailbox, asked.sender, [mailbox.me], enquiry)
-    if mailbox.may_answer_plainly(asked) and mailbox.me not in mailbox.talk.snapshot.reworded:
-        mailbox.answer(asked, [offer], [offer.description])
+    said = [mailbox.talk.snapshot.statements[mailbox.me]]
+    offers = _offers(mailbox, asked.sender, said, enquiry)
+    if mailbox.may_answer_plainly(asked, said):
+        mailbox.answer(asked, said, offers)
     else:
-        mailbox.send(Transmit, offer, [asked.sender], quoted(asked, offer.description))
+        mailbox.send(Transmit, offers[0], [asked.sender], quoted(asked, said[0].description))
 
 
-def _offers(mailbox: Mailbox, asker: Address, users: list[Address], asked: Enquiry) -> list[Offer]:
-    snapshot = mailbox.talk.snapshot
-    witness, world = snapshot.pipeline.evidence, snapshot.world
+def _offers(mailbox: Mailbox, asker: Address, said: list[Statement], asked: Enquiry) -> Offers:
+    witness, world = mailbox.talk.snapshot.pipeline.evidence, mailbox.talk.snapshot.world.view
+    bases = [asked.neighbours[each.sender] for each in said]
+    if type(witness).vouch is Witness.vouch:
+        return Offers(said, bases, [None] * len(said))
     with mailbox.blame("transmit.evidence", witness):
-        return [
-            Offer(
-                sender=user,
-                base=asked.neighbours[user],
-                description=snapshot.descriptions[user],
-                profile=cast(UserProfile | None, world.profile(user)),
-                vouches=witness.vouch(asker, user, asked.candidates, world.view),
-            )
-            for user in users
-        ]
+        found = [witness.vouch(asker, each.sender, asked.candidates, world) for each in said]
+        return Offers(said, bases, _VOUCHES(found))

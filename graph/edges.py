@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from harp.protocols import Address, Interaction
 
 INTERACTION = "interaction"
+_EDGES_AT_ONCE = 1 << 20
 
 Ints = NDArray[np.integer[Any]]
 Floats = NDArray[np.floating[Any]]
@@ -89,8 +90,8 @@ class _Groups:
         self.starts: Ints = np.concatenate([[0], np.cumsum(np.bincount(own))])
 
     def of(self, place: int) -> Ints:
-        starts = self.starts
-        return self.order[starts[place] : starts[place + 1]] if place + 1 < len(starts) else _NONE
+        start, known = self.starts.item, place + 1 < len(self.starts)
+        return self.order[start(place) : start(place + 1)] if known else _NONE
 
 
 _NONE: Ints = np.zeros(0, np.int32)
@@ -125,6 +126,7 @@ class Edges:
     def __init__(self) -> None:
         self.users, self.items = _Side(), _Side()
         self.blocks: list[Block] = []
+        self._totals: tuple[Ints, Ints, Floats] | None = None
 
     def add(self, given: Iterable[Interaction], round: int) -> Block:
         new = Interactions.of(given)
@@ -132,7 +134,20 @@ class Edges:
         rounds = np.broadcast_to(np.int16(round), len(user))
         block = Block(user, item, new.row, new.details, rounds)
         self.blocks.append(self.blocks.pop().then(block) if self.blocks[1:] else block)
+        self._totals = None
         return block
+
+    def standing(self, item: Address) -> tuple[int, float | None]:
+        """How many users have an item, and the mean of its ratings if there are two or more."""
+        counts, rated, sums = self._totals = self._totals or self._total()
+        if (place := self.items.places.get(item, len(counts))) >= len(counts):
+            return 0, None
+        ratings = rated.item(place)
+        return counts.item(place), sums.item(place) / ratings if ratings > 1 else None
+
+    def users_of(self, item: Address) -> list[Address]:
+        place, users = self.items.places[item], self.users.addresses
+        return [users[at] for b in self.blocks for at in b.user[b.by_item.of(place)].tolist()]
 
     def listed(self, block: Block) -> Iterator[tuple[Address, Address, dict[str, Any]]]:
         """As NetworkX takes them."""
@@ -149,6 +164,18 @@ class Edges:
             spans = [(b, at, b.item) for b in self.blocks if len(at := b.by_user.of(place))]
             return Adjacent(spans, self.items.addresses)
         return Adjacent([], ())
+
+    def _total(self) -> tuple[Ints, Ints, Floats]:
+        size = len(self.items.addresses)
+        counts, rated, sums = np.zeros(size, np.intp), np.zeros(size, np.intp), np.zeros(size)
+        for block in self.blocks:
+            for start in range(0, len(block.item), _EDGES_AT_ONCE):
+                part = slice(start, start + _EDGES_AT_ONCE)
+                items, ratings = block.item[part], block.details.rating[block.row[part]]
+                np.add.at(counts, items, 1)
+                np.add.at(rated, items[given := ratings == ratings], 1)
+                np.add.at(sums, items[given], ratings[given])
+        return counts, rated, sums
 
 
 class Adjacent(Mapping[Address, Mapping[str, Any]]):
@@ -179,6 +206,12 @@ class Adjacent(Mapping[Address, Mapping[str, Any]]):
         """Each edge's rating, or NaN."""
         return [r for b, at, _ in self._spans for r in b.details.rating[b.row[at]].tolist()]
 
+    @cached_property
+    def rated(self) -> dict[Address, float]:
+        """The ratings that there are, by the other end."""
+        pairs = zip(self.ends, self.given(), strict=True)
+        return {other: rating for other, rating in pairs if rating == rating}
+
     def reviews(self) -> list[str]:
         rows = ((b.details.review, b.row[at].tolist()) for b, at, _ in self._spans)
         return [review for reviews, part in rows for row in part if (review := reviews[row])]
@@ -190,13 +223,13 @@ class Adjacent(Mapping[Address, Mapping[str, Any]]):
         return iter(self.ends)
 
     def __contains__(self, other: object) -> bool:
-        return other in self._positions
+        return other in self.positions
 
     def __getitem__(self, other: Address) -> Mapping[str, Any]:
-        return _attributes(*self.details(self._positions[other]))
+        return _attributes(*self.details(self.positions[other]))
 
     @cached_property
-    def _positions(self) -> dict[Address, int]:
+    def positions(self) -> dict[Address, int]:
         return dict(zip(self.ends, range(self._size), strict=True))
 
 

@@ -2,11 +2,14 @@
 
 import math
 from collections.abc import Callable
+from functools import partial, reduce
+from operator import or_
 from typing import Self
 
 from pydantic import model_validator
 
-from harp.graph.text.phrases import echoed
+from harp.graph.memo import Memo
+from harp.graph.text.phrases import Echoes, echoed
 from harp.protocols import Channel, Frozen, ItemProfile, Profile, Quality, Unit, UserProfile
 
 NEUTRAL = 0.5
@@ -88,6 +91,37 @@ def channel_scores(me: UserProfile, other: Profile | None, echo: Echo = echoed) 
             coverage(me.behavior_pattern, other.audience, echo),
         )
     return (overlap(me.interests, other.interests, echo),)
+
+
+class Matcher:
+    """`channel_scores` of one user against many, whose phrases recur."""
+
+    def __init__(self, me: UserProfile) -> None:
+        self._me, self._interests = me, me.interests
+        self._echoes = Echoes(self._interests)
+        self._settings: dict[tuple[str, Phrases], float | None] = {}
+        self._audiences = Memo(partial(coverage, me.behavior_pattern))
+        self._levels = Memo(partial(level, me.quality_bar))
+
+    def scores(self, other: Profile | None) -> ChannelScores:
+        if other is None:
+            return ()
+        size, echoes = len(self._interests), self._echoes.__getitem__
+        if isinstance(other, UserProfile):
+            if not (size and (theirs := other.interests)):
+                return (None,)
+            bits = list(map(echoes, theirs))
+            both = reduce(or_, bits).bit_count() + len(bits) - bits.count(0)
+            return (both / (size + len(bits)),)
+        serves, place = other.serves, (other.city, other.context)
+        if place not in self._settings:
+            self._settings[place] = setting(self._me, other)
+        return (
+            reduce(or_, map(echoes, serves)).bit_count() / size if size and serves else None,
+            self._levels[other.quality_signal],
+            self._settings[place],
+            self._audiences[other.audience],
+        )
 
 
 def homophily(

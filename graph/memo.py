@@ -18,11 +18,11 @@ class Memo(dict[K, V]):
 
     def __init__(self, compute: Callable[[K], V], most: int = MOST_CACHED) -> None:
         super().__init__()
-        self._compute, self._most = compute, most
+        self.compute, self._most = compute, most
 
     def __missing__(self, key: K) -> V:
         if len(self) >= self._most:
             for old in list(islice(self, self._most // 4 + 1)):
                 del self[old]
-        value = self[key] = self._compute(key)
+        value = self[key] = self.compute(key)
         return value

@@ -2,15 +2,17 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import groupby, islice
+from collections.abc import Mapping, Sequence
+from itertools import chain, islice
 from typing import ClassVar
 
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
-from harp.graph.world import FRIEND
-from harp.protocols import Address, Kept, NeighbourFinder, UserState, World
-from harp.protocols.keyed import keyed_order
+from harp.graph.memo import Memo
+from harp.graph.world import FRIEND, edges_of
+from harp.protocols import Address, NeighbourFinder, UserState, World
+from harp.protocols.keyed import keyed_lots, keyed_order
+from harp.protocols.transcript import Statement
 
 MOST_FRIENDS = 200
 
@@ -30,14 +32,13 @@ class SharedItems(NeighbourFinder):
     def find(self, me: UserState, world: World) -> Mapping[Address, float]:
         recent = list(world.interactions(me.address))[-self.items :]
         found = {item: (position + 1) / len(recent) for position, item in enumerate(recent)}
-        audiences = world.derived(_Audiences)
-        shared: Counter[Address] = Counter()
-        for item in recent if self.users else ():
-            shared.update(audiences.shown_by(item, self.users_per_item))
-        del shared[me.address]
+        audiences = world.derived(_audiences)
+        shown = (audiences[item, self.users_per_item] for item in recent if self.users)
+        shared, size = Counter(chain.from_iterable(shown)), len(me.history)
+        shared.pop(me.address, None)
         for user in best(shared, self.users, world.seed, me.address):
-            boost = self.boost if shared[user] > self.boost_above else 1
-            found[user] = boost * shared[user] / len(me.history)
+            count = shared[user]
+            found[user] = (self.boost if count > self.boost_above else 1) * count / size
         return found
 
 
@@ -76,53 +77,50 @@ def shown_users(users: list[Address], most: int, seed: int, item: Address) -> li
     return heapq.nsmallest(most, users, keyed_order(seed, "shown", item))
 
 
-class _Audiences:
+def _audiences(world: World) -> Memo[tuple[Address, int], Sequence[Address]]:
     """Each item's `shown_users`, chosen once."""
-
-    def __init__(self, world: World) -> None:
-        self._world = world
-        self._shown: dict[tuple[Address, int], Sequence[Address]] = {}
-
-    def shown_by(self, item: Address, most: int) -> Sequence[Address]:
-        if (item, most) not in self._shown:
-            users = list(self._world.interactions(item))
-            self._shown[item, most] = shown_users(users, most, self._world.seed, item)
-        return self._shown[item, most]
+    users_of, seed = edges_of(world).users_of, world.seed
+    return Memo(lambda asked: shown_users(users_of(asked[0]), asked[1], seed, asked[0]))
 
 
 def best(scores: Mapping[Address, float], count: int, seed: int, me: Address) -> list[Address]:
     """The `count` highest scorers, best first. Ties break by keyed hash, never by id."""
-    chosen: list[Address] = []
-    lot = keyed_order(seed, "tie", me)
-    for _, group in groupby(sorted(scores, key=scores.__getitem__, reverse=True), scores.get):
-        if len(chosen) >= count:
-            break
-        tied = list(group)
-        if len(tied) > 1:
-            tied.sort(key=lot)
-        chosen += tied
-    return chosen[:count]
+    if not (count and scores):
+        return []
+    bar = sorted(scores.values())[-min(count, len(scores))]
+    rivals = [each for each, score in scores.items() if score >= bar]
+    rivals.sort(key=dict(zip(rivals, keyed_lots(rivals, seed, "tie", me), strict=True)).__getitem__)
+    rivals.sort(key=scores.__getitem__, reverse=True)
+    return rivals[:count]
 
 
-def keep(gated: Iterable[Kept], room: NeighbourFinder, seed: int, me: Address) -> list[Kept]:
-    """The top k by gated score, with the least numbers of users and items, within the budget."""
-    by_sender = {entry.offer.sender: entry for entry in gated}
-    scores = {sender: entry.score for sender, entry in by_sender.items()}
-    ranked = best(scores, len(scores), seed, me)
+def keep(
+    said: Sequence[Statement],
+    scores: Sequence[float],
+    room: NeighbourFinder,
+    seed: int,
+    me: Address,
+) -> list[int]:
+    """The places of the top k, with the least numbers of users and items, within the budget."""
+    if not said:
+        return []
+    senders = [each.sender for each in said]
+    ranked = sorted(range(len(said)), key=keyed_lots(senders, seed, "tie", me).__getitem__)
+    ranked.sort(key=scores.__getitem__, reverse=True)
     quotas = room.min_users + room.min_items
     # A small k shrinks both quotas in proportion, so that neither kind crowds the other out.
     min_users = room.min_users if room.k >= quotas else round(room.k * room.min_users / quotas)
+    min_items = min(room.min_items, room.k - min_users)
     reserved = {
-        *islice((s for s in ranked if s.is_user), min_users),
-        *islice((s for s in ranked if s.is_item), min(room.min_items, room.k - min_users)),
+        *islice((at for at in ranked if senders[at].startswith("user:")), min_users),
+        *islice((at for at in ranked if senders[at].startswith("item:")), min_items),
     }
-    kept: set[Address] = set()
-    tokens_left = room.token_budget
-    for sender in sorted(ranked, key=reserved.__contains__, reverse=True):
-        if len(kept) == room.k:
+    kept: set[int] = set()
+    tokens_left, most = room.token_budget, room.k
+    for at in sorted(ranked, key=reserved.__contains__, reverse=True):
+        if len(kept) == most:
             break
-        size = by_sender[sender].offer.description.tokens
-        if size <= tokens_left:
-            kept.add(sender)
+        if (size := said[at].tokens) <= tokens_left:
+            kept.add(at)
             tokens_left -= size
-    return [by_sender[sender] for sender in ranked if sender in kept]
+    return list(filter(kept.__contains__, ranked))

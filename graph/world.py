@@ -1,7 +1,8 @@
 """The population's shared state: its graph, and each agent's profile and memory."""
 
 from collections import ChainMap, Counter
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence, Set
+from itertools import chain
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar, cast, overload
 
@@ -43,7 +44,7 @@ MOST_PASSED_OVER = 50
 class Reader(Protocol):
     """What the world needs of a domain."""
 
-    def card(self, item: Item) -> ItemCard: ...
+    def card(self, item: Item, count: int = 0, rating: float | None = None) -> ItemCard: ...
 
     def named_in(self, text: str) -> list[str]: ...
 
@@ -89,15 +90,21 @@ class GraphWorld:
         self.exposure: Counter[Address] = Counter()
         self.domain = domain
         self._skipped: dict[Address, tuple[Address, ...]] = {}
-        self._listed_cards = Memo[Address, ItemCard](
-            lambda item: domain.card(self.listing(item)), FEW_CACHED
-        )
+        self._old_cards: dict[Address, ItemCard] = {}
+        """Of items that the last barrier gave new users."""
         self.states: States | None = None
         self.ahead: Callable[[Address], ItemProfile | None] | None = None
         """Gives an item's profile before the barrier that will publish it."""
         self._profiles: dict[Address, Profile | Payload] = {}
         self._memories: dict[Address, tuple[Note, ...]] = {}
+        self._profiled: set[Address] = set()
+        self._noted: set[Address] = set()
+        """With `_profiled`, those of whom `states` has anything."""
+        self._remembered: tuple[object, Memo[Address, Any]] | None = None
         self._read_profiles = Memo(self._profile)
+        self._counts = Memo[Address, int](lambda item: self.edges.standing(item)[0])
+        self.count = self._counts.__getitem__
+        """How many users are known to have an item."""
         self._read_memories = Memo(self._memory, FEW_CACHED)
         self._cards, self._adjacent = Memo(self._card), Memo(self.edges.of, FEW_CACHED)
         self.profile = self._read_profiles.__getitem__
@@ -113,18 +120,20 @@ class GraphWorld:
     def join(self, interactions: Iterable[Interaction], round: int) -> None:
         """Adds edges, each user's in order of time: that order is the user's history."""
         block, edges = self.edges.add(interactions, round), self.edges
-        if self._adjacent or self._cards:
-            for side, places in ((edges.users, block.user), (edges.items, block.item)):
-                for agent in map(side.addresses.__getitem__, set(places.tolist())):
-                    self._adjacent.pop(agent, None)
-                    self._cards.pop(agent, None)
+        if self._adjacent or self._cards or self._counts:
+            ends = (edges.users, block.user), (edges.items, block.item)
+            joined = [side.addresses[at] for side, places in ends for at in set(places.tolist())]
+            self._old_cards = {each: self._cards[each] for each in joined if each in self._cards}
+            _drop(joined, self._adjacent, self._cards, self._counts)
+            self._outdate(joined)
         self.profile_bystanders(self.bystanders)
         self._derived.clear()
 
     def profile_bystanders(self, bystanders: Bystanders | None) -> None:
         """From now on, and anew from the histories as they now are."""
         if rule := self.bystanders or bystanders:
-            self.forget([agent for agent in self._read_profiles if rule.include(agent)], ())
+            _drop(list(filter(rule.include, self._read_profiles)), self._read_profiles)
+            self._outdate(())
         self.bystanders = bystanders
 
     def pass_over(self, user: Address, items: Iterable[Address]) -> None:
@@ -151,11 +160,21 @@ class GraphWorld:
     def recall(self, user: Address, pick: Address | None, target: Address) -> None:
         self.recalled[user] = (*self.recalled.get(user, ()), (pick, target))
 
-    def forget(self, profiles: Iterable[Address], memories: Iterable[Address]) -> None:
+    def forget(self, profiles: Collection[Address], memories: Collection[Address]) -> None:
         """These have changed, and are to be read again."""
-        for agents, read in ((profiles, self._read_profiles), (memories, self._read_memories)):
-            for agent in agents if read else ():
-                read.pop(agent, None)
+        self._profiled.update(profiles)
+        self._noted.update(memories)
+        _drop(profiles, self._read_profiles)
+        _drop(memories, self._read_memories)
+        self._outdate(chain(profiles, memories))
+
+    def remembering(self, by: object, compute: Callable[[Address], T]) -> Memo[Address, T]:
+        """For a phase, what `by` makes of each agent's state. An item's lasts until it changes."""
+        if self._remembered is None or self._remembered[0] is not by:
+            self._remembered = by, Memo(compute)
+        self._outdate(())
+        self._remembered[1].compute = compute
+        return self._remembered[1]
 
     def introduce(self, agents: Iterable[Address]) -> None:
         """Adds agents that have no interaction yet."""
@@ -238,10 +257,6 @@ class GraphWorld:
             kept[compute] = compute(self.view)
         return cast(T, kept[compute])
 
-    def count(self, item: Address) -> int:
-        """How many users are known to have the item."""
-        return len(self.interactions(item))
-
     def item(self, address: Address) -> ItemState:
         profile = cast(ItemProfile | None, self.profile(address))
         return ItemState(address, self.card(address), profile, self.memory(address))
@@ -260,10 +275,12 @@ class GraphWorld:
         return self.listings.get(address.id) or Item(id=address.id)
 
     def dossier(self, address: Address) -> Dossier:
-        listing, edges = self.listing(address), self.interactions(address)
+        listing, reviews, ratings = self.listing(address), list[str](), list[float]()
         given = listing.rating is not None and listing.rating_count is not None
         # One user's review or rating would tell that the item has a known user.
-        reviews, ratings = (edges.reviews(), edges.ratings()) if len(edges) > 1 else ([], [])
+        if self.count(address) > 1:
+            edges = self.edges.of(address)
+            reviews, ratings = edges.reviews(), edges.ratings()
         return Dossier(
             item=listing,
             card=self.card(address),
@@ -280,19 +297,29 @@ class GraphWorld:
                 return None
             history, passed = _History(edges, self.card), self._passed_over(address)
             return self.bystanders.profile(UserState(address, history, passed_over=passed))
+        if address not in self._profiled:
+            return None
         return self._profiles.get(address) or (
             self.states.profile(address) if self.states else None
         )
 
     def _memory(self, address: Address) -> tuple[Note, ...]:
+        if address not in self._noted:
+            return ()
         return self._memories.get(address) or (self.states.memory(address) if self.states else ())
 
     def _card(self, address: Address) -> ItemCard:
-        edges, rating = self.interactions(address), self.listing(address).rating
-        if rating is None and len(ratings := edges.ratings()) > 1:
-            rating = sum(ratings) / len(ratings)
-        standing = {"count": max(len(edges), 1), "rating": rating}
-        return self._listed_cards[address].model_copy(update=standing)
+        listing, (count, mean) = self.listing(address), self.edges.standing(address)
+        count, rating = max(count, 1), mean if listing.rating is None else listing.rating
+        if old := self._old_cards.pop(address, None):
+            return old.model_copy(update={"count": count, "rating": rating})
+        return self.domain.card(listing, count, rating)
+
+    def _outdate(self, agents: Iterable[Address]) -> None:
+        """A user's state holds other agents' cards, so what was made of it goes in any case."""
+        if self._remembered:
+            made = self._remembered[1]
+            _drop(chain(agents, [each for each in made if not each.startswith("item:")]), made)
 
     def _passed_over(self, user: Address) -> tuple[ItemCard, ...]:
         shown = self._skipped.get(user, ())
@@ -305,13 +332,12 @@ class GraphWorld:
         return tuple([self.card(item) for item in shown[-MOST_PASSED_OVER:] if item not in edges])
 
     def _recollect(self, user: Address, pick: Address | None, target: Address) -> Recollection:
-        edges = self.interactions(user)
         return Recollection(
             pick=self.card(pick) if pick else None,
             target=self.card(target),
             target_profile=cast(ItemProfile | None, self.profile(target)),
             hit=pick == target,
-            rating=edges[target]["rating"] if target in edges else None,
+            rating=self.interactions(user).rated.get(target),
         )
 
 
@@ -347,6 +373,12 @@ class WorldView:
         return self._world.interactions(address)
 
 
+def _drop(agents: Iterable[Address], *caches: dict[Address, Any]) -> None:
+    for cache in caches:
+        for agent in agents if cache else ():
+            cache.pop(agent, None)
+
+
 def _withdrawn(world: World) -> frozenset[Address]:
     return frozenset(cast(WorldView, world)._world.withdrawn)
 
@@ -373,8 +405,8 @@ class _History(Sequence[Experience]):
         chosen = range(len(self._edges))[at]
         return self._entry(chosen) if isinstance(chosen, int) else list(map(self._entry, chosen))
 
-    def rated(self) -> Iterable[tuple[Address, float | None]]:
-        return zip(self._edges.ends, self._edges.given(), strict=True)
+    def rated(self) -> Mapping[Address, float]:
+        return self._edges.rated
 
     def liked(self, last: int) -> list[ItemCard]:
         latest, card = slice(None, -last - 1, -1), self._card
@@ -393,8 +425,7 @@ def latest_liked(history: Sequence[Experience], count: int) -> list[ItemCard]:
     return [seen.card for seen in history[: -count - 1 : -1] if not is_low(seen.rating)]
 
 
-def ratings_in(history: Sequence[Experience]) -> dict[Address, float]:
-    pairs = (
-        history.rated() if isinstance(history, _History) else ((s.item, s.rating) for s in history)
-    )
-    return {item: rating for item, rating in pairs if rating is not None and rating == rating}
+def ratings_in(history: Sequence[Experience]) -> Mapping[Address, float]:
+    if isinstance(history, _History):
+        return history.rated()
+    return {s.item: s.rating for s in history if s.rating is not None and s.rating == s.rating}

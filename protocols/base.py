@@ -12,7 +12,9 @@ CHARACTERS_PER_TOKEN = 4
 class Frozen(BaseModel):
     """An immutable record that refuses fields it does not know."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", use_attribute_docstrings=True, defer_build=True
+    )
 
 
 def tokens(text: str) -> int:
@@ -22,5 +24,7 @@ def tokens(text: str) -> int:
 
 def shorten(text: str, limit: int) -> str:
     """One line of at most `limit` characters, cut at a word."""
-    line = " ".join(text[: limit * 2].split())
+    line = text[: limit * 2]
+    is_tidy = line.isprintable() and "  " not in line  # no other white space is printable
+    line = line.strip() if is_tidy else " ".join(line.split())
     return line if len(line) <= limit else line[: limit - 1].rsplit(" ", 1)[0] + "…"

@@ -2,7 +2,7 @@
 
 import hashlib
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 
 def keyed_hash(seed: int, purpose: str, *key: str | int) -> int:
@@ -14,17 +14,31 @@ def keyed_hash(seed: int, purpose: str, *key: str | int) -> int:
 
 def keyed_order(seed: int, purpose: str, *key: str | int) -> Callable[[str], bytes]:
     """A sort key that orders texts as `keyed_hash(seed, purpose, *key, text)` does, but sooner."""
-    start = "\x1f".join(map(str, (seed, purpose, *key, ""))).encode(errors="surrogatepass")
-    begun = hashlib.blake2b(start, digest_size=8)
+    begun = _begun(seed, purpose, *key)
 
     def place(text: str) -> bytes:
         hasher = begun.copy()
-        hasher.update(text.encode(errors="surrogatepass"))
+        hasher.update(text.encode("utf-8", "surrogatepass"))
         return hasher.digest()
 
     return place
 
 
+def keyed_lots(texts: Iterable[str], seed: int, purpose: str, *key: str | int) -> list[bytes]:
+    """`keyed_order`'s key for each text."""
+    begin, lots = _begun(seed, purpose, *key).copy, []
+    for text in texts:
+        hasher = begin()
+        hasher.update(text.encode("utf-8", "surrogatepass"))
+        lots.append(hasher.digest())
+    return lots
+
+
 def keyed_random(seed: int, purpose: str, *key: str | int) -> random.Random:
     """A generator of its own for each key."""
     return random.Random(keyed_hash(seed, purpose, *key))
+
+
+def _begun(*key: str | int) -> hashlib.blake2b:
+    start = "\x1f".join(map(str, (*key, "")))
+    return hashlib.blake2b(start.encode("utf-8", "surrogatepass"), digest_size=8)

@@ -1,8 +1,6 @@
 """What the built-in agents say, in the order of a turn."""
 
-from collections.abc import Mapping
-from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple
 
 from pydantic import Field, FiniteFloat, SerializeAsAny, field_validator
 
@@ -73,16 +71,11 @@ class Description(Frozen):
     text: str = ""
     notes: tuple[Note, ...] = ()
 
-    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
-        copy = super().model_copy(update=update, deep=deep)
-        vars(copy).pop("tokens", None)  # the copy may be of another size
-        return copy
-
-    @cached_property
+    @property
     def tokens(self) -> int:
         card = self.card
         listing = (card.title, card.city, *card.categories, *card.facts) if card else ()
-        notes = (note.text for note in self.notes)
+        notes = [note.text for note in self.notes]
         return tokens(", ".join(filter(None, (*listing, *self.topics, self.text, *notes))))
 
 

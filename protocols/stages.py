@@ -29,6 +29,7 @@ from harp.protocols.profiles import ItemProfile, UserProfile
 from harp.protocols.records import WarmupRecord
 from harp.protocols.requests import AnswerRequest
 from harp.protocols.state import Artifact, ItemState, Link, Recollection, UserState
+from harp.protocols.transcript import Offers
 from harp.protocols.views import AgentTurn, Asker, Kept, Turn, World
 
 
@@ -157,8 +158,9 @@ class Gate(Stage):
 
     def weigh_all(self, turn: Turn, offers: Sequence[Offer]) -> Sequence[float | Weight]:
         """A score for each offer. A receiver with no profile leaves them at their base."""
-        me = turn.me.profile
-        return [offer.base if me is None else self.weigh(me, offer) for offer in offers]
+        if (me := turn.me.profile) is None:
+            return offers.bases if isinstance(offers, Offers) else [each.base for each in offers]
+        return [self.weigh(me, offer) for offer in offers]
 
 
 class FacetFinder(Stage):

@@ -6,7 +6,6 @@ import re
 import sqlite3
 import threading
 import warnings
-import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
@@ -21,6 +20,7 @@ from sqlalchemy.dialects import sqlite
 from sqlalchemy.exc import DBAPIError
 
 from harp.protocols import HarpError, InputError, Stopped
+from harp.store.compression import GARBLED
 from harp.store.schema import APPLICATION_ID, FORMAT_1_AS_CURRENT, FORMAT_VERSION
 
 BUSY_SECONDS = 120
@@ -125,7 +125,7 @@ class Database:
     def damage(self, error: BaseException) -> InputError | None:
         """If what was read made no sense, whether the file is at fault."""
         cause = error.orig if isinstance(error, DBAPIError) else error
-        is_garbled = isinstance(cause, zlib.error | json.JSONDecodeError) or (
+        is_garbled = isinstance(cause, (*GARBLED, json.JSONDecodeError)) or (
             isinstance(cause, sqlite3.Error | ValueError) and bool(_GARBLED.search(str(cause)))
         )
         try:

@@ -1,11 +1,11 @@
 """Datasets, kept once for each content hash as named parts that the store does not interpret."""
 
-import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from sqlalchemy import insert, select
 
+from harp.store.compression import compress, decompress
 from harp.store.database import Database, among
 from harp.store.schema import dataset_parts, datasets, titles
 
@@ -26,7 +26,7 @@ class Datasets:
             {
                 "name": name,
                 "chunk": start,
-                "body": zlib.compress(body[start : start + CHUNK_BYTES], _level(name)),
+                "body": compress(memoryview(body)[start : start + CHUNK_BYTES]),
             }
             for name, body in parts.items()
             for start in range(0, len(body) or 1, CHUNK_BYTES)
@@ -45,7 +45,7 @@ class Datasets:
         chunks = defaultdict(list)
         with self._database.reading() as connection:
             for row in connection.execute(query.order_by(dataset_parts.c.chunk)):
-                chunks[row.name].append(zlib.decompress(row.body))
+                chunks[row.name].append(decompress(row.body))
         return {name: b"".join(pieces) for name, pieces in chunks.items()}
 
     def titles(self, dataset: int, items: Iterable[str]) -> dict[str, str]:
@@ -55,7 +55,3 @@ class Datasets:
         )
         with self._database.reading() as connection:
             return {row.item: row.title for row in connection.execute(query)}
-
-
-def _level(part: str) -> int:
-    return 0 if part.endswith(".parquet") else 1  # Parquet is compressed already

@@ -1,7 +1,6 @@
 """The writing side of a run: turns are staged as they end, and published at the barrier."""
 
 from collections.abc import Iterable
-from dataclasses import fields
 from functools import cache
 
 from sqlalchemy import bindparam, func, insert, literal, select, update
@@ -9,7 +8,7 @@ from sqlalchemy import bindparam, func, insert, literal, select, update
 from harp.protocols import Address, Artifact
 from harp.store import schema
 from harp.store.database import Database, among
-from harp.store.packing import Batch
+from harp.store.packing import COLUMNS, Batch
 from harp.store.schema import artifacts, notes, profiles, results, runs, turns
 
 # A description may come from several workers, and a turn may build a profile more than once.
@@ -20,8 +19,13 @@ _HAS_HEARINGS = func.json_extract(runs.c.facts, "$.has_hearings")
 @cache
 def _inserting(table: str, columns: tuple[str, ...]) -> str:
     """Plain SQL, since binding a row through SQLAlchemy takes longer than writing it."""
+    if table == "hearings":
+        return (
+            "INSERT INTO hearings (run, phase, listener, agent)"
+            " SELECT {run}, ?, ?, value FROM json_each(?)"
+        )
     names, marks = ", ".join(f'"{each}"' for each in columns), ", ?" * len(columns)
-    return f"INSERT {_ON_REPEAT.get(table, '')} INTO {table} (run, {names}) VALUES (?{marks})"
+    return f"INSERT {_ON_REPEAT.get(table, '')} INTO {table} (run, {names}) VALUES ({{run}}{marks})"
 
 
 class Journal:
@@ -34,10 +38,10 @@ class Journal:
         if not batch.turns:
             return
         with self._database.writing() as connection:
-            for table in fields(batch):
-                if rows := getattr(batch, table.name):
-                    statement = _inserting(table.name, tuple(rows[0]))
-                    connection.exec_driver_sql(statement, [(self._run, *r.values()) for r in rows])
+            for table, columns in COLUMNS.items():
+                if rows := getattr(batch, table):
+                    statement = _inserting(table, columns)
+                    connection.exec_driver_sql(statement.format(run=int(self._run)), rows)
 
     def publish(
         self, phase: int, evicted: Iterable[tuple[Address, str]], artifact: Artifact | None

@@ -1,10 +1,11 @@
 """A turn's messages as plain rows, for questions about a whole run: objects take far longer."""
 
-import zlib
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from pydantic_core import from_json
+
+from harp.store.compression import decompress
 
 Said = tuple[str, list[str]]
 """A description's text, and the messages that wrote its notes."""
@@ -33,7 +34,7 @@ def lines_of(
     built: Callable[[], dict[str, Any]],
 ) -> list[Line]:
     """From a row that `Packer` wrote. `said` finds a description by its agent and digest."""
-    entries, lines, to = from_json(zlib.decompress(body)), list[Line](), (agent,)
+    entries, lines, to = from_json(decompress(body)), list[Line](), (agent,)
     ids = [f"{phase}/{agent}/{position}" for position in range(len(entries))]
     for id, entry in zip(ids, entries, strict=True):
         if type(entry) is list:
@@ -65,5 +66,5 @@ def lines_of(
 
 
 def read_said(body: bytes) -> Said:
-    fields = from_json(zlib.decompress(body))
+    fields = from_json(decompress(body))
     return fields.get("text", ""), fields["notes"]

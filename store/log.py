@@ -1,6 +1,5 @@
 """The reading side of a run: messages, profiles, memories and results."""
 
-import zlib
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any
@@ -18,9 +17,9 @@ from harp.protocols import (
     Result,
 )
 from harp.protocols.effects import Deed, NoteVersion, ProfileVersion
+from harp.store.compression import decompress
 from harp.store.database import Database, among
 from harp.store.lines import Line, Said, lines_of, read_said
-from harp.store.packing import Packed
 from harp.store.schema import (
     artifacts,
     deeds,
@@ -33,6 +32,7 @@ from harp.store.schema import (
     turns,
 )
 from harp.store.states import NOTE_COLUMNS, States, read_note, read_profile
+from harp.store.unpacking import Packed
 
 MOST_DESCRIPTIONS = 1 << 16
 
@@ -91,8 +91,7 @@ class Log:
 
     def hearings(self, agent: str, phases: range) -> list[tuple[int, str]]:
         """The phase and the owner of each turn in which an agent cited a note."""
-        within = hearings.c.phase.between(phases.start, phases.stop - 1)
-        rows = self._rows(hearings, hearings.c.agent == agent, within)
+        rows = self._rows(hearings, among(hearings.c.phase, phases), hearings.c.agent == agent)
         return [(row.phase, row.listener) for row in rows]
 
     def note(self, agent: str, message: str) -> NoteVersion | None:
@@ -167,7 +166,7 @@ class Log:
 
     def result(self, user: str, round: int) -> Result | None:
         rows = self._database.look_up(_RESULT, {"run": self._run, "user": user, "round": round})
-        return Result.model_validate_json(zlib.decompress(rows[0][0])) if rows else None
+        return Result.model_validate_json(decompress(rows[0][0])) if rows else None
 
     def deeds(self, phase: int | None = None) -> list[Deed]:
         """In order of phase and agent."""
@@ -202,7 +201,7 @@ class Log:
     def _results(self, **wanted: object) -> Iterator[Result]:
         given = (results.c[name] == value for name, value in wanted.items() if value is not None)
         for row in self._rows(results, *given):
-            yield Result.model_validate_json(zlib.decompress(row.body))
+            yield Result.model_validate_json(decompress(row.body))
 
     def _rows(self, table: Table, *conditions: ColumnElement[bool]) -> Iterator[Row[Any]]:
         query = select(table).where(table.c.run == self._run, *conditions)

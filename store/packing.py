@@ -1,71 +1,96 @@
 """A turn as one compressed row, which refers to profiles, notes and descriptions by key."""
 
 import hashlib
-import json
-import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import repeat
-from typing import Any, cast
+from itertools import count
+from typing import Any
 
+from pydantic import BaseModel, TypeAdapter
 from pydantic_core import to_json
 
 from harp.protocols import (
     Address,
     Description,
     ItemBuilt,
-    Message,
-    Note,
-    Offer,
+    ItemCard,
     Payload,
-    Pitch,
     Profile,
     Result,
-    Transmit,
     UserProfile,
 )
 from harp.protocols.effects import effects_of
-from harp.protocols.messages import MESSAGE_TYPES, shipped_base
-from harp.protocols.transcript import Answers, Entry, Sent
+from harp.protocols.messages import shipped_base
+from harp.protocols.transcript import Answers, Entry, Sent, Statement
+from harp.store.compression import compress
 
-Values = dict[str, Any]
+Row = tuple[object, ...]
+MOST_KEYS = 400_000
+
+
+COLUMNS = {
+    "turns": ("phase", "agent", "tally", "body"),
+    "profiles": ("agent", "version", "message", "body"),
+    "notes": ("agent", "message", "version", "round", "replaces", "text", "author"),
+    "descriptions": ("agent", "digest", "body"),
+    "hearings": ("phase", "listener", "agents"),
+    "results": ("user", "round", "final", "body"),
+    "deeds": ("phase", "agent", "body"),
+}
 
 
 @dataclass
 class Batch:
-    """Finished turns as rows for each table: plain data, which can cross between processes."""
+    """Finished turns as rows for each table: plain data, which can cross between processes.
 
-    turns: list[Values] = field(default_factory=list)
-    profiles: list[Values] = field(default_factory=list)
-    notes: list[Values] = field(default_factory=list)
-    descriptions: list[Values] = field(default_factory=list)
-    hearings: list[Values] = field(default_factory=list)
-    results: list[Values] = field(default_factory=list)
-    deeds: list[Values] = field(default_factory=list)
+    An address is plain text here, which SQLite and pickle take many times sooner.
+    """
+
+    turns: list[Row] = field(default_factory=list)
+    profiles: list[Row] = field(default_factory=list)
+    notes: list[Row] = field(default_factory=list)
+    descriptions: list[Row] = field(default_factory=list)
+    hearings: list[Row] = field(default_factory=list)
+    """The agents are a list in JSON, and each becomes a row."""
+    results: list[Row] = field(default_factory=list)
+    deeds: list[Row] = field(default_factory=list)
+
+    def agents(self) -> list[str]:
+        return [str(turn[1]) for turn in self.turns]
+
+
+def _to_json(kind: Any) -> Callable[[Any], bytes]:
+    """With no type to go by, pydantic takes fifty times as long over an `Address`."""
+    return TypeAdapter(kind).serializer.to_json
+
+
+_names = _to_json(tuple[str, ...])
+_offers = _to_json(list[tuple[str, str, int, float]])
+_vouching_offers = _to_json(list[tuple[str, str, int, float, dict[str, float]]])
+_pitches = _to_json(list[tuple[str, str, int, dict[str, float]]])
 
 
 class Packer:
-    """Packs turns, a phase at a time. An agent has one description in a phase."""
+    """Packs turns. A description is stored once, however many turns hold it."""
 
-    def __init__(self, phase: int) -> None:
-        self._phase = phase
+    def __init__(self) -> None:
         self._batch = Batch()
-        self._digests: dict[Address, str] = {}
-        self._pitched: dict[Address, str] = {}
+        self._offered: dict[int, str] = {}
+        self._pitched: dict[int, str] = {}
+        """With `_offered`, the keys of statements, by their serial numbers."""
         self._written: dict[Address, str] = {}
-
-    def for_phase(self, phase: int) -> "Packer":
-        if phase != self._phase:
-            self._phase, self._digests, self._pitched = phase, {}, {}
-        return self
 
     def take(self) -> Batch:
         """All that was added since this was last called."""
         batch, self._batch = self._batch, Batch()
+        for keys in (self._offered, self._pitched, self._written):
+            if len(keys) > MOST_KEYS:
+                keys.clear()
         return batch
 
     def add(
         self,
+        phase: int,
         agent: Address,
         transcript: Sequence[Entry],
         tally: Mapping[str, float],
@@ -75,192 +100,114 @@ class Packer:
         unstored: Callable[[Address], bool] | None = None,
     ) -> None:
         """`unstored` tells whose profiles no message built. They are kept with the descriptions."""
-        batch, body = self._batch, None
-        if traced:
-            stem, alone = Message.make_id(self._phase, agent, 0)[:-1], len(transcript) == 1
-            entries = [
-                _entry(each, stem, alone)
-                if isinstance(each, Sent)
-                else self._answers(each, stem, unstored)
-                for each in transcript
-            ]
-            body = _compress(b"[%b]" % b",".join(entries))
-            for speaker in _quoting(transcript, stem):
-                batch.hearings.append({"agent": speaker, "phase": self._phase, "listener": agent})
-        counts = to_json(tally).decode() if tally else None
-        batch.turns.append({"phase": self._phase, "agent": agent, "tally": counts, "body": body})
-        acting = [entry.message for entry in transcript if isinstance(entry, Sent)]
-        profiles, notes, deeds = effects_of(acting, self._phase)
+        batch, name = self._batch, str(agent)
+        body = self._body(phase, name, transcript, unstored) if traced else None
+        batch.turns.append((phase, name, to_json(tally).decode() if tally else None, body))
+        acting = [entry.message for entry in transcript if type(entry) is Sent]
+        profiles, notes, deeds = effects_of(acting, phase)
         if deeds:
             done = to_json([(*deed, shipped_base(type(deed.act))) for deed in deeds]).decode()
-            batch.deeds.append({"phase": self._phase, "agent": agent, "body": done})
+            batch.deeds.append((phase, name, done))
         for owner, version, message, profile in profiles:
-            dumped = profile.model_dump_json(exclude_defaults=not isinstance(profile, Payload))
-            row = {"agent": owner, "version": version, "message": message}
-            batch.profiles.append({**row, "body": dumped})
+            dumped = to_json(profile) if isinstance(profile, Payload) else _briefly(profile)
+            batch.profiles.append((str(owner), version, message, dumped.decode()))
         for owner, version, note, replaces, _ in notes:
-            row = {"agent": owner, "version": version, "replaces": replaces}
-            author = None if note.author == agent else note.author
-            batch.notes.append({**row, **vars(note), "author": author})
-        for result in results:
-            row = {"user": result.user, "round": result.round, "final": result.final}
-            batch.results.append({**row, "body": _compress(to_json(result))})
+            author = None if note.author == agent else str(note.author)
+            row = str(owner), note.message, version, note.round, int(replaces), note.text, author
+            batch.notes.append(row)
+        for each in results:
+            batch.results.append((each.user, each.round, int(each.final), compress(_briefly(each))))
+
+    def _body(
+        self,
+        phase: int,
+        agent: str,
+        transcript: Sequence[Entry],
+        unstored: Callable[[Address], bool] | None,
+    ) -> bytes:
+        places: dict[str, int] = {}
+        entries, quoting = list[bytes](), set[Address]()
+        for entry in transcript:
+            if isinstance(entry, Answers):
+                entries.append(self._answers(entry, places[entry.asked.id], unstored))
+                places.update(zip(entry.ids, count(len(places))))
+                quoting.update([each.sender for each in entry.said if each.description.notes])
+                continue
+            message = entry.message
+            # A parent in the same turn goes by its place.
+            parents = list(map(places.get, message.parents, message.parents))
+            if str in map(type, parents):
+                quoting.add(message.sender)
+            entries.append(_entry(entry, parents, alone=len(transcript) == 1))
+            places[message.id] = len(places)
+        if quoting:
+            self._batch.hearings.append((phase, agent, _names(tuple(quoting)).decode()))
+        return compress(b"[%b]" % b",".join(entries))
 
     def _answers(
-        self, answers: Answers, stem: str, unstored: Callable[[Address], bool] | None
+        self, answers: Answers, asked: int, unstored: Callable[[Address], bool] | None
     ) -> bytes:
         """A list for each, where any other message is a dictionary."""
-        asked = int(answers.asked.id.removeprefix(stem))
-        known, pitched = self._digests, self._pitched
-        rows: list[tuple[object, ...]] = []
-        for payload, said in zip(answers.payloads, answers.said, strict=True):
-            sender = payload.sender
-            if type(payload) is Pitch:
-                digest = pitched.get(sender) or self._pitch_digest(payload, said)
-                rows.append((sender, digest, asked, payload.evidence))
-                continue
-            offer = cast(Offer, payload)
-            if sender not in known:
-                self._digest(sender, said, offer.profile if unstored and unstored(sender) else None)
-            row = sender, known[sender], asked, offer.base
-            rows.append((*row, offer.vouches) if offer.vouches else row)
-        return to_json(rows)[1:-1]
+        said, payloads = answers.said, answers.payloads
+        if isinstance(payloads, list):
+            known = self._pitched.get
+            rows = [
+                (each.sender, known(each.serial) or self._pitch_key(each), asked, pitch.evidence)
+                for each, pitch in zip(said, payloads, strict=True)
+            ]
+            return _pitches(rows)[1:-1]
+        known = self._offered.get
+        keys = [known(each.serial) or self._offer_key(each, unstored) for each in said]
+        columns = payloads.senders, keys, [asked] * len(keys), payloads.bases
+        if any(payloads.vouches):
+            return _vouching_offers(list(zip(*columns, payloads.vouches, strict=True)))[1:-1]
+        return _offers(list(zip(*columns, strict=True)))[1:-1]
 
-    def _pitch_digest(self, pitch: Pitch, said: Description) -> str:
-        sender = pitch.sender
-        if said.card is pitch.card and not (said.text or said.topics):
-            digest = self._digests.get(sender) or self._digest(sender, said)
+    def _offer_key(self, said: Statement, unstored: Callable[[Address], bool] | None = None) -> str:
+        profile = said.profile if unstored and unstored(said.sender) else None
+        key = self._offered[said.serial] = self._keep(said.sender, said.description, profile)
+        return key
+
+    def _pitch_key(self, said: Statement) -> str:
+        about, pitch = said.description, said.pitch
+        assert pitch is not None
+        if about.card is pitch.card and not (about.text or about.topics):
+            key = self._offered.get(said.serial) or self._offer_key(said)
         else:
-            digest = self._keep(
-                sender, Description(card=pitch.card, notes=pitch.notes, text=pitch.text)
-            )
-        return self._pitched.setdefault(sender, digest)
-
-    def _digest(self, agent: Address, said: Description, profile: Profile | None = None) -> str:
-        return self._digests.setdefault(agent, self._keep(agent, said, profile))
+            about = Description(card=pitch.card, notes=pitch.notes, text=pitch.text)
+            key = self._keep(said.sender, about)
+        return self._pitched.setdefault(said.serial, key)
 
     def _keep(self, agent: Address, said: Description, profile: Profile | None = None) -> str:
-        fields = said.model_dump(exclude_defaults=True, exclude={"notes"})
-        fields |= {"profile": profile.model_dump(exclude_defaults=True)} if profile else {}
-        body = to_json({**fields, "notes": [note.message for note in said.notes]})
+        body = b'{"notes":' + to_json([note.message for note in said.notes])
+        body += b',"card":' + _briefly(said.card, ItemCard) if said.card else b""
+        body += b',"topics":' + to_json(said.topics) if said.topics else b""
+        body += b',"text":' + to_json(said.text) if said.text else b""
+        body += b',"profile":%b}' % _briefly(profile, UserProfile) if profile else b"}"
         digest = hashlib.blake2b(body, digest_size=8).hexdigest()
         if self._written.get(agent) != digest:
             self._written[agent] = digest
-            self._batch.descriptions.append(
-                {"agent": agent, "digest": digest, "body": _compress(body)}
-            )
+            self._batch.descriptions.append((str(agent), digest, compress(body)))
         return digest
 
 
-def _entry(sent: Sent, stem: str, alone: bool) -> bytes:
-    """A parent in the same turn goes by its place."""
+def _briefly(model: BaseModel, kind: type[BaseModel] | None = None) -> bytes:
+    return (kind or model).__pydantic_serializer__.to_json(model, exclude_defaults=True)
+
+
+def _entry(sent: Sent, parents: list[int | str], *, alone: bool) -> bytes:
     message, sealed = sent
-    entry: Values = {
+    entry: dict[str, object] = {
         "stage": message.stage,
         "round": message.round,
-        "sender": message.sender,
-        "recipients": message.recipients,
-        "parents": [
-            int(place)
-            if (place := parent.removeprefix(stem)).isdecimal() and place != parent
-            else parent
-            for parent in message.parents
-        ],
-        "calls": message.calls,
+        "sender": str(message.sender),
+        "parents": parents,
     }
-    if extends := shipped_base(type(message.payload)):
+    if message.calls:
+        entry["calls"] = message.calls
+    if extends := shipped_base(kind := type(message.payload)):
         entry["extends"] = extends
-    if alone and type(message.payload) is ItemBuilt:
+    if alone and kind is ItemBuilt:
         sealed = b"null"  # the table of profiles has it
-    return b'%b,"payload":%b}' % (to_json(entry)[:-1], sealed)
-
-
-def _quoting(transcript: Sequence[Entry], stem: str) -> set[Address]:
-    """Those who cited a message of another turn."""
-    found = set()
-    for entry in transcript:
-        if isinstance(entry, Answers):
-            pairs = zip(entry.payloads, entry.said, strict=True)
-            found.update([payload.sender for payload, said in pairs if said.notes])
-        elif not all(map(str.startswith, entry.message.parents, repeat(stem))):
-            found.add(entry.message.sender)
-    return found
-
-
-def _compress(body: bytes) -> bytes:
-    # Setting up zlib's full tables would take longer than compressing a short text.
-    small = len(body) < 2048
-    packer = zlib.compressobj(1, wbits=11 if small else 14, memLevel=3 if small else 7)
-    return packer.compress(body) + packer.flush()
-
-
-class Packed:
-    """A row that `Packer` wrote."""
-
-    def __init__(self, phase: int, agent: Address, body: bytes) -> None:
-        self._phase = phase
-        self._agent = agent
-        self._entries = json.loads(zlib.decompress(body))
-        self.speakers = {entry[0] for entry in self._entries if isinstance(entry, list)}
-
-    def cited(self, descriptions: Mapping[tuple[str, str], bytes]) -> set[str]:
-        """The messages that wrote the notes which the speakers passed on."""
-        answers = (entry for entry in self._entries if isinstance(entry, list))
-        return {note for entry in answers for note in _fields(descriptions, entry)["notes"]}
-
-    def expand(
-        self,
-        descriptions: Mapping[tuple[str, str], bytes],
-        notes: Mapping[str, Note],
-        profile: Callable[[Address, int], Profile | Payload | None],
-    ) -> list[Message]:
-        """The messages as they were sent, given what the row refers to."""
-        messages: list[Message] = []
-        for position, entry in enumerate(self._entries):
-            if isinstance(entry, dict):
-                messages.append(self._message(position, entry, profile))
-                continue
-            sender, asked, detail = Address(entry[0]), messages[entry[2]], entry[3]
-            fields = _fields(descriptions, entry)
-            by_rule = UserProfile(**fields.pop("profile")) if "profile" in fields else None
-            said = Description(**{**fields, "notes": [notes[note] for note in fields["notes"]]})
-            about = {"sender": sender, "profile": by_rule or profile(sender, self._phase)}
-            messages.append(
-                Transmit(
-                    id=self._id(position),
-                    round=asked.round,
-                    sender=sender,
-                    recipients=(self._agent,),
-                    parents=(asked.id, *fields["notes"]),
-                    payload=Pitch(
-                        **about, card=said.card, notes=said.notes, text=said.text, evidence=detail
-                    )
-                    if isinstance(detail, dict)
-                    else Offer(**about, description=said, base=detail, vouches=dict(*entry[4:])),
-                )
-            )
-        return messages
-
-    def _message(
-        self,
-        position: int,
-        entry: Values,
-        profile: Callable[[Address, int], Profile | Payload | None],
-    ) -> Message:
-        payload = (
-            Payload.read(entry["payload"], entry.pop("extends", ""))
-            if entry["payload"]
-            else ItemBuilt(profile=profile(self._agent, self._phase + 1))
-        )
-        parents = [self._id(p) if isinstance(p, int) else p for p in entry["parents"]]
-        return MESSAGE_TYPES[entry["stage"]].model_validate(
-            {**entry, "id": self._id(position), "parents": parents, "payload": payload}
-        )
-
-    def _id(self, position: int) -> str:
-        return Message.make_id(self._phase, self._agent, position)
-
-
-def _fields(descriptions: Mapping[tuple[str, str], bytes], entry: list[Any]) -> Values:
-    fields: Values = json.loads(zlib.decompress(descriptions[entry[0], entry[1]]))
-    return fields
+    parts = to_json(entry)[:-1], _names(message.recipients), sealed
+    return b'%b,"recipients":%b,"payload":%b}' % parts

@@ -131,8 +131,8 @@ hearings = Table(
     "hearings",
     metadata,
     _owner("run", "runs"),
-    _key("agent", Text),
     _key("phase", Integer),
+    _key("agent", Text),
     _key("listener", Text),
     sqlite_with_rowid=False,
 )

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import Literal, Self
 
 from pydantic import Field, field_validator
@@ -61,14 +62,15 @@ class Domain(Frozen):
         derived = derive(list(filter(unfiled, items)), named=self.titles_are_names)
         return self.model_validate({**settings, "derived": derived})
 
-    def route(self, item: Item) -> Iterator[Found]:
+    def route(self, item: Item) -> list[Found]:
         """R1: the item's metadata, sent to channels by the ontology."""
         metadata, routed = {**item.attributes, "categories": item.categories}, self._routed
         if year := _year(item):
             metadata["decade"] = (f"{year // 10 * 10}s",)
-        for field in self.fields:
-            for value in metadata.get(field, ()):
-                yield from routed[field, value]
+        fields = filter(metadata.__contains__, self.fields)
+        return [
+            found for field in fields for each in metadata[field] for found in routed[field, each]
+        ]
 
     def scan(self, item: Item, reviews: Iterable[str] = ()) -> Iterator[Found]:
         """R2: phrases that the title has, or the other texts more than once, commonest first."""
@@ -85,7 +87,9 @@ class Domain(Frozen):
             subject or not unfiled or any(entry.channel == "preference" for entry in titled)
         )
         described = lexicon.scan(item.description) if item.description else []
-        mentions = Counter([entry.phrase for entry in described])
+        mentions: dict[str, int] = {}
+        for entry in described:
+            mentions[entry.phrase] = mentions.get(entry.phrase, 0) + 1
         for entry in described:
             if mentions[entry.phrase] > 1 and not (settled and entry.channel == "preference"):
                 found.setdefault(entry.phrase, (entry, "description"))
@@ -94,7 +98,7 @@ class Domain(Frozen):
             listed += self._derive(item, subject, settled, _phrases(listed, "preference"))
         # The listing comes first and reviews never alter it, so that a card has the same.
         yield from listed
-        for entry in self._reviewed(list(reviews), mentions):
+        for entry in self._reviewed(list(reviews), mentions) if reviews else ():
             if entry.phrase not in found:
                 yield _found(entry, "reviews")
 
@@ -103,9 +107,9 @@ class Domain(Frozen):
         found = (e.phrase for e in self._lexicon.scan(text) if e.wording != e.phrase)
         return list(dict.fromkeys(found))
 
-    def card(self, item: Item) -> ItemCard:
+    def card(self, item: Item, count: int = 0, rating: float | None = None) -> ItemCard:
         """The item as a mind reads it. With no categories, phrases from its text stand in."""
-        routed = list(self.route(item))
+        routed = self.route(item)
         in_text = self.scan(item) if self._unfiled(item) else ()
         categories = _phrases((*routed, *in_text), "preference")
         city = next(iter(item.attributes.get("city", ())), "")
@@ -115,15 +119,19 @@ class Domain(Frozen):
             categories=categories[:CARD_PHRASES],
             city=shorten(city, LONGEST_PHRASE),
             year=_year(item),
-            facts=tuple(fact for fact in facts if fact != city.lower())[:CARD_PHRASES],
+            facts=tuple([fact for fact in facts if fact != city.lower()])[:CARD_PHRASES],
             audience=_phrases(routed, "audience")[:CARD_PHRASES],
             blurb=shorten(item.description, CARD_BLURB),
+            count=count,
+            rating=rating,
         )
 
     def _unfiled(self, item: Item) -> bool:
         """Whether none of the item's categories says what it is."""
-        routed = (self._routed["categories", name] for name in item.categories)
-        return not any(found and found[0].channel == "preference" for found in routed)
+        for name in item.categories:
+            if (found := self._routed["categories", name]) and found[0].channel == "preference":
+                return False
+        return True
 
     def _route(self, place: tuple[str, str]) -> tuple[Found, ...]:
         field, value = place
@@ -135,12 +143,9 @@ class Domain(Frozen):
 
     def _reviewed(self, reviews: Sequence[str], described: Container[str]) -> list[Entry]:
         """What enough reviews say, or with the description's word for it, half as many."""
-        mentions: Counter[str] = Counter()
-        first: dict[str, Entry] = {}
-        for review in reviews:
-            entries = {entry.phrase: entry for entry in self._lexicon.scan(review)}
-            mentions.update(entries.keys())
-            first = entries | first
+        said = [{entry.phrase: entry for entry in self._lexicon.scan(each)} for each in reviews]
+        mentions = Counter(chain.from_iterable(said))
+        first = {phrase: entry for each in reversed(said) for phrase, entry in each.items()}
         enough = max(2, REVIEW_SHARE * len(reviews))
         return [
             first[phrase]

@@ -1,7 +1,7 @@
 """Finds a domain's phrases in free text."""
 
 import re
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Mapping
 from itertools import compress, count, takewhile
 from typing import NamedTuple
 
@@ -57,7 +57,7 @@ class Lexicon:
         """
         tokens = _tokens(title)
         aside = next((at for at, word in enumerate(tokens) if at and word in _ASIDES), len(tokens))
-        matches = list(self._matches(tokens))
+        matches = self._matches(tokens)
         things = {start for entry, start, _ in matches if entry.channel == "preference"}
 
         def only_describes(end: int) -> bool:
@@ -70,8 +70,8 @@ class Lexicon:
             if entry.channel != "preference" or (start < aside and not only_describes(end))
         ]
 
-    def _matches(self, tokens: list[str]) -> Iterator[tuple[Entry, int, int]]:
-        longest, free_from = self._longest, 0
+    def _matches(self, tokens: list[str]) -> list[tuple[Entry, int, int]]:
+        longest, free_from, found = self._longest, 0, []
         for start in compress(count(), map(longest.__getitem__, tokens)):
             if start < free_from:
                 continue
@@ -80,8 +80,9 @@ class Lexicon:
                 if entry := self._entries.get(stems[:size]):
                     free_from = start + size
                     if not _is_denied(tokens[max(start - DENIAL_REACH, 0) : start]):
-                        yield entry, start, free_from
+                        found.append((entry, start, free_from))
                     break
+        return found
 
 
 class _Longest(dict[str, int]):

@@ -69,7 +69,7 @@ class Model(ABC):
         return 0.0
 
     def history(self, turn: Turn) -> Ints:
-        known = (self.items.get(seen.item) for seen in turn.me.history[:])
+        known = map(self.items.get, turn.world.interactions(turn.owner))
         return np.array([column for column in known if column is not None], np.intp)
 
 

@@ -62,12 +62,12 @@ class Driver:
         return [(each.agent, each.note.message) for each in gone]
 
     async def _play(self, index: int, log: Log) -> None:
-        agents, staged = self.population.agents(index), set(log.agents(index))
+        agents, staged = self.population.agents(index), set[str](log.agents(index))
         journal = self.store.journal(self.record.id)
 
         def deliver(batch: Batch) -> None:
             journal.stage(batch)
-            staged.update(turn["agent"] for turn in batch.turns)
+            staged.update(batch.agents())
             self._report(index, len(staged), len(agents))
 
         deliver(Batch())
@@ -76,7 +76,7 @@ class Driver:
     async def _play_ahead(self, index: int, log: Log) -> None:
         """Items take their turns in the idle moments of the next phase."""
         staged, journal = set(log.agents(index)), self.store.journal(self.record.id)
-        left, packer = [a for a in self.population.agents(index) if a not in staged], Packer(index)
+        left, packer = [a for a in self.population.agents(index) if a not in staged], Packer()
 
         async def items() -> None:
             for cohort in self.population.passes(index, left):

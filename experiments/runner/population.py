@@ -7,9 +7,10 @@ from itertools import repeat
 from typing import NamedTuple
 
 from harp.agents import barrier
-from harp.agents.conversation import Conversation, Snapshot, Told
+from harp.agents.conversation import Conversation, Told
 from harp.agents.domains import Domain, load_domain
 from harp.agents.pipeline import Pipeline
+from harp.agents.snapshot import Snapshot
 from harp.agents.stages import BandedProfile, RuleProfile
 from harp.agents.turn_graph import play
 from harp.agents.withholding import Withholding
@@ -44,7 +45,9 @@ from harp.protocols.results import Standing
 from harp.store.log import Log
 from harp.store.packing import Packer
 
-COHORT = 128
+COHORT = 1024
+SEATS = 128
+"""How many of a cohort's turns are under way at once, where none waits for a model."""
 
 
 class Built(NamedTuple):
@@ -156,7 +159,8 @@ class Population:
             talk.reveal = partial(self._reveal, talk) if phase.reveals else None
             return talk
 
-        await play(map(begin, agents), phase.opening, partial(self._pack, packer), seats)
+        done, at_once = partial(self._pack, packer), seats or self.settings.cohort or SEATS
+        await play(map(begin, agents), phase.opening, done, at_once, staggered=bool(seats))
 
     def conversation(
         self, index: int, agent: Address, mind: Mind, case: Case | None = None
@@ -227,7 +231,7 @@ class Population:
         return [*phases, *(replace(test, round=round, only=users) for round, users in rounds)]
 
     def _pack(self, packer: Packer, talk: Conversation) -> None:
-        counts: dict[str, float] = {**tally(talk)}
+        counts = tally(talk)
         if talk.case:
             counts["seconds"] = round(talk.seconds, 4)
             counts["gate_seconds"] = round(talk.gate_seconds, 5)
@@ -235,7 +239,8 @@ class Population:
         talk.reveal = None  # it refers to the conversation, which would then wait for the collector
         traced = self._is_traced(talk.owner)
         unstored = self.world.bystanders.include if self.world.bystanders else None
-        packer.add(talk.owner, talk.transcript, counts, results, traced=traced, unstored=unstored)
+        turn = talk.snapshot.phase, talk.owner, talk.transcript
+        packer.add(*turn, counts, results, traced=traced, unstored=unstored)
 
     def _result(self, talk: Conversation, case: Case) -> Result:
         user, round, world = talk.owner, talk.snapshot.round, self.world

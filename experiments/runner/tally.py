@@ -1,34 +1,37 @@
 """What each turn counts, so that a summary never has to unpack the log."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 from harp.agents.conversation import Conversation
 from harp.graph.neighbours import keep
-from harp.protocols import Failure, Kept, Verdict
+from harp.protocols import Failure, Verdict
 
 HOMOPHILY_BINS = 10
+_COUNTED = frozenset({Failure, Verdict})
 
 
-def tally(talk: Conversation) -> Counter[str]:
-    counts: Counter[str] = Counter()
+def tally(talk: Conversation) -> dict[str, float]:
+    counts: defaultdict[str, float] = defaultdict(int)
     for message in talk.sent:
         for call in message.calls:
             counts["answered"] += call.usable
             counts["tokens"] += call.tokens
             counts["nanodollars"] += round((call.cost or 0) * 1e9)
-        if isinstance(payload := message.payload, Failure):
+        if _COUNTED.isdisjoint(type(payload := message.payload).__mro__):
+            continue
+        if isinstance(payload, Failure):
             counts[f"failed:{payload.slot}"] += 1
             counts[f"cause:{payload.cause}"] += 1
         elif isinstance(payload, Verdict):
             counts["critic:accepted" if payload.accepted else "critic:rejected"] += 1
     if weighed := talk.weighed:
         counts["edges"] += len(weighed.weights)
-        profiled = (offer.profile is not None for offer, _ in talk.heard)
-        counts["profiled"] += sum(profiled) if weighed.profile else 0
-        matches = (w.homophily for w in weighed.weights.values() if w.homophily is not None)
-        bins = Counter(min(int(match * HOMOPHILY_BINS), HOMOPHILY_BINS - 1) for match in matches)
-        counts.update({f"homophily:{index}": count for index, count in bins.items()})
-        counts.update(_gate(talk))
+        said = talk.heard.offers.said if weighed.profile else ()
+        counts["profiled"] += sum([each.profile is not None for each in said])
+        if matches := [match for _, match, _ in weighed.weights.values() if match is not None]:
+            for index, count in Counter([int(each * HOMOPHILY_BINS) for each in matches]).items():
+                counts[f"homophily:{min(index, HOMOPHILY_BINS - 1)}"] += count
+        counts |= _gate(talk)
     return counts
 
 
@@ -40,9 +43,11 @@ def _gate(talk: Conversation) -> dict[str, int]:
     counts = {"gate:kept": len(kept), "gate:cases": 1}
     if len(talk.heard) <= pipeline.neighbours.k and len(kept) == len(talk.heard):
         return counts | {"gate:few": 1}
-    if all(score == offer.base for offer, score in talk.heard):
+    offers = talk.heard.offers
+    if list(offers.bases) == talk.heard.scores:
         return counts | {"gate:flat" if talk.weighed and talk.weighed.profile else "gate:blind": 1}
-    ungated = (Kept(offer, offer.base) for offer, _ in talk.heard)
-    anyway = keep(ungated, pipeline.neighbours, talk.snapshot.world.seed, talk.owner)
-    changed = {each.offer.sender for each in kept} - {each.offer.sender for each in anyway}
+    anyway = keep(
+        offers.said, offers.bases, pipeline.neighbours, talk.snapshot.world.seed, talk.owner
+    )
+    changed = {each.offer.sender for each in kept} - {offers.senders[at] for at in anyway}
     return counts | {"gate:changed": len(changed)}

@@ -116,3 +116,19 @@ def echoed(mine: tuple[str, ...], theirs: tuple[str, ...]) -> list[str]:
         for phrase, my_words, my_runs in ours.each
         if my_words in runs or not my_runs.isdisjoint(whole)
     ]
+
+
+class Echoes(dict[str, int]):
+    """For any phrase, which of some phrases it echoes, as bits."""
+
+    def __init__(self, phrases: tuple[str, ...]) -> None:
+        self._index = _index(phrases)
+
+    def __missing__(self, phrase: str) -> int:
+        (_, whole, runs), (wholes, every_run, each) = _entry(phrase), self._index
+        bits = 0
+        if whole in every_run or not runs.isdisjoint(wholes):
+            for at, (_, my_words, my_runs) in enumerate(each):
+                bits |= (my_words in runs or whole in my_runs) << at
+        self[phrase] = bits
+        return bits

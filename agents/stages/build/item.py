@@ -8,6 +8,8 @@ from pydantic import NonNegativeInt, PositiveInt
 from harp.graph.text.phrases import Words, words
 from harp.protocols import CHANNELS, Asker, Dossier, Found, ItemBuilder, ItemProfile, Quality
 
+_PLACES = {channel: at for at, channel in enumerate(CHANNELS)}
+
 
 class RuleProfile(ItemBuilder):
     """Reads metadata and reviews by the domain's rules, with no model call."""
@@ -28,8 +30,9 @@ class RuleProfile(ItemBuilder):
         taken: set[Words] = set()
         kept: dict[str, list[str]] = {channel: [] for channel in CHANNELS}
         sources: dict[str, str] = {}
-        for channel, phrase, source in sorted(found, key=lambda f: CHANNELS.index(f.channel)):
-            if (key := words(phrase)) not in taken and len(kept[channel]) < self.most_phrases:
+        room = self.most_phrases
+        for channel, phrase, source in sorted(found, key=lambda each: _PLACES[each[0]]):
+            if (key := words(phrase)) not in taken and len(kept[channel]) < room:
                 taken.add(key)
                 kept[channel].append(phrase)
                 sources[phrase] = source

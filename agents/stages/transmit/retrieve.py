@@ -1,11 +1,12 @@
 """Finds candidates in the whole catalogue."""
 
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import ClassVar, cast
 
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveInt
 
+from harp.graph.edges import Adjacent
 from harp.graph.matrix import Floats, Ints, Matrix
 from harp.graph.text.phrases import wishes
 from harp.graph.text.tfidf import Texts
@@ -64,16 +65,18 @@ def top_unseen(
     items: Sequence[Address], scores: Floats, count: int, turn: Turn, world: World
 ) -> list[Address]:
     """The best items in the graph that the user does not have. Ties break by keyed draw."""
-    own = {*world.interactions(turn.me.address), *world.withdrawn}
-    depth = count + len(own)
+    has, gone = cast(Adjacent, world.interactions(turn.owner)).positions, world.withdrawn
+    depth = count + len(has) + len(gone - has.keys() if gone else ())
     on_offer = world.derived(Matrix).items
-    key = keyed_hash(turn.seed, "retrieval", turn.me.address, turn.round)
+    key = keyed_hash(turn.seed, "retrieval", turn.owner, turn.round)
     while len(items):
         depth = min(depth, len(items))
         top = np.flatnonzero(scores >= np.partition(scores, -depth)[-depth])
         top = top[np.lexsort((np.random.default_rng(key).random(len(top)), -scores[top]))][:depth]
         ranked = map(items.__getitem__, top.tolist())
-        found = [item for item in ranked if item not in own and item in on_offer]
+        found = [
+            item for item in ranked if item not in has and item in on_offer and item not in gone
+        ]
         if len(found) >= count or depth == len(items):
             return found[:count]
         depth *= 4

@@ -29,13 +29,12 @@ class LocalExecutor:
         self._mind = mind
         self._lanes = lanes
         self._wind_down = wind_down
-        self._packer = Packer(0)
+        self._packer = Packer()
 
     async def play(
         self, index: int, agents: Sequence[Address], deliver: Callable[[Batch], None]
     ) -> None:
-        # A description is packed once a phase, however many cohorts the phase comes in.
-        packer = self._packer = self._packer.for_phase(index)
+        packer = self._packer
         passes = iter(groups := self._population.passes(index, agents))
 
         seats = self._lanes if self._population.waits(index) else None

@@ -41,8 +41,8 @@ def upgrade() -> None:
     op.create_table(
         "hearings",
         _run(primary_key=True),
-        sa.Column("agent", sa.Text(), primary_key=True),
         sa.Column("phase", sa.Integer(), primary_key=True),
+        sa.Column("agent", sa.Text(), primary_key=True),
         sa.Column("listener", sa.Text(), primary_key=True),
         sqlite_with_rowid=False,
     )
