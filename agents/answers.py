@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from harp.protocols import Address, Offer, Pitch
-from harp.protocols.transcript import Answers, Entry, Offers, Statement, Vouches
+from harp.protocols.columns import Offers, Statement, Vouches
+from harp.protocols.transcript import Answers, Entry
 
 _Row = tuple[str, Statement, float, Vouches | None, Offer | None]
 
@@ -17,8 +18,7 @@ def offers_in(inbox: Sequence[Entry], asked: Sequence[Address]) -> tuple[Sequenc
                 columns = entry.ids, plain.said, plain.bases, plain.vouches, plain.made
                 last.update(zip(plain.senders, zip(*columns, strict=True), strict=True))
         elif isinstance(offer := entry.message.payload, Offer):
-            about = offer.description
-            said = Statement(offer.sender, about, offer.profile, about.tokens)
+            said = Statement.of(offer)
             last[offer.sender] = entry.message.id, said, offer.base, offer.vouches, offer
     items = [each for each in asked if each.startswith("item:")]
     if not (rows := list(filter(None, map(last.get, dict.fromkeys([*items, *asked]))))):

@@ -1,7 +1,7 @@
 """One agent's turn, and every message that comes of it. A logged message is a delivered one."""
 
 import time
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -12,7 +12,6 @@ from harp.protocols import (
     Address,
     Case,
     Facets,
-    Kept,
     Message,
     Mind,
     Outcome,
@@ -21,7 +20,8 @@ from harp.protocols import (
     Skipped,
     Weighed,
 )
-from harp.protocols.transcript import NOTHING_HEARD, Entry, Gated, messages_in
+from harp.protocols.columns import NOTHING_HEARD, Gated
+from harp.protocols.transcript import Entry, messages_in
 
 Told = Outcome | Skipped
 Job = Callable[[], Awaitable[None]]
@@ -72,7 +72,7 @@ class Conversation:
     pitches: dict[Address, Pitch] = field(default_factory=dict)
     heard: Gated = NOTHING_HEARD
     weighed: Weighed | None = None
-    kept: Sequence[Kept] = ()
+    kept: Gated = NOTHING_HEARD
     facets: Facets | None = None
     facets_id: str = ""
     ranking: Ranking | None = None

@@ -23,7 +23,8 @@ from harp.protocols import (
     Transmit,
     Write,
 )
-from harp.protocols.transcript import Offers, Statement, quoted
+from harp.protocols.columns import Offers, Statement
+from harp.protocols.transcript import quoted
 
 _FIGURES = TypeAdapter(list[dict[str, FiniteFloat]]).validate_python
 _NO_FIGURES: dict[str, float] = {}

@@ -39,10 +39,11 @@ from harp.protocols import (
     Write,
 )
 from harp.protocols.address import addresses
+from harp.protocols.columns import Offers, Statement
 from harp.protocols.gateway import CALL_LOG
 from harp.protocols.messages import MESSAGE_TYPES
 from harp.protocols.state import State
-from harp.protocols.transcript import Answers, Entry, Offers, Sent, Statement, messages_in
+from harp.protocols.transcript import Answers, Entry, Sent, messages_in
 
 Task = Callable[["Mailbox"], Awaitable[None]]
 """What an agent does in a turn that has no case."""

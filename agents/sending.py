@@ -1,5 +1,7 @@
 """What may be sent. A message that could not be delivered, applied or stored is refused."""
 
+from typing import cast
+
 from pydantic_core import PydanticSerializationError, to_json
 
 from harp.agents.conversation import Conversation
@@ -19,6 +21,7 @@ from harp.protocols import (
     Offer,
     Payload,
     Pitch,
+    Ranking,
     Refused,
     Reworded,
     Tip,
@@ -26,6 +29,7 @@ from harp.protocols import (
     Withdrawn,
     Write,
 )
+from harp.protocols.columns import Placings
 from harp.protocols.effects import BUILT
 
 ROOM_FOR_AN_AGENT = 2 << 10
@@ -41,7 +45,7 @@ _PROFILE_OF_KIND = {"user": UserBuilt, "item": ItemBuilt}
 def sealed(talk: Conversation, payload: Payload, recipients: int) -> bytes:
     """The payload as it will be stored, whatever is done to it later."""
     try:
-        body = to_json(payload)
+        body = _ranking_json(payload) if type(payload) is Ranking else to_json(payload)
     except PydanticSerializationError as error:
         raise Nonsense(f"a {payload.kind} that cannot be stored ({error})", "sent") from None
     most = LARGEST_MESSAGE + ROOM_FOR_AN_AGENT * (recipients + len(talk.heard) + len(talk.pitches))
@@ -52,6 +56,18 @@ def sealed(talk: Conversation, payload: Payload, recipients: int) -> bytes:
         limits = f"{MOST_MESSAGES:,} messages and {LARGEST_TURN >> 20} MiB"
         raise Nonsense(f"more than one turn may hold, which is {limits}", "sent")
     return body
+
+
+def _ranking_json(ranking: Ranking) -> bytes:
+    if not isinstance(placings := cast(object, ranking.placings), Placings):
+        return to_json(ranking)
+    columns = map(str, placings.items), placings.scores, placings.reasons
+    none: dict[str, float] = {}
+    rows = [
+        {"item": item, "score": score, "reason": reason, "signals": none, "points": none}
+        for item, score, reason in zip(*columns, strict=True)
+    ]
+    return to_json({"placings": rows, "kind": "Ranking"})
 
 
 def check(talk: Conversation, sender: Address, payload: Payload, to: tuple[Address, ...]) -> None:

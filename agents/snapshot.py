@@ -9,7 +9,7 @@ from harp.graph.memo import Memo
 from harp.graph.world import GraphWorld
 from harp.protocols import Address, Description, ItemProfile, ItemState, Pitch, UserState
 from harp.protocols.base import CHARACTERS_PER_TOKEN
-from harp.protocols.transcript import Statement
+from harp.protocols.columns import Statement
 
 MOST_HOPS = 200
 LARGEST_MESSAGE = 512 << 10

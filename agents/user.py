@@ -12,6 +12,7 @@ from harp.agents.answers import offers_in, pitches_in
 from harp.agents.conversation import Posted
 from harp.agents.mailbox import Crowd, Mailbox
 from harp.agents.pipeline import Nonsense, expect, expect_or_none, is_shipped
+from harp.agents.stages.understand.scored import ScoringRanker
 from harp.graph.neighbours import NoNeighbours, keep
 from harp.protocols import (
     ENVIRONMENT,
@@ -22,6 +23,7 @@ from harp.protocols import (
     Case,
     Enquiry,
     Facets,
+    Kept,
     Lesson,
     Message,
     MindFailure,
@@ -42,7 +44,8 @@ from harp.protocols import (
 )
 from harp.protocols.address import addresses
 from harp.protocols.catalogue import is_low
-from harp.protocols.transcript import Gated, Offers, Statement, quoted
+from harp.protocols.columns import NOTHING_HEARD, Gated, Offers, Statement
+from harp.protocols.transcript import quoted
 
 _NUMBER = (float, Real)
 _VOUCHES = TypeAdapter(list[dict[Address, FiniteFloat]]).validate_python
@@ -113,7 +116,9 @@ async def _decide(mailbox: Mailbox, case: Case) -> None:
     slot = "understand.facets"
     try:
         with mailbox.blame(slot, pipeline.facets):
-            talk.facets = expect(await pipeline.facets.find(turn, talk.kept), Facets)
+            talk.facets = expect(
+                await pipeline.facets.find(turn, _for(pipeline.facets, talk.kept)), Facets
+            )
             talk.facets_id = mailbox.send(Understand, talk.facets, parents=sources).id
         slot = "understand.rank"
         with mailbox.blame(slot, pipeline.rank):
@@ -155,8 +160,8 @@ def _weigh(mailbox: Mailbox, ids: Sequence[str], offers: Offers) -> tuple[Messag
             raise Nonsense(f"{len(weights)} scores for {len(offers)} offers")
         talk.heard = heard = Gated(offers, [each[0] for each in weights])
         places = keep(offers.said, heard.scores, room, world.seed, me)
-        talk.kept = list(map(heard.__getitem__, places))
-        kept = tuple(map(offers.senders.__getitem__, places))
+        talk.kept = heard.among(places) if places else NOTHING_HEARD
+        kept = tuple(talk.kept.offers.senders)
         given = world.interactions(me).rated if kept else {}
         talk.weighed = (Weighed.model_construct if is_shipped(gate) and kept else Weighed)(
             weights=dict(zip(offers.senders, weights, strict=True)),
@@ -167,6 +172,10 @@ def _weigh(mailbox: Mailbox, ids: Sequence[str], offers: Offers) -> tuple[Messag
         return mailbox.send(Understand, talk.weighed, parents=ids or None), places
 
 
+def _for(stage: object, kept: Gated) -> Sequence[Kept]:
+    return kept if is_shipped(stage) else kept[:]
+
+
 def _as_weight(answer: float | Weight) -> Weight:
     weight = answer if isinstance(answer, Weight) else Weight(answer)
     if not (isinstance(weight.score, _NUMBER) and math.isfinite(weight.score)):
@@ -175,10 +184,12 @@ def _as_weight(answer: float | Weight) -> Weight:
 
 
 async def _rank(mailbox: Mailbox, facets: Facets) -> Ranking:
-    talk, ranking = mailbox.talk, Ranking(placings=())
-    if talk.pitches:
-        ranker, pitches = talk.snapshot.pipeline.rank, list(talk.pitches.values())
-        ranking = expect(await ranker.rank(mailbox.turn, pitches, facets), Ranking)
+    talk = mailbox.talk
+    ranker, pitches = talk.snapshot.pipeline.rank, list(talk.pitches.values())
+    if type(ranker).rank is ScoringRanker.rank and len(talk.candidates) == len(pitches) > 0:
+        return cast(ScoringRanker, ranker).rank_as_columns(mailbox.turn, pitches)
+    given = await ranker.rank(mailbox.turn, pitches, facets) if pitches else Ranking(placings=())
+    ranking = expect(given, Ranking)
     if len(placed := [each.item for each in ranking.placings]) != len(talk.pitches) or (
         talk.pitches.keys() != set(placed)
     ):
@@ -195,7 +206,7 @@ async def _remember(mailbox: Mailbox, revealed: str, outcome: Outcome) -> None:
     talk, remember = mailbox.talk, mailbox.talk.snapshot.pipeline.remember
     card = talk.snapshot.world.card(outcome.target)
     target = talk.pitches.get(outcome.target) or Pitch(sender=outcome.target, card=card)
-    lesson = Lesson(outcome, target, talk.facets or Facets(), talk.kept)
+    lesson = Lesson(outcome, target, talk.facets or Facets(), _for(remember, talk.kept))
     with mailbox.attempt("sync.remember", remember):
         remembered = expect(await remember.remember(mailbox.turn, lesson), Remembered)
         for write in remembered.writes:

@@ -199,6 +199,13 @@ class Adjacent(Mapping[Address, Mapping[str, Any]]):
             position -= len(at)
         raise IndexError(position)
 
+    def columns(self, chosen: slice) -> tuple[list[int], list[float | None], list[str]]:
+        """The times, ratings and reviews of some edges."""
+        times = [t for b, at, _ in self._spans for t in b.details.time[b.row[at]].tolist()]
+        rows = [(b.details.review, row) for b, at, _ in self._spans for row in b.row[at].tolist()]
+        ratings = [rating if rating == rating else None for rating in self.given()[chosen]]
+        return times[chosen], ratings, [reviews[row] for reviews, row in rows[chosen]]
+
     def ratings(self) -> list[float]:
         return [rating for rating in self.given() if rating == rating]
 

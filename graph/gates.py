@@ -16,7 +16,7 @@ from harp.protocols import (
     Weight,
     keyed_hash,
 )
-from harp.protocols.transcript import Offers
+from harp.protocols.columns import Offers
 
 
 class FlooredGate(Gate):

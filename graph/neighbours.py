@@ -11,8 +11,8 @@ from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 from harp.graph.memo import Memo
 from harp.graph.world import FRIEND, edges_of
 from harp.protocols import Address, NeighbourFinder, UserState, World
+from harp.protocols.columns import Statement
 from harp.protocols.keyed import keyed_lots, keyed_order
-from harp.protocols.transcript import Statement
 
 MOST_FRIENDS = 200
 

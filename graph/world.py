@@ -383,6 +383,16 @@ def _withdrawn(world: World) -> frozenset[Address]:
     return frozenset(cast(WorldView, world)._world.withdrawn)
 
 
+def profile_of(world: World, item: Address) -> ItemProfile | None:
+    """`world.item(item).profile`, without reading the item's memory."""
+    return cast(ItemProfile | None, cast(WorldView, world)._world.profile(item))
+
+
+def card_of(world: World, item: Address) -> ItemCard:
+    """`world.item(item).card`, likewise."""
+    return cast(WorldView, world)._world.card(item)
+
+
 def edges_of(world: World) -> Edges:
     """The arrays behind a view, for the shipped stages that work on many edges at once."""
     return cast(WorldView, world)._world.edges
@@ -402,8 +412,10 @@ class _History(Sequence[Experience]):
     @overload
     def __getitem__(self, at: slice) -> Sequence[Experience]: ...
     def __getitem__(self, at: int | slice) -> Experience | Sequence[Experience]:
-        chosen = range(len(self._edges))[at]
-        return self._entry(chosen) if isinstance(chosen, int) else list(map(self._entry, chosen))
+        if not isinstance(at, slice):
+            return self._entry(range(len(self._edges))[at])
+        items, details = self._edges.ends[at], self._edges.columns(at)
+        return list(map(Experience, items, map(self._card, items), *details))
 
     def rated(self) -> Mapping[Address, float]:
         return self._edges.rated

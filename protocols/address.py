@@ -58,5 +58,9 @@ def addresses(given: Iterable[str]) -> list[Address]:
     return [each if type(each) is Address else Address(each) for each in dict.fromkeys(given)]
 
 
+def item_ids(items: Iterable[Address]) -> tuple[str, ...]:
+    return tuple([item.removeprefix("item:") for item in items])
+
+
 ENVIRONMENT = Address("environment")
 STORE = Address("store")

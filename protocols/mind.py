@@ -1,6 +1,7 @@
 """The narrow interface through which agents think."""
 
 from abc import ABC, abstractmethod
+from functools import cache
 from typing import Any, ClassVar, Generic, TypeVar
 
 from pydantic import BaseModel
@@ -27,6 +28,7 @@ class Request(Frozen, Generic[ReplyT]):
             cls.operation = cls.__name__.removesuffix("Request").lower()
 
     @classmethod
+    @cache
     def reply_type(cls) -> type[ReplyT]:
         for base in cls.__mro__:
             if arguments := getattr(base, "__pydantic_generic_metadata__", {}).get("args"):

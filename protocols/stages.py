@@ -10,6 +10,7 @@ from pydantic import NonNegativeInt, PositiveInt
 from harp.protocols.address import Address
 from harp.protocols.base import Frozen, shorten
 from harp.protocols.catalogue import Dossier, Experience
+from harp.protocols.columns import Offers
 from harp.protocols.messages import Message
 from harp.protocols.payloads import (
     Answer,
@@ -29,7 +30,6 @@ from harp.protocols.profiles import ItemProfile, UserProfile
 from harp.protocols.records import WarmupRecord
 from harp.protocols.requests import AnswerRequest
 from harp.protocols.state import Artifact, ItemState, Link, Recollection, UserState
-from harp.protocols.transcript import Offers
 from harp.protocols.views import AgentTurn, Asker, Kept, Turn, World
 
 

@@ -36,8 +36,8 @@ class Datasets:
                 return found
             added = connection.execute(insert(datasets).values(digest=digest))
             connection.execute(insert(dataset_parts).values(dataset=added.lastrowid), chunks)
-            if rows := [{"item": item, "title": title} for item, title in names.items() if title]:
-                connection.execute(insert(titles).values(dataset=added.lastrowid), rows)
+            if rows := [(added.lastrowid, item, title) for item, title in names.items() if title]:
+                connection.exec_driver_sql(str(insert(titles).compile(connection)), rows)
             return added.lastrowid
 
     def parts(self, dataset: int) -> dict[str, bytes]:

@@ -19,9 +19,10 @@ from harp.protocols import (
     Result,
     UserProfile,
 )
+from harp.protocols.columns import Statement
 from harp.protocols.effects import effects_of
 from harp.protocols.messages import shipped_base
-from harp.protocols.transcript import Answers, Entry, Sent, Statement
+from harp.protocols.transcript import Answers, Entry, Sent
 from harp.store.compression import compress
 
 Row = tuple[object, ...]

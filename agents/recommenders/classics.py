@@ -9,16 +9,13 @@ from scipy.linalg import lapack
 from scipy.sparse import csr_array
 
 from harp.agents.recommenders.model import Arrays, Model, save
-from harp.agents.stages.understand.scored import by_score
+from harp.agents.stages.understand.scored import ScoringRanker
 from harp.graph.matrix import Floats, Ints, Matrix
 from harp.protocols import (
     Artifact,
-    Facets,
     Fitter,
     InputError,
     Pitch,
-    Ranker,
-    Ranking,
     Turn,
     WarmupRecord,
     World,
@@ -28,12 +25,12 @@ from harp.protocols.errors import Unavailable
 _BLOCK = 512
 
 
-class PopularityRanker(Ranker):
+class PopularityRanker(ScoringRanker):
     """Orders the candidates by how many users are known to have them."""
 
-    async def rank(self, turn: Turn, pitches: Sequence[Pitch], facets: Facets) -> Ranking:
+    def score(self, turn: Turn, pitches: Sequence[Pitch]) -> tuple[Sequence[float], Sequence[str]]:
         counts = [pitch.card.count for pitch in pitches]
-        return by_score(pitches, counts, [f"Users who have it: {count}." for count in counts])
+        return counts, [f"Users who have it: {count}." for count in counts]
 
 
 class ItemKnn(Fitter):

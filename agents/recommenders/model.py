@@ -12,16 +12,13 @@ from numpy.typing import NDArray
 from pydantic import JsonValue
 
 from harp.agents.stages.transmit.retrieve import top_unseen
-from harp.agents.stages.understand.scored import by_score
+from harp.agents.stages.understand.scored import ScoringRanker
 from harp.graph.matrix import Floats, Ints
 from harp.protocols import (
     Address,
     Artifact,
-    Facets,
     InputError,
     Pitch,
-    Ranker,
-    Ranking,
     Retriever,
     Turn,
     World,
@@ -69,7 +66,7 @@ class Model(ABC):
         return 0.0
 
     def history(self, turn: Turn) -> Ints:
-        known = map(self.items.get, turn.world.interactions(turn.owner))
+        known = (self.items.get(seen.item) for seen in turn.me.history[:])
         return np.array([column for column in known if column is not None], np.intp)
 
 
@@ -105,13 +102,13 @@ def model_of(turn: Turn) -> Model:
     return turn.artifact.load(_decode)
 
 
-class FittedRanker(Ranker):
+class FittedRanker(ScoringRanker):
     """Orders the candidates by the scores of the model that `sync.fit` left."""
 
-    async def rank(self, turn: Turn, pitches: Sequence[Pitch], facets: Facets) -> Ranking:
+    def score(self, turn: Turn, pitches: Sequence[Pitch]) -> tuple[Sequence[float], Sequence[str]]:
         model = model_of(turn)
         scores = model.score(turn, [pitch.sender for pitch in pitches])
-        return by_score(pitches, scores, [f"{model.name} scores it {s:.3g}." for s in scores])
+        return scores, [f"{model.name} scores it {s:.3g}." for s in scores]
 
 
 class FittedRetriever(Retriever):

@@ -2,9 +2,13 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+from pydantic import TypeAdapter
 
 from harp.graph.world import ratings_in
 from harp.protocols import (
+    Address,
     Candidate,
     Facets,
     Kept,
@@ -19,11 +23,13 @@ from harp.protocols import (
 )
 from harp.protocols.base import shorten
 from harp.protocols.catalogue import is_low
+from harp.protocols.columns import Gated, Statement
 
 SHORTEST_OPENING, LONGEST_OPENING = 60, 200
 LONGEST_PHRASE = 80
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s")
+_NEIGHBOURS = TypeAdapter(tuple[Neighbour, ...]).validate_python
 
 
 def opening(review: str) -> str:
@@ -47,32 +53,45 @@ def tastes(facets: Facets) -> tuple[Taste, ...]:
     return tuple(Taste(text=facet.text, confidence=facet.confidence) for facet in facets.facets)
 
 
-def label_neighbours(kept: Sequence[Kept]) -> dict[str, Kept]:
-    return {f"N{position}": entry for position, entry in enumerate(kept, 1)}
+def label_neighbours(kept: Sequence[Kept]) -> dict[str, Address]:
+    senders = Gated.of(kept).offers.senders
+    return dict(zip(_labels("N", len(senders)), senders, strict=True))
 
 
 def own_ratings(turn: Turn, kept: Sequence[Kept]) -> list[float | None]:
     """What the user gave each neighbour that is one of its items."""
-    given = ratings_in(turn.me.history)
-    return [given.get(offer.sender) for offer, _ in kept]
+    return list(map(ratings_in(turn.me.history).get, Gated.of(kept).offers.senders))
 
 
 def neighbours(turn: Turn, kept: Sequence[Kept]) -> tuple[Neighbour, ...]:
-    rated = zip(label_neighbours(kept).items(), own_ratings(turn, kept), strict=True)
-    return tuple(
-        Neighbour(
-            label=label,
-            kind="item" if offer.sender.is_item else "user",
-            weight=round(score, 2),
-            card=offer.description.card,
-            topics=offer.description.topics,
-            text=offer.description.text,
-            memory=texts(offer.description.notes),
-            user_rating=rating,
-            disliked=is_low(rating),
-        )
-        for (label, (offer, score)), rating in rated
-    )
+    if not kept:
+        return ()
+    if (gated := Gated.of(kept)).worded is None:
+        columns = _labels("N", len(kept)), gated.offers.said, gated.scores, own_ratings(turn, gated)
+        gated.worded = _NEIGHBOURS([_neighbour(*each) for each in zip(*columns, strict=True)])
+    return gated.worded
+
+
+def _neighbour(
+    label: str, said: Statement, score: float, rating: float | None
+) -> dict[str, object]:
+    about = said.description
+    return {
+        "label": label,
+        "kind": "item" if said.sender.startswith("item:") else "user",
+        "weight": round(score, 2),
+        "card": about.card,
+        "topics": about.topics,
+        "text": about.text,
+        "memory": texts(notes) if (notes := about.notes) else (),
+        "user_rating": rating,
+        "disliked": is_low(rating),
+    }
+
+
+@lru_cache(maxsize=256)
+def _labels(letter: str, count: int) -> tuple[str, ...]:
+    return tuple(f"{letter}{position}" for position in range(1, count + 1))
 
 
 def candidates(pitches: Sequence[Pitch], *, profiles: bool = False) -> tuple[Candidate, ...]:

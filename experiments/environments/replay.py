@@ -12,6 +12,7 @@ from harp.experiments.datasets.dataset import Dataset, User
 from harp.experiments.datasets.reading import counted
 from harp.experiments.datasets.split import Split
 from harp.experiments.environments.given_lists import Question, questions_in_lists
+from harp.graph.memo import FEW_CACHED, Memo
 from harp.graph.world import GraphWorld
 from harp.protocols import (
     Address,
@@ -42,6 +43,7 @@ class Environment:
         """The first."""
         self.warnings: list[str] = []
         self._settings = settings
+        self._drawn = Memo[tuple[Address, int], Case](lambda key: self._draw_case(*key), FEW_CACHED)
         self._cumulative = list(itertools.accumulate(self.split.popularity))
         self._listed = self._given_lists() if settings.negatives == "shipped" else {}
         self.tested = self._choose_users()
@@ -79,6 +81,9 @@ class Environment:
         return self.drawn_case(user, round)
 
     def drawn_case(self, user: Address, round: int) -> Case:
+        return self._drawn[user, round]
+
+    def _draw_case(self, user: Address, round: int) -> Case:
         final = round >= self.test_round
         if final and self._listed:
             items = list(self._listed[user][round - self.test_round].items)

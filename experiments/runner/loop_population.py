@@ -37,6 +37,7 @@ from harp.protocols import (
     Sync,
     WarmupRecord,
 )
+from harp.protocols.columns import Placings
 from harp.protocols.simulated import USER_SLOT
 
 
@@ -132,11 +133,12 @@ class LoopPopulation(Population):
     async def _respond(self, talk: Conversation, ranking: Ranking | None) -> Told:
         """What the user thinks goes to the store alone. Agents learn only what it does."""
         user, round, world, people = talk.owner, talk.snapshot.round, self.world, self.people
-        placings = ranking.placings[: self._loop.slate] if ranking else ()
-        slate, mailbox = tuple([p.item for p in placings]), Mailbox(talk, ENVIRONMENT, Exchange())
+        placed = Placings.of(ranking.placings if ranking else ())
+        slate = tuple(placed.items[: self._loop.slate])
+        mailbox = Mailbox(talk, ENVIRONMENT, Exchange())
 
         def about(item: Address) -> tuple[Pitch, str]:
-            reason = placings[slate.index(item)].reason if item in slate else "A friend liked it."
+            reason = placed.reasons[slate.index(item)] if item in slate else "A friend liked it."
             return talk.pitches.get(item) or Pitch(sender=item, card=world.card(item)), reason
 
         def is_open(item: Address) -> bool:

@@ -13,7 +13,7 @@ from pydantic import BeforeValidator
 from harp.agents.pipeline import Nonsense
 from harp.agents.stages.transmit.retrieve import top_unseen
 from harp.agents.stages.understand.rank_by_evidence import EvidenceRanker
-from harp.agents.stages.understand.scored import by_score
+from harp.agents.stages.understand.scored import ScoringRanker
 from harp.experiments.config import registry
 from harp.experiments.config.recommender import is_code, source_of
 from harp.experiments.datasets.dataset import COLUMNS
@@ -25,7 +25,6 @@ from harp.protocols import (
     Facets,
     InputError,
     Pitch,
-    Ranker,
     Ranking,
     Retriever,
     Turn,
@@ -48,13 +47,13 @@ def _present(given: Any) -> str:
 Source = Annotated[str, BeforeValidator(_present)]
 
 
-class ScoresRanker(Ranker):
+class ScoresRanker(ScoringRanker):
     """Orders the candidates by your own scores. Those with none go last."""
 
     scores: Source = ""
     """A table's file, `FILE.py:NAME`, or from Python a DataFrame, a function or an object."""
 
-    async def rank(self, turn: Turn, pitches: Sequence[Pitch], facets: Facets) -> Ranking:
+    def score(self, turn: Turn, pitches: Sequence[Pitch]) -> tuple[Sequence[float], Sequence[str]]:
         scores = _scores(self.scores, turn, [pitch.sender for pitch in pitches])
         reasons = [
             "The recommender has no score for it."
@@ -62,7 +61,7 @@ class ScoresRanker(Ranker):
             else f"The recommender scores it {score:.4g}."
             for score in scores
         ]
-        return by_score(pitches, _filled(scores).tolist(), reasons)
+        return _filled(scores).tolist(), reasons
 
 
 class ScoresRetriever(Retriever):

@@ -35,11 +35,14 @@ from harp.protocols import (
     Link,
     Mind,
     Outcome,
+    Placing,
     Ranking,
     Result,
     WarmupRecord,
     keyed_hash,
 )
+from harp.protocols.address import item_ids
+from harp.protocols.columns import Placings
 from harp.protocols.errors import unknown
 from harp.protocols.results import Standing
 from harp.store.log import Log
@@ -245,8 +248,9 @@ class Population:
     def _result(self, talk: Conversation, case: Case) -> Result:
         user, round, world = talk.owner, talk.snapshot.round, self.world
         candidates = talk.candidates or case.candidates
-        placings = talk.ranking.placings if talk.ranking else ()
-        signals = {placing.item: placing.signals for placing in placings if placing.signals}
+        placings: Sequence[Placing] = talk.ranking.placings if talk.ranking else ()
+        placed = Placings.of(placings)
+        signals = {} if placed is placings else {p.item: p.signals for p in placings if p.signals}
         revealed = talk.outcome.target.id if isinstance(talk.outcome, Outcome) else ""
         targets = (
             [t.id for t in self.environment.targets(user, round)] if case.final else [revealed]
@@ -254,18 +258,18 @@ class Population:
         standings: Sequence[Standing | None] = [None] * len(targets)
         if case.final and not case.candidates:
             standings = self.environment.standings(user, world)
-        ranking = tuple(placing.item.id for placing in placings)
+        ranking = item_ids(placed.items)
         return Result(
             user=user.id,
             round=round,
             final=case.final,
             target=targets[0],
-            candidates=tuple(item.id for item in candidates),
+            candidates=item_ids(candidates),
             counts=tuple(map(world.count, candidates)),
             ranking=ranking,
-            scores=tuple(placing.score for placing in placings),
+            scores=tuple(placed.scores),
             failure="" if talk.ranking else talk.failure or "agents.user: It gave no ranking.",
-            history=tuple(item.id for item in world.interactions(user)) if case.final else (),
+            history=item_ids(world.interactions(user)) if case.final else (),
             instruction=talk.instruction,
             signals=tuple(signals.get(item, {}) for item in candidates) if signals else (),
             packed_heard="" if case.final else barrier.heard_in(talk),

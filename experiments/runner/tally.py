@@ -49,5 +49,5 @@ def _gate(talk: Conversation) -> dict[str, int]:
     anyway = keep(
         offers.said, offers.bases, pipeline.neighbours, talk.snapshot.world.seed, talk.owner
     )
-    changed = {each.offer.sender for each in kept} - {offers.senders[at] for at in anyway}
+    changed = {*kept.offers.senders} - {offers.senders[at] for at in anyway}
     return counts | {"gate:changed": len(changed)}

@@ -15,6 +15,7 @@ DENIALS = frozenset(
 )
 
 _WORD = re.compile(r"[^\W_]+")
+_ASCII_WORDS = bytes(c if chr(c).isalnum() else 32 for c in range(128)).lower().ljust(256)
 _CLAUSE_END = re.compile(r"[.,;:!?()\n]|\bbut\b", re.IGNORECASE)
 _IRREGULAR = {"children": "child", "men": "man", "women": "woman", "people": "person"}
 _NOT_PLURAL = frozenset({"news", "series", "species", "blues"})
@@ -45,6 +46,8 @@ def tidy(text: str) -> str:
 
 
 def split(text: str) -> list[str]:
+    if text.isascii():  # several times quicker
+        return text.encode().translate(_ASCII_WORDS, b"'").decode().split()
     return _WORD.findall(tidy(text))
 
 
@@ -70,8 +73,18 @@ _STOP_STEMS = frozenset(map(fold, STOP_WORDS))
 @lru_cache(maxsize=1 << 15)
 def terms(text: str) -> Mapping[str, str]:
     """The telling words of a text in order, each by its stem."""
-    found = ((fold(word), word) for word in split(text) if len(word) > 1 and not word.isdecimal())
-    return {stem: word for stem, word in found if stem not in _STOP_STEMS}
+    every = split(text)
+    found = dict(zip(map(_telling_stem, every), every, strict=True))
+    found.pop("", None)
+    return found
+
+
+@lru_cache(maxsize=_CACHE_SIZE)
+def _telling_stem(word: str) -> str:
+    is_telling = (
+        len(word) > 1 and not word.isdecimal() and fold.__wrapped__(word) not in _STOP_STEMS
+    )
+    return fold.__wrapped__(word) if is_telling else ""
 
 
 @lru_cache(maxsize=_CACHE_SIZE)

@@ -4,6 +4,7 @@ from harp.agents.domains import Domain
 from harp.graph.neighbours import SharedItems, keep
 from harp.graph.world import GraphWorld
 from harp.protocols import Address, Interaction, Kept
+from harp.protocols.columns import Gated
 from tests.support.builders import offer
 
 ME = Address.user("me")
@@ -18,7 +19,9 @@ def found(histories, seed=42, **settings):
 
 def kept(scores, text="", **room):
     gated = [Kept(offer(sender, text=text), score) for sender, score in scores.items()]
-    return [entry.offer.sender for entry in keep(gated, SharedItems(**room), 42, ME)]
+    heard = Gated.of(list(gated))
+    places = keep(heard.offers.said, heard.scores, SharedItems(**room), 42, ME)
+    return heard.among(places).offers.senders
 
 
 def test_base_scores_by_hand():

@@ -25,15 +25,16 @@ def find_facets(request: FacetsRequest) -> FacetsReply:
     against: defaultdict[str, float] = defaultdict(float)
     own: set[str] = set()
     for neighbour in request.neighbours:
-        said, voice = _phrases(neighbour)
+        (said, voice), label, weight = _phrases(neighbour), neighbour.label, neighbour.weight
         if neighbour.disliked:
             for phrase in said:
-                against[phrase] += AGAINST * neighbour.weight
+                against[phrase] += AGAINST * weight
             continue
         own.update(said if neighbour.kind == "item" else ())
+        loudness = voice * weight
         for phrase in said:
-            heard[phrase] += voice * neighbour.weight
-            voices[phrase].append(neighbour.label)
+            heard[phrase] += loudness
+            voices[phrase].append(label)
     for phrase, weight in against.items():
         # Other users' liking does not outvote this one's dislike.
         heard[phrase] = heard[phrase] - weight if phrase in own else 0
@@ -59,7 +60,9 @@ def find_facets(request: FacetsRequest) -> FacetsReply:
         )
         for phrase in chosen
     ]
-    backed = Counter(label for phrase in chosen if request.with_support for label in voices[phrase])
+    if not request.with_support:
+        return FacetsReply(facets=(*facets, *era))
+    backed = Counter(label for phrase in chosen for label in voices[phrase])
     support = [
         SupportEdge(neighbour=n.label, weight=round(backed[n.label] / len(chosen), 2))
         for n in request.neighbours

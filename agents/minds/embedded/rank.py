@@ -51,10 +51,10 @@ def rank(request: RankRequest) -> RankReply:
     judged = _clues(request)
     weights = {**WEIGHTS, "request": WEIGHTS["request"] * (DECISIVE**request.instruction_decides)}
     worth = {
-        label: sorted(((weights[c.name] * c.strength, c.saying) for c in found), reverse=True)
+        label: sorted([(weights[name] * x, saying) for name, x, saying in found], reverse=True)
         for label, found in judged.items()
     }
-    totals = {label: math.fsum(value for value, _ in parts) for label, parts in worth.items()}
+    totals = {label: math.fsum([value for value, _ in parts]) for label, parts in worth.items()}
     best = max(totals.values(), default=0.0)
     mass = math.fsum(math.exp(total - best) for total in totals.values())
     return RankReply(
@@ -95,7 +95,8 @@ def _clues(request: RankRequest) -> dict[str, list[Clue]]:
 def _stems(candidate: Candidate) -> set[str]:
     serves = candidate.profile.serves if candidate.profile else ()
     said = [wishes(candidate.says)[0]] if candidate.says else []
-    return card_stems(candidate.card) | stems((*serves, *said))
+    found = card_stems(candidate.card)
+    return found | stems((*serves, *said)) if serves or said else found
 
 
 def _guiding(request: RankRequest) -> UserProfile | None:
@@ -122,6 +123,8 @@ def asked_for(name: str, text: str, candidates: Sequence[Candidate]) -> Clues:
 
 
 def _matched(name: str, wanted: Mapping[str, float], known: Stems, saying: str) -> Clues:
+    if not (wanted and known):
+        return
     parts = [(phrase, weight, terms(phrase).keys()) for phrase, weight in wanted.items()]
     every, total = {stem for _, _, asked in parts for stem in asked}, sum(wanted.values())
     for label, has in known.items():
@@ -146,7 +149,7 @@ def _from_profile(me: UserProfile | None, candidates: Sequence[Candidate], known
     setting = {phrase: 1.0 for phrase in me.context if not phrase[:4].isdecimal()}
     yield from _matched("setting", setting, known, "is in the user's usual setting")
     for each in candidates:
-        if each.card.city and echoed(me.city_preference, (each.card.city,)):
+        if me.city_preference and each.card.city and echoed(me.city_preference, (each.card.city,)):
             yield each.label, Clue("city", 1, f"is in the user's city ({each.card.city})")
         if each.profile:
             match = homophily(me, each.profile)
@@ -184,7 +187,7 @@ def _listed(phrases: Iterable[str]) -> str:
 
 
 def _reason(parts: list[tuple[float, str]]) -> str:
-    good = "; ".join(saying for value, saying in parts[:4] if value > 0)
-    bad = "; ".join(saying for value, saying in parts if value < -0.05)
+    good = "; ".join([saying for value, saying in parts[:4] if value > 0])
+    bad = "; ".join([saying for value, saying in parts if value < -0.05])
     text = "; but ".join(filter(None, [good or "nothing in the request speaks for it", bad]))
     return text[0].upper() + text[1:] + "."

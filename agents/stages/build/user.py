@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import ClassVar
 
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
@@ -11,6 +12,7 @@ from harp.agents.minds.embedded.reflect import reflect
 from harp.agents.minds.embedded.terms import share_in, stems
 from harp.agents.stages.wording import opening, phrases
 from harp.graph.text.phrases import wishes
+from harp.graph.world import profile_of
 from harp.protocols import (
     Address,
     Attempt,
@@ -58,7 +60,7 @@ class BandedProfile(UserBuilder):
     ) -> UserProfile:
         seen = history[:]
         request = ReflectRequest(
-            history=self.bands(seen, turn.me.passed_over, lambda i: turn.world.item(i).profile),
+            history=self.bands(seen, turn.me.passed_over, partial(profile_of, turn.world)),
             profile=turn.me.profile,
             instruction=turn.instruction,
             persona=turn.persona,

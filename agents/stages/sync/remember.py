@@ -39,7 +39,7 @@ class NoteMemory(Rememberer):
         )
         who = wording.label_neighbours(lesson.kept)
         spread = {
-            who[each.neighbour].offer.sender: each.note
+            who[each.neighbour]: each.note
             for each in reply.neighbour_notes
             if each.neighbour in who
         }

@@ -2,16 +2,18 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
-from typing import ClassVar
+from functools import cached_property, partial
+from typing import ClassVar, cast
 
 import numpy as np
 from pydantic import PositiveInt
 
+from harp.graph.edges import Adjacent
 from harp.graph.factors import item_factors, ridge_factors, svd_factors, unit
 from harp.graph.matrix import Floats, Ints, sums_by
 from harp.graph.text.tfidf import Texts, cosines_between
 from harp.graph.walks import Walks, fading
+from harp.graph.world import card_of, edges_of
 from harp.protocols import Address, ItemCard, Witness, World
 
 SHORT, LONG, LONGEST = 0.7, 0.93, 0.97
@@ -71,13 +73,20 @@ class CollaborativeEvidence(AudienceOverlap):
         self, asker: Address, sender: Address, candidates: Sequence[Address], world: World
     ) -> dict[Address, float]:
         """A user vouches for what it has, the more so if it chose it near the asker's time."""
-        index, has = world.derived(_Index), world.interactions(sender)
+        has = cast(Adjacent, world.interactions(sender))
+        if not (shared := list(filter(has.positions.__contains__, candidates))):
+            return {}
+        index = world.derived(_Index)
+        now, first = index.now(asker), index.matrix.starts[index.matrix.users[sender]]
         return {
             item: round(
-                math.exp(-abs(index.moment(has[item]["time"]) - index.now(asker)) / NEAR_IN_TIME), 3
+                math.exp(
+                    -abs(index.moments.item(first + has.positions[item]) - now) / NEAR_IN_TIME
+                ),
+                3,
             )
-            for item in candidates
-            if item in has and len(world.interactions(item)) > 1
+            for item in shared
+            if len(world.interactions(item)) > 1
         }
 
 
@@ -138,9 +147,9 @@ class _Index:
 
     @cached_property
     def usual_rating(self) -> float:
-        edges = (e for user in self.matrix.users for e in self._world.interactions(user).values())
-        ratings = [edge["rating"] for edge in edges if edge["rating"] is not None]
-        return math.fsum(ratings) / len(ratings) if ratings else 0.0
+        given = np.concatenate([b.details.rating[b.row] for b in edges_of(self._world).blocks])
+        ratings = given[~np.isnan(given)]
+        return math.fsum(ratings) / len(ratings) if len(ratings) else 0.0
 
 
 def _softened(values: Floats, floor: float) -> Floats:
@@ -248,8 +257,8 @@ class _Question:
     def _cards(self) -> tuple[list[ItemCard], list[ItemCard]]:
         """The candidates', and those of as much of the history as the short horizon weighs."""
         recent = (self._matrix.addresses[column] for column in self._recent[:20])
-        item = self._world.item
-        return [item(each).card for each in self._candidates], [item(each).card for each in recent]
+        card = partial(card_of, self._world)
+        return list(map(card, self._candidates)), list(map(card, recent))
 
     def _above_usual(self, cards: list[ItemCard]) -> Floats:
         usual = self._index.usual_rating

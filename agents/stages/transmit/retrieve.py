@@ -1,6 +1,8 @@
 """Finds candidates in the whole catalogue."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import filterfalse, islice
 from typing import ClassVar, cast
 
 import numpy as np
@@ -8,10 +10,16 @@ from pydantic import NonNegativeFloat, PositiveInt
 
 from harp.graph.edges import Adjacent
 from harp.graph.matrix import Floats, Ints, Matrix
+from harp.graph.memo import Memo
 from harp.graph.text.phrases import wishes
 from harp.graph.text.tfidf import Texts
 from harp.graph.walks import Walks, fading
 from harp.protocols import Address, Retriever, Turn, Unit, World, keyed_hash
+
+DEPTHS_CACHED = 512
+
+Leaders = tuple[Ints, Floats]
+"""The places of the highest scores, with all that tie the last, and those scores negated."""
 
 
 class GraphAndText(Retriever):
@@ -46,8 +54,8 @@ class MostPopular(Retriever):
     reads_requests: ClassVar[bool] = False
 
     def retrieve(self, turn: Turn, world: World) -> Sequence[Address]:
-        matrix = world.derived(Matrix)
-        return top_unseen(matrix.addresses, matrix.counts.astype(float), self.count, turn, world)
+        items, leaders = world.derived(Matrix).addresses, world.derived(_most_popular)
+        return _drawn(items, leaders.__getitem__, self.count, turn, world)
 
 
 class RandomItems(Retriever):
@@ -65,22 +73,39 @@ def top_unseen(
     items: Sequence[Address], scores: Floats, count: int, turn: Turn, world: World
 ) -> list[Address]:
     """The best items in the graph that the user does not have. Ties break by keyed draw."""
+    return _drawn(items, partial(_leaders, scores), count, turn, world)
+
+
+def _drawn(
+    items: Sequence[Address],
+    leaders: Callable[[int], Leaders],
+    count: int,
+    turn: Turn,
+    world: World,
+) -> list[Address]:
     has, gone = cast(Adjacent, world.interactions(turn.owner)).positions, world.withdrawn
     depth = count + len(has) + len(gone - has.keys() if gone else ())
     on_offer = world.derived(Matrix).items
     key = keyed_hash(turn.seed, "retrieval", turn.owner, turn.round)
     while len(items):
-        depth = min(depth, len(items))
-        top = np.flatnonzero(scores >= np.partition(scores, -depth)[-depth])
-        top = top[np.lexsort((np.random.default_rng(key).random(len(top)), -scores[top]))][:depth]
-        ranked = map(items.__getitem__, top.tolist())
-        found = [
-            item for item in ranked if item not in has and item in on_offer and item not in gone
-        ]
-        if len(found) >= count or depth == len(items):
-            return found[:count]
+        top, behind = leaders(depth := min(depth, len(items)))
+        top = top[np.lexsort((np.random.default_rng(key).random(len(top)), behind))][:depth]
+        unseen = filterfalse(has.__contains__, map(items.__getitem__, top.tolist()))
+        offered = filterfalse(gone.__contains__, filter(on_offer.__contains__, unseen))
+        if len(found := list(islice(offered, count))) == count or depth == len(items):
+            return found
         depth *= 4
     return []
+
+
+def _leaders(scores: Floats, depth: int) -> Leaders:
+    top = np.flatnonzero(scores >= np.partition(scores, -depth)[-depth])
+    return top, -scores[top]
+
+
+def _most_popular(world: World) -> Memo[int, Leaders]:
+    """The same for every user, so it is worked out once for a whole phase."""
+    return Memo(partial(_leaders, world.derived(Matrix).counts.astype(float)), DEPTHS_CACHED)
 
 
 def _text_rows(world: World) -> Ints:

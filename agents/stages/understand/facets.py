@@ -30,7 +30,7 @@ class MindFacets(FacetFinder):
             )
         )
         # A label that was never shown supports nothing, but does not spoil the rest.
-        who = {label: entry.offer.sender for label, entry in wording.label_neighbours(kept).items()}
+        who = wording.label_neighbours(kept)
         # Small models repeat a facet, or give a neighbour's label as one.
         distinct = {found.text.strip().lower(): found for found in reversed(reply.facets)}
         telling = [
@@ -41,7 +41,7 @@ class MindFacets(FacetFinder):
                 Facet(
                     text=found.text,
                     confidence=found.confidence,
-                    supporters=tuple(dict.fromkeys(who[n] for n in found.supporters if n in who)),
+                    supporters=tuple(dict.fromkeys(filter(None, map(who.get, found.supporters)))),
                 )
                 for found in telling[: self.count]
             ),

@@ -30,6 +30,7 @@ from harp.protocols import (
     Understand,
     Unit,
 )
+from harp.protocols.columns import Gated
 from harp.protocols.errors import unknown
 
 Signals = dict[str, Floats]
@@ -150,13 +151,15 @@ def _evidence(pitches: Sequence[Pitch]) -> Signals:
 
 def _vouching(turn: Turn, pitches: Sequence[Pitch]) -> Signals:
     """Each neighbour's word counts by its gated score."""
-    users = [(offer.vouches, score) for offer, score in turn.heard if offer.sender.is_user]
+    heard = Gated.of(turn.heard)
+    columns = heard.offers.senders, heard.offers.vouches, heard.scores
+    users = [(v, score) for who, v, score in zip(*columns, strict=True) if who.is_user]
     loudest = max((score for _, score in users), default=0.0)
     if loudest <= 0:
         return {}
-    totals = [
-        sum(v.get(p.sender, 0) * (score / loudest) ** 2 for v, score in users) for p in pitches
-    ]
+    voices = [(vouches, (score / loudest) ** 2) for vouches, score in users if vouches]
+    items = [pitch.sender for pitch in pitches]
+    totals = [sum([vouches.get(item, 0) * voice for vouches, voice in voices]) for item in items]
     return {"vouched": np.log(np.array(totals) + 0.05)}
 
 

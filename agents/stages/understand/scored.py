@@ -1,8 +1,13 @@
 """A ranking from scores on any scale."""
 
+import math
+from abc import abstractmethod
 from collections.abc import Sequence
 
-from harp.protocols import Pitch, Placing, Ranking
+from harp.protocols import Facets, Pitch, Ranker, Ranking, Turn
+from harp.protocols.columns import Placings
+
+_UNPLACED = Ranking(placings=())
 
 
 def scaled(scores: Sequence[float]) -> list[float]:
@@ -12,11 +17,35 @@ def scaled(scores: Sequence[float]) -> list[float]:
 
 
 def by_score(pitches: Sequence[Pitch], scores: Sequence[float], reasons: Sequence[str]) -> Ranking:
+    return Ranking(placings=tuple(_placings(pitches, scores, reasons)))
+
+
+class ScoringRanker(Ranker):
+    """A ranker that only scores, so that its ranking can travel as columns."""
+
+    @abstractmethod
+    def score(self, turn: Turn, pitches: Sequence[Pitch]) -> tuple[Sequence[float], Sequence[str]]:
+        """A score on any scale and a reason, for each candidate."""
+
+    async def rank(self, turn: Turn, pitches: Sequence[Pitch], facets: Facets) -> Ranking:
+        return by_score(pitches, *self.score(turn, pitches))
+
+    def rank_as_columns(self, turn: Turn, pitches: Sequence[Pitch]) -> Ranking:
+        """For the environment and the log alone: its `placings` are no tuple."""
+        scores, reasons = self.score(turn, pitches)
+        if not math.isfinite(sum(scores)):
+            return by_score(pitches, scores, reasons)  # which says what is wrong
+        return _UNPLACED.model_copy(update={"placings": _placings(pitches, scores, reasons)})
+
+
+def _placings(
+    pitches: Sequence[Pitch], scores: Sequence[float], reasons: Sequence[str]
+) -> Placings:
     """Best first. Tied candidates keep the order in which they were shown."""
+    order = sorted(range(len(pitches)), key=scores.__getitem__, reverse=True)
     shown = scaled(scores)
-    return Ranking(
-        placings=tuple(
-            Placing(item=pitches[at].sender, score=round(shown[at], 4), reason=reasons[at])
-            for at in sorted(range(len(pitches)), key=lambda at: -scores[at])
-        )
+    return Placings(
+        [pitches[at].sender for at in order],
+        [round(shown[at], 4) for at in order],
+        list(map(reasons.__getitem__, order)),
     )

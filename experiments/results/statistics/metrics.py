@@ -131,7 +131,7 @@ def interval(metric: str, values: Sequence[float]) -> tuple[float, float]:
 
 
 def wilson(hits: float, cases: int) -> tuple[float, float]:
-    """Written out, because importing statsmodels would add seconds to every run."""
+    """Written out, because importing a library for it would add seconds to every run."""
     centre = (hits + _Z**2 / 2) / (cases + _Z**2)
     half = _Z * math.sqrt(hits * (cases - hits) / cases + _Z**2 / 4) / (cases + _Z**2)
     return max(0.0, centre - half), min(1.0, centre + half)

@@ -1,4 +1,4 @@
-"""Tests on counts and on paired scores. SciPy and statsmodels are imported where they are used."""
+"""Tests on counts and on paired scores. SciPy is imported where it is used."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -36,9 +36,10 @@ def holm(ps: Sequence[float]) -> list[float]:
     """The p values, in the order given, adjusted for there being several."""
     if len(ps) < 2:
         return list(ps)
-    from statsmodels.stats.multitest import multipletests
-
-    return [float(p) for p in multipletests(ps, method="holm")[1]]
+    # Written out, since statsmodels' own is slow to import and walks the whole heap when called.
+    order, adjusted = np.argsort(ps), np.empty(len(ps))
+    adjusted[order] = np.maximum.accumulate(np.array(ps)[order] * np.arange(len(ps), 0, -1))
+    return [min(p, 1.0) for p in adjusted.tolist()]
 
 
 def paired_bootstrap(differences: Sequence[float], seed: int = 0) -> Resampled:

@@ -8,7 +8,7 @@ from harp.experiments.runner.population import Population
 from harp.protocols import Address, Mind
 from harp.store.packing import Batch, Packer
 
-FLUSH_SECONDS = 0.25
+FLUSH_SECONDS = 0.5
 
 WindDown = Callable[[], Awaitable[None]]
 """Awaited before unfinished turns are abandoned, so that replies already paid for can arrive."""
