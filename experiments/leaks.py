@@ -1,11 +1,9 @@
 """Two checks that a method learns nothing of a held-out interaction. Any preset can take them."""
 
-import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 from harp.agents.blocking import wait_for
@@ -23,6 +21,7 @@ from harp.experiments.gateway.minds import make_mind
 from harp.experiments.runner import launch
 from harp.experiments.runner.changes import Changes
 from harp.experiments.runner.population import Population
+from harp.experiments.runner.temporary import temporary_folder
 from harp.protocols import (
     Address,
     Case,
@@ -235,8 +234,8 @@ def _observe(environment: Environment, settings: Settings, until: int = 0) -> _W
         return _Recorder(make_mind(settings, account), population)
 
     with (
-        tempfile.TemporaryDirectory() as folder,
-        Store(Path(folder, "leak.db"), create=True) as store,
+        temporary_folder() as folder,
+        Store(folder / "leak.db", create=True) as store,
         suppress(_Enough),
     ):
         record = launch.register(store, population, "check")

@@ -1,7 +1,6 @@
 """Whole runs at once, one on each worker. That scales better than sharing each run's turns."""
 
 import asyncio
-import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial
@@ -18,6 +17,7 @@ from harp.experiments.runner.executors import bundle
 from harp.experiments.runner.executors.engines import DaskEngine, Engine, ProcessEngine
 from harp.experiments.runner.launch import keep_dataset
 from harp.experiments.runner.progress import Progress, Watcher
+from harp.experiments.runner.temporary import temporary_folder
 from harp.protocols import Stopped
 from harp.protocols.errors import Unavailable
 from harp.store import Store
@@ -100,16 +100,16 @@ def _play(job: Job, code: bytes, hashes: dict[str, str], store: Path | None) -> 
                     opened.runs.delete(job.name)  # it was begun by a worker that has died
             start(job.dataset, job.settings, job.name, store, fork=job.fork, **known)
             return None
-        folder = lasting.enter_context(tempfile.TemporaryDirectory())
-        own = start(job.dataset, moved, job.name, Path(folder, "own.db"), **known)
+        folder = lasting.enter_context(temporary_folder())
+        own = start(job.dataset, moved, job.name, folder / "own.db", **known)
         with Store(own.store) as opened:
-            opened.copy(sent := Path(folder, "sent.db"))
+            opened.copy(sent := folder / "sent.db")
         return sent.read_bytes()
 
 
 def _take(made: bytes, dataset: Dataset, settings: Settings, store: Path) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "sent.db").write_bytes(made)
-        with Store(Path(folder, "sent.db")) as sent, Store(store) as opened:
+    with temporary_folder() as folder:
+        (path := folder / "sent.db").write_bytes(made)
+        with Store(path) as sent, Store(store) as opened:
             kept = keep_dataset(opened, with_added_items(dataset, settings))
             opened.take(sent, kept, settings=settings.model_dump(mode="json"))

@@ -1,9 +1,7 @@
 """What a run would cost: the whole run is rehearsed, with each prompt counted instead of sent."""
 
-import tempfile
 from collections import Counter
 from math import ceil
-from pathlib import Path
 from typing import Any
 
 from harp.agents.blocking import wait_for
@@ -14,6 +12,7 @@ from harp.experiments.gateway.prices import cost_of
 from harp.experiments.runner.launch import play_through, register
 from harp.experiments.runner.population import Population
 from harp.experiments.runner.progress import Watcher
+from harp.experiments.runner.temporary import temporary_folder
 from harp.protocols import Frozen, Mind, MindFailure, ReplyT, Request
 from harp.protocols.base import tokens
 from harp.protocols.gateway import Cached, Tokens
@@ -120,8 +119,8 @@ def rehearse(
 def play_aside(population: Population, mind: Mind, watch: Watcher | None) -> None:
     """Plays a whole run, and keeps nothing of it."""
     with (
-        tempfile.TemporaryDirectory() as folder,
-        Store(Path(folder, "dry.db"), create=True) as scratch,
+        temporary_folder() as folder,
+        Store(folder / "dry.db", create=True) as scratch,
     ):
         record = register(scratch, population, "dry run")
         wait_for(play_through(scratch, record, population, watch, lambda *_: mind))

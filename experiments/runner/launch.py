@@ -24,6 +24,7 @@ from harp.experiments.runner.executors.shared import SharedExecutor
 from harp.experiments.runner.heap import settled_heap
 from harp.experiments.runner.population import Population
 from harp.experiments.runner.progress import Progress, Watcher
+from harp.experiments.runner.temporary import clear_abandoned
 from harp.protocols import HarpError, InputError, Stopped
 from harp.store import Store
 from harp.store.runs import PhaseInfo, RunRecord
@@ -150,6 +151,7 @@ async def play_through(
         store.runs.scratch(record) as scratch,
     ):
         store.runs.clear_scratch()
+        clear_abandoned()
         executor: Executor
         if maker is None and _is_shared(settings):
             executor = SharedExecutor(store, record, population, ledger, scratch)

@@ -1,9 +1,7 @@
 """Tells of paid calls that a resumed run would no longer find, before it spends anything."""
 
-import tempfile
 import warnings
 from collections.abc import Iterable
-from pathlib import Path
 
 from harp.agents.blocking import wait_for
 from harp.experiments.config.settings import Settings
@@ -12,6 +10,7 @@ from harp.experiments.results.printable import dollars
 from harp.experiments.runner.estimate import CountingMind
 from harp.experiments.runner.launch import play_through
 from harp.experiments.runner.populate import populate
+from harp.experiments.runner.temporary import temporary_folder
 from harp.store import Store
 from harp.store.runs import RunRecord
 
@@ -35,8 +34,8 @@ def warn_of_lost_calls(
     if not (at_stake := set(paid)) or not (at_stake := at_stake - calls_in_log(store, record)):
         return
     population, mind = populate(dataset, settings), CountingMind(settings, store)
-    with tempfile.TemporaryDirectory() as folder:
-        store.copy(path := Path(folder, "dry.db"))
+    with temporary_folder() as folder:
+        store.copy(path := folder / "dry.db")
         with Store(path) as scratch:
             wait_for(play_through(scratch, record, population, None, lambda *_: mind))
     if lost := at_stake - mind.found:

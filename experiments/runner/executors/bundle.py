@@ -3,7 +3,6 @@
 import pickle
 import sys
 import sysconfig
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -17,6 +16,7 @@ from harp.experiments.config import registry
 from harp.experiments.config.settings import Settings
 from harp.experiments.config.slots import named_code, named_files
 from harp.experiments.runner.executors.mapped import Mapped
+from harp.experiments.runner.temporary import temporary_folder
 from harp.protocols import InputError
 
 _INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
@@ -54,7 +54,7 @@ def unpack(bundle: bytes, lasting: ExitStack) -> tuple[Data, Settings]:
     EmbeddedMind.answering.update(answers)
     if not contents:
         return data, Settings.model_validate(tree)
-    folder = Path(lasting.enter_context(tempfile.TemporaryDirectory()))
+    folder = lasting.enter_context(temporary_folder())
     for name, body in contents.items():
         (folder / name).write_bytes(body)
     if "domain.toml" in contents:

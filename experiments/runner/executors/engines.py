@@ -10,13 +10,14 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from importlib import import_module
 from typing import Any, Protocol
 from urllib.parse import urlsplit
 
 from harp.experiments.runner.heap import settle_for_good
+from harp.experiments.runner.temporary import temporary_folder
 from harp.protocols import InputError, Stopped
 
 MOST_DEATHS = 3
@@ -43,7 +44,8 @@ class ProcessEngine:
     """Unlike the standard pool, loky's needs no guard in the user's script."""
 
     def __init__(self, workers: int) -> None:
-        self._workers = workers
+        self._workers, self._lasting = workers, ExitStack()
+        self._lasting.enter_context(temporary_folder())  # by which a killed pool is found
         self._pool = started.pop() if (started := _started.get([])) else _new_pool(workers)
 
     async def open(self) -> str:
@@ -64,7 +66,8 @@ class ProcessEngine:
         raise Stopped(_KEPT_DYING)
 
     async def aclose(self) -> None:
-        await asyncio.to_thread(self._pool.shutdown, kill_workers=True)
+        with self._lasting:
+            await asyncio.to_thread(self._pool.shutdown, kill_workers=True)
 
 
 def _new_pool(workers: int) -> Any:
@@ -78,15 +81,16 @@ def _new_pool(workers: int) -> Any:
 @contextmanager
 def head_start(workers: int, chat: bool) -> Iterator[None]:
     """Lets the next `ProcessEngine` import its libraries while the driver reads data."""
-    pool = _new_pool(workers)
-    for _ in range(workers):
-        pool.submit(_import_libraries, chat)
-    token = _started.set([pool])
-    try:
-        yield
-    finally:
-        _started.reset(token)
-        pool.shutdown(kill_workers=True)
+    with temporary_folder():  # by which a killed pool is found
+        pool = _new_pool(workers)
+        for _ in range(workers):
+            pool.submit(_import_libraries, chat)
+        token = _started.set([pool])
+        try:
+            yield
+        finally:
+            _started.reset(token)
+            pool.shutdown(kill_workers=True)
 
 
 def _import_libraries(chat: bool) -> None:

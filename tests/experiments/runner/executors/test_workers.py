@@ -156,9 +156,10 @@ def test_no_worker_outlives_its_driver(movies, server, sent):
 
 
 def test_killed_in_mid_dialogue_on_two_workers_it_resumes_the_same_and_leaves_nothing(
-    movies, server, tmp_path
+    movies, server, tmp_path, monkeypatch
 ):
     (tmp_path / "temporary").mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "temporary"))
     server.fault = lambda *_: "hang" if server.operations()["answer"] > 4 else None
     words = ["--preset", "interview", "--users", 6, "--workers", 2, "--name", "cut"]
     process = spawn(
