@@ -1,7 +1,6 @@
 """Every reply that was paid for. The usable ones are the cache, which all runs share."""
 
 import time
-import zlib
 from collections.abc import Iterable
 
 from sqlalchemy import ColumnElement, case, delete, func, insert, literal, or_, select
@@ -9,6 +8,7 @@ from sqlalchemy import ColumnElement, case, delete, func, insert, literal, or_, 
 from harp.protocols import Frozen
 from harp.protocols.gateway import Cached, Call, Completion, Tokens
 from harp.store.claims import Claims
+from harp.store.compression import compress, decompress
 from harp.store.database import Database, among
 from harp.store.schema import call_uses, calls, carried, keyed_limits, reserves, runs
 
@@ -68,7 +68,7 @@ class Calls:
         """The first usable reply to a call, under any of its keys."""
         for key in keys:
             for id, reply, *counts in self._database.execute(_CACHED, (key,)).rows:
-                return Cached(id, zlib.decompress(reply).decode(), *counts)
+                return Cached(id, decompress(reply).decode(), *counts)
         return None
 
     def keyed_limits(self) -> list[int]:
@@ -147,7 +147,7 @@ class Calls:
             row = connection.execute(query.where(calls.c.id == call)).first()
         if row is None:
             return None
-        texts = {name: zlib.decompress(getattr(row, name)).decode() for name in ("prompt", "reply")}
+        texts = {name: decompress(getattr(row, name)).decode() for name in ("prompt", "reply")}
         return CallRecord.model_validate(row._asdict() | texts)
 
     def count(self) -> int:
@@ -213,9 +213,7 @@ class Calls:
 
 
 def _compress(text: str) -> bytes:
-    # Setting up zlib's usual tables takes longer than packing a few thousand characters.
-    packer = zlib.compressobj(1, wbits=13, memLevel=5)
-    return packer.compress(text.encode(errors="replace")) + packer.flush()
+    return compress(text.encode(errors="replace"))
 
 
 def _sum(*costs: float | None) -> float | None:

@@ -1,4 +1,4 @@
-"""How the log's rows are compressed: with Zstandard, and in store format 1 with zlib."""
+"""How the store's rows are compressed: with Zstandard, and in store format 1 with zlib."""
 
 import threading
 import zlib
