@@ -21,7 +21,7 @@ from sqlalchemy.exc import DBAPIError
 
 from harp.protocols import HarpError, InputError, Stopped
 from harp.store.compression import GARBLED
-from harp.store.schema import APPLICATION_ID, FORMAT_1_AS_CURRENT, FORMAT_VERSION
+from harp.store.schema import APPLICATION_ID, FORMAT_1_AS_CURRENT, FORMAT_VERSION, metadata
 
 BUSY_SECONDS = 120
 NETWORK_FILE_SYSTEMS = (
@@ -164,7 +164,7 @@ class Database:
             with self.lock("setup"):
                 self._choose_journal()
                 if self._version() < FORMAT_VERSION:
-                    self._migrate()
+                    self._set_up()
         except OSError as error:
             raise InputError(
                 f"Cannot write beside {self.path}: {error.strerror}. Choose another --store."
@@ -199,14 +199,10 @@ class Database:
         with self.reading() as connection:
             connection.exec_driver_sql(f"PRAGMA journal_mode = {'DELETE' if remote else 'WAL'}")
 
-    def _migrate(self) -> None:
-        from alembic import command, config
-
-        settings = config.Config()
-        settings.set_main_option("script_location", "harp.store:migrations")
+    def _set_up(self) -> None:
         with self.writing() as connection:
-            settings.attributes["connection"] = connection
-            command.upgrade(settings, "head")
+            is_new = not connection.exec_driver_sql("SELECT 1 FROM sqlite_master").first()
+            (_create if is_new else _migrate)(connection)
             connection.exec_driver_sql(f"PRAGMA application_id = {APPLICATION_ID}")
             connection.exec_driver_sql(f"PRAGMA user_version = {FORMAT_VERSION}")
 
@@ -224,6 +220,24 @@ class Database:
             case sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_READONLY:
                 return InputError(f"Cannot open {cause}. Check its folder's permissions.")
         return None
+
+
+def _create(connection: Connection) -> None:
+    """What the migrations would give, without Alembic, which is slow to import."""
+    metadata.create_all(connection, checkfirst=False)
+    connection.exec_driver_sql(
+        "CREATE TABLE alembic_version (version_num VARCHAR(32) NOT NULL PRIMARY KEY)"
+    )
+    connection.exec_driver_sql("INSERT INTO alembic_version VALUES (?)", (str(FORMAT_VERSION),))
+
+
+def _migrate(connection: Connection) -> None:
+    from alembic import command, config
+
+    settings = config.Config()
+    settings.set_main_option("script_location", "harp.store:migrations")
+    settings.attributes["connection"] = connection
+    command.upgrade(settings, "head")
 
 
 @cache

@@ -35,6 +35,26 @@ def test_it_is_read_without_being_changed(server):
     assert Path("harp.db").read_bytes() == before
 
 
+def layout(path):
+    queries = (
+        "SELECT t.name, t.wr, c.* FROM pragma_table_list t, pragma_table_info(t.name) c",
+        "SELECT t.name, k.'table', k.'from', k.'to', k.on_delete"
+        " FROM pragma_table_list t, pragma_foreign_key_list(t.name) k",
+        "SELECT t.name, i.'unique', i.partial, group_concat(c.name) FROM pragma_table_list t,"
+        " pragma_index_list(t.name) i, pragma_index_info(i.name) c GROUP BY i.name",
+        "SELECT type, name, sql LIKE '%AUTOINCREMENT%' FROM sqlite_master WHERE sql NOT NULL",
+        "SELECT * FROM alembic_version",
+    )
+    with closing(sqlite3.connect(path)) as connection:
+        return [set(connection.execute(query)) for query in queries]
+
+
+def test_a_new_store_is_laid_out_as_a_migrated_one():
+    Store("harp.db").close()
+    Store("new.db", create=True).close()
+    assert layout("new.db") == layout("harp.db")
+
+
 def test_migrating_keeps_every_row():
     tables = [name for (name,) in rows("sqlite_master WHERE type = 'table'", "name")]
     before = {table: rows(table) for table in tables if table != "alembic_version"}

@@ -20,7 +20,7 @@ def sql(statement, path="harp.db"):
         connection.close()
 
 
-def test_the_migrations_give_the_schema_in_wal_mode():
+def test_a_new_store_has_the_schema_in_wal_mode():
     Store("harp.db", create=True).close()
     with create_engine("sqlite:///harp.db").connect() as connection:
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []
