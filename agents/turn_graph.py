@@ -20,10 +20,10 @@ from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import Runtime
 
 from harp.agents.conversation import Conversation, Exchange, Job
+from harp.agents.lulls import Lulls
 from harp.agents.mailbox import Mailbox, Task, deliver
 from harp.protocols import ENVIRONMENT, Cue, Sync, Transmit
 
-STAGGER_SECONDS = 0.006
 BUSY_SECONDS = 0.05
 
 Opening = Cue | Task | None
@@ -49,7 +49,7 @@ class _Router:
     _opening: Opening
     _done: Callable[[Conversation], None]
     _seats: int
-    _stagger: float
+    _lulls: Lulls | None
     _start: str
     """The node at which turns begin. A task needs nothing of the environment."""
     _busy_until: float = 0.0
@@ -60,7 +60,7 @@ class _Router:
     _news: asyncio.Event = field(default_factory=asyncio.Event)
 
     def open(self, conversations: Iterator[Conversation]) -> None:
-        seats = (self._seat(conversations, at * self._stagger) for at in range(self._seats))
+        seats = (self._seat(conversations) for _ in range(self._seats))
         self.turns = list(map(asyncio.create_task, seats))
         self._under_way = len(self.turns)
 
@@ -80,11 +80,9 @@ class _Router:
         self._posted.clear()
         return waiting
 
-    async def _seat(self, conversations: Iterator[Conversation], delay: float) -> None:
+    async def _seat(self, conversations: Iterator[Conversation]) -> None:
         """Plays one turn after another. After any error, no further turn begins."""
         try:
-            if delay:
-                await asyncio.sleep(delay)
             turns = partial(self._take_turns, conversations)
             await (turns() if self._start == ENVIRONMENT else self.at(self._start, turns))
         finally:
@@ -93,20 +91,23 @@ class _Router:
 
     async def _take_turns(self, conversations: Iterator[Conversation]) -> None:
         try:
-            while not self._failed and (talk := next(conversations, None)):
+            while talk := await self._next(conversations):
                 talk.router, talk.at = self, self._start
                 talk.start_clock()
                 await _converse(talk, self._opening)
                 talk.stop_clock()
                 self._done(talk)
-                if (
-                    time.monotonic() > self._busy_until
-                ):  # turns that never wait must not hog the loop
-                    await asyncio.sleep(0)
-                    self._busy_until = time.monotonic() + BUSY_SECONDS
         except BaseException:
             self._failed = True
             raise
+
+    async def _next(self, conversations: Iterator[Conversation]) -> Conversation | None:
+        if self._lulls:
+            await self._lulls.wait()
+        elif time.monotonic() > self._busy_until:  # turns that never wait must not hog the loop
+            await asyncio.sleep(0)
+            self._busy_until = time.monotonic() + BUSY_SECONDS
+        return None if self._failed else next(conversations, None)
 
 
 async def _converse(talk: Conversation, opening: Opening) -> None:
@@ -165,18 +166,18 @@ async def play(
     opening: Opening = None,
     done: Callable[[Conversation], None] = lambda _: None,
     seats: int | None = None,
-    staggered: bool = False,
+    in_lulls: bool = False,
 ) -> None:
     """One pass through the graph. `done` hears of each turn as it ends.
 
     With `seats`, that many turns are under way at once, and each makes room for the next.
-    Seats that wait for a model are `staggered`, or they would all compute, and then all wait.
+    Where turns wait for a model, they begin `in_lulls`, so that none delays a request or a reply.
     """
     rest = iter(conversations)
     if not (first := list(islice(rest, seats))):
         return
     start = first[0].owner.kind if callable(opening) else ENVIRONMENT
-    router = _Router(opening, done, len(first), STAGGER_SECONDS * staggered, start)
+    router = _Router(opening, done, len(first), Lulls() if in_lulls else None, start)
     graph = turn_graph(tuple(first[0].snapshot.pipeline.agents))
     state: Cohort = {"conversations": chain(first, rest), "waiting": {}}
     try:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from harp.agents import barrier
+from harp.agents.lulls import WAVE
 from harp.agents.minds.embedded import EmbeddedMind
 from harp.agents.steps import reporting_steps
 from harp.experiments.gateway.usage import Usage
@@ -17,8 +18,6 @@ from harp.store import Store
 from harp.store.log import Log
 from harp.store.packing import Batch, Packer
 from harp.store.runs import RunRecord
-
-PAUSE_SECONDS = 0.05
 
 
 def replay(population: Population, log: Log) -> None:
@@ -43,7 +42,7 @@ class Driver:
         population, log = self.population, self.store.log(self.record.id)
         for index in range(len(population.phases)):
             is_new = index >= self.record.phases_done
-            if is_new and self.waits and population.run_ahead(index):
+            if is_new and self.waits and self._may_run_ahead(index, log):
                 await self._play_ahead(index, log)
             elif is_new:
                 await self._play(index, log)
@@ -54,6 +53,11 @@ class Driver:
                 evicted = self._evicted(index, log) if changes.written else []
                 self.store.journal(self.record.id).publish(index, evicted, changes.artifact)
             population.pass_barrier(index, changes)
+
+    def _may_run_ahead(self, index: int, log: Log) -> bool:
+        """Not where every turn is stored already: a profile is quicker read than built again."""
+        has_turns_left = log.turn_count(index) < self.record.phases[index].turns
+        return has_turns_left and self.population.run_ahead(index)
 
     def _evicted(self, index: int, log: Log) -> list[tuple[Address, str]]:
         seed, room = self.population.settings.seed, self.population.settings.memory_notes
@@ -80,8 +84,7 @@ class Driver:
 
         async def items() -> None:
             for cohort in self.population.passes(index, left):
-                await asyncio.sleep(PAUSE_SECONDS * (not users.done()))
-                await self.population.play(index, cohort, EmbeddedMind(), packer)
+                await self.population.play(index, cohort, EmbeddedMind(), packer, WAVE)
                 journal.stage(packer.take())
 
         users = asyncio.ensure_future(self._play(index + 1, log))

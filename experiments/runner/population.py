@@ -163,7 +163,7 @@ class Population:
             return talk
 
         done, at_once = partial(self._pack, packer), seats or self.settings.cohort or SEATS
-        await play(map(begin, agents), phase.opening, done, at_once, staggered=bool(seats))
+        await play(map(begin, agents), phase.opening, done, at_once, in_lulls=bool(seats))
 
     def conversation(
         self, index: int, agent: Address, mind: Mind, case: Case | None = None

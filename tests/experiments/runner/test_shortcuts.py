@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from harp.agents.minds.chat.provider import Provider
 from harp.agents.stages import RuleProfile
 from harp.experiments import load_dataset, resume, run
 from harp.experiments.api.settings import resolve
@@ -45,9 +46,13 @@ def test_more_users_profile_only_the_items_that_are_new(movies, work):
     assert list(more.export()) == list(run(movies, users=6, store="other.db").export())
 
 
-def test_the_first_call_does_not_wait_for_the_items_and_nothing_changes(movies, server, work):
-    built = []
-    server.fault = lambda *_: built.append(work.count("item"))
+def test_the_first_call_does_not_wait_for_the_items_and_nothing_changes(
+    movies, server, work, monkeypatch
+):
+    built, request = [], Provider.request
+    monkeypatch.setattr(
+        Provider, "request", lambda *a: built.append(work.count("item")) or request(*a)
+    )
     ahead = run(movies, server.settings, users=3, cohort=1)
     assert built[0] < ahead.record.phases[0].turns == work.count("item")
     # A replay never runs ahead.
@@ -57,6 +62,16 @@ def test_the_first_call_does_not_wait_for_the_items_and_nothing_changes(movies, 
     with pytest.raises(Stopped):
         run(movies, server.settings, users=3, budget="8k", name="short", store="third.db")
     assert list(resume("short", store="third.db", budget="none").export()) == list(ahead.export())
+
+
+def test_a_chat_run_reads_the_profiles_that_another_run_built(movies, server, work):
+    run(movies, users=3)
+    work.clear()
+    second = run(movies, server.settings, users=3)
+    assert work == []
+    assert list(second.export()) == list(
+        run(movies, server.settings, users=3, store="b.db").export()
+    )
 
 
 def test_what_a_killed_run_left_is_cleared_by_the_next(movies):
