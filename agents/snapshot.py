@@ -8,7 +8,7 @@ from harp.agents.withholding import Withholding
 from harp.graph.memo import Memo
 from harp.graph.world import GraphWorld
 from harp.protocols import Address, Description, ItemProfile, ItemState, Pitch, UserState
-from harp.protocols.base import CHARACTERS_PER_TOKEN
+from harp.protocols.base import CHARACTERS_PER_TOKEN, slim
 from harp.protocols.columns import Statement
 
 MOST_HOPS = 200
@@ -53,6 +53,7 @@ class Snapshot:
                 profile=cast(ItemProfile | None, said.profile),
                 text="; ".join(filter(None, text)),
             )
+            slim(said.pitch)
         return said.pitch
 
     def _describe(self, agent: Address) -> Statement:
@@ -66,4 +67,4 @@ class Snapshot:
                 raise Nonsense(f"a description of {size:,} bytes; the limit is {LARGEST_MESSAGE:,}")
         is_latest = not notes or notes == state.memory[-len(notes) :]
         is_reworded = not is_latest and any(note not in state.memory for note in notes)
-        return Statement(agent, said, state.profile, tokens, is_reworded)
+        return Statement(agent, slim(said), state.profile, tokens, is_reworded)

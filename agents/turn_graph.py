@@ -32,9 +32,9 @@ Opening = Cue | Task | None
 
 @dataclass(slots=True)
 class Delivery:
-    job: Job | None
-    """Let go once it is started, since LangGraph's own cycles would keep every message alive."""
-    started: "asyncio.Future[asyncio.Future[None]]"
+    """Emptied once it is started, since LangGraph's own cycles would keep every message alive."""
+
+    parcel: "tuple[Job, asyncio.Future[asyncio.Future[None]]] | None"
 
 
 class Cohort(TypedDict):
@@ -65,10 +65,10 @@ class _Router:
         self._under_way = len(self.turns)
 
     async def at(self, kind: str, job: Job) -> None:
-        delivery = Delivery(job, asyncio.get_running_loop().create_future())
-        self._posted.append((kind, delivery))
+        started = asyncio.get_running_loop().create_future()
+        self._posted.append((kind, Delivery((job, started))))
         self._news.set()
-        await (await delivery.started)
+        await (await started)
 
     async def collect(self, waiting: dict[str, list[Delivery]]) -> dict[str, list[Delivery]]:
         """`waiting`, and what has been posted since. It is empty only when every turn is over."""
@@ -140,9 +140,10 @@ async def _node(kind: str, state: Cohort, runtime: Runtime[_Router]) -> dict[str
     if not router.turns:
         router.open(state["conversations"])
     for delivery in waiting.pop(kind, ()):
-        job, delivery.job = delivery.job, None
-        if job and not delivery.started.cancelled():
-            delivery.started.set_result(asyncio.ensure_future(job()))
+        assert delivery.parcel is not None
+        (job, started), delivery.parcel = delivery.parcel, None
+        if not started.cancelled():
+            started.set_result(asyncio.ensure_future(job()))
     return {"waiting": await router.collect(waiting)}
 
 

@@ -29,6 +29,7 @@ from harp.protocols import (
     UserState,
     World,
 )
+from harp.protocols.base import slim
 from harp.protocols.catalogue import is_low
 from harp.protocols.state import State
 
@@ -312,8 +313,8 @@ class GraphWorld:
         listing, (count, mean) = self.listing(address), self.edges.standing(address)
         count, rating = max(count, 1), mean if listing.rating is None else listing.rating
         if old := self._old_cards.pop(address, None):
-            return old.model_copy(update={"count": count, "rating": rating})
-        return self.domain.card(listing, count, rating)
+            return slim(old.model_copy(update={"count": count, "rating": rating}))
+        return slim(self.domain.card(listing, count, rating))
 
     def _outdate(self, agents: Iterable[Address]) -> None:
         """A user's state holds other agents' cards, so what was made of it goes in any case."""

@@ -1,10 +1,12 @@
 """The model and the bounded numbers that everything else is made of."""
 
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
 Unit = Annotated[float, Field(ge=0, le=1)]
+
+F = TypeVar("F", bound="Frozen")
 
 CHARACTERS_PER_TOKEN = 4
 
@@ -15,6 +17,17 @@ class Frozen(BaseModel):
     model_config = ConfigDict(
         frozen=True, extra="forbid", use_attribute_docstrings=True, defer_build=True
     )
+
+
+_FIELD_SETS: dict[frozenset[str], set[str]] = {}
+
+
+def slim(record: F) -> F:
+    """For one of thousands that are kept. They share their sets of fields, which are large."""
+    given = record.__pydantic_fields_set__
+    shared = _FIELD_SETS.setdefault(frozenset(given), given)
+    object.__setattr__(record, "__pydantic_fields_set__", shared)
+    return record
 
 
 def tokens(text: str) -> int:

@@ -9,7 +9,7 @@ from harp.store.compression import compress, decompress
 from harp.store.database import Database, among
 from harp.store.schema import dataset_parts, datasets, titles
 
-CHUNK_BYTES = 64 << 20
+CHUNK_BYTES = 16 << 20
 
 
 class Datasets:
@@ -22,20 +22,15 @@ class Datasets:
         return row.id if row else None
 
     def add(self, digest: str, parts: Mapping[str, bytes], names: Mapping[str, str]) -> int:
-        chunks = [
-            {
-                "name": name,
-                "chunk": start,
-                "body": compress(memoryview(body)[start : start + CHUNK_BYTES]),
-            }
-            for name, body in parts.items()
-            for start in range(0, len(body) or 1, CHUNK_BYTES)
-        ]
         with self._database.writing() as connection:
             if (found := self.find(digest)) is not None:
                 return found
             added = connection.execute(insert(datasets).values(digest=digest))
-            connection.execute(insert(dataset_parts).values(dataset=added.lastrowid), chunks)
+            for name, body in parts.items():
+                for start in range(0, len(body) or 1, CHUNK_BYTES):
+                    packed = compress(memoryview(body)[start : start + CHUNK_BYTES])
+                    row = {"dataset": added.lastrowid, "name": name, "chunk": start, "body": packed}
+                    connection.execute(insert(dataset_parts), row)
             if rows := [(added.lastrowid, item, title) for item, title in names.items() if title]:
                 connection.exec_driver_sql(str(insert(titles).compile(connection)), rows)
             return added.lastrowid

@@ -9,6 +9,7 @@ from typing import Any
 from sqlalchemy import Integer, Select, Text, bindparam, func, or_, select
 
 from harp.protocols import Address, ItemProfile, Message, Note, Payload, Profile, UserProfile
+from harp.protocols.base import slim
 from harp.protocols.effects import NoteVersion, in_memory_order
 from harp.store.database import Database
 from harp.store.schema import notes, profiles
@@ -73,7 +74,8 @@ class States:
 
 def read_profile(agent: Address, body: str) -> Profile | Payload:
     if agent.is_item or agent.is_user:
-        return (ItemProfile if agent.is_item else UserProfile).model_validate_json(body)
+        profile: Profile = (ItemProfile if agent.is_item else UserProfile).model_validate_json(body)
+        return slim(profile)
     return Payload.read(json.loads(body), "Payload")
 
 
@@ -81,5 +83,5 @@ def read_note(row: Any) -> NoteVersion:
     """From the `NOTE_COLUMNS`."""
     agent, version, text, author, round, message, replaces, evicted = row
     author = Address(author) if author else Message.split_id(message)[1]
-    note = Note(text=text, author=author, round=round, message=message)
+    note = slim(Note(text=text, author=author, round=round, message=message))
     return NoteVersion(Address(agent), version, note, bool(replaces), evicted)

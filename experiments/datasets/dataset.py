@@ -11,6 +11,7 @@ import pandas as pd
 from pydantic import Field, TypeAdapter
 
 from harp.protocols import Frozen, InputError, Item
+from harp.protocols.base import slim
 from harp.protocols.errors import unknown
 
 COLUMNS = ("user", "item", "time", "rating", "review")
@@ -127,7 +128,7 @@ class Dataset:
         }
         return cls(
             About.model_validate_json(parts["about.json"]),
-            items={item.id: item for item in _ITEMS.validate_json(parts["items.json"])},
+            items={item.id: slim(item) for item in _ITEMS.validate_json(parts["items.json"])},
             users=_USERS.validate_json(parts["users.json"]),
             removed_users=_CAUSES.validate_json(parts.get(REMOVED_PART, b"{}")),
             **tables,

@@ -137,7 +137,10 @@ _TESTS: dict[str, Callable[[_Column], Verdict]] = {
 def guess_parts(table: Table, parts: Mapping[str, str], reading: Reading) -> dict[str, str]:
     """The parts that `parts` lacks and one column clearly plays. Other likely ones are named."""
     step = max(1, len(table.frame) // SAMPLED_ROWS)
-    sample = replace(table, frame=table.frame.iloc[::step].reset_index(drop=True))
+    # Arrow copies a whole column to take a sample of it, and the reviews are large.
+    needed = {name for part, name in parts.items() if part != "review"}
+    names = [name for name in table.names if name != parts.get("review") or name in needed]
+    sample = replace(table, frame=table.frame[names].iloc[::step].reset_index(drop=True))
     free: dict[str, _Column] = {}
     for name in (name for name in table.names if name not in parts.values()):
         cells = texts(sample.frame[name]).str.lower()

@@ -14,6 +14,7 @@ from harp.experiments.datasets.dataset import COLUMNS
 from harp.experiments.datasets.guessing import guess_parts, other_id
 from harp.experiments.datasets.ratings import ratings
 from harp.experiments.datasets.reading import Reading
+from harp.experiments.datasets.reviews import SetAside
 from harp.experiments.datasets.tables import Table
 from harp.experiments.datasets.tables.table import Mask
 from harp.experiments.datasets.times import NO_TIME, times
@@ -62,6 +63,8 @@ def read_log(table: Table, reading: Reading) -> Log:
     if not kept.any():
         raise InputError(f"{table.name} has no row with both a user and an item. Check the export.")
     rows = pd.DataFrame({"user": users, "item": items}, copy=False)
+    if reviews := _set_reviews_aside(table, parts, reading):
+        rows["review"] = np.arange(len(rows))
 
     def drop(lost: Mask, cause: str = "") -> None:
         nonlocal table, rows
@@ -87,8 +90,6 @@ def read_log(table: Table, reading: Reading) -> Log:
     shown = _impressions(table, rows, chosen, parts.get("impression") or parts.get("time"))
     drop(~chosen, "shown and not chosen, so kept as an exposure")
     rows.insert(3, "rating", ratings(table, parts.get("rating"), reading))
-    if "review" in parts:
-        rows["review"] = texts(table.frame[parts["review"]]).array
     if "split" in rows:
         for split_name, earlier in (("valid", "train"), ("test", "train"), ("test", "valid")):
             cause = f"a {split_name} pair that is also in {earlier}"
@@ -100,9 +101,20 @@ def read_log(table: Table, reading: Reading) -> Log:
     if (repeats := _repeats(rows)).any():  # not by `drop`, which would copy the table too
         table.count_skipped(repeats, "repeats a user and item", reading)
         rows = rows[~repeats]
-    rows = rows if "review" in rows else rows.assign(review="")
+    rows = rows.assign(review=reviews.take(rows["review"].to_numpy()).array if reviews else "")
     rows = rows[[name for name in (*COLUMNS, "split") if name in rows]]
     return Log(rows.reset_index(drop=True), exposures if len(exposures) else None, shown)
+
+
+def _set_reviews_aside(table: Table, parts: dict[str, str], reading: Reading) -> SetAside | None:
+    """The table gives them up, unless their column plays another part too."""
+    if not (name := parts.get("review")):
+        return None
+    aside, columns = SetAside(table.frame[name]), reading.settings.columns
+    of_users = (find(part, table.names, columns) for part in ("instruction", "persona"))
+    if [*parts.values(), *of_users].count(name) == 1:
+        table.frame[name] = ""
+    return aside
 
 
 def _with_lists_spread(table: Table, parts: dict[str, str]) -> Table:

@@ -18,6 +18,7 @@ from harp.experiments.datasets.reading import Reading
 from harp.experiments.datasets.tables import Table
 from harp.experiments.datasets.values import BLANKS, ids, phrases, prose, texts, untagged
 from harp.protocols import Item, keyed_hash
+from harp.protocols.base import slim
 
 Cells = Mapping[str, Any]
 """Cells by field name. `title`, `description` and `categories` go by those names."""
@@ -103,7 +104,7 @@ def read_items(table: Table, reading: Reading, make: ItemMaker = make_item) -> d
         elif item_id in items:
             reading.skip("repeats a listed item", place)
         elif item_id:
-            items[item_id] = make(item_id, dict(zip(fields, row, strict=True)), place)
+            items[item_id] = slim(make(item_id, dict(zip(fields, row, strict=True)), place))
             if sellers and (seller := sellers[number]):
                 # A published layout's reader may have tidied it.
                 seller = items[item_id].attributes.get(field_name(sold_by or ""), [seller])[0]

@@ -6,11 +6,11 @@ from typing import TypeVar
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from harp.experiments.config.settings import Settings
 from harp.experiments.datasets.dataset import COLUMNS, Dataset
+from harp.experiments.datasets.reviews import Reviews
 from harp.graph.edges import Details, Interactions, Ints
 from harp.protocols import Address, Interaction, keyed_hash
 
@@ -43,8 +43,9 @@ class Split:
         rows, role = (_given if given else _last_out)(table, rows, user, settings)
         self._users, self._items = list(map(Address.user, user_ids)), [*map(Address.item, item_ids)]
         self._rows, self._user, self._item = rows, user[rows], item[rows]
+        self._reviews = Reviews(table["review"])
         self._details = Details(
-            table["time"].to_numpy(), table["rating"].to_numpy(float), _Reviews(table["review"])
+            table["time"].to_numpy(), table["rating"].to_numpy(float), self._reviews
         )
         self._rounds = rounds
         sizes, trained, targets = (
@@ -99,6 +100,11 @@ class Split:
     def exclude(self, users: Sequence[Address], cause: str) -> None:
         self.unevaluable |= dict.fromkeys(users, cause)
         self.evaluable = [user for user in self.evaluable if user not in self.unevaluable]
+
+    def move_reviews(self, same: "pd.Series[str]") -> None:
+        """Takes an equal column for the dataset's own, which is then freed."""
+        self._table["review"] = same
+        self._reviews.hold(same)
 
     def known(self) -> Interactions:
         """What the graph is built from."""
@@ -158,15 +164,6 @@ class _ByUser(Mapping[Address, T]):
 
     def __len__(self) -> int:
         return int(self._present.sum())
-
-
-class _Reviews:
-    def __init__(self, column: "pd.Series[str]") -> None:
-        self._column = pa.array(column, pa.large_string())
-        self._any = bool((column != "").any())
-
-    def __getitem__(self, row: int, /) -> str:
-        return self._column[row].as_py() if self._any else ""
 
 
 def interactions_in(rows: pd.DataFrame) -> Iterator[Interaction]:

@@ -107,7 +107,8 @@ def _bytes(column: "pd.Series[str]") -> Iterator[npt.NDArray[np.int8]]:
     """All of a column's text. Searching it whole is many times faster than cell by cell."""
     for chunk in _chunked(column).chunks:
         if text := chunk.buffers()[2]:
-            yield np.frombuffer(text, np.int8)
+            starts = np.frombuffer(chunk.buffers()[1], np.int64)[chunk.offset :]
+            yield np.frombuffer(text, np.int8)[starts[0] : starts[len(chunk)]]
 
 
 def _chunked(column: "pd.Series[str]") -> Any:

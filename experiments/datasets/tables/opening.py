@@ -8,7 +8,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from harp.experiments.datasets.files import File
-from harp.experiments.datasets.limits import BYTES_A_ROW, check_memory, check_size
+from harp.experiments.datasets.limits import BYTES_A_ROW, MIB, check_memory, check_size
 from harp.experiments.datasets.reading import Reading
 from harp.experiments.datasets.tables.delimited import read_delimited, sniff
 from harp.experiments.datasets.tables.records import read_records
@@ -75,12 +75,14 @@ def kind_of(file: File, reading: Reading) -> Literal["sheet", "parquet", "json",
 def _read_parquet(file: File, wanted: Sequence[str] | None, rows: bool = True) -> Table:
     try:
         with file.seekable() as stream:
-            source = parquet.ParquetFile(stream)
+            source = parquet.ParquetFile(stream, buffer_size=MIB, pre_buffer=False)
             groups = map(source.metadata.row_group, range(source.num_row_groups))
             size = sum(max(group.total_byte_size, group.num_rows) for group in groups)
             check_size(file.name, size, file.path.stat().st_size)
             check_memory(file.name, source.metadata.num_rows * BYTES_A_ROW)
-            table = source.read(wanted) if rows else source.schema_arrow.empty_table()
+            # In batches, or a column of text doubles its room again and again as it grows.
+            batches = list(source.iter_batches(columns=wanted)) if rows else []
+            table = pa.Table.from_batches(batches) if batches else source.schema_arrow.empty_table()
         # By default, integers beside a null become floats, and long ids lose digits.
         frame = table.to_pandas(integer_object_nulls=True, ignore_metadata=True)
     except (pa.ArrowException, OSError) as error:

@@ -1,11 +1,12 @@
 """The driver's arrays in one file, which the workers of its machine map and do not copy."""
 
 import mmap
+import os
 import pickle
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import pyarrow as pa
 
@@ -15,32 +16,59 @@ from harp.protocols import Item, Stopped
 
 _ALIGNMENT = 64
 
+Span = tuple[int, int]
+Spans = list[Span]
+
 
 class Mapped(NamedTuple):
     file: Path
-    spans: list[tuple[int, int]]
+    spans: Spans
     """Where each array lies in the file, and lastly the pickle that refers to them."""
 
     @classmethod
     def write(cls, file: Path, dataset: Dataset, built: Built) -> "Mapped":
-        arrays, spans = list[pickle.PickleBuffer](), []
+        """From here on the driver reads its reviews from the file too."""
         compact = replace(dataset, items=_Listings(dataset.items))
-        rest = pickle.dumps((compact, built), protocol=5, buffer_callback=arrays.append)
         try:
             with file.open("wb") as written:
-                for part in (*(array.raw() for array in arrays), memoryview(rest)):
-                    written.write(bytes(-written.tell() % _ALIGNMENT))
-                    spans.append((written.tell(), written.tell() + written.write(part)))
+                whole, reviews = _write(written, (compact, built), dataset.interactions["review"])
         except OSError as error:
             raise Stopped(f"Cannot write {file}: {error.strerror}. Free some disk space.") from None
-        return cls(file, spans)
+        if os.name == "posix":  # elsewhere, a file that is mapped cannot be removed
+            built.split.move_reviews(_read(file, reviews))
+            pa.default_memory_pool().release_unused()
+        return cls(file, whole)
 
     def read(self) -> tuple[Dataset, Built]:
-        with self.file.open("rb") as opened:
-            whole = memoryview(mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ))
-        *arrays, rest = (whole[start:end] for start, end in self.spans)
-        dataset, built = pickle.loads(rest, buffers=arrays)
+        dataset, built = _read(self.file, self.spans)
         return dataset, built
+
+
+def _write(file: BinaryIO, *things: object) -> list[Spans]:
+    """An array that is met twice is written once."""
+    known: dict[tuple[int, int], tuple[Span, pa.Buffer]] = {}
+
+    def put(part: Any) -> Span:
+        buffer = pa.py_buffer(part)
+        if (key := (buffer.address, buffer.size)) not in known:
+            file.write(bytes(-file.tell() % _ALIGNMENT))
+            # The buffer is kept, or another could take its address.
+            known[key] = (file.tell(), file.tell() + file.write(part)), buffer
+        return known[key][0]
+
+    def dump(thing: object) -> Spans:
+        arrays = list[pickle.PickleBuffer]()
+        rest = pickle.dumps(thing, protocol=5, buffer_callback=arrays.append)
+        return [*(put(array.raw()) for array in arrays), put(rest)]
+
+    return list(map(dump, things))
+
+
+def _read(file: Path, spans: Spans) -> Any:
+    with file.open("rb") as opened:
+        whole = memoryview(mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ))
+    *arrays, rest = (whole[start:end] for start, end in spans)
+    return pickle.loads(rest, buffers=arrays)
 
 
 class _Listings(Mapping[str, Item]):
