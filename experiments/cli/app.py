@@ -53,6 +53,9 @@ def _with_exit_status(command: Callable[..., None]) -> Callable[..., None]:
         except HarpError as error:
             say(f"Error: {error}", "red")
             raise typer.Exit(BAD_INPUT) from None
+        except MemoryError:
+            say("Error: Memory ran out. Use a part of the data, or a larger machine.", "red")
+            raise typer.Exit(BAD_INPUT) from None
         except BrokenPipeError:
             # The reader, such as `head`, has all it wants. Python would complain again at exit.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

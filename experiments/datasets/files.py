@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Callable, Generator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
@@ -25,6 +26,7 @@ _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\xfd7zXZ": lzma.open,
     b"\x28\xb5\x2f\xfd": lambda stream: pa.CompressedInputStream(stream, "zstd"),
 }
+_SAMPLED_BLOCKS = 8
 # zipfile raises RuntimeError for a password, and its subclass for a method that it lacks.
 _DAMAGE = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 
@@ -61,23 +63,34 @@ class File:
     def stem(self) -> str:
         return self.sheet.lower() or PurePosixPath(self.plain_name).stem
 
-    def size(self) -> int:
-        """In bytes. Of a compressed file that does not say, the least that it can be."""
+    def stored_size(self) -> int:
+        """In bytes, of the file or of the archive's member, which may itself be compressed."""
         if not self.member:
             return self.path.stat().st_size
         with zipfile.ZipFile(self.path) as archive:
             return archive.getinfo(self.member).file_size
 
+    def expansion(self) -> float:
+        """How many bytes of content a stored byte holds, judged by the first few blocks."""
+        with closing(self._blocks()) as blocks:
+            sample = [(len(block), read) for block, read in islice(blocks, _SAMPLED_BLOCKS)]
+        return sum(size for size, _ in sample) / sample[-1][1] if sample else 1
+
     def blocks(self) -> Generator[bytes, None, None]:
         """The content, decompressed, within the limits on size."""
+        with closing(self._blocks()) as blocks:
+            yield from (block for block, _ in blocks)
+
+    def _blocks(self) -> Generator[tuple[bytes, int], None, None]:
+        """Each with the number of stored bytes read so far."""
         try:
             with ExitStack() as stack:
-                stream, stored = self._open(stack)
-                size = 0
+                raw, stored = self._open(stack)
+                stream, size = _decompressed(raw, stack), 0
                 while block := stream.read(MIB):
                     size += len(block)
                     check_size(self.name, size, stored)
-                    yield block
+                    yield block, raw.tell()
         except _DAMAGE as error:
             cause = getattr(error, "strerror", None) or error
             raise InputError(
@@ -91,7 +104,8 @@ class File:
     def check(self) -> None:
         """Applies the limits on size ahead of a parser that is far slower than decompression."""
         with ExitStack() as stack:
-            stored_plain = isinstance(self._open(stack)[0], io.BufferedReader)
+            stream = _decompressed(self._open(stack)[0], stack)
+            stored_plain = isinstance(stream, io.BufferedReader)
         if not stored_plain:
             deque(self.blocks(), maxlen=0)
 
@@ -110,9 +124,14 @@ class File:
         else:
             check_size(self.name, stored, stored)
             stream = stack.enter_context(self.path.open("rb"))
-        magic = stream.read(8)
-        stream.seek(0)
-        for start, decompress in _DECOMPRESSORS.items():
-            if magic.startswith(start):
-                return stack.enter_context(decompress(stream)), stored
         return stream, stored
+
+
+def _decompressed(stream: IO[bytes], stack: ExitStack) -> IO[bytes]:
+    magic = stream.read(8)
+    stream.seek(0)
+    for start, decompress in _DECOMPRESSORS.items():
+        if magic.startswith(start):
+            content: IO[bytes] = stack.enter_context(decompress(stream))
+            return content
+    return stream

@@ -17,6 +17,7 @@ ALWAYS_ALLOWED = 128 * MIB
 """A file this small may have been compressed by any ratio."""
 BYTES_A_ROW = 100
 """The least that an interaction takes in a run, without its review."""
+BYTES_A_PROCESS = 200 * MIB
 
 _CGROUP_LIMITS = (
     Path("/sys/fs/cgroup/memory.max"),

@@ -7,6 +7,7 @@ from harp.experiments.config.data import Columns, DataSettings
 from harp.experiments.config.wording import counted as counted
 from harp.experiments.datasets.dataset import About
 from harp.experiments.datasets.files import File
+from harp.experiments.datasets.limits import GREATEST_EXPANSION, check_memory
 
 
 @dataclass
@@ -38,6 +39,18 @@ class Reading:
         if text not in self.warnings:
             self.warnings.append(text)
         self.note(text)
+
+    def check_room(self, file: File, per_byte: float) -> None:
+        """`per_byte` is memory for each stored byte. The first of the pieces stands for all."""
+        files = [each for each, _ in self.pieces]
+        if files[:1] != [file]:
+            files = [file]
+        what = file.name if len(files) == 1 else f"The {len(files):,} files like {file.name}"
+        check_memory(what, per_byte * sum(each.stored_size() for each in files))
+
+    def check_room_for_text(self, file: File, per_byte: float) -> None:
+        """The same, for each byte of content."""
+        self.check_room(file, per_byte * min(file.expansion(), GREATEST_EXPANSION))
 
     def with_columns(self, columns: Columns, headed: bool = True) -> "Reading":
         """A fresh reading for a table with columns of its own. `absorb` takes its account."""

@@ -4,15 +4,13 @@ import pyarrow as pa
 
 from harp.experiments.config.settings import Settings
 from harp.experiments.datasets.dataset import Dataset
-from harp.experiments.datasets.limits import BYTES_A_ROW, MIB, check_memory
+from harp.experiments.datasets.limits import BYTES_A_PROCESS, BYTES_A_ROW, check_memory
 from harp.experiments.environments.closed_loop import ClosedLoop
 from harp.experiments.environments.given_lists import suited
 from harp.experiments.environments.replay import Environment
 from harp.experiments.runner.heap import settled_heap
 from harp.experiments.runner.loop_population import LoopPopulation
 from harp.experiments.runner.population import Built, Population
-
-BYTES_A_PROCESS = 200 * MIB
 
 
 def populate(dataset: Dataset, settings: Settings, built: Built | None = None) -> Population:

@@ -76,6 +76,7 @@ def holds_lists(file: File, reading: Reading) -> bool:
 
 def read_lists(file: File, reading: Reading) -> Table:
     """A row for each item, under the number of its line."""
+    reading.check_room_for_text(file, 3)
     numbers: list[int] = []
     users: list[str] = []
     items: list[str] = []

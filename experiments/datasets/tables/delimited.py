@@ -70,6 +70,7 @@ def sniff(start: bytes, reading: Reading) -> Dialect:
 
 
 def read_delimited(file: File, reading: Reading, dialect: Dialect | None = None) -> Table:
+    reading.check_room_for_text(file, 2)
     blocks = utf8_blocks(file, reading)
     start = next(blocks, b"")
     dialect = dialect or sniff(start, reading)

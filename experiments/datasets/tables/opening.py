@@ -8,7 +8,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from harp.experiments.datasets.files import File
-from harp.experiments.datasets.limits import BYTES_A_ROW, MIB, check_memory, check_size
+from harp.experiments.datasets.limits import BYTES_A_ROW, MIB, check_size
 from harp.experiments.datasets.reading import Reading
 from harp.experiments.datasets.tables.delimited import read_delimited, sniff
 from harp.experiments.datasets.tables.records import read_records
@@ -36,13 +36,12 @@ def read_table(file: File, reading: Reading, wanted: Sequence[str] | None = None
         case "sheet":
             return read_sheet(file, reading)
         case "parquet":
-            return _read_parquet(file, wanted)
+            return _read_parquet(file, reading, wanted)
         case "json":
-            check_memory(file.name, file.size() / 4)  # most of a record is keys and unused fields
+            reading.check_room_for_text(file, 1 / 4)  # most of a record is keys and unused fields
             file.check()
             return read_records(file, reading, wanted)
         case "delimited":
-            check_memory(file.name, file.size() * 2)
             return read_delimited(file, reading)
 
 
@@ -53,7 +52,7 @@ def column_names(file: File, reading: Reading) -> list[str]:
         case "sheet":
             return read_sheet(file, aside, most=0).names
         case "parquet":
-            return _read_parquet(file, None, rows=False).names
+            return _read_parquet(file, aside, None, rows=False).names
         case "json":
             return read_records(file, aside, most=SAMPLED_LINES).names
         case "delimited":
@@ -72,14 +71,16 @@ def kind_of(file: File, reading: Reading) -> Literal["sheet", "parquet", "json",
     return "json" if _JSON_START.match(first_lines(file, reading)) else "delimited"
 
 
-def _read_parquet(file: File, wanted: Sequence[str] | None, rows: bool = True) -> Table:
+def _read_parquet(
+    file: File, reading: Reading, wanted: Sequence[str] | None, rows: bool = True
+) -> Table:
     try:
         with file.seekable() as stream:
             source = parquet.ParquetFile(stream, buffer_size=MIB, pre_buffer=False)
             groups = map(source.metadata.row_group, range(source.num_row_groups))
             size = sum(max(group.total_byte_size, group.num_rows) for group in groups)
             check_size(file.name, size, file.path.stat().st_size)
-            check_memory(file.name, source.metadata.num_rows * BYTES_A_ROW)
+            reading.check_room(file, source.metadata.num_rows * BYTES_A_ROW / file.stored_size())
             # In batches, or a column of text doubles its room again and again as it grows.
             batches = list(source.iter_batches(columns=wanted)) if rows else []
             table = pa.Table.from_batches(batches) if batches else source.schema_arrow.empty_table()

@@ -16,6 +16,7 @@ from importlib import import_module
 from typing import Any, Protocol
 from urllib.parse import urlsplit
 
+from harp.experiments.datasets.limits import BYTES_A_PROCESS, check_memory
 from harp.experiments.runner.heap import settle_for_good
 from harp.experiments.runner.temporary import temporary_folder
 from harp.protocols import InputError, Stopped
@@ -45,8 +46,8 @@ class ProcessEngine:
 
     def __init__(self, workers: int) -> None:
         self._workers, self._lasting = workers, ExitStack()
-        self._lasting.enter_context(temporary_folder())  # by which a killed pool is found
         self._pool = started.pop() if (started := _started.get([])) else _new_pool(workers)
+        self._lasting.enter_context(temporary_folder())  # by which a killed pool is found
 
     async def open(self) -> str:
         return "127.0.0.1"
@@ -73,6 +74,8 @@ class ProcessEngine:
 def _new_pool(workers: int) -> Any:
     from loky import ProcessPoolExecutor
 
+    needed = (workers + 1) * BYTES_A_PROCESS
+    check_memory(f"{workers + 1} processes", needed, "Use fewer --workers")
     # A worker's population grows, which loky would take for a leak and restart it for.
     env = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
     return ProcessPoolExecutor(workers, initializer=_attend, initargs=(os.getpid(),), env=env)

@@ -1,6 +1,9 @@
+import gzip
+import os
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from harp.agents.minds.chat.provider import Provider
@@ -93,6 +96,28 @@ def test_what_cannot_fit_in_memory_is_refused_with_an_estimate(movies, monkeypat
         run("big.csv")
     with pytest.raises(InputError, match=r"at least 1.2 GiB .* fewer --workers"):
         populate(load_dataset(movies), resolve({"workers": 6}))
+
+
+def test_too_many_workers_are_refused_before_one_starts(movies, monkeypatch):
+    monkeypatch.setattr(limits, "memory_limit", lambda: limits.GIB)
+    monkeypatch.setattr("loky.ProcessPoolExecutor", lambda *_, **__: pytest.fail("It started."))
+    with pytest.raises(InputError, match=r"10 processes would take at least 2.0 GiB .* --workers"):
+        run(movies, workers=10)
+
+
+def test_the_estimate_counts_every_shard_and_what_compression_hides(monkeypatch):
+    monkeypatch.setattr(limits, "memory_limit", lambda: 150 * limits.MIB)
+    ids = np.random.default_rng(0).integers(1000, 9999, (limits.MIB // 10, 2))
+    header, rows = b"user,item\n", "".join(f"{u},{i}\n" for u, i in ids.tolist()).encode()
+    Path("days").mkdir()
+    Path("days/log-0.csv").write_bytes(header + rows * 10)
+    for day in range(1, 26):
+        os.link("days/log-0.csv", f"days/log-{day}.csv")
+    with pytest.raises(InputError, match=r"The 26 files like log-0.csv would take at least 0.5"):
+        load_dataset("days")
+    Path("log.csv.gz").write_bytes(gzip.compress(header) + gzip.compress(rows, 1) * 102)
+    with pytest.raises(InputError, match=r"log.csv.gz would take at least 0.2 GiB"):
+        load_dataset("log.csv.gz")
 
 
 def test_data_whose_name_begins_as_the_stores_is_read_again_when_it_changes(movies):
