@@ -1,11 +1,11 @@
 """Finds a domain's phrases in free text."""
 
 import re
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Mapping
 from itertools import compress, count, takewhile
 from typing import NamedTuple
 
-from harp.graph.text.phrases import DENIALS, Words, fold, tidy, words
+from harp.graph.text.phrases import DENIALS, Words, fold, spellings, tidy, words
 from harp.protocols import Channel
 
 _CLAUSE_ENDS = frozenset(".,;:!?|()\n")
@@ -20,7 +20,6 @@ _ASCII = (
     .encode()
     .ljust(256)
 )
-_MOST_WORDS_KEPT = 200_000
 DENIAL_REACH = 3
 """In words: "not good for kids" does not say "kids"."""
 
@@ -41,7 +40,10 @@ class Lexicon:
                 for wording in (phrase, *others):
                     self._entries.setdefault(words(wording), Entry(channel, phrase, wording))
         self._entries.pop((), None)
-        self._longest = _Longest(self._entries)
+        self._longest = {
+            word: len(key) for key in sorted(self._entries, key=len) for word in spellings(key[0])
+        }
+        """For a word as it is spelled, the length of the longest entry that it begins."""
 
     def channel_of(self, wording: str) -> Channel | None:
         entry = self._entries.get(words(wording))
@@ -72,7 +74,7 @@ class Lexicon:
 
     def _matches(self, tokens: list[str]) -> list[tuple[Entry, int, int]]:
         longest, free_from, found = self._longest, 0, []
-        for start in compress(count(), map(longest.__getitem__, tokens)):
+        for start in compress(count(), map(longest.get, tokens)):
             if start < free_from:
                 continue
             stems = tuple(map(fold, tokens[start : start + longest[tokens[start]]]))
@@ -83,18 +85,6 @@ class Lexicon:
                         found.append((entry, start, free_from))
                     break
         return found
-
-
-class _Longest(dict[str, int]):
-    """For a word as it is spelled, the length of the longest entry that it begins."""
-
-    def __init__(self, entries: Iterable[Words]) -> None:
-        self._by_stem = {key[0]: len(key) for key in sorted(entries, key=len)}
-
-    def __missing__(self, word: str) -> int:
-        if len(self) > _MOST_WORDS_KEPT:
-            self.clear()
-        return self.setdefault(word, self._by_stem.get(fold(word), 0))
 
 
 def _tokens(text: str) -> list[str]:

@@ -40,6 +40,13 @@ def fold(word: str) -> str:
     return {"buse": "bus", "gase": "gas"}.get(word, word)
 
 
+def spellings(stem: str) -> set[str]:
+    """Every word that folds to a stem."""
+    singulars = (stem, stem + "e", stem[:-1] + "ie")
+    possible = (*singulars, *(each + "s" for each in singulars), *_IRREGULAR)
+    return {word for word in possible if fold.__wrapped__(word) == stem}
+
+
 def tidy(text: str) -> str:
     """In lower case, and without apostrophes."""
     return unicodedata.normalize("NFKC", text).casefold().replace("'", "").replace("’", "")
