@@ -282,7 +282,7 @@ class GraphWorld:
         if self.count(address) > 1:
             edges = self.edges.of(address)
             reviews, ratings = edges.reviews(), edges.ratings()
-        return Dossier(
+        return Dossier.model_construct(
             item=listing,
             card=self.card(address),
             reviews=tuple(reviews),
@@ -418,6 +418,9 @@ class _History(Sequence[Experience]):
         items, details = self._edges.ends[at], self._edges.columns(at)
         return list(map(Experience, items, map(self._card, items), *details))
 
+    def items(self) -> Sequence[Address]:
+        return self._edges.ends
+
     def rated(self) -> Mapping[Address, float]:
         return self._edges.rated
 
@@ -436,6 +439,10 @@ def latest_liked(history: Sequence[Experience], count: int) -> list[ItemCard]:
     if isinstance(history, _History):
         return history.liked(count)
     return [seen.card for seen in history[: -count - 1 : -1] if not is_low(seen.rating)]
+
+
+def items_in(history: Sequence[Experience]) -> Sequence[Address]:
+    return history.items() if isinstance(history, _History) else [seen.item for seen in history]
 
 
 def ratings_in(history: Sequence[Experience]) -> Mapping[Address, float]:

@@ -48,6 +48,10 @@ class Statement:
     """An item's, once it has been a candidate."""
     serial: int = field(default_factory=count().__next__)
     """Tells statements apart without keeping them alive."""
+    has_notes: bool = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.has_notes = bool(self.description.notes)
 
     @classmethod
     def of(cls, offer: Offer) -> "Statement":

@@ -12,6 +12,7 @@ from harp.store.packing import COLUMNS, Batch
 from harp.store.schema import artifacts, notes, profiles, results, runs, turns
 
 CACHE_KIB = 48 << 10
+LOG_PAGES = 16_000
 # A description may come from several workers, and a turn may build a profile more than once.
 _ON_REPEAT = {"descriptions": "OR IGNORE", "profiles": "OR REPLACE"}
 _HAS_HEARINGS = func.json_extract(runs.c.facts, "$.has_hearings")
@@ -39,8 +40,9 @@ class Journal:
         if not batch.turns:
             return
         with self._database.writing() as connection:
-            # Rows land all over their tables, whose pages would otherwise be read again and again.
+            # Rows land all over their tables, whose pages would be read and copied again and again.
             connection.exec_driver_sql(f"PRAGMA cache_size = -{CACHE_KIB}")
+            connection.exec_driver_sql(f"PRAGMA wal_autocheckpoint = {LOG_PAGES}")
             for table, columns in COLUMNS.items():
                 if rows := getattr(batch, table):
                     statement = _inserting(table, columns)

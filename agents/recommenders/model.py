@@ -14,6 +14,7 @@ from pydantic import JsonValue
 from harp.agents.stages.transmit.retrieve import top_unseen
 from harp.agents.stages.understand.scored import ScoringRanker
 from harp.graph.matrix import Floats, Ints
+from harp.graph.world import items_in
 from harp.protocols import (
     Address,
     Artifact,
@@ -66,7 +67,7 @@ class Model(ABC):
         return 0.0
 
     def history(self, turn: Turn) -> Ints:
-        known = (self.items.get(seen.item) for seen in turn.me.history[:])
+        known = map(self.items.get, items_in(turn.me.history))
         return np.array([column for column in known if column is not None], np.intp)
 
 

@@ -8,6 +8,8 @@ from pydantic import NonNegativeInt, PositiveInt
 from harp.graph.world import latest_liked
 from harp.protocols import Describer, Description, ItemState, UserState
 
+_NOTHING = Description()
+
 
 class StructuredDescription(Describer):
     """An item's metadata or a user's recent topics and titles, with its memory."""
@@ -62,4 +64,4 @@ class NoDescription(Describer):
     off: ClassVar[bool] = True
 
     def describe(self, sender: UserState | ItemState) -> Description:
-        return Description()
+        return _NOTHING

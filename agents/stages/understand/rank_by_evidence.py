@@ -82,6 +82,7 @@ class EvidenceRanker(MindRanker):
         points = _points(signals, worth, len(pitches))
         rows = np.array([*worth.values()]).reshape(len(worth), len(pitches)).round(3).T.tolist()
         added = [dict(zip(worth, row, strict=True)) for row in rows]
+        figures = {name: each.tolist() for name, each in signals.items()}
         return Ranking(
             placings=tuple(
                 Placing(
@@ -89,7 +90,7 @@ class EvidenceRanker(MindRanker):
                     score=round(float(chances[at]), 4),
                     reason=_reason(points[at], added[at], opinions.get(at, "")),
                     points=added[at],
-                    signals={name: float(each[at]) for name, each in signals.items()},
+                    signals={name: each[at] for name, each in figures.items()},
                 )
                 for at in np.argsort(-totals.round(9), kind="stable").tolist()
             )
@@ -175,7 +176,11 @@ def _request(turn: Turn, pitches: Sequence[Pitch]) -> Signals:
 
 def _worth(signals: Signals, weights: Mapping[str, float]) -> Signals:
     """What each signal adds to each candidate's score, against the case's mean."""
-    return {name: weights.get(name, prior(name)) * (x - x.mean()) for name, x in signals.items()}
+    return {name: weights.get(name, prior(name)) * (x - _mean(x)) for name, x in signals.items()}
+
+
+def _mean(figures: Floats) -> float:
+    return float(np.add.reduce(figures)) / len(figures)  # a third of the time of `mean`
 
 
 def _chances(worth: Signals, size: int) -> Floats:
@@ -187,9 +192,13 @@ def _points(signals: Signals, worth: Signals, size: int) -> list[list[str]]:
     """For each candidate, what speaks most for it. A lack is never cited, whatever it adds."""
     found: list[list[tuple[float, str]]] = [[] for _ in range(size)]
     for name, added in worth.items():
-        for at in np.flatnonzero((added > TELLING) & (signals[name] > signals[name].mean())):
-            found[at].append((added[at], f"{saying(name)} ({added[at]:+.1f})"))
-    return [[said for _, said in sorted(each, reverse=True)[:3]] for each in found]
+        if telling := [(at, x) for at, x in enumerate(added.tolist()) if x > TELLING]:
+            figures, mean, said = signals[name].tolist(), _mean(signals[name]), saying(name)
+            for at, x in telling:
+                if figures[at] > mean:
+                    found[at].append((x, said))
+    best = (sorted(each, reverse=True)[:3] for each in found)
+    return [[f"{said} ({x:+.1f})" for x, said in each] for each in best]
 
 
 def _reason(points: list[str], added: Mapping[str, float], opinion: str) -> str:
