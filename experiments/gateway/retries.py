@@ -10,6 +10,7 @@ from tenacity import (
     wait_random,
 )
 
+from harp.agents.lulls import Lulls
 from harp.experiments.config.settings import Settings
 from harp.experiments.gateway.failures import Failed
 from harp.experiments.gateway.ledger import Account
@@ -30,6 +31,7 @@ class RetryingGateway(Gateway):
     def __init__(self, account: Account, settings: Settings) -> None:
         self._account = account
         self._settings = settings.chat
+        self._lulls = Lulls()
         backoff = settings.chat.backoff
         self._backoff = wait_exponential(backoff, LONGEST_BACKOFF) + wait_random(0, backoff)
 
@@ -46,6 +48,7 @@ class RetryingGateway(Gateway):
         finally:
             await self._account.release(call.key)
         if isinstance(outcome, str):
+            await self._lulls.wait()  # the next call takes over the slot before this turn goes on
             return outcome
         line.let_others_go()
         await self._account.fail(outcome)
