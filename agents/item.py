@@ -6,7 +6,7 @@ from pydantic import FiniteFloat, TypeAdapter
 
 from harp.agents.conversation import Posted
 from harp.agents.mailbox import Crowd, Mailbox
-from harp.agents.pipeline import Nonsense, expect, is_shipped
+from harp.agents.pipeline import Nonsense, expect
 from harp.agents.sending import representative
 from harp.agents.snapshot import Snapshot
 from harp.agents.stages.transmit.evidence import NoEvidence
@@ -66,8 +66,7 @@ class ItemAgent(Crowd):
         if offering:
             offers = _plain_offers(said[: len(offering)], enquiry)
             mailbox.answer(asked, offers.said, offers)
-        # A ranker from outside gets copies, since it might write in the evidence.
-        if any(evidence.values()) or not is_shipped(snapshot.pipeline.rank):
+        if any(evidence.values()):
             pitches = [_own_pitch(snapshot, each, evidence[each.sender]) for each in candidates]
         else:
             pitches = [each.pitch or snapshot.pitch(each) for each in candidates]

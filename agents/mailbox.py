@@ -120,6 +120,10 @@ class Mailbox:
             return
         answers = Answers(asked, self.talk.next_ids(len(said)), said, payloads)
         self.talk.transcript.append(answers)
+        if isinstance(payloads, list) and not self.talk.snapshot.pipeline.is_all_shipped:
+            # A stage from outside might write in the evidence, which the log and other turns share.
+            copies = [p.model_copy(update={"evidence": dict(p.evidence)}) for p in payloads]
+            answers = answers._replace(payloads=copies)
         self._exchange.answers.append(answers)
         self.last = (answers.ids[-1],)
 
@@ -313,7 +317,9 @@ class TurnView:
 
     @property
     def heard(self) -> Sequence[Kept]:
-        return self._mailbox.talk.heard if self._mailbox.me == self.owner else ()
+        if self._mailbox.me != (talk := self._mailbox.talk).owner:
+            return ()
+        return talk.heard if talk.snapshot.pipeline.is_all_shipped else talk.heard[:]
 
     async def ask(self, request: Request[ReplyT]) -> ReplyT:
         return await self._mailbox.ask(request)

@@ -74,6 +74,10 @@ class Pipeline:
         return is_plain and not any(agent.speaks_for for agent in agents)
 
     @cached_property
+    def is_all_shipped(self) -> bool:
+        return all(map(is_shipped, self.stages().values()))
+
+    @cached_property
     def learners(self) -> dict[str, Learner]:
         return {slot: each for slot, each in self.stages().items() if isinstance(each, Learner)}
 
