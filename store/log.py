@@ -150,9 +150,6 @@ class Log:
         """Every note that an agent was ever sent, oldest first."""
         return sorted(self._notes(notes.c.agent == agent), key=lambda each: each.version)
 
-    def notes_of_version(self, version: int) -> list[NoteVersion]:
-        return self._notes(notes.c.version == version)
-
     def results(
         self, *, final: bool | None = None, round: int | None = None, user: str | None = None
     ) -> Iterator[Result]:

@@ -71,8 +71,7 @@ def test_a_failed_remember_leaves_the_old_state_and_a_retry_goes_back_to_its_bar
         server.fault = None
         retried = resume(broken, retry_failed=True)
     assert (broken.summary.failed, broken.summary.failures) == (0, {"sync.remember": 4})
-    with broken.opened() as (store, record):
-        assert store.log(record.id).notes_of_version(2) == []
+    assert broken.tables()["notes"].empty
     assert list(retried.export()) == clean
 
 

@@ -93,8 +93,10 @@ def test_a_round_is_a_snapshot_and_the_test_writes_nothing(movies):
 
 
 def test_writers_to_one_memory_all_keep_their_note_until_it_overflows(movies):
-    with run(movies, memory_notes=3).opened() as (store, record):
-        notes = store.log(record.id).notes_of_version(2)
+    finished = run(movies, memory_notes=3)
+    with finished.opened() as (store, record):
+        written = map(store.log(record.id).notes, set(finished.tables()["notes"]["agent"]))
+        notes = [each for held in written for each in held if each.version == 2]
     for agent in {each.agent for each in notes}:
         own = [each for each in notes if each.agent == agent]
         assert sum(each.evicted is None for each in own) == min(3, len(own))

@@ -66,7 +66,7 @@ def test_a_comparison_lists_every_target_that_moved(client, many_runs):
 
 
 def test_a_users_page_reads_no_other_user(client, monkeypatch):
-    for scan in ("agents", "tallies", "states", "turns", "notes_of_version"):
+    for scan in ("agents", "tallies", "states", "turns"):
         monkeypatch.delattr(Log, scan)
     asked, results = [], Log._results
     monkeypatch.setattr(Log, "_results", lambda log, **by: asked.append(by) or results(log, **by))
