@@ -17,8 +17,6 @@ from harp.experiments.datasets.tables.table import Table
 from harp.experiments.datasets.tables.text import AT_ONCE, lines, utf8_blocks
 from harp.protocols import InputError
 
-Record = dict[str, Any]
-
 # Numbers stay text, so that an id keeps its digits.
 _JSON = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)
 _STRINGS = re.compile(r""""(?:[^"\\]++|\\.)*+"?|'(?:[^'\\]++|\\.)*+'?""", re.DOTALL)
