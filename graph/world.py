@@ -121,7 +121,7 @@ class GraphWorld:
     def join(self, interactions: Iterable[Interaction], round: int) -> None:
         """Adds edges, each user's in order of time: that order is the user's history."""
         block, edges = self.edges.add(interactions, round), self.edges
-        if self._adjacent or self._cards or self._counts:
+        if self._adjacent or self._cards or self._counts or self._remembered:
             ends = (edges.users, block.user), (edges.items, block.item)
             joined = [side.addresses[at] for side, places in ends for at in set(places.tolist())]
             self._old_cards = {each: self._cards[each] for each in joined if each in self._cards}

@@ -1,5 +1,6 @@
 """The driver's arrays in one file, which the workers of its machine map and do not copy."""
 
+import io
 import mmap
 import os
 import pickle
@@ -8,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
+import pandas as pd
 import pyarrow as pa
 
 from harp.experiments.datasets.dataset import Dataset
@@ -57,11 +59,19 @@ def _write(file: BinaryIO, *things: object) -> list[Spans]:
         return known[key][0]
 
     def dump(thing: object) -> Spans:
-        arrays = list[pickle.PickleBuffer]()
-        rest = pickle.dumps(thing, protocol=5, buffer_callback=arrays.append)
-        return [*(put(array.raw()) for array in arrays), put(rest)]
+        arrays, rest = list[pickle.PickleBuffer](), io.BytesIO()
+        _Pickler(rest, protocol=5, buffer_callback=arrays.append).dump(thing)
+        return [*(put(array.raw()) for array in arrays), put(rest.getbuffer())]
 
     return list(map(dump, things))
+
+
+class _Pickler(pickle.Pickler):
+    def reducer_override(self, thing: object) -> Any:
+        """pandas would first copy a column of text into one piece."""
+        if isinstance(thing, pd.arrays.ArrowStringArray):
+            return pd.array, (pa.array(thing), thing.dtype)
+        return NotImplemented
 
 
 def _read(file: Path, spans: Spans) -> Any:
