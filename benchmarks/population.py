@@ -1,5 +1,6 @@
 """Whole runs with the embedded mind, beside the last release."""
 
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 
@@ -38,6 +39,11 @@ def yelp(folder: Path) -> None:
     two = measure("run", data(YELP, folder), "--workers", 2, settings=LOCAL)
     print(f"With --workers 2 it takes {two}")
     ratio("Speed, beside one", now.wall / two.wall)
+    with ThreadPoolExecutor() as pool:
+        pair = pool.map(lambda _: measure("run", data(YELP, folder), settings=LOCAL), range(2))
+        wall = max(each.wall for each in pair)
+    print(f"Two runs at once, which share nothing, take {wall:.1f} s")
+    ratio("Speed, beside one after the other", 2 * now.wall / wall)
 
 
 def loop(folder: Path) -> None:

@@ -103,7 +103,7 @@ class Split:
 
     def move_reviews(self, same: "pd.Series[str]") -> None:
         """Takes an equal column for the dataset's own, which is then freed."""
-        self._table["review"] = same
+        self._table["review"] = same.array
         self._reviews.hold(same)
 
     def known(self) -> Interactions:
