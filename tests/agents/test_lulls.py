@@ -10,7 +10,8 @@ from harp.agents import lulls
 @pytest.fixture
 def clock(monkeypatch):
     """It moves only when a test's work moves it."""
-    now = SimpleNamespace(seconds=0.0, perf_counter=lambda: now.seconds)
+    now = SimpleNamespace(seconds=0.0, waited=0.0, thread_time=lambda: now.seconds)
+    now.perf_counter = lambda: now.seconds + now.waited
     monkeypatch.setattr(lulls, "time", now)
     return now
 
@@ -21,7 +22,11 @@ async def work(clock, steps):
         clock.seconds += 0.001
 
 
-def test_a_wave_begins_when_the_work_of_the_last_is_done(clock):
+@pytest.mark.parametrize(
+    ("worked", "waited", "expected"),
+    [(0, 1, [(0, 8), (40, 8), (80, 4)]), (1, 0, [(1000, 20)])],
+)
+def test_waves_wait_for_each_other_and_grow_with_a_busy_cpu(clock, worked, waited, expected):
     async def turn(gate):
         await gate.wait()
         began = round(clock.seconds * 1000)
@@ -31,10 +36,11 @@ def test_a_wave_begins_when_the_work_of_the_last_is_done(clock):
 
     async def play():
         gate = lulls.Lulls()
+        clock.seconds, clock.waited = worked, waited
         return await asyncio.gather(*(turn(gate) for _ in range(20)))
 
     waves = [(at, len(list(those))) for at, those in groupby(asyncio.run(play()))]
-    assert waves == [(0, 8), (40, 8), (80, 4)]
+    assert waves == expected
 
 
 def test_a_loop_that_is_never_idle_holds_nobody_up_for_good(clock):
