@@ -1,7 +1,7 @@
 """The turns that have no case: an agent works on its own profile, or does an activity."""
 
 from harp.agents.mailbox import Mailbox
-from harp.agents.pipeline import expect, expect_or_none
+from harp.agents.pipeline import expect, expect_or_none, is_shipped
 from harp.protocols import (
     STORE,
     Activity,
@@ -22,7 +22,9 @@ async def build_item(mailbox: Mailbox) -> None:
         early = world.profile(mailbox.me) if world.ahead else None
         built = early or await builder.build(world.dossier(mailbox.me), mailbox.turn)
         if profile := expect_or_none(built, ItemProfile):
-            mailbox.send(Build, ItemBuilt(profile=profile), to=[STORE])
+            sent = mailbox.send(Build, ItemBuilt(profile=profile), to=[STORE])
+            if is_shipped(builder) and type(sent.payload) is ItemBuilt:  # it may be withheld
+                world.expect(mailbox.me, profile)
 
 
 async def build_profile(mailbox: Mailbox) -> None:

@@ -33,12 +33,6 @@ class Shape(NamedTuple):
 YELP = Shape("Yelp", 2_950, 31_600, 21, "local")
 MILLION = Shape("A million", 1_000_000, 200_000, 20, "local", reviews=False)
 MANY = Shape("100,000", 100_000, 100_000, 21, "local")
-PAPER = (
-    YELP,
-    Shape("MovieTV", 5_649, 29_000, 14, "movies"),
-    Shape("Books", 7_377, 120_900, 28, "books"),
-    Shape("Goodreads", 11_734, 57_400, 53, "books"),
-)
 
 
 def write(shape: Shape, folder: Path) -> Path:

@@ -7,7 +7,7 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar, cast, overload
 
 from harp.graph.edges import Adjacent, Edges
-from harp.graph.memo import FEW_CACHED, Memo
+from harp.graph.memo import FEW_CACHED, MOST_CACHED, Memo
 from harp.protocols import (
     Address,
     AgentState,
@@ -98,6 +98,9 @@ class GraphWorld:
         """Gives an item's profile before the barrier that will publish it."""
         self._profiles: dict[Address, Profile | Payload] = {}
         self._memories: dict[Address, tuple[Note, ...]] = {}
+        self._due: dict[Address, Profile] = {}
+        """Profiles that this process built, until their barrier; `_unread` has them after it."""
+        self._unread: dict[Address, Profile] = {}
         self._profiled: set[Address] = set()
         self._noted: set[Address] = set()
         """With `_profiled`, those of whom `states` has anything."""
@@ -165,9 +168,15 @@ class GraphWorld:
         """These have changed, and are to be read again."""
         self._profiled.update(profiles)
         self._noted.update(memories)
-        _drop(profiles, self._read_profiles)
+        _drop(profiles, self._read_profiles, self._unread)
+        self._unread |= {each: self._due.pop(each) for each in profiles if each in self._due}
         _drop(memories, self._read_memories)
         self._outdate(chain(profiles, memories))
+
+    def expect(self, agent: Address, profile: Profile) -> None:
+        """The store will give this after the barrier, so need not be asked."""
+        if len(self._due) < MOST_CACHED:
+            self._due[agent] = slim(profile)
 
     def remembering(self, by: object, compute: Callable[[Address], T]) -> Memo[Address, T]:
         """For a phase, what `by` makes of each agent's state. An item's lasts until it changes."""
@@ -300,9 +309,8 @@ class GraphWorld:
             return self.bystanders.profile(UserState(address, history, passed_over=passed))
         if address not in self._profiled:
             return None
-        return self._profiles.get(address) or (
-            self.states.profile(address) if self.states else None
-        )
+        held = self._unread.pop(address, None) or self._profiles.get(address)
+        return held or (self.states.profile(address) if self.states else None)
 
     def _memory(self, address: Address) -> tuple[Note, ...]:
         if address not in self._noted:

@@ -48,10 +48,11 @@ class Statement:
     """An item's, once it has been a candidate."""
     serial: int = field(default_factory=count().__next__)
     """Tells statements apart without keeping them alive."""
-    has_notes: bool = field(init=False)
+    memory: tuple[str, ...] = field(init=False)
+    """The texts of its notes."""
 
     def __post_init__(self) -> None:
-        self.has_notes = bool(self.description.notes)
+        self.memory = tuple([note.text for note in self.description.notes])
 
     @classmethod
     def of(cls, offer: Offer) -> "Statement":

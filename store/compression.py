@@ -6,6 +6,9 @@ import zlib
 import zstandard
 
 GARBLED = zlib.error, zstandard.ZstdError
+SHORT = 256
+"""Bytes. Less JSON than this hardly shrinks, so is stored as it is."""
+_JSON_STARTS = b"[", b"{"
 
 
 class _Contexts(threading.local):
@@ -20,9 +23,12 @@ _contexts = _Contexts()
 
 
 def compress(body: bytes | memoryview) -> bytes:
-    return _contexts.packer.compress(body)
+    is_short_json = len(body) < SHORT and bytes(body[:1]) in _JSON_STARTS
+    return bytes(body) if is_short_json else _contexts.packer.compress(body)
 
 
 def decompress(row: bytes) -> bytes:
+    if row[:1] in _JSON_STARTS:
+        return row
     is_format_1 = not row.startswith(zstandard.FRAME_HEADER)
     return zlib.decompress(row) if is_format_1 else _contexts.unpacker.decompress(row)

@@ -132,7 +132,7 @@ class Packer:
             if isinstance(entry, Answers):
                 entries.append(self._answers(entry, places[entry.asked.id], unstored))
                 places.update(zip(entry.ids, count(len(places))))
-                quoting.update([each.sender for each in entry.said if each.has_notes])
+                quoting.update([each.sender for each in entry.said if each.memory])
                 continue
             message = entry.message
             # A parent in the same turn goes by its place.

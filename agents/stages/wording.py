@@ -83,7 +83,7 @@ def _neighbour(
         "card": about.card,
         "topics": about.topics,
         "text": about.text,
-        "memory": texts(notes) if (notes := about.notes) else (),
+        "memory": said.memory,
         "user_rating": rating,
         "disliked": is_low(rating),
     }

@@ -120,7 +120,7 @@ class Settings(Frozen):
     cluster: str = ""
     """The address of a Dask scheduler, whose workers then play them."""
     cohort: int | None = Field(default=None, ge=1, le=100_000)
-    """Turns in one pass through the graph. By default 128, or all who wait for a model."""
+    """Turns in one pass through the graph. By default 1,024, or all who wait for a model."""
     trace_share: Unit = 1.0
     """The share of agents whose messages are kept."""
 
