@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from pydantic_core import to_json
 
-from harp.agents.conversation import Conversation
+from harp.agents.delivery.conversation import Conversation
 from harp.agents.pipeline import Nonsense, Pipeline, blame, expect
 from harp.graph.edges import INTERACTION
 from harp.graph.world import SELLS, GraphWorld

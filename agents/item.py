@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from pydantic import FiniteFloat, TypeAdapter
 
-from harp.agents.conversation import Posted
-from harp.agents.mailbox import Crowd, Mailbox
+from harp.agents.delivery.conversation import Posted
+from harp.agents.delivery.mailbox import Crowd, Mailbox
+from harp.agents.delivery.sending import representative
+from harp.agents.delivery.snapshot import Snapshot
 from harp.agents.pipeline import Nonsense, expect
-from harp.agents.sending import representative
-from harp.agents.snapshot import Snapshot
 from harp.agents.stages.transmit.evidence import NoEvidence
 from harp.protocols import (
     Address,

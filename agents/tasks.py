@@ -1,6 +1,6 @@
 """The turns that have no case: an agent works on its own profile, or does an activity."""
 
-from harp.agents.mailbox import Mailbox
+from harp.agents.delivery.mailbox import Mailbox
 from harp.agents.pipeline import expect, expect_or_none, is_shipped
 from harp.protocols import (
     STORE,

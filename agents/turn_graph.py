@@ -19,9 +19,9 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import Runtime
 
-from harp.agents.conversation import Conversation, Exchange, Job
-from harp.agents.lulls import Lulls
-from harp.agents.mailbox import Mailbox, Task, deliver
+from harp.agents.delivery.conversation import Conversation, Exchange, Job
+from harp.agents.delivery.lulls import Lulls
+from harp.agents.delivery.mailbox import Mailbox, Task, deliver
 from harp.protocols import ENVIRONMENT, Cue, Sync, Transmit
 
 BUSY_SECONDS = 0.05

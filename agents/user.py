@@ -8,9 +8,9 @@ from typing import cast
 
 from pydantic import FiniteFloat, TypeAdapter
 
-from harp.agents.answers import offers_in, pitches_in
-from harp.agents.conversation import Posted
-from harp.agents.mailbox import Crowd, Mailbox
+from harp.agents.delivery.answers import offers_in, pitches_in
+from harp.agents.delivery.conversation import Posted
+from harp.agents.delivery.mailbox import Crowd, Mailbox
 from harp.agents.pipeline import Nonsense, expect, expect_or_none, is_shipped
 from harp.agents.stages.understand.scored import ScoringRanker
 from harp.graph.neighbours import NoNeighbours, keep

@@ -7,7 +7,7 @@ from itertools import chain
 from typing import Any
 
 from harp.agents.blocking import wait_for
-from harp.agents.conversation import Conversation
+from harp.agents.delivery.conversation import Conversation
 from harp.experiments.api.run import Data
 from harp.experiments.api.settings import resolve
 from harp.experiments.config.settings import Settings

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from harp.agents import barrier, stages, tasks
-from harp.agents.conversation import Conversation
+from harp.agents.delivery.conversation import Conversation
+from harp.agents.delivery.snapshot import Snapshot
 from harp.agents.domains import load_domain
 from harp.agents.item import ItemAgent
 from harp.agents.pipeline import Pipeline
-from harp.agents.snapshot import Snapshot
 from harp.agents.stages.sync.fit import NoFit
 from harp.agents.stages.transmit.evidence import NoEvidence
 from harp.agents.stages.transmit.retrieve import GraphAndText

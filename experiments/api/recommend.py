@@ -9,8 +9,8 @@ from typing import Any
 
 from harp.agents import tasks
 from harp.agents.blocking import wait_for
-from harp.agents.conversation import Conversation, Exchange
-from harp.agents.mailbox import Mailbox
+from harp.agents.delivery.conversation import Conversation, Exchange
+from harp.agents.delivery.mailbox import Mailbox
 from harp.agents.stages.transmit.retrieve import GraphAndText
 from harp.agents.turn_graph import play
 from harp.agents.user import retrieve

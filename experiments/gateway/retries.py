@@ -10,7 +10,7 @@ from tenacity import (
     wait_random,
 )
 
-from harp.agents.lulls import Lulls
+from harp.agents.delivery.lulls import Lulls
 from harp.experiments.config.settings import Settings
 from harp.experiments.gateway.failures import Failed
 from harp.experiments.gateway.ledger import Account

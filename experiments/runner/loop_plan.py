@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from harp.agents import tasks
-from harp.agents.mailbox import Mailbox
+from harp.agents.delivery.mailbox import Mailbox
 from harp.agents.pipeline import Pipeline
 from harp.experiments.config.loop import CHANGEABLE
 from harp.experiments.config.resolve import change

@@ -6,8 +6,8 @@ from statistics import fmean
 from typing import Any
 
 from harp.agents import barrier
-from harp.agents.conversation import Conversation, Exchange, Told
-from harp.agents.mailbox import Mailbox
+from harp.agents.delivery.conversation import Conversation, Exchange, Told
+from harp.agents.delivery.mailbox import Mailbox
 from harp.experiments.config.settings import Settings
 from harp.experiments.config.slots import make_pipeline
 from harp.experiments.environments import fidelity

@@ -7,13 +7,13 @@ from itertools import repeat
 from typing import NamedTuple
 
 from harp.agents import barrier
-from harp.agents.conversation import Conversation, Told
+from harp.agents.delivery.conversation import Conversation, Told
+from harp.agents.delivery.snapshot import Snapshot
+from harp.agents.delivery.withholding import Withholding
 from harp.agents.domains import Domain, load_domain
 from harp.agents.pipeline import Pipeline
-from harp.agents.snapshot import Snapshot
 from harp.agents.stages import BandedProfile, RuleProfile
 from harp.agents.turn_graph import play
-from harp.agents.withholding import Withholding
 from harp.experiments.config.metrics import measure, own_metrics
 from harp.experiments.config.settings import Settings
 from harp.experiments.config.slots import make_pipeline

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 
-from harp.agents.conversation import Conversation
+from harp.agents.delivery.conversation import Conversation
 from harp.graph.neighbours import keep
 from harp.protocols import Failure, Verdict
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from harp.agents.blocking import wait_for
-from harp.agents.conversation import Conversation
+from harp.agents.delivery.conversation import Conversation
+from harp.agents.delivery.withholding import Withholding, is_message_id
 from harp.agents.turn_graph import play
-from harp.agents.withholding import Withholding, is_message_id
 from harp.experiments.api.settings import change
 from harp.experiments.gateway.ledger import Ledger
 from harp.experiments.gateway.minds import check_mind, make_mind

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from harp.agents import lulls
+from harp.agents.delivery import lulls
 
 
 @pytest.fixture

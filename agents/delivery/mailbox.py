@@ -8,10 +8,10 @@ from functools import partial
 from operator import attrgetter
 from typing import Any, NamedTuple, cast
 
-from harp.agents import sending
-from harp.agents.conversation import Conversation, Exchange, Posted
+from harp.agents.delivery import sending
+from harp.agents.delivery.conversation import Conversation, Exchange, Posted
+from harp.agents.delivery.snapshot import Place
 from harp.agents.pipeline import Nonsense, blame, expect
-from harp.agents.snapshot import Place
 from harp.protocols import (
     ENVIRONMENT,
     STORE,

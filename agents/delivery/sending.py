@@ -4,9 +4,9 @@ from typing import cast
 
 from pydantic_core import PydanticSerializationError, to_json
 
-from harp.agents.conversation import Conversation
+from harp.agents.delivery.conversation import Conversation
+from harp.agents.delivery.snapshot import LARGEST_MESSAGE
 from harp.agents.pipeline import Nonsense
-from harp.agents.snapshot import LARGEST_MESSAGE
 from harp.graph.world import SELLS
 from harp.protocols import (
     ENVIRONMENT,

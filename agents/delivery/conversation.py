@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from harp.agents.snapshot import Snapshot
+from harp.agents.delivery.snapshot import Snapshot
 from harp.protocols import (
     ENVIRONMENT,
     STORE,

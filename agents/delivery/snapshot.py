@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple, cast
 
+from harp.agents.delivery.withholding import Withholding
 from harp.agents.pipeline import Nonsense, Pipeline, blame, expect
-from harp.agents.withholding import Withholding
 from harp.graph.memo import Memo
 from harp.graph.world import GraphWorld
 from harp.protocols import Address, Description, ItemProfile, ItemState, Pitch, UserState

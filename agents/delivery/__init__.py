@@ -1,0 +1,1 @@
+"""How a message gets from one agent to another within a turn."""
