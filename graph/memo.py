@@ -7,7 +7,7 @@ from typing import TypeVar
 K = TypeVar("K")
 V = TypeVar("V")
 
-MOST_CACHED = 120_000
+MOST_CACHED = 70_000
 """Agents. It bounds the memory that a population takes as Python objects."""
 FEW_CACHED = 20_000
 """For what is quick to make again, or is mostly needed once in a phase."""

@@ -2,7 +2,7 @@
 
 from collections import ChainMap, Counter
 from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence, Set
-from itertools import chain
+from itertools import chain, filterfalse
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar, cast, overload
 
@@ -216,8 +216,9 @@ class GraphWorld:
         )
 
     def strangers(self, agents: Iterable[Address]) -> list[Address]:
-        items, users = self.edges.items.places, self.edges.users.places
-        return [a for a in agents if a not in items and a not in users and not self.knows(a)]
+        rest = filterfalse(self.edges.items.places.__contains__, agents)
+        rest = filterfalse(self.edges.users.places.__contains__, rest)
+        return list(filterfalse(self.knows, rest))
 
     def agents(self, kind: str) -> Sequence[Address]:
         if ("agents", kind) not in self._derived:

@@ -4,10 +4,12 @@ import hashlib
 import random
 from collections.abc import Callable, Iterable
 
+KEY_JOINT = "\x1f"
+
 
 def keyed_hash(seed: int, purpose: str, *key: str | int) -> int:
     """A 64-bit number that is the same for the same arguments, everywhere."""
-    text = "\x1f".join(map(str, (seed, purpose, *key)))
+    text = KEY_JOINT.join(map(str, (seed, purpose, *key)))
     digest = hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest()
     return int.from_bytes(digest)
 
@@ -40,5 +42,5 @@ def keyed_random(seed: int, purpose: str, *key: str | int) -> random.Random:
 
 
 def _begun(*key: str | int) -> hashlib.blake2b:
-    start = "\x1f".join(map(str, (*key, "")))
+    start = KEY_JOINT.join(map(str, (*key, "")))
     return hashlib.blake2b(start.encode("utf-8", "surrogatepass"), digest_size=8)

@@ -26,7 +26,7 @@ from harp.protocols.transcript import Answers, Entry, Sent
 from harp.store.compression import compress
 
 Row = tuple[object, ...]
-MOST_KEYS = 400_000
+MOST_KEYS = 200_000
 
 
 COLUMNS = {

@@ -12,7 +12,8 @@ from harp.experiments.config.settings import Settings
 from harp.experiments.datasets.dataset import COLUMNS, Dataset
 from harp.experiments.datasets.reviews import Reviews
 from harp.graph.edges import Details, Interactions, Ints
-from harp.protocols import Address, Interaction, keyed_hash
+from harp.protocols import Address, Interaction
+from harp.protocols.keyed import KEY_JOINT, keyed_order
 
 T = TypeVar("T")
 Mask = NDArray[np.bool_]
@@ -189,7 +190,8 @@ def _order(table: pd.DataFrame, user: Ints, seed: int) -> Ints:
     repeats[1:-1] = (np.diff(user[order]) == 0) & (np.diff(time[order]) == 0)
     tied = np.flatnonzero(repeats[:-1] | repeats[1:])
     pairs = zip(*(table[each].take(order[tied]).tolist() for each in ("user", "item")), strict=True)
-    lots = np.fromiter((keyed_hash(seed, "order", *pair) for pair in pairs), np.uint64, len(tied))
+    lot = keyed_order(seed, "order")
+    lots = np.fromiter(map(int.from_bytes, map(lot, map(KEY_JOINT.join, pairs))), np.uint64)
     order[tied] = order[tied][np.lexsort((lots, np.cumsum(~repeats[tied])))]
     return order
 

@@ -70,16 +70,18 @@ class EvidenceRanker(MindRanker):
         if weights:  # other evidence already has the weight of any that the fit never saw
             unseen = dict.fromkeys(evidence, 0.0)
             weights, alone = {**unseen, **weights}, {**unseen, **alone}
-        worth, opinions = _worth(signals, alone), dict[int, str]()
+        above = {name: _centred(each) for name, each in signals.items()}
+        worth, opinions = _worth(above, alone), dict[int, str]()
         if "mind" not in self.ignore and _chances(worth, len(pitches)).max() <= self.ask_below:
             try:
-                points = _points(signals, worth, len(pitches))
+                points = _points(above, worth, len(pitches))
                 signals["mind"], opinions = await self._consult(turn, pitches, facets, points)
-                worth = _worth(signals, weights)
+                above["mind"] = _centred(signals["mind"])
+                worth = _worth(above, weights)
             except MindFailure as failure:
                 turn.send(Understand, Failure(slot="understand.rank", cause=str(failure)))
         totals, chances = sum(worth.values(), np.zeros(len(pitches))), _chances(worth, len(pitches))
-        points = _points(signals, worth, len(pitches))
+        points = _points(above, worth, len(pitches))
         rows = np.array([*worth.values()]).reshape(len(worth), len(pitches)).round(3).T.tolist()
         added = [dict(zip(worth, row, strict=True)) for row in rows]
         figures = {name: each.tolist() for name, each in signals.items()}
@@ -174,13 +176,14 @@ def _request(turn: Turn, pitches: Sequence[Pitch]) -> Signals:
     return {"request": np.fromiter(fits.values(), float)}
 
 
-def _worth(signals: Signals, weights: Mapping[str, float]) -> Signals:
-    """What each signal adds to each candidate's score, against the case's mean."""
-    return {name: weights.get(name, prior(name)) * (x - _mean(x)) for name, x in signals.items()}
+def _centred(figures: Floats) -> Floats:
+    """Less the case's mean. `mean` itself takes three times as long."""
+    return figures - float(np.add.reduce(figures)) / len(figures)
 
 
-def _mean(figures: Floats) -> float:
-    return float(np.add.reduce(figures)) / len(figures)  # a third of the time of `mean`
+def _worth(above: Signals, weights: Mapping[str, float]) -> Signals:
+    """What each centred signal adds to each candidate's score."""
+    return {name: weights.get(name, prior(name)) * each for name, each in above.items()}
 
 
 def _chances(worth: Signals, size: int) -> Floats:
@@ -188,14 +191,14 @@ def _chances(worth: Signals, size: int) -> Floats:
     return chances
 
 
-def _points(signals: Signals, worth: Signals, size: int) -> list[list[str]]:
+def _points(above: Signals, worth: Signals, size: int) -> list[list[str]]:
     """For each candidate, what speaks most for it. A lack is never cited, whatever it adds."""
     found: list[list[tuple[float, str]]] = [[] for _ in range(size)]
     for name, added in worth.items():
         if telling := [(at, x) for at, x in enumerate(added.tolist()) if x > TELLING]:
-            figures, mean, said = signals[name].tolist(), _mean(signals[name]), saying(name)
+            figures, said = above[name].tolist(), saying(name)
             for at, x in telling:
-                if figures[at] > mean:
+                if figures[at] > 0:
                     found[at].append((x, said))
     best = (sorted(each, reverse=True)[:3] for each in found)
     return [[f"{said} ({x:+.1f})" for x, said in each] for each in best]
