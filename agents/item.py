@@ -59,7 +59,7 @@ class ItemAgent(Crowd):
         pitching = list(filter(set(enquiry.candidates).__contains__, items))
         if offering + pitching != items:  # then the answers' order is not that of the columns
             return False
-        said = list(map(snapshot.statements.__getitem__, items))
+        said = list(map(snapshot.of_items.__getitem__, items))
         if not mailbox.may_answer_plainly(asked, said):
             return False
         evidence, candidates = _evidence(mailbox, asked, enquiry), said[len(offering) :]
@@ -84,7 +84,7 @@ def _own_pitch(snapshot: Snapshot, said: Statement, evidence: dict[str, float]) 
 
 async def _offer(mailbox: Mailbox, asked: Message, enquiry: Enquiry) -> None:
     speaker = mailbox.talk.snapshot.pipeline.speak
-    plain = _plain_offers([mailbox.talk.snapshot.statements[mailbox.me]], enquiry)
+    plain = _plain_offers([mailbox.talk.snapshot.of_items[mailbox.me]], enquiry)
     if type(speaker).offer is not Speaker.offer:  # most offers are plain, and there are many
         with mailbox.attempt("transmit.speak", speaker):
             offer = expect(await speaker.offer(mailbox.turn, plain[0], enquiry), Offer)
@@ -95,7 +95,7 @@ async def _offer(mailbox: Mailbox, asked: Message, enquiry: Enquiry) -> None:
 
 async def _pitch(mailbox: Mailbox, asked: Message, enquiry: Enquiry) -> None:
     snapshot, evidence = mailbox.talk.snapshot, _evidence(mailbox, asked, enquiry)[mailbox.me]
-    plain = _own_pitch(snapshot, snapshot.statements[mailbox.me], evidence)
+    plain = _own_pitch(snapshot, snapshot.of_items[mailbox.me], evidence)
     with mailbox.attempt("transmit.speak", speaker := snapshot.pipeline.speak):
         if (pitch := expect(await speaker.pitch(mailbox.turn, plain, enquiry), Pitch)) is not plain:
             return _send(mailbox, asked, pitch)
@@ -103,7 +103,7 @@ async def _pitch(mailbox: Mailbox, asked: Message, enquiry: Enquiry) -> None:
 
 
 def _answer_plainly(mailbox: Mailbox, asked: Message, plain: Offers | list[Pitch]) -> None:
-    said = [mailbox.talk.snapshot.statements[mailbox.me]]
+    said = [mailbox.talk.snapshot.of_items[mailbox.me]]
     if _addressee(mailbox, asked) == asked.sender and mailbox.may_answer_plainly(asked, said):
         return mailbox.answer(asked, said, plain)
     with mailbox.blame("transmit.speak", mailbox.talk.snapshot.pipeline.speak):

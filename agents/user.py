@@ -74,7 +74,7 @@ class UserAgent(Crowd):
         if posted[1:] or type(enquiry := asked.payload) is not Enquiry:
             return False
         offering = filter(enquiry.neighbours.__contains__, users)
-        said = list(map(snapshot.statements.__getitem__, offering))
+        said = list(map(snapshot.of_users.__getitem__, offering))
         if not mailbox.may_answer_plainly(asked, said):
             return False
         mailbox.answer(asked, said, _offers(mailbox, asked.sender, said, enquiry))
@@ -218,7 +218,7 @@ async def _remember(mailbox: Mailbox, revealed: str, outcome: Outcome) -> None:
 
 
 def _offer(mailbox: Mailbox, asked: Message, enquiry: Enquiry) -> None:
-    said = [mailbox.talk.snapshot.statements[mailbox.me]]
+    said = [mailbox.talk.snapshot.of_users[mailbox.me]]
     offers = _offers(mailbox, asked.sender, said, enquiry)
     if mailbox.may_answer_plainly(asked, said):
         mailbox.answer(asked, said, offers)

@@ -17,10 +17,10 @@ SHORT = {
     "fork": verdicts.fork,
 }
 LONG = {
-    "many": population.many,
-    "million": population.million,
     "growth": population.growth,
     "hubs": population.hubs,
+    "million": population.million,
+    "many": population.many,
     "wide": chat.wide,
     "classics": lambda _: classics.main(),
     "verdicts": lambda _: verdicts.main(),

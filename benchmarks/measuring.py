@@ -74,12 +74,11 @@ def measure(
                 break
             except psutil.TimeoutExpired:
                 with suppress(psutil.Error):
-                    workers = [each.memory_full_info() for each in process.children()]
-                    driver, own = (
-                        process.memory_info().rss,
-                        max([0, *map(_unshared, process.children())]),
-                    )
-                    now = driver + sum(each.pss for each in workers), driver, own
+                    driver, workers = process.memory_info().rss, process.children()
+                    # A page that several map counts once.
+                    shares = (each.memory_full_info().pss for each in (process, *workers))
+                    own = max([0, *map(_unshared, workers)])
+                    now = max(driver, sum(shares)) if workers else driver, driver, own
                     peaks = [max(a, b / 2**30) for a, b in zip(peaks, now, strict=True)]
         wall, after = time.perf_counter() - started, os.times()
         cpu = sum(after[2:4]) - sum(before[2:4])

@@ -7,9 +7,9 @@ from typing import TypeVar
 K = TypeVar("K")
 V = TypeVar("V")
 
-MOST_CACHED = 70_000
+MOST_CACHED = 36_000
 """Agents. It bounds the memory that a population takes as Python objects."""
-FEW_CACHED = 20_000
+FEW_CACHED = 8_000
 """For what is quick to make again, or is mostly needed once in a phase."""
 
 

@@ -15,6 +15,7 @@ from harp.protocols.columns import Statement
 from harp.protocols.keyed import keyed_lots, keyed_order
 
 MOST_FRIENDS = 200
+MOST_AUDIENCES = 120_000
 
 
 class SharedItems(NeighbourFinder):
@@ -80,7 +81,9 @@ def shown_users(users: list[Address], most: int, seed: int, item: Address) -> li
 def _audiences(world: World) -> Memo[tuple[Address, int], Sequence[Address]]:
     """Each item's `shown_users`, chosen once."""
     users_of, seed = edges_of(world).users_of, world.seed
-    return Memo(lambda asked: shown_users(users_of(asked[0]), asked[1], seed, asked[0]))
+    return Memo(
+        lambda asked: shown_users(users_of(asked[0]), asked[1], seed, asked[0]), MOST_AUDIENCES
+    )
 
 
 def best(scores: Mapping[Address, float], count: int, seed: int, me: Address) -> list[Address]:

@@ -40,6 +40,7 @@ T = TypeVar("T")
 
 FRIEND, SELLS = "friend", "sells"
 MOST_PASSED_OVER = 50
+MOST_COUNTS = 200_000
 
 
 class Reader(Protocol):
@@ -106,7 +107,7 @@ class GraphWorld:
         """With `_profiled`, those of whom `states` has anything."""
         self._remembered: tuple[object, Memo[Address, Any]] | None = None
         self._read_profiles = Memo(self._profile)
-        self._counts = Memo[Address, int](lambda item: self.edges.standing(item)[0])
+        self._counts = Memo[Address, int](lambda item: self.edges.standing(item)[0], MOST_COUNTS)
         self.count = self._counts.__getitem__
         """How many users are known to have an item."""
         self._read_memories = Memo(self._memory, FEW_CACHED)
@@ -137,7 +138,6 @@ class GraphWorld:
         """From now on, and anew from the histories as they now are."""
         if rule := self.bystanders or bystanders:
             _drop(list(filter(rule.include, self._read_profiles)), self._read_profiles)
-            self._outdate(())
         self.bystanders = bystanders
 
     def pass_over(self, user: Address, items: Iterable[Address]) -> None:
@@ -179,10 +179,9 @@ class GraphWorld:
             self._due[agent] = slim(profile)
 
     def remembering(self, by: object, compute: Callable[[Address], T]) -> Memo[Address, T]:
-        """For a phase, what `by` makes of each agent's state. An item's lasts until it changes."""
+        """What `by` makes of each item's state, which lasts until that changes."""
         if self._remembered is None or self._remembered[0] is not by:
             self._remembered = by, Memo(compute)
-        self._outdate(())
         self._remembered[1].compute = compute
         return self._remembered[1]
 
@@ -326,10 +325,8 @@ class GraphWorld:
         return slim(self.domain.card(listing, count, rating))
 
     def _outdate(self, agents: Iterable[Address]) -> None:
-        """A user's state holds other agents' cards, so what was made of it goes in any case."""
         if self._remembered:
-            made = self._remembered[1]
-            _drop(chain(agents, [each for each in made if not each.startswith("item:")]), made)
+            _drop(agents, self._remembered[1])
 
     def _passed_over(self, user: Address) -> tuple[ItemCard, ...]:
         shown = self._skipped.get(user, ())

@@ -1,13 +1,14 @@
 """What all the turns of one phase share, and what agents say of themselves in it."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple, cast
 
 from harp.agents.delivery.withholding import Withholding
 from harp.agents.pipeline import Nonsense, Pipeline, blame, expect
 from harp.graph.memo import Memo
 from harp.graph.world import GraphWorld
-from harp.protocols import Address, Description, ItemProfile, ItemState, Pitch, UserState
+from harp.protocols import Address, Describer, Description, ItemProfile, ItemState, Pitch, UserState
 from harp.protocols.base import CHARACTERS_PER_TOKEN, slim
 from harp.protocols.columns import Statement
 
@@ -35,10 +36,15 @@ class Snapshot:
     round: int
     most_hops: int = MOST_HOPS
     without: Withholding = field(default_factory=Withholding)
-    statements: Memo[Address, Statement] = field(init=False)
+    of_items: Memo[Address, Statement] = field(init=False)
+    of_users: Memo[Address, Statement] = field(init=False)
+    """A user's state holds other agents' cards, so its statement lasts for one phase only."""
 
     def __post_init__(self) -> None:
-        self.statements = self.world.remembering(self.pipeline.describe, self._describe)
+        # Not a method, or the snapshot would outlast its phase in a cycle.
+        describe = partial(_describe, self.world, self.pipeline.describe, self.round)
+        self.of_items = self.world.remembering(self.pipeline.describe, describe)
+        self.of_users = Memo(describe)
 
     def pitch(self, said: Statement) -> Pitch:
         """What an item would say to anyone, as a candidate."""
@@ -56,15 +62,16 @@ class Snapshot:
             slim(said.pitch)
         return said.pitch
 
-    def _describe(self, agent: Address) -> Statement:
-        state, describer = self.world.state(agent), self.pipeline.describe
-        assert isinstance(state, UserState | ItemState)
-        with blame("transmit.describe", describer, Place(agent, self.round)):
-            said = expect(describer.describe(state), Description)
-            tokens, notes = said.tokens, said.notes
-            size = tokens * CHARACTERS_PER_TOKEN + len(said.card.blurb if said.card else "")
-            if size > LARGEST_MESSAGE:
-                raise Nonsense(f"a description of {size:,} bytes; the limit is {LARGEST_MESSAGE:,}")
-        is_latest = not notes or notes == state.memory[-len(notes) :]
-        is_reworded = not is_latest and any(note not in state.memory for note in notes)
-        return Statement(agent, slim(said), state.profile, tokens, is_reworded)
+
+def _describe(world: GraphWorld, describer: Describer, round: int, agent: Address) -> Statement:
+    state = world.state(agent)
+    assert isinstance(state, UserState | ItemState)
+    with blame("transmit.describe", describer, Place(agent, round)):
+        said = expect(describer.describe(state), Description)
+        tokens, notes = said.tokens, said.notes
+        size = tokens * CHARACTERS_PER_TOKEN + len(said.card.blurb if said.card else "")
+        if size > LARGEST_MESSAGE:
+            raise Nonsense(f"a description of {size:,} bytes; the limit is {LARGEST_MESSAGE:,}")
+    is_latest = not notes or notes == state.memory[-len(notes) :]
+    is_reworded = not is_latest and any(note not in state.memory for note in notes)
+    return Statement(agent, slim(said), state.profile, tokens, is_reworded)

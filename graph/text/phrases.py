@@ -114,7 +114,7 @@ class _Index(NamedTuple):
     each: tuple[tuple[str, Words, frozenset[Words]], ...]
 
 
-@lru_cache(maxsize=_CACHE_SIZE // 2)
+@lru_cache(maxsize=_CACHE_SIZE // 8)
 def _index(phrases: tuple[str, ...]) -> _Index:
     each = tuple(map(_entry, phrases))
     runs = frozenset[Words]().union(*(runs for _, _, runs in each))

@@ -12,13 +12,13 @@ def test_what_is_made_of_an_items_state_lasts_until_that_changes():
     def phase():
         made.clear()
         remembered = world.remembering(world, made.append)
-        for agent in (FILM, BOOK, ANN):
+        for agent in (FILM, BOOK):
             assert remembered[agent] is None
         return made
 
-    assert phase() == [FILM, BOOK, ANN]
-    assert phase() == [ANN]
+    assert phase() == [FILM, BOOK]
+    assert phase() == []
     world.join([Interaction(BOB, FILM)], round=1)
-    assert phase() == [FILM, ANN]
+    assert phase() == [FILM]
     world.publish({}, {BOOK: (Note(text="Liked.", author=ANN, round=1, message="1/user:ann/0"),)})
-    assert phase() == [BOOK, ANN]
+    assert phase() == [BOOK]
