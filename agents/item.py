@@ -64,7 +64,7 @@ class ItemAgent(Crowd):
             return False
         evidence, candidates = _evidence(mailbox, asked, enquiry), said[len(offering) :]
         if offering:
-            offers = _plain_offers(said[: len(offering)], enquiry)
+            offers = Offers.plain(said[: len(offering)], enquiry.neighbours)
             mailbox.answer(asked, offers.said, offers)
         if any(evidence.values()):
             pitches = [_own_pitch(snapshot, each, evidence[each.sender]) for each in candidates]
@@ -74,17 +74,13 @@ class ItemAgent(Crowd):
         return True
 
 
-def _plain_offers(said: list[Statement], enquiry: Enquiry) -> Offers:
-    return Offers(said, [enquiry.neighbours[each.sender] for each in said], [None] * len(said))
-
-
 def _own_pitch(snapshot: Snapshot, said: Statement, evidence: dict[str, float]) -> Pitch:
     return snapshot.pitch(said).model_copy(update={"evidence": dict(evidence)})
 
 
 async def _offer(mailbox: Mailbox, asked: Message, enquiry: Enquiry) -> None:
     speaker = mailbox.talk.snapshot.pipeline.speak
-    plain = _plain_offers([mailbox.talk.snapshot.of_items[mailbox.me]], enquiry)
+    plain = Offers.plain([mailbox.talk.snapshot.of_items[mailbox.me]], enquiry.neighbours)
     if type(speaker).offer is not Speaker.offer:  # most offers are plain, and there are many
         with mailbox.attempt("transmit.speak", speaker):
             offer = expect(await speaker.offer(mailbox.turn, plain[0], enquiry), Offer)

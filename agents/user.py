@@ -228,9 +228,9 @@ def _offer(mailbox: Mailbox, asked: Message, enquiry: Enquiry) -> None:
 
 def _offers(mailbox: Mailbox, asker: Address, said: list[Statement], asked: Enquiry) -> Offers:
     witness, world = mailbox.talk.snapshot.pipeline.evidence, mailbox.talk.snapshot.world.view
-    bases = [asked.neighbours[each.sender] for each in said]
+    plain = Offers.plain(said, asked.neighbours)
     if type(witness).vouch is Witness.vouch:
-        return Offers(said, bases, [None] * len(said))
+        return plain
     with mailbox.blame("transmit.evidence", witness):
         found = [witness.vouch(asker, each.sender, asked.candidates, world) for each in said]
-        return Offers(said, bases, _VOUCHES(found))
+        return Offers(said, plain.bases, _VOUCHES(found))

@@ -92,9 +92,16 @@ def best(scores: Mapping[Address, float], count: int, seed: int, me: Address) ->
         return []
     bar = sorted(scores.values())[-min(count, len(scores))]
     rivals = [each for each, score in scores.items() if score >= bar]
-    rivals.sort(key=dict(zip(rivals, keyed_lots(rivals, seed, "tie", me), strict=True)).__getitem__)
-    rivals.sort(key=scores.__getitem__, reverse=True)
-    return rivals[:count]
+    ranked = _ranked(rivals, list(map(scores.__getitem__, rivals)), seed, me)
+    return [rivals[at] for at in ranked[:count]]
+
+
+def _ranked(
+    agents: Sequence[Address], scores: Sequence[float], seed: int, me: Address
+) -> list[int]:
+    """Their places, best first."""
+    by_lot = sorted(range(len(agents)), key=keyed_lots(agents, seed, "tie", me).__getitem__)
+    return sorted(by_lot, key=scores.__getitem__, reverse=True)
 
 
 def keep(
@@ -108,8 +115,7 @@ def keep(
     if not said:
         return []
     senders = [each.sender for each in said]
-    ranked = sorted(range(len(said)), key=keyed_lots(senders, seed, "tie", me).__getitem__)
-    ranked.sort(key=scores.__getitem__, reverse=True)
+    ranked = _ranked(senders, scores, seed, me)
     quotas = room.min_users + room.min_items
     # A small k shrinks both quotas in proportion, so that neither kind crowds the other out.
     min_users = room.min_users if room.k >= quotas else round(room.k * room.min_users / quotas)

@@ -1,7 +1,7 @@
 """The bulk of a turn, as columns. A row becomes an object when somebody reads it."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 from typing import Any, TypeVar, overload
@@ -72,6 +72,11 @@ class Offers(_Columns[Offer]):
         self.said, self.bases, self.vouches = said, bases, vouches
         self.senders = [each.sender for each in said]
         self.made = list(made) or [None] * len(said)
+
+    @classmethod
+    def plain(cls, said: Sequence[Statement], bases: Mapping[Address, float]) -> "Offers":
+        """With no vouches."""
+        return cls(said, [bases[each.sender] for each in said], [None] * len(said))
 
     def __len__(self) -> int:
         return len(self.said)

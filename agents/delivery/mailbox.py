@@ -13,7 +13,6 @@ from harp.agents.delivery.conversation import Conversation, Exchange, Posted
 from harp.agents.delivery.snapshot import Place
 from harp.agents.pipeline import Nonsense, blame, expect
 from harp.protocols import (
-    ENVIRONMENT,
     STORE,
     Address,
     Agent,
@@ -225,7 +224,7 @@ class Mailbox:
         self.last = (message.id,)
         if question:
             question.post(message, recipients)
-        elif recipients not in ((STORE,), (ENVIRONMENT,)):
+        elif recipients not in sending.NO_AGENT:
             self._route(sent)
         return message
 

@@ -36,9 +36,9 @@ ROOM_FOR_AN_AGENT = 2 << 10
 """Added for each agent in the case, since a ranking or a gate's weights grow with them."""
 LARGEST_TURN = 64 << 20
 MOST_MESSAGES = 100_000
+NO_AGENT = (STORE,), (ENVIRONMENT,)
 
 _RULED = frozenset({*BUILT, Act, Write, Refused, Reworded, Offer, Pitch})
-_NO_AGENT = (STORE,), (ENVIRONMENT,)
 _PROFILE_OF_KIND = {"user": UserBuilt, "item": ItemBuilt}
 
 
@@ -72,7 +72,7 @@ def _ranking_json(ranking: Ranking) -> bytes:
 
 def check(talk: Conversation, sender: Address, payload: Payload, to: tuple[Address, ...]) -> None:
     what = f"a {type(payload).__name__}"
-    for each in () if to in ((sender,), *_NO_AGENT) else talk.snapshot.world.strangers(to):
+    for each in () if to in ((sender,), *NO_AGENT) else talk.snapshot.world.strangers(to):
         if each not in (sender, STORE, ENVIRONMENT, *talk.candidates):
             raise Nonsense(f"{what} from {sender} to {each!r}, which is not a known agent", "sent")
     if _RULED.isdisjoint(type(payload).__mro__):  # many times quicker than `isinstance`

@@ -87,9 +87,7 @@ class Domain(Frozen):
             subject or not unfiled or any(entry.channel == "preference" for entry in titled)
         )
         described = lexicon.scan(item.description) if item.description else []
-        mentions: dict[str, int] = {}
-        for entry in described:
-            mentions[entry.phrase] = mentions.get(entry.phrase, 0) + 1
+        mentions = Counter([entry.phrase for entry in described])
         for entry in described:
             if mentions[entry.phrase] > 1 and not (settled and entry.channel == "preference"):
                 found.setdefault(entry.phrase, (entry, "description"))

@@ -55,7 +55,7 @@ def tastes(facets: Facets) -> tuple[Taste, ...]:
 
 def label_neighbours(kept: Sequence[Kept]) -> dict[str, Address]:
     senders = Gated.of(kept).offers.senders
-    return dict(zip(_labels("N", len(senders)), senders, strict=True))
+    return dict(zip(_labels(len(senders)), senders, strict=True))
 
 
 def own_ratings(turn: Turn, kept: Sequence[Kept]) -> list[float | None]:
@@ -67,7 +67,7 @@ def neighbours(turn: Turn, kept: Sequence[Kept]) -> tuple[Neighbour, ...]:
     if not kept:
         return ()
     if (gated := Gated.of(kept)).worded is None:
-        columns = _labels("N", len(kept)), gated.offers.said, gated.scores, own_ratings(turn, gated)
+        columns = _labels(len(kept)), gated.offers.said, gated.scores, own_ratings(turn, gated)
         gated.worded = _NEIGHBOURS([_neighbour(*each) for each in zip(*columns, strict=True)])
     return gated.worded
 
@@ -90,8 +90,8 @@ def _neighbour(
 
 
 @lru_cache(maxsize=256)
-def _labels(letter: str, count: int) -> tuple[str, ...]:
-    return tuple(f"{letter}{position}" for position in range(1, count + 1))
+def _labels(count: int) -> tuple[str, ...]:
+    return tuple(f"N{position}" for position in range(1, count + 1))
 
 
 def candidates(pitches: Sequence[Pitch], *, profiles: bool = False) -> tuple[Candidate, ...]:

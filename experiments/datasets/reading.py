@@ -4,7 +4,6 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from harp.experiments.config.data import Columns, DataSettings
-from harp.experiments.config.wording import counted as counted
 from harp.experiments.datasets.dataset import About
 from harp.experiments.datasets.files import File
 from harp.experiments.datasets.limits import GREATEST_EXPANSION, check_memory

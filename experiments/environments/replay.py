@@ -8,8 +8,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from harp.experiments.config.settings import Settings
+from harp.experiments.config.wording import counted
 from harp.experiments.datasets.dataset import Dataset, User
-from harp.experiments.datasets.reading import counted
 from harp.experiments.datasets.split import Split
 from harp.experiments.environments.given_lists import Question, questions_in_lists
 from harp.graph.memo import FEW_CACHED, Memo

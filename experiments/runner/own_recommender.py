@@ -16,8 +16,8 @@ from harp.agents.stages.understand.rank_by_evidence import EvidenceRanker
 from harp.agents.stages.understand.scored import ScoringRanker
 from harp.experiments.config import registry
 from harp.experiments.config.recommender import is_code, source_of
+from harp.experiments.config.wording import counted
 from harp.experiments.datasets.dataset import COLUMNS
-from harp.experiments.datasets.reading import counted
 from harp.experiments.datasets.scores import read_scores
 from harp.graph.matrix import Floats, Matrix
 from harp.protocols import (

@@ -88,10 +88,8 @@ def terms(text: str) -> Mapping[str, str]:
 
 @lru_cache(maxsize=_CACHE_SIZE)
 def _telling_stem(word: str) -> str:
-    is_telling = (
-        len(word) > 1 and not word.isdecimal() and fold.__wrapped__(word) not in _STOP_STEMS
-    )
-    return fold.__wrapped__(word) if is_telling else ""
+    stem = fold.__wrapped__(word)
+    return stem if len(word) > 1 and not word.isdecimal() and stem not in _STOP_STEMS else ""
 
 
 @lru_cache(maxsize=_CACHE_SIZE)
