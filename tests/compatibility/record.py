@@ -14,7 +14,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from harp.experiments import list_runs, open_run, prune, resume, run, simulate
+from harp.experiments import list_runs, open_run, prune, resume, run, simulate, swap, sweep
 from harp.protocols import Stopped
 from tests.compatibility import surface
 from tests.support.command import harp, harp_json
@@ -49,6 +49,7 @@ COMMANDS = [
     "studies",
     "prune",
 ]
+COMPARED = ["popular forked", "swept-random swept-ease"]
 
 
 def write_films():
@@ -79,7 +80,17 @@ def write_runs():
         with suppress(Stopped):  # within a phase, so some paid calls are in no finished turn
             settings = {"users": USERS, "seed": 7, "budget": "16k", "concurrency": 1}
             run(films, server.settings | settings, name="stopped-chat")
+        few = {"users": USERS[:1], "budget": "85000tokens", "loop.reflect_every": 0}
+        simulate(films, server.settings | few, rounds=1, seeds=[1, 2], name="chats")
+    write_groups(films)
     prune()
+
+
+def write_groups(films):
+    settings = {"loop.pickiness": 0.7, "preset": "popularity", "users": USERS}
+    simulate(films, settings, rounds=2, seeds=[1, 2, 3], name="popular")
+    swap("popular", {"preset": "itemknn"}, from_round=2, name="forked")
+    sweep(films, {"preset": ["random", "ease"]}, seeds=[1, 2], users=USERS, name="swept")
 
 
 def exported(name):
@@ -106,6 +117,7 @@ def record(folder, examples):
         runs[name]["resumed"] = exported(resume(name).name)
     promises = {
         "runs": runs,
+        "verdicts": {pair: harp_json("compare", *pair.split()) for pair in COMPARED},
         "names": surface.names(),
         "flags": surface.flags(),
         "settings": sorted(surface.keys(open_run("harp").settings.model_dump(mode="json"))),

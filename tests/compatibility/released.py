@@ -1,11 +1,15 @@
-"""What release d07d33d stored and promised, as `record.py` wrote it down."""
+"""What each release stored and promised, as `record.py` wrote it down."""
 
 import gzip
 import json
 from pathlib import Path
 
-FOLDER = Path(__file__).parent / "d07d33d"
-RECORD = json.loads(gzip.decompress((FOLDER / "record.json.gz").read_bytes()))
+FOLDERS = {release: Path(__file__).parent / release for release in ("d07d33d", "973b740")}
+RECORDS = {
+    release: json.loads(gzip.decompress((folder / "record.json.gz").read_bytes()))
+    for release, folder in FOLDERS.items()
+}
+FOLDER, RECORD = FOLDERS["d07d33d"], RECORDS["d07d33d"]
 RUNS = RECORD["runs"]
 
 
