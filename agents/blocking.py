@@ -2,9 +2,9 @@
 
 import asyncio
 import threading
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -14,8 +14,8 @@ MOST_THREADS = 1000
 
 def wait_for(work: Coroutine[Any, Any, T]) -> T:
     """Runs a coroutine to its end, also from a notebook, whose own event loop is running."""
-    with langsmith_tracing(False):
-        return _wait_for(work)
+    with langsmith_tracing(False), _outside_any_graph():
+        return _wait_for(_with_threads(work))
 
 
 def langsmith_tracing(enabled: bool) -> AbstractContextManager[None]:
@@ -33,6 +33,25 @@ def lasting_loop() -> asyncio.AbstractEventLoop:
     loop.set_default_executor(ThreadPoolExecutor(MOST_THREADS))
     threading.Thread(target=loop.run_forever, name="harp", daemon=True).start()
     return loop
+
+
+@contextmanager
+def _outside_any_graph() -> Iterator[None]:
+    """In a node of a user's graph, its callbacks are kept, and its checkpointer and streams not."""
+    from langchain_core.runnables.config import var_child_runnable_config as inherited
+
+    config: Any = inherited.get() or {}
+    token = inherited.set({"callbacks": config["callbacks"]} if "callbacks" in config else None)
+    try:
+        yield
+    finally:
+        inherited.reset(token)
+
+
+async def _with_threads(work: Coroutine[Any, Any, T]) -> T:
+    """An agent's blocking nodes wait in threads for calls, whose look-ups need threads too."""
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(MOST_THREADS))
+    return await work
 
 
 def _wait_for(work: Coroutine[Any, Any, T]) -> T:

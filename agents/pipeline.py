@@ -17,6 +17,7 @@ from harp.protocols import (
     HarpError,
     ItemBuilder,
     Learner,
+    MindFailure,
     NeighbourFinder,
     Ranker,
     Reflector,
@@ -28,6 +29,7 @@ from harp.protocols import (
     UserBuilder,
     Witness,
 )
+from harp.protocols.errors import out_of_memory
 from harp.protocols.stages import SLOTS
 
 T = TypeVar("T")
@@ -103,6 +105,8 @@ class blame:  # noqa: N801
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         if not isinstance(error, Exception | SystemExit) or isinstance(error, HarpError):
             return
+        if no_fault := out_of_memory(error) or as_failure(error):
+            raise no_fault from error
         who = f"{self._slot} ({getattr(self._stage, '__name__', type(self._stage).__name__)})"
         if isinstance(error, Nonsense):
             raise StageError(f"{who} {error}, for {self._case}.") from error
@@ -111,6 +115,15 @@ class blame:  # noqa: N801
             f"{who} raised {type(error).__name__}: {error}, for {self._case} "
             f"({frame.filename}, line {frame.lineno})."
         ) from error
+
+
+def as_failure(error: BaseException) -> MindFailure | None:
+    """If an error fails one case, and is no reason to end the run."""
+    from langgraph.errors import GraphRecursionError
+
+    if isinstance(error, GraphRecursionError):
+        return MindFailure("The agent did not stop within the recursion_limit of its graph.")
+    return error if isinstance(error, MindFailure) else None
 
 
 def expect(value: object, kind: type[T]) -> T:

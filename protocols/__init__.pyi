@@ -1,6 +1,7 @@
 from .address import ENVIRONMENT, STORE, Address
 from .base import Frozen, Unit
 from .catalogue import Dossier, Experience, Found, Interaction, Item, ItemCard
+from .chat import ChatMessage, ChatRequest, Thought, ToolCall, ToolUsed
 from .errors import HarpError, InputError, MindFailure, StageError, Stopped
 from .keyed import keyed_hash, keyed_random
 from .messages import (
@@ -136,6 +137,8 @@ __all__ = [
     "Candidate",
     "Case",
     "Channel",
+    "ChatMessage",
+    "ChatRequest",
     "Critic",
     "Cue",
     "Decision",
@@ -224,7 +227,10 @@ __all__ = [
     "Sync",
     "Tally",
     "Taste",
+    "Thought",
     "Tip",
+    "ToolCall",
+    "ToolUsed",
     "Transmit",
     "Turn",
     "Understand",

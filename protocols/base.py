@@ -1,6 +1,6 @@
 """The model and the bounded numbers that everything else is made of."""
 
-from typing import Annotated, TypeVar
+from typing import Annotated, TypeVar, cast
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -23,11 +23,10 @@ _FIELD_SETS: dict[frozenset[str], set[str]] = {}
 
 
 def slim(record: F) -> F:
-    """For one of thousands that are kept. They share their sets of fields, which are large."""
-    given = record.__pydantic_fields_set__
+    """A copy, for one of thousands that are kept. They share their large sets of fields."""
+    given = record.model_fields_set
     shared = _FIELD_SETS.setdefault(frozenset(given), given)
-    object.__setattr__(record, "__pydantic_fields_set__", shared)
-    return record
+    return cast(F, type(record).model_construct(shared, **vars(record)))
 
 
 def tokens(text: str) -> int:

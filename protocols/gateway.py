@@ -107,7 +107,7 @@ class Line(Protocol):
     async def prepare(self, repairing: Completion | None) -> Attempt:
         """The next request, given the faulty reply that the last one got, if any."""
 
-    def probe(self) -> Attempt:
+    async def probe(self) -> Attempt:
         """The smallest possible request, to tell a bad call from a bad server."""
 
     def let_others_go(self) -> None:

@@ -211,6 +211,18 @@ class Calls:
             presumed_tokens=presumed + more_prompt + more_reply,
         )
 
+    def unpriced(self, run: int, usual_model: str) -> dict[str, Tokens]:
+        """By model, what a run spent at no known price. A lost request was to the usual one."""
+        replies = select(calls.c.model, calls.c.prompt_tokens, calls.c.completion_tokens)
+        lost = select(literal(usual_model), reserves.c.prompt_tokens, reserves.c.completion_tokens)
+        spent = replies.where(calls.c.paid_by == run, calls.c.cost.is_(None)).union_all(
+            lost.where(reserves.c.run == run, reserves.c.cost.is_(None))
+        )
+        model, prompt, reply = spent.subquery().c
+        query = select(model, func.sum(prompt), func.sum(reply)).group_by(model)
+        with self._database.reading() as connection:
+            return {name: Tokens(*counts) for name, *counts in connection.execute(query)}
+
 
 def _compress(text: str) -> bytes:
     return compress(text.encode(errors="replace"))

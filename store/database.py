@@ -28,6 +28,8 @@ NETWORK_FILE_SYSTEMS = (
     *("nfs", "cifs", "smb", "afs", "afp", "9p", "lustre", "gpfs", "ceph", "beegfs", "webdav"),
     *("fuse.sshfs", "fuse.glusterfs", "fuse.gcsfuse", "fuse.s3fs", "fuse.rclone", "fuse.ceph"),
 )
+# \\server\share or \\?\UNC\server\share, and not a local device such as \\?\C:
+_WINDOWS_SHARE = re.compile(r"\\\\(?![?.]\\(?!UNC))", re.IGNORECASE)
 _GARBLED = re.compile("Could not decode to UTF-8|json_invalid")
 _AFTER_DAMAGE = "Restore a copy, or salvage it with: sqlite3 FILE .recover | sqlite3 NEW_FILE"
 _FIRST_USE = "Start one with `harp run DATA`, or name another with --store."
@@ -187,7 +189,7 @@ class Database:
         return int(version)
 
     def _choose_journal(self) -> None:
-        kind = _file_system(self.path)
+        kind = _file_system(self.path.resolve())
         remote = kind.startswith(NETWORK_FILE_SYSTEMS)
         if remote:
             warnings.warn(
@@ -250,10 +252,15 @@ def uri(path: PurePath) -> str:
     return "file:///" + quote(os.fsencode(path.as_posix().removeprefix("/")))
 
 
-def _file_system(path: Path) -> str:
-    real = path.resolve()
+def _file_system(real: PurePath) -> str:
+    if _WINDOWS_SHARE.match(real.drive):
+        return "smb"
     mounts = [m for m in psutil.disk_partitions(all=True) if real.is_relative_to(m.mountpoint)]
-    return max(reversed(mounts), key=lambda m: len(m.mountpoint)).fstype if mounts else ""
+    if not mounts:
+        return ""
+    mount = max(reversed(mounts), key=lambda m: len(m.mountpoint))
+    # Windows gives a mapped drive the type of the server's own disk, and says `remote` beside it.
+    return "smb" if "remote" in mount.opts.split(",") else mount.fstype
 
 
 def among(column: ColumnElement[Any], values: Iterable[str | int]) -> ColumnElement[bool]:

@@ -9,11 +9,12 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
-def _own_folder_and_no_keys(tmp_path, monkeypatch):
+def _own_folder_and_no_keys(tmp_path, tmp_path_factory, monkeypatch):
     """Each test has its own `harp.db`, and none can use a developer's key or server."""
     monkeypatch.chdir(tmp_path)
     for variable in ("OPENAI_API_KEY", "OPENAI_BASE_URL", "AZURE_OPENAI_API_KEY", "FORCE_COLOR"):
         monkeypatch.delenv(variable, raising=False)
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
     monkeypatch.setenv("LANGSMITH_TRACING", "false")
 
 

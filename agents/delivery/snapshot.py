@@ -52,14 +52,14 @@ class Snapshot:
             item, about = said.sender, said.description
             card = about.card or self.world.card(item)
             text = [*about.topics, "" if about.text == card.title else about.text]
-            said.pitch = Pitch(
+            pitch = Pitch(
                 sender=item,
                 card=card,
                 notes=about.notes,
                 profile=cast(ItemProfile | None, said.profile),
                 text="; ".join(filter(None, text)),
             )
-            slim(said.pitch)
+            said.pitch = slim(pitch)
         return said.pitch
 
 

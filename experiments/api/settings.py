@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from harp.agents.minds.chat.names import is_chat_model, name_object
+from harp.agents.minds.chat.objects import is_runnable, name_object
+from harp.experiments.config import pairings
 from harp.experiments.config import resolve as layers
 from harp.experiments.config.keys import refuse_keys
 from harp.experiments.config.settings import Settings
@@ -14,18 +15,18 @@ from harp.experiments.datasets.user_lists import read_user_ids
 def resolve(overrides: Mapping[str, Any] = {}, config: str | Path | None = None) -> Settings:
     settings = layers.resolve(with_named_models(overrides), config, read_user_ids)
     refuse_keys(settings)
-    return settings
+    return pairings.for_new(settings)
 
 
 def change(settings: Settings, overrides: Mapping[str, Any]) -> Settings:
     changed = layers.change(settings, with_named_models(overrides), read_user_ids)
     if changed.chat.extra_body != settings.chat.extra_body:
         refuse_keys(changed)
-    return changed
+    return pairings.for_change(settings, changed, overrides)
 
 
 def with_named_models(given: Any) -> Any:
     """Settings, with a name in place of each LangChain model."""
     if isinstance(given, Mapping):
         return {key: with_named_models(each) for key, each in given.items()}
-    return name_object(given) if is_chat_model(given) else given
+    return name_object(given) if is_runnable(given) else given

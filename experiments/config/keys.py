@@ -20,7 +20,7 @@ def refuse_keys(settings: Settings) -> None:
     if names:
         raise InputError(
             f"chat.extra_body is stored and shown, so it cannot hold a key ({names[0]}). Put the "
-            "key in OPENAI_API_KEY, or in another variable that chat.key_variable names."
+            "key in a variable, and name that with chat.key_variable."
         )
 
 

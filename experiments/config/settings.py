@@ -1,7 +1,6 @@
 """Every setting of a run. A name is spelled the same in a preset, in `--set` and in Python."""
 
 import re
-import warnings
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
@@ -37,7 +36,7 @@ class Budget(Frozen):
 
     @classmethod
     def parse(cls, given: object) -> object | Self:
-        """`5`, `5usd` and `$5` are dollars; `2M`, `300k` and `5000 tokens` are tokens."""
+        """`5usd` and `$5` are dollars; `2M`, `300k` and `5000 tokens` are tokens."""
         if not isinstance(given, str | int | float):
             return given
         text = str(given).strip().lower().replace("_", "")
@@ -48,11 +47,7 @@ class Budget(Frozen):
         sign, number, scale, unit = match.groups()
         amount = float(number) * {"": 1, "k": 1e3, "m": 1e6}[scale]
         if amount and not (sign or scale or unit):
-            warnings.warn(
-                f"The budget {number} has no unit, and is read as ${amount:,.2f}. "
-                f"Write {number}usd, or {number}tokens.",
-                stacklevel=1,
-            )
+            raise ValueError(f"it needs a unit: write {number}usd, or {number}tokens")
         in_tokens = unit.startswith("token") or (scale and not unit and not sign)
         return cls(tokens=int(amount)) if in_tokens else cls(dollars=amount)
 
@@ -146,7 +141,7 @@ class Settings(Frozen):
         if url and (parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0):
             raise ValueError("give a URL such as http://localhost:8000/v1")
         if parts.username or parts.password or parts.query:
-            raise ValueError("a URL is stored, so keep keys out of it: use OPENAI_API_KEY")
+            raise ValueError("a URL is stored, so keep keys out of it: use chat.key_variable")
         return url.rstrip("/").removesuffix("/chat/completions")
 
     @property

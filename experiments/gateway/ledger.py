@@ -9,6 +9,7 @@ from typing import NamedTuple, Protocol
 from harp.experiments.config.settings import Settings
 from harp.experiments.gateway.failures import Failed, Failures
 from harp.experiments.gateway.prices import cost_of, most_cost_of
+from harp.experiments.gateway.serving import counted_on_arrival, served
 from harp.experiments.gateway.usage import Usage
 from harp.protocols import Stopped
 from harp.protocols.base import tokens
@@ -47,6 +48,8 @@ class _Reserve(NamedTuple):
     id: int | None
     tokens: int
     dollars: float | None
+    paced: int | None = None
+    """What it has taken of the tokens a minute, where the host settles that by the reply."""
 
 
 class _Pace:
@@ -72,6 +75,10 @@ class Ledger:
         self._usage = Usage(spent.calls, 0, spent.tokens, spent.cost)
         if run is not None:
             self._charge(*calls.carried(run))
+        if run is not None and settings.budget.dollars is not None:
+            # What was spent before a price was known is not free.
+            for model, unpriced in calls.unpriced(run, settings.model).items():
+                self._charge(0, cost_of(settings, model, unpriced))
         self._claims = calls.claims()
         self._slots = asyncio.Semaphore(settings.concurrency)
         self._claimed: dict[str, tuple[Call, asyncio.Event]] = {}
@@ -121,9 +128,8 @@ class Ledger:
 
     async def admit(self, key: str, most: Tokens) -> None:
         call = self._claimed[key][0]
-        if wait := max(self._requests.take(1), self._tokens.take(tokens(call.prompt))):
-            await asyncio.sleep(wait)
-        wanted = _Reserve(None, most.total, most_cost_of(self._settings, call.model, most))
+        paced = await self._pace(call, most)
+        wanted = _Reserve(None, most.total, most_cost_of(self._settings, call.model, most), paced)
         while not self._closed and (limit := self._limit_in_the_way(wanted)):
             if not self._in_flight:
                 raise Stopped(
@@ -147,7 +153,8 @@ class Ledger:
             else:
                 self._calls.cancel(reserve.id)
             return 0, None
-        self._tokens.take(completion.tokens.completion)
+        if reserve.paced is not None:
+            self._tokens.take(max(0, completion.tokens.total - reserve.paced))
         self._slowest = max(self._slowest, completion.seconds)
         price = most_cost_of if completion.presumed else cost_of
         cost = price(self._settings, call.model, completion.tokens)
@@ -185,6 +192,16 @@ class Ledger:
     def close(self) -> None:
         self._claims.close()
         self._write_uses()
+
+    async def _pace(self, call: Call, most: Tokens) -> int | None:
+        """Waits for the rate limits, and returns `_Reserve.paced`."""
+        prompt, whole = tokens(call.prompt), None
+        if self._settings.chat.tokens_per_minute:
+            host = served(self._settings, call.model).host
+            whole = counted_on_arrival(host, prompt, most.completion)
+        if wait := max(self._requests.take(1), self._tokens.take(whole or prompt)):
+            await asyncio.sleep(wait)
+        return None if whole else prompt
 
     def _cached(self, call: Call) -> Cached | None:
         if not (cached := self._calls.cached(call.key, *call.former_keys)):

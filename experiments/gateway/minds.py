@@ -1,12 +1,13 @@
 """Makes the mind that a run's settings name."""
 
-import warnings
 from collections.abc import Callable
 
 from harp.agents.minds.chat.names import OBJECT
+from harp.agents.minds.chat.routes import routes
 from harp.agents.minds.embedded import EmbeddedMind
 from harp.agents.pipeline import blame
 from harp.experiments.config import registry
+from harp.experiments.config.pairings import check_paired
 from harp.experiments.config.settings import Budget, Settings
 from harp.experiments.config.slots import check_available, require_extra
 from harp.experiments.gateway.ledger import Account
@@ -46,29 +47,26 @@ def check_mind(settings: Settings) -> None:
     if settings.cluster:
         require_extra("cluster", "--cluster")
     if settings.mind and settings.budget != Budget():
-        warnings.warn(
-            "The budget does not hold a mind of your own, whose calls are neither counted nor "
-            "cached. For that, give a LangChain chat model as `model`.",
-            stacklevel=1,
+        raise InputError(
+            "A budget cannot hold a mind of your own, whose calls HARP does not see. Give a "
+            "LangChain chat model as `model` instead, or go without: --budget none."
         )
     if not settings.uses_chat:
         return
     from harp.agents.minds.chat.provider import check_transport
 
-    for model in _models(settings):
-        check_transport(settings.url, model, settings.chat)
+    check_paired(settings)
+    for model, route in routes(settings.model, settings.url, settings.chat).items():
+        check_transport(route, settings.chat)
         if settings.budget.dollars is not None and cost_of(settings, model, Tokens()) is None:
             raise InputError(
-                f"No price is known for {model!r}, so a budget in dollars cannot be kept. Give it "
-                "in tokens (--budget 2M), or the dollars for a million tokens: "
-                "--set 'chat.prices.all={input=0.15, output=0.6}'."
+                f"No price is known for {model!r} at its host and tier, so a budget in dollars "
+                "cannot be kept. Give it in tokens (--budget 2M), or the dollars for a million "
+                "tokens: --set 'chat.prices.all={input=0.15, output=0.6}'."
             )
 
 
 def stays_in_process(settings: Settings) -> bool:
     """A model that was given as an object holds connections and keys, so no worker is sent it."""
-    return settings.uses_chat and any(each.startswith(f"{OBJECT}:") for each in _models(settings))
-
-
-def _models(settings: Settings) -> list[str]:
-    return [settings.model, *settings.chat.models.values()]
+    models = [settings.model, *settings.chat.models.values()]
+    return settings.uses_chat and any(each.startswith(f"{OBJECT}:") for each in models)

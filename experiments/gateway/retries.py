@@ -143,7 +143,7 @@ class RetryingGateway(Gateway):
         """A call fails only if the server can answer another, so that no outage is counted."""
         for _ in range(2):
             try:
-                await self._request(call, line.probe(), None)
+                await self._request(call, await line.probe(), None)
                 return
             except NoReply as also:
                 if also.kind == "timeout":

@@ -13,10 +13,15 @@ from harp.experiments.runner.launch import play_through, register
 from harp.experiments.runner.population import Population
 from harp.experiments.runner.progress import Watcher
 from harp.experiments.runner.temporary import temporary_folder
-from harp.protocols import Frozen, Mind, MindFailure, ReplyT, Request
+from harp.protocols import ChatRequest, Frozen, Mind, MindFailure, ReplyT, Request
 from harp.protocols.base import tokens
 from harp.protocols.gateway import Cached, Tokens
 from harp.store import Store
+
+_AGENTS_DECIDE = (
+    "An agent's replies decide how many calls it makes. This takes it to use each tool once, "
+    "and it may make more, up to its most_calls. Give a --budget."
+)
 
 
 class Estimate(Frozen):
@@ -81,6 +86,9 @@ class CountingMind(Mind):
     def estimate(self, population: Population) -> Estimate:
         settings, costs = self._settings, list(map(self.cost, self.calls))
         environment = population.environment
+        warnings = [*environment.dataset.about.warnings, *environment.warnings]
+        if self.calls[ChatRequest.operation]:
+            warnings.append(_AGENTS_DECIDE)
         return Estimate(
             users=len(environment.users),
             model=settings.model,
@@ -90,7 +98,7 @@ class CountingMind(Mind):
             completion_tokens=self.completions.total(),
             cost=None if None in costs else sum(filter(None, costs)),
             operations=dict(self.calls),
-            warnings=(*environment.dataset.about.warnings, *environment.warnings),
+            warnings=tuple(warnings),
         )
 
     def cost(self, operation: str) -> float | None:

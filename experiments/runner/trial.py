@@ -4,11 +4,13 @@ import asyncio
 from contextlib import closing
 from typing import Any
 
+from harp.agents.minds.chat.limits import ROOM_TO_THINK
 from harp.agents.minds.chat.mind import ChatMind
 from harp.agents.minds.chat.question import Question
 from harp.experiments.config.settings import Settings
 from harp.experiments.gateway.ledger import Ledger
 from harp.experiments.gateway.minds import make_mind
+from harp.experiments.gateway.serving import counted_on_arrival, served
 from harp.experiments.runner.estimate import CountingMind, Estimate, play_aside
 from harp.experiments.runner.population import Population
 from harp.experiments.runner.progress import Watcher
@@ -63,6 +65,7 @@ class _TrialMind(CountingMind):
         self.real, self._calls = real, store.calls
         self.tried: dict[str, TrialCall] = {}
         self.sizes: dict[str, int] = {}
+        self._limits: dict[str, int] = {}
         self._one_at_a_time = asyncio.Lock()
 
     async def look_up(self, question: Question[Any]) -> Cached | None:
@@ -72,10 +75,23 @@ class _TrialMind(CountingMind):
             if question.call.operation not in self.tried:
                 self.tried[question.call.operation] = await self._try(question)
                 self.sizes[question.call.operation] = tokens(question.call.prompt)
+                self._limits[question.call.operation] = self._limit(question)
             return await super().look_up(question)
 
     async def aclose(self) -> None:
         await self.real.aclose()
+
+    def quota(self, operation: str) -> int:
+        """What an operation's calls will take of the host's tokens a minute."""
+        count, prompts = self.calls[operation], self.prompts[operation]
+        host = served(self._settings, self.tried[operation].model).host
+        whole = counted_on_arrival(host, prompts, count * self._limits[operation])
+        return whole or prompts + self.completions[operation]
+
+    def _limit(self, question: Question[Any]) -> int:
+        chat = self._settings.chat
+        usual = question.reply_tokens + ROOM_TO_THINK[chat.thinking]
+        return chat.limit_for(question.call.operation) or usual
 
     async def _try(self, question: Question[Any]) -> TrialCall:
         made, failure = list[CallRef](), ""
@@ -113,16 +129,16 @@ def try_out(population: Population, store: Store, watch: Watcher | None) -> Tria
     seconds = max(
         waiting / max(1, min(settings.concurrency, projected.users)),
         60 * projected.calls / (chat.requests_per_minute or float("inf")),
-        60 * (mind.prompts + mind.completions).total() / (chat.tokens_per_minute or float("inf")),
+        60 * sum(map(mind.quota, mind.calls)) / (chat.tokens_per_minute or float("inf")),
     )
     accepted = {
-        model: Accepted(
+        provider.model: Accepted(
             output=provider.capabilities.output,
             refused=tuple(sorted(provider.capabilities.refused)),
             limit_field=next(iter(provider.capabilities.limit_fields), ""),
             context=provider.limits.context,
         )
-        for model, provider in mind.real.providers.items()
+        for provider in mind.real.providers.values()
         if provider.has_answered
     }
     return Trial(

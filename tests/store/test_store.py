@@ -1,5 +1,6 @@
 import sqlite3
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
+from types import SimpleNamespace
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -67,3 +68,22 @@ def test_odd_characters_in_a_path_and_a_name_are_only_characters(movies):
     finished = run(movies, users=2, store="a b?#%é.db", name="x'; DROP TABLE runs; --")
     assert Path("a b?#%é.db").exists()
     assert finished.summary.users == 2
+
+
+@pytest.mark.parametrize(
+    ("path", "kind"),
+    [
+        (r"\\server\share\harp.db", "smb"),
+        (r"\\?\UNC\server\share\harp.db", "smb"),
+        (r"Z:\runs\harp.db", "smb"),
+        (r"C:\runs\harp.db", "NTFS"),
+        (r"\\?\C:\runs\harp.db", ""),
+    ],
+)
+def test_a_windows_share_is_seen_to_be_on_a_network(monkeypatch, path, kind):
+    drives = [
+        SimpleNamespace(mountpoint="C:\\", fstype="NTFS", opts="rw,fixed"),
+        SimpleNamespace(mountpoint="Z:\\", fstype="NTFS", opts="rw,remote"),
+    ]
+    monkeypatch.setattr(database.psutil, "disk_partitions", lambda all: drives)
+    assert database._file_system(PureWindowsPath(path)) == kind

@@ -15,6 +15,8 @@ class Reply(NamedTuple):
     prompt: int
     answer: int
     thinking: int
+    calls: tuple = ()
+    """Of tools: each an id, a name and arguments."""
 
     @property
     def output(self):
@@ -59,7 +61,12 @@ class Plain:
 
     def choice(self, reply):
         message = {"role": "assistant", "content": reply.text}
-        return {"index": 0, "message": message, "finish_reason": reply.finish}
+        for id, name, arguments in reply.calls:
+            written = arguments if isinstance(arguments, str) else json.dumps(arguments)
+            call = {"id": id, "type": "function", "function": {"name": name, "arguments": written}}
+            message.setdefault("tool_calls", []).append(call)
+        finish = "tool_calls" if reply.calls else reply.finish
+        return {"index": 0, "message": message, "finish_reason": finish}
 
     def write(self, reply):
         about = {"id": "1", "object": "chat.completion", "created": 0, "model": self.model}
@@ -242,7 +249,8 @@ class Anthropic(Plain):
     def read(self, sent):
         schema = sent.get("output_config", {}).get("format", {}).get("schema")
         turns = [(each["role"], each["content"]) for each in sent["messages"]]
-        return _asked(sent.get("system", ""), turns, schema, sent["max_tokens"])
+        tools = [{"function": {"name": each["name"]}} for each in sent.get("tools", ())]
+        return _asked(sent.get("system", ""), turns, schema, sent["max_tokens"], tools)
 
     def thinking(self, sent):
         return 0 if sent.get("thinking") == {"type": "disabled"} else self.thinks
@@ -254,9 +262,10 @@ class Anthropic(Plain):
     def write(self, reply):
         thought = [{"type": "thinking", "thinking": "Hmm.", "signature": "x"}][: reply.thinking]
         ends = {"stop": "end_turn", "length": "max_tokens", "content_filter": "refusal"}
+        uses = [{"type": "tool_use", "id": id, "name": n, "input": a} for id, n, a in reply.calls]
         return {
             **{"id": "msg_1", "type": "message", "role": "assistant", "model": "claude"},
-            "content": [*thought, {"type": "text", "text": reply.text}],
+            "content": [*thought, *(uses or [{"type": "text", "text": reply.text}])],
             "stop_reason": ends[reply.finish],
             "usage": {
                 "input_tokens": reply.prompt - 2 * reply.cached,
@@ -280,10 +289,10 @@ class NativeOllama(Plain):
     path = ""
 
     def read(self, sent):
-        turns = [(each["role"], each["content"]) for each in sent["messages"]]
+        turns = [(each["role"], each.get("content", "")) for each in sent["messages"]]
         system = turns.pop(0)[1] if turns[0][0] == "system" else ""
         schema = sent["format"] if isinstance(sent.get("format"), dict) else None
-        return _asked(system, turns, schema, sent["options"]["num_predict"])
+        return _asked(system, turns, schema, sent["options"]["num_predict"], sent.get("tools"))
 
     def thinking(self, sent):
         return 0 if sent.get("think") is False else self.thinks
@@ -292,9 +301,10 @@ class NativeOllama(Plain):
         return status, {"error": message}
 
     def write(self, reply):
+        calls = [{"function": {"name": name, "arguments": given}} for _, name, given in reply.calls]
         return {
             **{"model": "qwen3:8b", "done": True, "done_reason": reply.finish},
-            "message": {"role": "assistant", "content": reply.text},
+            "message": {"role": "assistant", "content": reply.text, "tool_calls": calls},
             **{"prompt_eval_count": reply.prompt, "eval_count": reply.output},
         }
 
@@ -311,7 +321,9 @@ class NativeGemini(Plain):
         config, system = sent["generationConfig"], sent.get("systemInstruction", {"parts": []})
         turns = [(each["role"], each["parts"]) for each in sent["contents"]]
         schema = config.get("responseJsonSchema")
-        return _asked(system["parts"], turns, schema, config["maxOutputTokens"])
+        declared = [each for tool in sent.get("tools", ()) for each in tool["functionDeclarations"]]
+        tools = [{"function": each} for each in declared]
+        return _asked(system["parts"], turns, schema, config["maxOutputTokens"], tools)
 
     def thinking(self, sent):
         config = sent["generationConfig"].get("thinkingConfig", {})
@@ -322,7 +334,11 @@ class NativeGemini(Plain):
 
     def write(self, reply):
         ends = {"stop": "STOP", "length": "MAX_TOKENS", "content_filter": "PROHIBITED_CONTENT"}
-        content = {"role": "model", "parts": [{"text": reply.text}]}
+        calls = [
+            {"functionCall": {"name": name, "args": given}, "thoughtSignature": "c2lnbmVk"}
+            for _, name, given in reply.calls
+        ]
+        content = {"role": "model", "parts": calls or [{"text": reply.text}]}
         return {
             "candidates": [{"content": content, "finishReason": ends[reply.finish]}],
             "usageMetadata": {
@@ -344,7 +360,15 @@ class Bedrock(Plain):
         form = sent.get("outputConfig", {}).get("textFormat")
         schema = form and json.loads(form["structure"]["jsonSchema"]["schema"])
         turns = [(each["role"], each["content"]) for each in sent["messages"]]
-        return _asked(sent.get("system", ""), turns, schema, sent["inferenceConfig"]["maxTokens"])
+        tools = [{"function": t["toolSpec"]} for t in sent.get("toolConfig", {}).get("tools", ())]
+        limit = sent["inferenceConfig"]["maxTokens"]
+        return _asked(sent.get("system", ""), turns, schema, limit, tools)
+
+    def refusal(self, sent, prompt, limit):
+        thinking = sent.get("additionalModelRequestFields", {}).get("thinking", {})
+        if limit <= thinking.get("budget_tokens", 0):
+            return {"message": "`max_tokens` must be greater than `thinking.budget_tokens`."}
+        return None
 
     def error(self, status, message, **more):
         return status, {"message": message}
@@ -352,11 +376,39 @@ class Bedrock(Plain):
     def write(self, reply):
         ends = {"stop": "end_turn", "length": "max_tokens", "content_filter": "content_filtered"}
         counts = {"inputTokens": reply.prompt, "outputTokens": reply.output}
+        uses = [{"toolUse": {"toolUseId": id, "name": n, "input": a}} for id, n, a in reply.calls]
         return {
-            "output": {"message": {"role": "assistant", "content": [{"text": reply.text}]}},
+            "output": {"message": {"role": "assistant", "content": uses or [{"text": reply.text}]}},
             "stopReason": ends[reply.finish],
             "usage": counts | {"totalTokens": reply.prompt + reply.output},
             "metrics": {"latencyMs": 1},
+        }
+
+
+class Responses(OpenAI):
+    """OpenAI's Responses API, by the openai package's types."""
+
+    def read(self, sent):
+        turns = [(each.get("role", "tool"), each.get("content", [each])) for each in sent["input"]]
+        system = turns.pop(0)[1] if turns[0][0] in ("system", "developer") else ""
+        schema = sent.get("text", {}).get("format", {}).get("schema")
+        tools = [{"function": each} for each in sent.get("tools", ())]
+        return _asked(system, turns, schema, sent["max_output_tokens"], tools)
+
+    def write(self, reply):
+        text = {"type": "output_text", "text": reply.text, "annotations": []}
+        said = {"type": "message", "id": "msg_1", "role": "assistant", "content": [text]}
+        calls = [
+            {"type": "function_call", "call_id": id, "name": name, "arguments": json.dumps(given)}
+            for id, name, given in reply.calls
+        ]
+        is_cut = reply.finish == "length"
+        return {
+            **{"id": "resp_1", "object": "response", "created_at": 0, "model": self.model},
+            "status": "incomplete" if is_cut else "completed",
+            "incomplete_details": {"reason": "max_output_tokens"} if is_cut else None,
+            "output": calls or [said],
+            "usage": {"input_tokens": reply.prompt, "output_tokens": reply.output},
         }
 
 
@@ -364,15 +416,17 @@ COMPATIBLE = (OpenAI, Azure, VLLM, LlamaCpp, Ollama, DeepSeek, Gemini, OpenRoute
 NATIVE = (Anthropic, NativeOllama, NativeGemini, Bedrock)
 
 
-def _asked(system, turns, schema, limit):
+def _asked(system, turns, schema, limit, tools):
     def text(content):
-        return content if isinstance(content, str) else "".join(each["text"] for each in content)
+        if isinstance(content, str):
+            return content
+        return "".join(each.get("text") or json.dumps(each) for each in content)
 
     messages = [
         {"role": role, "content": text(said)} for role, said in [("system", system), *turns]
     ]
     form = {"json_schema": {"name": schema.get("title"), "schema": schema}} if schema else {}
-    return {"messages": messages, "max_tokens": limit, "response_format": form}
+    return {"messages": messages, "max_tokens": limit, "response_format": form, "tools": tools}
 
 
 def _properties(node):

@@ -8,6 +8,7 @@ import random
 import re
 import threading
 import time
+import uuid
 from collections import Counter
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -31,6 +32,8 @@ class StandIn:
     `fault(body, attempt)` may return one of EVERY_FAULT, `think`, or a (status, message, headers)
     to answer with. `attempt` counts earlier requests with that prompt. `requests` are in OpenAI's
     form, and `sent` as they came. `bill` has every token that was made, delivered or not.
+
+    A request with tools is answered by `agent(body)`: text, or a list of (tool, arguments).
     """
 
     def __init__(
@@ -39,7 +42,7 @@ class StandIn:
         self.latency, self.fault, self.count_tokens = latency, fault, count_tokens
         self.provider = provider = provider or Plain()
         self.sent, self.requests, self.headers, self.paths, self.answered = [], [], [], [], []
-        self.billed, self.reply_headers = [], {}
+        self.billed, self.reply_headers, self.agent = [], {}, curious_agent
         self.in_flight = self.most_in_flight = 0
         self.attempts = Counter()
         self.lock, self.closing = threading.Lock(), threading.Event()
@@ -144,9 +147,34 @@ def _fill(schema, name, draw, *stock):
     return " ".join(draw.choices(words, k=8 if re.search("note|reason|summary|rule", name) else 1))
 
 
-def _make(provider, sent, body, prompt, fault):
+def steps_taken(body):
+    """How often the model has spoken in this conversation."""
+    replies = [each for each in body["messages"] if each["role"] in ("assistant", "model")]
+    return len(replies) or sum('"function_call_output"' in m["content"] for m in body["messages"])
+
+
+def curious_agent(body):
+    """Uses every tool of the snapshot. Its choice depends on all that they told it."""
+    said = " ".join(message["content"] for message in body["messages"])
+    labels = re.findall(r"\bC\d+", question(body)) or re.findall(r"\bI\d+", said)[::-1]
+    if steps_taken(body) == 0:
+        return [("read_history", {"count": 3}), ("read_memory", {})]
+    if steps_taken(body) == 1:
+        asked = {"item": labels[0], "question": "Are you funny?"}
+        found = ("search_catalogue", {"query": "comedy"})
+        return [("ask_item", asked), ("read_item", {"item": labels[1]}), found]
+    labels = sorted(set(labels[:10]))
+    return [("Choice", {"labels": random.Random(said).sample(labels, len(labels))})]
+
+
+def _make(server, sent, body, prompt, fault):
+    provider = server.provider
     room = min(limit(body), (provider.context or 10**9) - prompt)
-    thinking, good = min(room, provider.thinking(sent)), reply_to(body)
+    thinking = min(room, provider.thinking(sent))
+    good = server.agent(body) if body.get("tools") else reply_to(body)
+    if isinstance(good, list):
+        calls = tuple((f"call_{uuid.uuid4().hex}", *each) for each in good)
+        return Reply("", "stop", prompt, len(json.dumps(good)) // 4, thinking, calls)
     text = {
         "cut": good[: len(good) // 2],
         "fenced": f"Here you are:\n```json\n{good}\n```",
@@ -183,7 +211,8 @@ class _Handler(BaseHTTPRequestHandler):
             server.paths.append(self.path)
             attempt = server.attempts[question(body)]
             server.attempts[question(body)] += 1
-        prompt = server.count_tokens("".join(message["content"] for message in body["messages"]))
+        said = "".join(message["content"] for message in body["messages"])
+        prompt = server.count_tokens(json.dumps(sent) if body.get("tools") else said)
         if refusal := provider.refusal(sent, prompt, limit(body)):
             self._send(400, refusal)
             return
@@ -194,7 +223,7 @@ class _Handler(BaseHTTPRequestHandler):
         if fault in ("429", "500", "503"):
             fault = int(fault), "try later", {"Retry-After": "0"}
         if not isinstance(fault, tuple):
-            server.billed.append(reply := _make(provider, sent, body, prompt, fault))
+            server.billed.append(reply := _make(server, sent, body, prompt, fault))
         server.closing.wait(60 if fault == "hang" else server.latency)
         with server.lock:
             server.in_flight -= 1

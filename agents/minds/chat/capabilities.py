@@ -1,6 +1,7 @@
 """What one server accepts, learned from what it refuses."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -16,8 +17,19 @@ _OPTIONAL = {
     "temperature": re.compile(r"\btemperature\b"),
     "bounds": re.compile(r"\b(min|max)items\b|['\"`](minimum|maximum|maxlength)['\"`]"),
     "chat_template_kwargs": re.compile(r"chat_template_kwargs"),
+    "tool_choice": re.compile(r"tool.?choice"),
     "thinking": re.compile(r"reasoning|effort|\bthink"),
 }
+# These are sent only with an option.
+_SENT_WITH = {
+    "chat_template_kwargs": "thinking",
+    "thinking": "thinking",
+    "tool_choice": "tool_choice",
+}
+
+
+def is_about_output(complaint: str) -> bool:
+    return bool(_OUTPUT.search(complaint.lower()))
 
 
 @dataclass(frozen=True)
@@ -29,16 +41,16 @@ class Capabilities:
     most_properties: int | None = None
     """In one schema. A larger one is asked for in JSON mode."""
 
-    def after(self, complaint: str, *, thinks: bool) -> Self | None:
+    def without_named(self, complaint: str, options: Collection[str]) -> Self | None:
         """The capabilities without what a refusal names, if it names anything to drop."""
         said = complaint.lower()
         for name, words in _OPTIONAL.items():
-            is_sent = thinks or name not in ("thinking", "chat_template_kwargs")
+            is_sent = name not in _SENT_WITH or _SENT_WITH[name] in options
             if is_sent and name not in self.refused and words.search(said):
                 return replace(self, refused=self.refused | {name})
         if len(self.limit_fields) > 1 and self.limit_fields[0] in said:
             return replace(self, limit_fields=self.limit_fields[1:])
-        return self.plainer() if _OUTPUT.search(said) else None
+        return None
 
     def plainer(self) -> Self | None:
         """The capabilities with the next simpler way of asking for JSON."""

@@ -52,7 +52,8 @@ def reply_tokens(schema: dict[str, Any], place: str = "") -> int:
 
 
 def is_overflow(complaint: str) -> bool:
-    return bool(_OVERFLOW.search(complaint.lower()))
+    """Claude's complaint of a limit under its budget for thinking is the opposite."""
+    return bool(_OVERFLOW.search(complaint.lower())) and "budget_tokens" not in complaint
 
 
 class Limits:

@@ -2,23 +2,18 @@
 
 import asyncio
 import re
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
-
-from harp.agents.minds.chat.capabilities import Capabilities
-from harp.agents.minds.chat.forms import shape_of
+from harp.agents.minds.chat.capabilities import Capabilities, is_about_output
 from harp.agents.minds.chat.limits import SMALLEST_LIMIT, is_overflow
-from harp.agents.minds.chat.provider import CUT_OFF, Provider
+from harp.agents.minds.chat.provider import Provider
 from harp.agents.minds.chat.question import Question
-from harp.agents.minds.chat.transport import Outgoing, texts
-from harp.protocols.base import shorten
+from harp.agents.minds.chat.repairs import CUT_OFF
+from harp.agents.minds.chat.transport import Outgoing
+from harp.protocols import ChatMessage
 from harp.protocols.gateway import Attempt, Completion, NoReply, Tokens
 
-QUOTED_BACK = 600
-"""How many characters of a faulty reply the model is shown."""
 TEXT_LIMIT_AFTER_CUT = 100
 PROBE_SECONDS = 20
 PROBE_TOKENS = 16
@@ -27,6 +22,7 @@ _MORE_CONTEXT = (
     "Give the server a longer context, or ask for less: fewer candidates or neighbours, "
     "or chat.thinking=off."
 )
+_LESS_THINKING = "Lower the budget for thinking, or raise the limit on a reply."
 
 
 class ProviderLine:
@@ -47,36 +43,33 @@ class ProviderLine:
         self._leading = self._leading or await self._provider.take_turn()
         question, limits = self._question, self._provider.limits
         capabilities = self._adapted or self._provider.capabilities
-        if capabilities.output == "schema" and question.form.properties > (
-            capabilities.most_properties or question.form.properties
-        ):
-            capabilities = replace(capabilities, output="json")
-        shape = shape_of(question.form, self._text_limit)
-        messages = self._messages(shape.text, capabilities, repairing)
-        size = sum(len(text.encode(errors="replace")) for text in texts(messages))
+        worded = question.outgoing(capabilities, self._text_limit, repairing)
+        size = sum(len(str(message).encode(errors="replace")) for message in worded.messages)
         wanted = self._fixed_limit or max(self._least, question.reply_tokens + limits.room)
         limit = min(wanted, self._ceiling) if self._ceiling else limits.fit(wanted, size)
         if limit <= self._cut_at:
             raise NoReply(self._no_room(self._cut_at), "too long", remedy=_MORE_CONTEXT)
-        outgoing = Outgoing(
-            messages,
-            capabilities,
-            limit,
-            {k: v for k, v in question.options.items() if k not in capabilities.refused},
-            re.sub(r"[^A-Za-z0-9_-]", "_", question.call.operation)[:64],
-            shape.unbounded if "bounds" in capabilities.refused else shape.schema,
+        if limit <= (budget := self._provider.transport.thinking_budget):
+            cause = f"a reply may have {limit} tokens, and its budget for thinking is {budget}"
+            raise NoReply(cause, "too long", remedy=_LESS_THINKING)
+        outgoing = worded._replace(
+            limit=limit,
+            options={k: v for k, v in worded.options.items() if k not in capabilities.refused},
+            name=re.sub(r"[^A-Za-z0-9_-]", "_", question.call.operation)[:64],
         )
-        most = limits.most(limit * self._settings.replies, size + question.form.size)
+        most = limits.most(limit * self._settings.replies, size + question.unseen_size)
+        await self._provider.transport.wait_for_turn()
         return Attempt(most, partial(self._send, outgoing, most, size))
 
-    def probe(self) -> Attempt:
+    async def probe(self) -> Attempt:
         provider = self._provider
         limit = PROBE_TOKENS + provider.transport.thinking_budget
         capabilities = self._adapted or provider.capabilities
-        outgoing = Outgoing([HumanMessage("Say OK.")], capabilities, limit, {})
+        outgoing = Outgoing([ChatMessage(role="user", text="Say OK.")], capabilities, limit, {})
         # It is counted at its reserve, and some servers think outside the limit.
         most = provider.limits.most((limit + provider.limits.room) * self._settings.replies, 0)
         seconds = min(PROBE_SECONDS, self._settings.timeout)
+        await provider.transport.wait_for_turn()
         return Attempt(most, partial(provider.request, outgoing, most, seconds))
 
     def let_others_go(self) -> None:
@@ -115,8 +108,9 @@ class ProviderLine:
                 return NoReply(cause, "too long", remedy=_MORE_CONTEXT)
             return NoReply(str(error), "adapted")
         before = self._adapted or self._provider.capabilities
-        simpler = before.after(error.words, thinks="thinking" in sent.options)
-        if simpler is None and error.kind == "refused" and not self._provider.has_answered:
+        simpler = before.without_named(error.words, sent.options)
+        is_unexplained = error.kind == "refused" and not self._provider.has_answered
+        if simpler is None and sent.schema and (is_unexplained or is_about_output(error.words)):
             simpler = before.plainer()
         self._adapted = simpler or self._adapted
         return NoReply(str(error), "adapted") if simpler else error
@@ -133,21 +127,3 @@ class ProviderLine:
     def _no_room(self, limit: int) -> str:
         where = self._provider.transport.where
         return f"the reply was cut off at {limit} tokens, and {where} has room for no more"
-
-    def _messages(
-        self, schema: str, capabilities: Capabilities, repairing: Completion | None
-    ) -> list[BaseMessage]:
-        fixed, particular = self._question.prompt
-        if capabilities.output != "schema" or (repairing and repairing.fault != CUT_OFF):
-            fixed += f"\nIt must follow this JSON Schema:\n{schema}"
-        messages: list[BaseMessage] = [SystemMessage(fixed), HumanMessage(particular)]
-        if repairing:
-            # The fault is about form alone. No mind is ever told which candidate is the target.
-            messages.append(AIMessage(shorten(repairing.text, QUOTED_BACK) or "(nothing)"))
-            messages.append(
-                HumanMessage(
-                    f"That reply cannot be used: {repairing.fault}. Send the whole JSON object "
-                    "again, and nothing else. Keep every text short."
-                )
-            )
-        return messages

@@ -1,141 +1,114 @@
-"""One model on a server that speaks OpenAI's protocol, reached through langchain-openai."""
+"""One model on a server that speaks OpenAI's protocol, reached through the openai package."""
 
 import json
 import os
 from contextlib import suppress
-from functools import cached_property
 from typing import Any
-from urllib.parse import urlsplit
 
 import openai
-from langchain_core.messages import AIMessage, BaseMessage
-from langchain_core.outputs import ChatGeneration, ChatResult
+from langchain_core.messages import AIMessage
+from langchain_core.outputs import ChatGeneration, LLMResult
 from langchain_core.runnables.config import ensure_config, get_async_callback_manager_for_config
-from langchain_openai import AzureChatOpenAI, ChatOpenAI
-from openai.resources.chat import AsyncCompletions
 from pydantic_core import to_json
 
 from harp.agents.minds.chat.capabilities import Capabilities
+from harp.agents.minds.chat.hosts import Host
+from harp.agents.minds.chat.messages import to_langchain
 from harp.agents.minds.chat.refusals import ErrorInReply
+from harp.agents.minds.chat.routes import NO_KEY, Route, origin, read_key
 from harp.agents.minds.chat.settings import LIMIT_FIELDS, OPENAI_URL, ChatSettings
-from harp.agents.minds.chat.transport import Incoming, Outgoing, counted
-from harp.protocols import InputError
+from harp.agents.minds.chat.thinking import thinking_budget, thinking_fields
+from harp.agents.minds.chat.transport import UNSTREAMED, Incoming, Outgoing, counted
+from harp.protocols import ChatMessage
 
 CONNECT_SECONDS = 5
 AZURE_PROPERTIES = 100
 
-
-def read_key(url: str, settings: ChatSettings) -> tuple[str, str]:
-    """The key, which may be empty for a server that needs none, and the variable it is in."""
-    azure = bool(settings.azure_version)
-    variable = settings.key_variable or ("AZURE_OPENAI_API_KEY" if azure else "OPENAI_API_KEY")
-    key = os.environ.get(variable, "").strip()
-    if not key and (azure or settings.key_variable or url == OPENAI_URL):
-        raise InputError(
-            f"{url} needs a key. Put it in {variable}, or name a server by --base-url."
-        )
-    if not (key.isascii() and key.isprintable()):
-        raise InputError(f"{variable} holds characters that no key has. Copy the key again.")
-    return key, variable
+# Some servers want a model's thinking back with the results of the tools that it called.
+_THOUGHTS = ("reasoning_content", "reasoning_details")
 
 
-class _PlainCompletions(AsyncCompletions):
-    """JSON in and out. The library would walk each request and reply along its typed classes."""
-
-    async def create(self, *, extra_body: Any, extra_headers: Any, **fields: Any) -> Any:  # type: ignore[override]
-        body, client = fields | extra_body, self._client
-        # As in the library's own `create`, an administrator's key is ruled out.
-        options: Any = {"headers": extra_headers, "security": {"bearer_auth": True}}
-        if isinstance(client, openai.AsyncAzureOpenAI):  # it finds the deployment in the body
-            return await client.post(
-                "/chat/completions", cast_to=object, body=body, options=options
-            )
-        return await client.post(self._url, cast_to=object, content=to_json(body), options=options)
-
-    @cached_property
-    def _url(self) -> str:
-        return f"{self._client.base_url}chat/completions"
-
-
-class _WholeBody:
-    """langchain raises on a reply with no message or with odd counts, and loses what was billed."""
-
-    def _create_chat_result(self, response: Any, generation_info: Any = None) -> ChatResult:
-        message = AIMessage("", additional_kwargs={"body": response})
-        return ChatResult(generations=[ChatGeneration(message=message)])
-
-
-class _Chat(_WholeBody, ChatOpenAI):
-    pass
-
-
-class _AzureChat(_WholeBody, AzureChatOpenAI):
-    pass
+def key_for(route: Route) -> tuple[str, str]:
+    """The key and its variable. Both are empty for a host that is paired with none."""
+    is_openai = origin(route.url) == origin(OPENAI_URL)
+    variable = route.key_variable or ("OPENAI_API_KEY" if is_openai else "")
+    return (read_key(variable, route.url) if variable else ""), variable
 
 
 class OpenAIProtocol:
-    thinking_budget = 0
-
-    def __init__(self, url: str, model: str, settings: ChatSettings) -> None:
-        key, self.key_place = read_key(url, settings)
-        self.where, self.secrets = url, (key,) * bool(key)
-        self._host = urlsplit(url).hostname or ""
-        self._extra = settings.extra_without_limit
-        proxy = os.environ.get("OPENAI_PROXY") or None
+    def __init__(self, route: Route, settings: ChatSettings) -> None:
+        key, self.key_place = key_for(route)
+        self.where = route.url
+        self.secrets: tuple[str, ...] = (key,) if key else ()
+        self.thinking_budget = thinking_budget(settings.extra_body)
+        self._model, self._extra = route.name, settings.extra_without_limit
+        self._host = host = Host("azure_openai" if settings.azure_version else "", route.url)
         options: dict[str, Any] = {
-            "model": model,
-            "api_key": key or "none",
+            "api_key": key or NO_KEY,
+            "default_headers": route.custom_headers(),
             "max_retries": 0,
             "timeout": openai.Timeout(settings.timeout, connect=CONNECT_SECONDS),
-            "use_responses_api": False,
-            "cache": False,
-            "openai_proxy": None,
-            "client": object(),  # or a blocking one would be set up too, and never used
-            # langchain's default client is shared by all runs, and dies with the first event loop.
             # With many calls in flight, aiohttp takes far less CPU than httpx's own pool.
-            "http_async_client": openai.DefaultAioHttpClient(proxy=proxy),
+            "http_client": openai.DefaultAioHttpClient(proxy=os.getenv("OPENAI_PROXY") or None),
         }
-        self._client = (
-            _AzureChat(azure_endpoint=url, api_version=settings.azure_version, **options)
-            if settings.azure_version
-            else _Chat(base_url=url, **options)
-        )
-        self._client.async_client = _PlainCompletions(self._client.root_async_client)
-        is_azure = bool(settings.azure_version) or self._host.endswith(".azure.com")
-        by_openai = is_azure or self._host == "api.openai.com"
+        self._client: openai.AsyncOpenAI
+        if version := settings.azure_version:
+            self._client = openai.AsyncAzureOpenAI(
+                azure_endpoint=route.url, api_version=version, **options
+            )
+        else:
+            self._client = openai.AsyncOpenAI(base_url=route.url, **options)
+        by_openai = host.is_azure or host.name == "api.openai.com"
         # Other servers tend to ignore the newer name without a word, so it is not their first try.
         fields = LIMIT_FIELDS[1::-1] if by_openai else LIMIT_FIELDS[:2]
         self.capabilities = Capabilities(
             settings.output,
             tuple(name for name in LIMIT_FIELDS if name in settings.extra_body) or fields,
-            frozenset(["bounds"] * is_azure),
-            AZURE_PROPERTIES if is_azure else None,
+            frozenset(["bounds"] if host.is_azure else []),
+            AZURE_PROPERTIES if host.is_azure else None,
         )
+        self._has_callbacks = bool(get_async_callback_manager_for_config(ensure_config()).handlers)
+
+    async def wait_for_turn(self) -> None:
+        """It has no rate limiter of its own."""
 
     async def send(self, request: Outgoing) -> Incoming:
-        # In `extra_body`, fields go out as written: langchain would rename `max_tokens`, and
-        # would raise on a cut-off reply to a `response_format`.
-        fields = self._fields(request)
-        if self._has_callbacks:
-            reply: BaseMessage = await self._client.ainvoke(request.messages, extra_body=fields)
-        else:
-            # All that `ainvoke` would add is a dozen turns of the event loop, with a slot held.
-            result = await self._client._agenerate(request.messages, extra_body=fields)
-            reply = result.generations[0].message
-        return _read(reply.additional_kwargs["body"])
+        if not self._has_callbacks:
+            return await self._post(request)
+        # LangSmith, or a handler of the user's, hears of the call as of any chat model's.
+        callbacks = get_async_callback_manager_for_config(ensure_config())
+        callbacks.add_tags([UNSTREAMED], inherit=False)
+        callbacks.add_metadata({"ls_model_name": self._model}, inherit=False)
+        messages = [list(map(to_langchain, request.messages))]
+        [run] = await callbacks.on_chat_model_start({"name": self._model}, messages)
+        try:
+            reply = await self._post(request)
+        except BaseException as error:
+            # Its type alone, since the error holds the request, and with it the key.
+            await run.on_llm_error(RuntimeError(type(error).__name__))
+            raise
+        await run.on_llm_end(_as_result(reply, self._model))
+        return reply
 
     async def aclose(self) -> None:
-        await self._client.root_async_client.close()
+        await self._client.close()
 
-    @cached_property
-    def _has_callbacks(self) -> bool:
-        """Whether LangSmith, or a handler of the user's, listens to this run's calls."""
-        return bool(get_async_callback_manager_for_config(ensure_config()).handlers)
+    async def _post(self, request: Outgoing) -> Incoming:
+        """JSON in and out. The typed classes cost more, and refuse odd replies that were billed."""
+        body, client = self._body(request), self._client
+        # As in the library's own `create`, an administrator's key is ruled out.
+        options: Any = {"security": {"bearer_auth": True}}
+        if isinstance(client, openai.AsyncAzureOpenAI):  # it finds the deployment in the body
+            sent = client.post("/chat/completions", cast_to=object, body=body, options=options)
+        else:
+            url = f"{self.where}/chat/completions"
+            sent = client.post(url, cast_to=object, content=to_json(body), options=options)
+        return _read(await sent)
 
-    def _fields(self, request: Outgoing) -> dict[str, Any]:
+    def _body(self, request: Outgoing) -> dict[str, Any]:
         capabilities, fields = request.capabilities, dict(request.options)
         if effort := fields.pop("thinking", None):
-            fields |= thinking_fields(self._host, effort)
+            fields |= thinking_fields(self._host.name, effort)
         fields = {name: each for name, each in fields.items() if name not in capabilities.refused}
         fields[capabilities.limit_fields[0]] = request.limit
         if request.schema and capabilities.output == "schema":
@@ -143,20 +116,31 @@ class OpenAIProtocol:
             fields["response_format"] = {"type": "json_schema", "json_schema": described}
         elif request.schema and capabilities.output == "json":
             fields["response_format"] = {"type": "json_object"}
-        return fields | self._extra
+        if request.chat and request.chat.tools:
+            fields["tools"] = request.chat.tools
+        if (choice := fields.get("tool_choice", "auto")) not in ("auto", "none", "required"):
+            fields["tool_choice"] = {"type": "function", "function": {"name": choice}}
+        messages = list(map(_written, request.messages))
+        return {"model": self._model, "messages": messages, "stream": False} | fields | self._extra
 
 
-def thinking_fields(host: str, effort: str) -> dict[str, Any]:
-    """`chat.thinking`, in the words of a host's provider."""
-    is_on, level = effort != "off", "none" if effort == "off" else effort
-    if host.endswith("openrouter.ai"):
-        return {"reasoning": {"effort": level}}
-    if host.endswith("deepseek.com"):
-        return {"reasoning_effort": level} if is_on else {"thinking": {"type": "disabled"}}
-    if host.endswith(("openai.com", "azure.com", "googleapis.com")):
-        return {"reasoning_effort": level}
-    # On vLLM and llama.cpp, it is the model's chat template that decides.
-    return {"reasoning_effort": level, "chat_template_kwargs": {"enable_thinking": is_on}}
+def _written(message: ChatMessage) -> dict[str, Any]:
+    written: dict[str, Any] = {"role": message.role, "content": message.text}
+    if message.tool_call_id:
+        written["tool_call_id"] = message.tool_call_id
+    if message.tool_calls:
+        extras = _mapping(message.original.get("extra_content"))
+        written |= {name: each for name, each in message.original.items() if name in _THOUGHTS}
+        written["tool_calls"] = [
+            {
+                "id": call.id,
+                "type": "function",
+                "function": {"name": call.name, "arguments": json.dumps(call.arguments)},
+                **({"extra_content": extras[call.id]} if call.id in extras else {}),
+            }
+            for call in message.tool_calls
+        ]
+    return written
 
 
 def _read(body: Any) -> Incoming:
@@ -182,7 +166,41 @@ def _read(body: Any) -> Incoming:
         _mapping(usage.get("completion_tokens_details")).get("reasoning_tokens"),
     )
     finish = "refusal" if message.get("refusal") else str(choice.get("finish_reason") or "")
-    return Incoming(content if isinstance(content, str) else "", finish, tokens)
+    return Incoming(content if isinstance(content, str) else "", finish, tokens, *_calls(message))
+
+
+def _calls(message: dict[str, Any]) -> tuple[list[dict[str, Any]], dict[str, Any]]:
+    """The tools that a reply calls, and what must go back to the server with them."""
+    if not isinstance(listed := message.get("tool_calls"), list):
+        return [], {}
+    calls, original = [], {name: message[name] for name in _THOUGHTS if message.get(name)}
+    for call in map(_mapping, listed):
+        function = _mapping(call.get("function"))
+        arguments = function.get("arguments") or {}
+        with suppress(TypeError, ValueError):
+            arguments = json.loads(arguments)  # type: ignore[arg-type]
+        calls.append({"id": call.get("id"), "name": function.get("name"), "arguments": arguments})
+        if signature := call.get("extra_content"):  # Gemini's
+            original.setdefault("extra_content", {})[call.get("id")] = signature
+    return calls, original
+
+
+def _as_result(reply: Incoming, model: str) -> LLMResult:
+    about = {"model_name": model, "finish_reason": reply.finish}
+    calls = [
+        {"id": str(call["id"]), "name": str(call["name"]), "args": _mapping(call["arguments"])}
+        for call in reply.tool_calls
+    ]
+    message = AIMessage(reply.text, tool_calls=calls, response_metadata=about)
+    if tokens := reply.tokens:
+        message.usage_metadata = {
+            "input_tokens": tokens.prompt,
+            "output_tokens": tokens.completion,
+            "total_tokens": tokens.total,
+            "input_token_details": {"cache_read": tokens.cached},
+            "output_token_details": {"reasoning": tokens.thinking},
+        }
+    return LLMResult(generations=[[ChatGeneration(message=message)]])
 
 
 def _mapping(value: object) -> dict[str, Any]:

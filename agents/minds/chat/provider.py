@@ -7,48 +7,49 @@ import warnings
 from dataclasses import replace
 
 from harp.agents.minds.chat.capabilities import Capabilities
+from harp.agents.minds.chat.conversation import stored_reply, transcript
 from harp.agents.minds.chat.limits import ROOM_TO_THINK, Limits
-from harp.agents.minds.chat.names import parse_model
 from harp.agents.minds.chat.refusals import explain, redact
+from harp.agents.minds.chat.repairs import CUT_OFF
+from harp.agents.minds.chat.routes import Route
 from harp.agents.minds.chat.settings import OPENAI_URL, ChatSettings
-from harp.agents.minds.chat.transport import Incoming, Outgoing, Transport, texts
+from harp.agents.minds.chat.transport import Incoming, Outgoing, Transport
 from harp.protocols.base import shorten, tokens
 from harp.protocols.gateway import Completion, Tokens
 
-CUT_OFF = "it was cut off at the token limit"
 SUSPICIOUS_SHARE = 0.6
 """A server that counts less than this share of our prompt tokens has probably cut the prompt."""
 
-_CUT = re.compile(r"length|max_tokens|context_window", re.IGNORECASE)
+_CUT = re.compile(r"length|max_(output_)?tokens|context_window", re.IGNORECASE)
 _FILTERED = re.compile(r"filter|refus|safety|prohibited|block|recitation|spii|guardrail", re.I)
 _CUT_WHILE_THINKING = "Could not finish the message because max_tokens"
 
 
-def check_transport(url: str, model: str, settings: ChatSettings) -> None:
+def check_transport(route: Route, settings: ChatSettings) -> None:
     """Raises `InputError` for a key or a package that is missing. Nothing is sent."""
-    if parse_model(model, url != OPENAI_URL).provider:
-        _transport(url, model, settings)
+    if route.provider:
+        _transport(route, settings, has_tools=False)
     else:
-        from harp.agents.minds.chat.openai_protocol import read_key
+        from harp.agents.minds.chat.openai_protocol import key_for
 
-        read_key(url, settings)
+        key_for(route)
 
 
-def _transport(url: str, model: str, settings: ChatSettings) -> Transport:
-    named = parse_model(model, url != OPENAI_URL)
-    if named.provider:
+def _transport(route: Route, settings: ChatSettings, has_tools: bool) -> Transport:
+    # OpenAI's newer models take tools by its Responses API alone, and LangChain knows which.
+    if route.provider or (has_tools and route.url == OPENAI_URL):
         from harp.agents.minds.chat.integration import Integration
 
-        return Integration(named, "" if url == OPENAI_URL else url, settings)
+        return Integration(route, settings)
     from harp.agents.minds.chat.openai_protocol import OpenAIProtocol
 
-    return OpenAIProtocol(url, named.name, settings)
+    return OpenAIProtocol(route, settings)
 
 
 class Provider:
-    def __init__(self, url: str, model: str, settings: ChatSettings) -> None:
+    def __init__(self, model: str, route: Route, settings: ChatSettings, has_tools: bool) -> None:
         self.model, self.settings = model, settings
-        self.transport = _transport(url, model, settings)
+        self.transport = _transport(route, settings, has_tools)
         self.capabilities = self.transport.capabilities
         self.limits = Limits(max(ROOM_TO_THINK[settings.thinking], self.transport.thinking_budget))
         self.has_answered = False
@@ -88,8 +89,11 @@ class Provider:
                 raise explained from None
             reply = Incoming("", "length", None)
         self.has_answered = True
-        sent = "\n\n".join(texts(outgoing.messages))
-        text = redact(reply.text, self.transport.secrets).encode(errors="replace").decode()
+        sent, said = "\n\n".join(map(str, outgoing.messages)), reply.text
+        if chat := outgoing.chat:
+            sent = transcript(chat.model_copy(update={"messages": outgoing.messages}))
+            said = stored_reply(reply, chat)
+        text = redact(said, self.transport.secrets).encode(errors="replace").decode()
         is_filtered = bool(_FILTERED.search(reply.finish))
         fault = CUT_OFF if _CUT.search(reply.finish) else ""
         if is_filtered:

@@ -1,5 +1,6 @@
 """Sorts any library's errors: by their status, then their code, and only then their words."""
 
+import errno
 import json
 import re
 import time
@@ -8,9 +9,10 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any, NamedTuple
 
-from harp.agents.minds.chat.transport import Transport
+from harp.agents.minds.chat.transport import NotSent, Transport
 from harp.protocols import Stopped
 from harp.protocols.base import shorten
+from harp.protocols.errors import out_of_memory
 from harp.protocols.gateway import NoReply, Trouble
 
 LONGEST_QUOTE = 300
@@ -33,6 +35,8 @@ _NO_MODEL = re.compile(
 )
 # OpenAI's refusal repeats the first and last characters of the key.
 _MASKED_KEY = re.compile(r"[\w-]*\*{3,}[\w-]*|\bsk-[\w-]{6,}")
+# Gemini says how long to wait in the body alone.
+_RETRY_DELAY = re.compile(r"retry_?delay\W+(\d+(?:\.\d+)?)s", re.I)
 # By class, in the libraries that integrations use.
 _NEVER_SENT = {
     *("ConnectionRefusedError", "gaierror", "SSLCertVerificationError", "ClientConnectorError"),
@@ -73,6 +77,8 @@ def explain(error: Exception, server: Transport, model: str) -> NoReply | Stoppe
         return shorten(_MASKED_KEY.sub("[key]", text), LONGEST_QUOTE).rstrip(".")
 
     causes, where = list(_causes(error)), server.where
+    if spent := next(filter(None, map(_exhausted, causes)), None):
+        return spent
     if not (refusal := next(filter(None, map(_refusal, causes)), None)):
         return _without_status(causes, server, quoted(str(causes[-1]) or repr(causes[-1])))
     status, code, message, whole, wait = refusal
@@ -80,6 +86,8 @@ def explain(error: Exception, server: Transport, model: str) -> NoReply | Stoppe
     if status in _BUSY or status >= 500 or status in (408, 409):
         if status == 429 and (code in _SPENT_CODES or (wait is None and _SPENT.search(whole))):
             return _spent(said)
+        if wait is None and (delay := _RETRY_DELAY.search(whole)):
+            wait = float(delay[1])
         billed = status in _GAVE_UP_WAITING or (isinstance(error, ErrorInReply) and status == 502)
         billed |= isinstance(error, ErrorInReply) and status == 500
         kind: Trouble = "limited" if status == 429 else "busy" if status in _BUSY else "broken"
@@ -88,7 +96,7 @@ def explain(error: Exception, server: Transport, model: str) -> NoReply | Stoppe
         return NoReply(said, "filtered")
     if status == 402:
         return _spent(said) if wait is None else NoReply(said, "limited", wait)
-    if status == 401 or _BAD_KEY.search(message):
+    if status == 401 or (status == 403 and not server.key_place) or _BAD_KEY.search(message):
         return _bad_key(said, server)
     if code in _SPENT_CODES or _SPENT.search(message):
         return _spent(said)
@@ -118,9 +126,21 @@ def _without_status(causes: list[BaseException], server: Transport, said: str) -
         return NoReply(f"cannot reach {server.where} ({said})", billed=True)
     if _BAD_KEY.search(said):
         return _bad_key(said, server)
-    # An integration refuses some settings itself, before it sends anything.
+    # A library refuses some settings itself, before it sends anything.
+    if isinstance(causes[0], NotSent) or ("TypeError" in names and "keyword argument" in said):
+        return NoReply(f"{server.where} does not take the request ({said})", "refused", words=said)
     words = said if len(causes) == 1 and type(causes[0]) is ValueError else ""
     return NoReply(f"{server.where} failed ({said})", billed=True, words=words)
+
+
+def _exhausted(error: BaseException) -> Stopped | None:
+    """Libraries report a limit of this machine's as a failed connection."""
+    if isinstance(error, OSError) and error.errno in (errno.EMFILE, errno.ENFILE):
+        return Stopped(
+            "This process may open no more files, and each call in flight needs one. "
+            "Lower --concurrency, or raise the limit: ulimit -n 4096."
+        )
+    return out_of_memory(error)
 
 
 def _spent(said: str) -> Stopped:
@@ -128,6 +148,11 @@ def _spent(said: str) -> Stopped:
 
 
 def _bad_key(said: str, server: Transport) -> Stopped:
+    if not server.key_place:
+        return Stopped(
+            f"The server wants a key, and was sent none. {said}. If you trust it with one, name "
+            "the variable that holds it: --set chat.key_variable=NAME."
+        )
     return Stopped(f"The key was refused. {said}. Put a valid one in {server.key_place}.")
 
 

@@ -1,22 +1,27 @@
 """What passes between the chat mind and whichever library reaches a model."""
 
+from collections.abc import Sequence
 from math import ceil
 from typing import Any, NamedTuple, Protocol
 
-from langchain_core.messages import BaseMessage
-
 from harp.agents.minds.chat.capabilities import Capabilities
+from harp.protocols import ChatMessage, ChatRequest
 from harp.protocols.gateway import Tokens
+
+UNSTREAMED = "nostream"
+"""LangGraph's tag for a call whose reply is not for the user of the app that made it."""
 
 
 class Outgoing(NamedTuple):
-    messages: list[BaseMessage]
+    messages: Sequence[ChatMessage]
     capabilities: Capabilities
     limit: int
     options: dict[str, Any]
-    """Of `temperature`, `seed` and `thinking`, those that are wanted."""
+    """Of `temperature`, `seed`, `thinking` and `tool_choice`, those that are wanted."""
     name: str = ""
     schema: dict[str, Any] | None = None
+    chat: ChatRequest | None = None
+    """An agent's own request, which has tools in place of a schema."""
 
 
 class Incoming(NamedTuple):
@@ -25,6 +30,14 @@ class Incoming(NamedTuple):
     """Why the reply ended, in the provider's words."""
     tokens: Tokens | None
     """`None` where the server gave no count."""
+    tool_calls: Sequence[dict[str, Any]] = ()
+    """Each with `id`, `name` and `arguments`, as the model wrote them."""
+    original: dict[str, Any] | None = None
+    """As `ChatMessage.original`."""
+
+
+class NotSent(ValueError):
+    """A library refused a request before it sent anything."""
 
 
 class Transport(Protocol):
@@ -32,20 +45,19 @@ class Transport(Protocol):
     """The server, as messages name it."""
     secrets: tuple[str, ...]
     key_place: str
+    """Where its key is from. Empty if it is sent none."""
     thinking_budget: int
     """Tokens that the model's own settings reserve for thinking."""
     capabilities: Capabilities
     """What is tried first."""
 
+    async def wait_for_turn(self) -> None:
+        """Obeys a rate limiter of the model's own, before any budget is set aside."""
+
     async def send(self, request: Outgoing) -> Incoming:
         """Makes one request, and never a second. Errors are the library's own."""
 
     async def aclose(self) -> None: ...
-
-
-def texts(messages: list[BaseMessage]) -> list[str]:
-    """HARP's messages hold plain text, which `.text` would copy."""
-    return [str(message.content) for message in messages]
 
 
 def counted(*given: object) -> Tokens | None:

@@ -59,7 +59,7 @@ def test_a_whole_stage_is_turned_off_or_taken_from_a_preset():
 @pytest.mark.parametrize(
     ("given", "expected"),
     [
-        (5, Budget(dollars=5)),
+        (0, Budget(dollars=0)),
         ("$0.50", Budget(dollars=0.5)),
         ("2usd", Budget(dollars=2)),
         ("2M", Budget(tokens=2_000_000)),

@@ -14,6 +14,8 @@ from tests.support.builders import dataset
 from tests.support.command import harp, harp_json
 from tests.support.server import StandIn, operation, question
 
+PRICE = {"input": 0.15, "output": 0.6}
+
 
 @pytest.mark.parametrize(("preset", "each"), [("harp", 6), ("memory", 5)])
 def test_calls_for_each_user_and_none_the_second_time(movies, server, preset, each):
@@ -45,7 +47,7 @@ def test_equal_calls_in_flight_are_merged():
 
 
 def test_the_estimate_bounds_the_calls_and_is_near_the_tokens(movies, server):
-    settings = server.settings | {"model": "gpt-4o-mini", "users": 20}
+    settings = server.settings | {"chat.prices.all": PRICE, "users": 20}
     guess = estimate(movies, settings)
     assert not server.requests
     assert not Path("harp.db").exists()
@@ -59,7 +61,7 @@ def test_the_estimate_bounds_the_calls_and_is_near_the_tokens(movies, server):
 
 @pytest.mark.parametrize("budget", ["30k", "0.006usd"])
 def test_a_budget_is_never_overrun_and_can_be_raised(movies, server, budget):
-    settings = server.settings | {"model": "gpt-4o-mini", "users": 10}
+    settings = server.settings | {"chat.prices.all": PRICE, "users": 10}
     with pytest.raises(Stopped, match=r"budget.*harp resume tight"):
         run(movies, settings, budget=budget, name="tight")
     microdollars = 0.15 * server.prompt_tokens + 0.6 * server.completion_tokens

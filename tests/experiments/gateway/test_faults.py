@@ -142,6 +142,7 @@ def test_a_request_that_hangs_is_tried_again(movies):
 def test_an_outage_stops_the_run_and_costs_no_case(movies, clean, monkeypatch, fault, cause):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     with StandIn() as server:
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
         server.fault = lambda *_: fault if len(server.requests) > 5 else None
         stopped = harp("run", movies, *server.flags, "--users", 4, "--name", "out")
         assert stopped.exit_code == 3

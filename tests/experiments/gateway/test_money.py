@@ -6,12 +6,15 @@ from contextlib import closing, suppress
 
 import pytest
 
+from harp.agents.minds.chat.hosts import Host
 from harp.experiments import delete_runs, open_run, prune, resume, run
 from harp.experiments.api.settings import resolve
+from harp.experiments.gateway import prices
 from harp.experiments.gateway.ledger import Ledger
 from harp.experiments.gateway.minds import make_mind
+from harp.experiments.gateway.serving import served
 from harp.experiments.runner.estimate import CountingMind
-from harp.protocols import MindFailure, Stopped
+from harp.protocols import InputError, MindFailure, Stopped
 from harp.store import Store
 from tests.support.command import harp, harp_json
 from tests.support.minds import Ask
@@ -94,8 +97,11 @@ def test_a_reply_with_no_count_is_said_to_be_presumed(movies, server):
     ],
 )
 def test_cached_and_thinking_tokens_have_their_list_prices(
-    movies, provider, model, fresh, read, written, output
+    movies, monkeypatch, provider, model, fresh, read, written, output
 ):
+    # The stand-in passes for the provider's own host.
+    host = Host(provider.__name__.lower(), "")
+    monkeypatch.setattr(prices, "served", lambda *given: served(*given)._replace(host=host))
     with StandIn(provider=provider()) as server:
         calls = run(movies, server.settings, model=model, users=1, budget="1usd").summary.calls
     cached = sum(reply.cached for reply in server.billed)
@@ -110,17 +116,28 @@ def test_a_recent_model_is_priced_by_the_call_and_not_as_one_very_long_prompt():
     assert mind.cost("rank") == pytest.approx(2 * 0.1 + 0.1 * 0.5)
 
 
-def test_a_run_says_how_it_read_its_budget(movies, server):
-    words = ["run", movies, *server.flags, "--users", 1, "--model", "gpt-4o-mini", "--budget"]
-    bare, tokens = (harp(*words, amount).stderr for amount in ("40000", "40k"))
-    assert "has no unit" in bare
-    assert "Budget: $40,000" in bare
-    assert tokens == "Budget: 40,000 tokens.\n"
+def test_a_budget_needs_a_unit(movies, server):
+    words = ["run", movies, *server.flags, "--users", 1, "--budget"]
+    bare = harp(*words, "5000")
+    assert (bare.exit_code, "5000usd, or 5000tokens" in bare.stderr) == (2, True)
+    with pytest.raises(InputError, match="unit"):
+        run(movies, server.settings, budget=0.5)
+    assert not server.requests
+    assert harp(*words, "40k").stderr == "Budget: 40,000 tokens.\n"
 
 
-def test_a_mind_of_ones_own_is_said_to_escape_the_budget(movies):
-    with pytest.warns(UserWarning, match="LangChain chat model"):
+def test_a_budget_is_refused_for_a_mind_that_it_cannot_hold(movies):
+    with pytest.raises(InputError, match="LangChain chat model"):
         run(movies, users=1, budget="1k", mind="harp.agents.minds.embedded:EmbeddedMind")
+
+
+def test_what_was_spent_before_a_price_was_given_counts_against_dollars(movies, server):
+    with pytest.raises(Stopped):
+        run(movies, server.settings, users=10, budget="20k", name="r")
+    a_dollar_a_token, spent = {"input": 1e6, "output": 1e6}, server.bill
+    with pytest.raises(Stopped, match=rf"\${spent}\.0000 spent"):
+        resume("r", {"chat.prices.all": a_dollar_a_token}, budget=f"{spent + 100}usd")
+    assert server.bill == spent
 
 
 def test_a_retry_carries_the_budget_on_and_its_calls_are_no_orphans(movies, server):

@@ -12,6 +12,7 @@ from tests.support.server import StandIn, operation
 def test_one_call_of_each_operation_projects_the_run_which_then_uses_them(movies):
     with StandIn(provider=OpenAI()) as server:
         settings = server.settings | {"model": "gpt-5-mini", "users": 8}
+        settings["chat.prices.all"] = {"input": 0.25, "output": 2}
         trial = check(movies, settings)
         assert server.operations() == dict.fromkeys(["facets", "rank", "remember", "reflect"], 1)
         assert list_runs() == []

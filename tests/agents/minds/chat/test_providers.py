@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from langchain_core.tracers.context import collect_runs
 
-from harp.agents.minds.chat.openai_protocol import thinking_fields
+from harp.agents.minds.chat.thinking import thinking_fields
 from harp.experiments import open_run, resume, run
 from harp.protocols import InputError, Stopped
 from tests.support import providers as p
@@ -134,7 +134,8 @@ def test_parameters_that_no_host_takes_are_not_a_missing_model(movies, server):
 
 def test_a_dummy_key_changes_no_reply(movies, server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "confidence")  # a word of every `facets` reply
-    summary = run(movies, server.settings, users=["u1"], name="r").summary
+    settings = server.settings | {"chat.key_variable": "OPENAI_API_KEY"}
+    summary = run(movies, settings, users=["u1"], name="r").summary
     traced = json.dumps(harp_json("trace", "r", "u1"))
     assert (summary.calls.repaired, "[key]" in traced) == (0, False)
 
@@ -165,7 +166,7 @@ def test_a_reply_is_read_though_the_server_calls_it_plain_text(movies, server):
 def test_a_request_has_its_key_and_no_other(movies, server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-for-calls")
     monkeypatch.setenv("OPENAI_ADMIN_KEY", "sk-for-admin")
-    run(movies, server.settings, users=1)
+    run(movies, server.settings | {"chat.key_variable": "OPENAI_API_KEY"}, users=1)
     assert {each["Authorization"] for each in server.headers} == {"Bearer sk-for-calls"}
     assert {each["Content-Type"] for each in server.headers} == {"application/json"}
 
