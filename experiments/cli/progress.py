@@ -11,8 +11,6 @@ from rich.progress import Progress as Bars
 from rich.spinner import Spinner
 
 from harp.experiments.cli.output import console, say, text
-from harp.experiments.config.wording import counted
-from harp.experiments.results.printable import dollars
 from harp.experiments.runner.progress import Progress, Watcher
 
 
@@ -55,13 +53,8 @@ def _bars(screen: Console) -> Iterator[Watcher]:
                 tasks[now.run, now.phase] = added
             bars.update(tasks[now.run, now.phase], completed=now.done, total=now.turns or None)
             heading = text(now.run, "bold")
-            if usage := now.usage:
-                heading.append(
-                    f"  {counted(usage.calls, 'call')}, "
-                    f"{usage.cached:,} cached, {usage.tokens:,} tokens, "
-                    f"{dollars(usage.cost)}",
-                    "not bold",
-                )
+            if now.usage:
+                heading.append(f"  {now.usage}", "not bold")
             if now.later_turns and (speed := bars.tasks[-1].speed) and now.name != "build items":
                 left = (now.turns - now.done + now.later_turns) / speed
                 heading.append(f"  about {left // 60:.0f} min {left % 60:.0f} s left", "not bold")

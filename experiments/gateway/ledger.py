@@ -84,6 +84,7 @@ class Ledger:
         self._claimed: dict[str, tuple[Call, asyncio.Event]] = {}
         self._unanswered: set[str] = set()
         """The keys that are claimed in the store too."""
+        self._tried: set[str] = set()
         self._in_flight: dict[str, _Reserve] = {}
         self._landed = asyncio.Event()
         self._requests = _Pace(settings.chat.requests_per_minute)
@@ -138,6 +139,9 @@ class Ledger:
             await self._next_landing()
         if self._closed:
             raise Stopped("The run is stopping.")
+        if key in self._tried:
+            self._usage = self._usage._replace(retries=self._usage.retries + 1)
+        self._tried.add(key)
         # It is stored before the request is sent, so it counts even if this process is killed.
         id = None if self._run is None else self._calls.reserve(self._run, most, wanted.dollars)
         self._in_flight[key] = wanted._replace(id=id)
@@ -224,10 +228,13 @@ class Ledger:
     def _charge(self, tokens: int, cost: float | None, calls: int = 0) -> None:
         usage = self._usage
         total = usage.cost if cost is None else (usage.cost or 0) + cost
-        self._usage = Usage(usage.calls + calls, usage.cached, usage.tokens + tokens, total)
+        self._usage = usage._replace(
+            calls=usage.calls + calls, tokens=usage.tokens + tokens, cost=total
+        )
 
     def _free(self, key: str) -> None:
         self._slots.release()
+        self._tried.discard(key)
         self._claimed.pop(key)[1].set()
 
     async def _next_landing(self) -> None:

@@ -150,6 +150,13 @@ def test_a_prompt_is_overridden_by_a_file_that_may_not_change_before_a_resume(mo
         run(movies, server.settings | {"chat.prompts": "prompts"})
 
 
+def test_progress_counts_calls_retries_and_tokens(movies):
+    seen = []
+    with StandIn(fault=lambda body, attempt: "500" if attempt < 2 else None) as server:
+        run(movies, server.settings, preset="vanilla", users=3, watch=seen.append)
+    assert str(seen[-1].usage).startswith(f"3 calls, 0 cached, 6 retries, {server.bill:,} tokens")
+
+
 def test_the_trace_shows_each_call(movies):
     with StandIn(fault=lambda body, attempt: "500" if attempt == 0 else None) as server:
         for name in ("paid", "free"):
