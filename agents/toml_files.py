@@ -16,7 +16,7 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise unknown("file", str(path), map(str, path.parent.glob("*.toml")))
     if path.stat().st_size > LARGEST_FILE:
         raise InputError(f"{path} is larger than {LARGEST_FILE >> 20} MiB, the limit for TOML.")
-    text, _ = decode(path.read_bytes(), str(path))
+    text = decode(path.read_bytes(), str(path))
     try:
         return tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
     except (tomllib.TOMLDecodeError, RecursionError) as error:

@@ -1,5 +1,7 @@
 """Bytes as text."""
 
+from functools import lru_cache
+
 from charset_normalizer import from_bytes
 
 from harp.protocols import InputError
@@ -10,17 +12,16 @@ WESTERN = ("cp1252", "latin_1")
 _USUAL = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", *WESTERN]
 
 
-def decode(raw: bytes, name: str, encoding: str = "") -> tuple[str, str]:
-    """A file's text, and the encoding in which it was read."""
-    # Any GBK passes for UTF-16, in which a real file's spaces and line ends have zero bytes.
-    usual = _USUAL if b"\0" in raw else ["utf_8", *WESTERN]
-    allowed = [encoding.lower().removesuffix("-sig")] if encoding else usual
-    # The library expects prose: by default it refuses tables of ids, and misranks short files.
-    fits = from_bytes(raw, cp_isolation=allowed, threshold=100 if encoding else 1.5)
-    if not fits:
-        raise InputError(
-            f"{name} cannot be read as {encoding or 'text'}. Save it as UTF-8, or, for a table, "
-            "name its encoding with data.encoding, such as cp1251 or gbk."
-        )
-    best = min(fits, key=lambda fit: (fit.encoding != "utf_8", fit.encoding not in WESTERN))
-    return str(best), best.encoding
+@lru_cache(maxsize=4)  # a table is opened several times, to see its kind and its columns
+def encoding_of(raw: bytes, name: str) -> str:
+    # All the bytes must decode, but only the first are judged as prose, which ids are not.
+    best = from_bytes(
+        raw, steps=1, chunk_size=20, threshold=9, cp_isolation=_USUAL, preemptive_behaviour=False
+    ).best()
+    if best is None:
+        raise InputError(f"{name} cannot be read as text. Save it as UTF-8.")
+    return best.encoding
+
+
+def decode(raw: bytes, name: str) -> str:
+    return raw.decode(encoding_of(raw, name)).removeprefix("\ufeff")

@@ -11,10 +11,10 @@ from typing import Any
 import pandas as pd
 
 from harp.experiments.datasets.files import File
-from harp.experiments.datasets.limits import DEEPEST_NESTING, MIB, LimitError
+from harp.experiments.datasets.limits import DEEPEST_NESTING, LimitError
 from harp.experiments.datasets.reading import Reading
 from harp.experiments.datasets.tables.table import Table
-from harp.experiments.datasets.tables.text import AT_ONCE, lines, utf8_blocks
+from harp.experiments.datasets.tables.text import lines, utf8_blocks
 from harp.protocols import InputError
 
 # Numbers stay text, so that an id keeps its digits.
@@ -61,9 +61,7 @@ def _records(
 ) -> tuple[str, Iterator[tuple[int, Any]]]:
     numbered = (
         (number, text)
-        for number, line in enumerate(
-            islice(lines(file, reading, MIB if most else AT_ONCE), most), 1
-        )
+        for number, line in enumerate(islice(lines(file, reading), most), 1)
         if (text := line.strip()) and not text.startswith(("//", "#", "```"))
     )
     head = list(islice(numbered, 2))

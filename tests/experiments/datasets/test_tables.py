@@ -167,7 +167,7 @@ def test_latin_1_is_read_wherever_its_first_accent_is(tmp_path, review):
 def test_a_large_file_is_cut_between_letters(tmp_path, encoding):
     written = [f"{number},thé 中 😀" for number in range(120_000)]
     write(tmp_path, {"big": "\n".join(written).encode(encoding)})
-    assert list(lines(File(tmp_path / "big"), Reading(), size=1)) == written
+    assert list(lines(File(tmp_path / "big"), Reading())) == written
 
 
 def test_a_stray_quote_in_a_tab_separated_file_is_text(tmp_path):
