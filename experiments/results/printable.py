@@ -12,5 +12,10 @@ def printable(value: object) -> str:
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], str(value))
 
 
+def no_formula(text: str) -> str:
+    """A spreadsheet reads a cell that starts with an apostrophe as text."""
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
 def dollars(cost: float | None) -> str:
     return "price unknown" if cost is None else f"${cost:,.2f}" if cost >= 1 else f"${cost:.4f}"
