@@ -21,6 +21,7 @@ from pyarrow import csv
 from benchmarks.measuring import peak_mib
 from harp.agents.domains import load_domain
 from harp.experiments.api.settings import resolve
+from harp.experiments.datasets.limits import MIB, memory_per_byte
 from harp.experiments.datasets.loading import load_dataset
 from harp.experiments.datasets.split import Split
 from harp.graph.world import GraphWorld
@@ -63,7 +64,10 @@ def harp(path: Path, _: int) -> Figures:
     world = GraphWorld(dataset.items, load_domain("catalogue"), settings.seed)
     world.join(Split(dataset, settings).known(), round=0)
     graph = time.process_time() - read
-    return {"read": user + system, "user": user, "graph": graph, "memory": memory}
+    with path.open("rb") as file:
+        estimate = path.stat().st_size * memory_per_byte(file.read(MIB), ",", columns=4) / MIB
+    times = {"read": user + system, "user": user, "graph": graph}
+    return times | {"memory": memory, "estimate": estimate}
 
 
 def measure(size: int) -> Figures:
@@ -82,7 +86,7 @@ def main(sizes: tuple[int, ...] = SIZES) -> None:
         base, read, graph = found["read_csv"], found["read"], found["graph"]
         print(
             f"{size:,} rows: read in {read:.2f} s ({found['user']:.2f} s outside the kernel) and "
-            f"{found['memory']:,.0f} MiB. read_csv takes "
+            f"{found['memory']:,.0f} MiB (estimated at {found['estimate']:,.0f}). read_csv takes "
             f"{base:.2f} s, or {found['text ids']:.2f} s with text ids; the graph, {graph:.1f} s.\n"
             f"  (read + graph) / (read_csv + graph) = {(read + graph) / (base + graph):.2f}, "
             f"read / read_csv = {read / base:.1f}, or {read / found['text ids']:.1f} with text ids"

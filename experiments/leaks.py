@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any
 
+import pandas as pd
+
 from harp.agents.blocking import wait_for
 from harp.agents.delivery.conversation import Conversation
 from harp.experiments.api.run import Data
@@ -42,8 +44,9 @@ __all__ = ["assert_at_chance_on_random_targets", "assert_blind_to_targets"]
 FALSE_ALARM = 0.001
 _A_YEAR = 365 * 86_400 * 10**9
 
-Held = tuple[Address, int]
-"""A user, and the place of an interaction among its held-out ones."""
+Replaced = dict[tuple[Address, Address], Address]
+"""By a user and one of its items, the item to put in its place."""
+Baskets = Mapping[Address, list[Address]]
 
 
 def assert_at_chance_on_random_targets(
@@ -56,18 +59,20 @@ def assert_at_chance_on_random_targets(
     if resolved.negatives == "shipped":  # a random item is in no given list
         resolved = resolved.model_copy(update={"negatives": "uniform"})
         original = Environment(original.dataset, resolved)
-    split, targets = original.split, dict[Held, Address]()
+    split, targets = original.split, Replaced()
     for user in split.warming:
         draw, touched = keyed_random(resolved.seed, "leak", user), set(split.touched[user])
-        for at in reversed(range(len(split.held_out[user]))):
+        for held in reversed(split.held_out[user]):
             # A user with many test items may use up a small catalogue.
             if len(touched) >= len(split.pool):
                 break
             while (item := draw.choice(split.pool)) in touched:
                 pass
             touched.add(item)
-            targets[user, at] = item
-    results = _observe(Environment(_retargeted(original, targets), resolved), resolved).results
+            targets[user, held.item] = item
+    dataset, split = _retargeted(original, targets, resolved)
+    baskets = _rest_of_baskets(original, resolved)
+    results = _observe(Environment(dataset, resolved, split), resolved, baskets).results
     chance = 1 / resolved.candidates
     for round in range(original.test_round, 0, -1):
         hits = [r.rank == 1 for r in results if min(r.round, original.test_round) == round]
@@ -83,15 +88,15 @@ def assert_at_chance_on_random_targets(
 def assert_blind_to_targets(
     data: Data, settings: Mapping[str, Any] | None = None, **more: Any
 ) -> None:
-    """With the candidates frozen, another target, time, rating and review must change nothing.
+    """With the candidates frozen, another target, basket, time, rating and review change nothing.
 
     Each round is tried in turn: up to the moment at which its outcome is revealed.
     """
     resolved, original = _prepare(data, settings, more)
 
     class SameCases(Environment):
-        def __init__(self, dataset: Dataset) -> None:
-            vars(self).update(vars(original), dataset=dataset, split=Split(dataset, resolved))
+        def __init__(self, dataset: Dataset, split: Split) -> None:
+            vars(self).update(vars(original), dataset=dataset, split=split)
             self.split.evaluable = original.split.evaluable
 
         def case(self, user: Address, round: int) -> Case:
@@ -100,11 +105,13 @@ def assert_blind_to_targets(
         def reveal(self, user: Address, round: int, ranking: Ranking | None) -> Outcome | Skipped:
             return original.reveal(user, round, ranking)
 
-    before = _observe(original, resolved)
+    baskets = _rest_of_baskets(original, resolved)
+    before = _observe(original, resolved, baskets)
     for round in range(original.test_round, 0, -1):
-        changed = SameCases(_retargeted(original, _other_targets(original, round)))
+        others = _other_targets(original, round, baskets)
+        changed = SameCases(*_retargeted(original, others, resolved))
         until = round if round < original.test_round else 0
-        after, label = _observe(changed, resolved, until), _label(original, round)
+        after, label = _observe(changed, resolved, {}, until), _label(original, round)
         for phase, expected in zip(after.seen, before.seen, strict=False):
             if sorted(phase.requests) != sorted(expected.requests):
                 differing = min(set(phase.requests) ^ set(expected.requests), default="(how many)")
@@ -134,38 +141,61 @@ def _label(environment: Environment, round: int) -> str:
     return "test" if round >= environment.test_round else "warm-up"
 
 
-def _other_targets(original: Environment, round: int) -> dict[Held, Address]:
-    """Another of its candidates for each target of a warm-up round, or of the whole test."""
-    split, targets = original.split, dict[Held, Address]()
+def _rest_of_baskets(environment: Environment, settings: Settings) -> Baskets:
+    """What shares each test item's order or moment, by the data and not by the split.
+
+    A published protocol, and a split that comes with the data, may leave that in the history.
+    """
+    about, rows = environment.dataset.about, environment.dataset.interactions
+    turned_off = settings.data.hold_out == "item" and about.format == "tables"
+    if "split" in rows or about.unordered or not (about.baskets or turned_off):
+        return {}
+    last = [held[-1] for held in environment.split.held_out.values()]
+    targets = pd.DataFrame(
+        [(each.user.id, each.item.id, each.time) for each in last],
+        columns=["user", "target", "time"],
+    )
+    shared = rows.merge(targets, on=["user", "time"])
+    found: dict[Address, list[Address]] = {}
+    for user, item in shared.loc[shared["item"] != shared["target"], ["user", "item"]].to_numpy():
+        found.setdefault(Address.user(user), []).append(Address.item(item))
+    return found
+
+
+def _other_targets(original: Environment, round: int, test_baskets: Baskets) -> Replaced:
+    """Another of its candidates for each target of a round, and any item for those beside it."""
+    split, replaced = original.split, Replaced()
     final = round == original.test_round
+    baskets: dict[Address, list[Address]] = dict(test_baskets) if final else {}
+    for each in () if final else split.warmup(round):
+        baskets.setdefault(each.user, []).append(each.item)
     for user in split.evaluable if final else split.warming:
-        taken, held = set(split.touched[user]), [each.item for each in split.held_out[user]]
+        taken = set(split.touched[user])
         for asked in range(round, round + (original.rankings(user) if final else 1)):
             offered = chain(original.drawn_case(user, asked).candidates, split.pool)
             others = (item for item in offered if item not in taken)
-            for target, other in zip(original.targets(user, asked), others, strict=False):
-                targets[user, held.index(target)] = other
+            held = dict.fromkeys([*original.targets(user, asked), *baskets.get(user, ())])
+            for item, other in zip(held, others, strict=False):
+                replaced[user, item] = other
                 taken.add(other)
-    return targets
+    return replaced
 
 
-def _retargeted(original: Environment, targets: Mapping[Held, Address]) -> Dataset:
-    rows, held_out = original.dataset.interactions.reset_index(drop=True), original.split.held_out
-    new = {(user.id, held_out[user][at].item.id): item.id for (user, at), item in targets.items()}
-    firsts = dict(sorted(targets, reverse=True))
-    # Later targets move too, each by more, so that no tie of times can reorder them.
-    delays = {
-        (user.id, later.item.id): _A_YEAR + at
-        for user, first in firsts.items()
-        for at, later in enumerate(held_out[user][first:])
-    }
+def _retargeted(
+    original: Environment, replaced: Replaced, settings: Settings
+) -> tuple[Dataset, Split]:
+    """The changed rows keep their places in the split, whatever their new times."""
+    before = original.dataset.interactions
+    rows = before.reset_index(drop=True)
+    new = {(user.id, item.id): other.id for (user, item), other in replaced.items()}
     pairs = list(zip(rows["user"], rows["item"], strict=True))
     held = [pair in new for pair in pairs]
-    rows["time"] += [delays.get(pair, 0) for pair in pairs]
+    rows.loc[held, "time"] += _A_YEAR
     rows.loc[held, "item"] = [new[pair] for pair in pairs if pair in new]
     rows.loc[held, "rating"] = rows.loc[held, "rating"] % 4 + 1
     rows.loc[held, "review"] = "A funny, cheap and romantic surprise for children."
-    return replace(original.dataset, interactions=rows)
+    dataset = replace(original.dataset, interactions=rows)
+    return dataset, Split(dataset, settings, arranged_as=before)
 
 
 @dataclass
@@ -182,9 +212,11 @@ class _Enough(Exception):
 class _Watched(Population):
     """Records each phase, and stops when the outcomes of round `until` are due to be published."""
 
-    def __init__(self, environment: Environment, settings: Settings, until: int) -> None:
+    def __init__(
+        self, environment: Environment, settings: Settings, baskets: Baskets, until: int
+    ) -> None:
         super().__init__(environment, settings)
-        self._until = until
+        self._baskets, self._until = baskets, until
         self.seen, self.results = [_PhaseSeen()], list[Result]()
 
     def pass_barrier(self, index: int, changes: Changes) -> None:
@@ -206,6 +238,11 @@ class _Watched(Population):
                         f"The {_label(environment, due)} target of {user} is in the graph before "
                         "its case is ranked."
                     )
+        for user, items in self._baskets.items():
+            if known := [item for item in items if item in self.world.interactions(user)]:
+                raise AssertionError(
+                    f"The history of {user} has {known[0]}, which is of its test item's basket."
+                )
 
     def _pack(self, packer: Packer, talk: Conversation) -> None:
         self.seen[-1].said[talk.owner] = [
@@ -227,8 +264,10 @@ class _Recorder(Mind):
         await self._mind.aclose()
 
 
-def _observe(environment: Environment, settings: Settings, until: int = 0) -> _Watched:
-    population = _Watched(environment, settings, until)
+def _observe(
+    environment: Environment, settings: Settings, baskets: Baskets, until: int = 0
+) -> _Watched:
+    population = _Watched(environment, settings, baskets, until)
 
     def recorded(settings: Settings, account: Account) -> Mind:
         return _Recorder(make_mind(settings, account), population)

@@ -58,10 +58,13 @@ def _counts(report: "DataReport") -> Iterator[RenderableType]:
         listing.append(f"{report.unlisted_items:,} missing from the item table")
     left_out = (f"{count:,} left out: each {why}" for why, count in report.unevaluable.items())
     made = f"made from {about.instructions_from}" if about.instructions_from else ""
+    untimed = ""
+    if not about.timed:
+        untimed = "in no order" if about.unordered else "the order stands for time"
     rows = [
         ("users", report.users, published.get("users", "")),
         ("items", report.items, "; ".join(filter(None, listing))),
-        ("interactions", report.interactions, "" if about.timed else "the order stands for time"),
+        ("interactions", report.interactions, untimed),
         ("evaluable users", report.evaluable, "; ".join(left_out)),
     ]
     optional = [
@@ -92,8 +95,8 @@ def _understanding(report: "DataReport") -> Iterator[RenderableType]:
             for cause, count in about.skipped.items()
         )
         yield from ("", table(["skipped", "first at", "rows"], rows, numbers_from=2))
-    if notes := [note for note in about.notes if note not in about.warnings]:
-        yield from ("", *(f"Note: {note}" for note in notes))
+    if report.notes:
+        yield from ("", *(f"Note: {note}" for note in report.notes))
 
 
 def _profiles(report: "DataReport") -> Iterator[RenderableType]:

@@ -42,6 +42,10 @@ class Columns(Frozen):
     item: str = ""
     time: str = ""
     """`none` ignores a time column, and likewise for the other optional parts."""
+    sequence: str = ""
+    """Orders the rows whose times are equal, such as a position in the session."""
+    order: str = ""
+    """Rows that share it were chosen together, such as the lines of an invoice."""
     rating: str = ""
     review: str = ""
     label: str = ""
@@ -130,6 +134,13 @@ class DataSettings(Frozen):
     date_order: Literal["auto", "day-first", "month-first"] = "auto"
     time_unit: Literal["auto", "s", "ms", "us", "ns", "days"] = "auto"
     """What a time given as a number counts. `days` is a spreadsheet's serial date."""
+    row_order: Literal["auto", "time", "none"] = "auto"
+    """What the order of the rows means in a log with no times. With `none`, the seed draws one."""
+    hold_out: Literal["auto", "item", "basket"] = "auto"
+    """`basket` also holds out what shares a target's order or moment. `auto` does so except in
+    a published format."""
+    anonymous: Annotated[tuple[str, ...], BeforeValidator(listed)] | None = None
+    """User ids that stand for nobody, such as `guest`. Found from the ids if not given."""
     rating_scale: PositiveFloat | None = None
     """The best possible rating. Found from the ratings if not given."""
     rating_floor: float | None = None
@@ -145,6 +156,8 @@ class DataSettings(Frozen):
     merge_valid: bool = False
     """Counts validation rows as training rows. Otherwise only the dev split uses them."""
 
+    exclude_items: Annotated[tuple[str, ...], BeforeValidator(listed)] = ()
+    """The ids of items to leave out, such as postage and fees."""
     min_rating: float | None = Field(default=None, ge=0, le=5)
     """Leaves out interactions rated below this, out of 5."""
     k_core: int = Field(default=0, ge=0)

@@ -42,6 +42,7 @@ USUAL_NAMES["item_id"] = (*USUAL_NAMES["item"], "id")
 _RECBOLE_TYPE = re.compile(r":(token|float)(_seq)?\s*$")
 _UNIT = re.compile(r"(?<=.)[(\[][^()\[\]]*[)\]]\s*$")
 _WORD_EDGE = re.compile(r"(?<=[a-z])(?=[A-Z0-9])")
+_LETTER = re.compile(r"[^\W\d_]")
 _LONGEST_NAME = 200
 _MAY_SHARE = ("item", "item_id", "title")
 """One column can play all of these, where items go by their names."""
@@ -104,8 +105,8 @@ def optional(part: str, names: Sequence[str], columns: Columns, table: str) -> s
 
 def recognised(cells: Iterable[str], columns: Columns) -> int:
     """How many parts a row names. It tells a header from a title or from data."""
-    keys = {key(cell) for cell in cells if not cell.isdecimal()} - {""}
-    if not keys:
+    keys = {key(cell) for cell in cells if _LETTER.search(cell)}
+    if not (keys := keys - {""}):
         return 0
     return sum(
         not keys.isdisjoint(USUAL_NAMES.get(part, ()))

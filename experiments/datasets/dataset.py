@@ -39,7 +39,11 @@ class About(Frozen):
     benchmark: str = ""
     """`books`, `goodreads`, `movietv` or `yelp`, for the paper's own sets."""
     timed: bool = True
-    """False where the file's order stands in for the time."""
+    """False where the rows have at most an order."""
+    unordered: bool = False
+    """True where they have none, so that all times are equal and the seed draws an order."""
+    baskets: bool = False
+    """Whether a user's rows of one time are held out together. One order's rows share a time."""
     instructions_from: str = ""
     """What the instructions were made from, if the dataset did not come with them."""
     skipped: dict[str, int] = Field(default_factory=dict)
@@ -70,7 +74,7 @@ _ITEMS = TypeAdapter(list[Item])
 _USERS = TypeAdapter(dict[str, User])
 _CAUSES = TypeAdapter(dict[str, str])
 _OPTIONAL_TABLES = ("links", "exposures", "candidates", "truth")
-_LATER_FACTS = ("warnings", "unused", "test_from")
+_LATER_FACTS = ("warnings", "unused", "test_from", "unordered", "baskets")
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,7 +158,8 @@ class Dataset:
 
     def _json_parts(self) -> dict[str, bytes]:
         # What is absent leaves no mark, so that a dataset stored earlier keeps its digest.
-        absent = {name for name in _LATER_FACTS if getattr(self.about, name) in (None, ())}
+        bare = About(name="")
+        absent = {name for name in _LATER_FACTS if getattr(self.about, name) == getattr(bare, name)}
         removed = dict(self.removed_users)
         return {
             "about.json": self.about.model_dump_json(exclude=absent).encode(),

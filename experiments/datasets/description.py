@@ -12,6 +12,7 @@ from harp.experiments.config.resolve import resolve
 from harp.experiments.config.settings import Settings
 from harp.experiments.config.slots import make_pipeline
 from harp.experiments.config.wording import counted
+from harp.experiments.datasets import plausibility
 from harp.experiments.datasets.columns import field_name
 from harp.experiments.datasets.dataset import About, Dataset
 from harp.experiments.datasets.formats.instructrec import BENCHMARKS
@@ -65,6 +66,8 @@ class DataReport(Frozen):
     channels: dict[Channel, float]
     """The share of the profiled items that have each channel filled."""
     samples: tuple[Sample, ...]
+    notes: tuple[str, ...]
+    """What was assumed, in reading the data and in splitting it."""
     warnings: tuple[str, ...]
 
 
@@ -84,6 +87,7 @@ def describe_dataset(
     attributes = sorted({name for item in dataset.items.values() for name in item.attributes})
     benchmark = BENCHMARKS.get(dataset.about.benchmark)
     ends = pd.DataFrame() if dataset.links is None else dataset.links[["source", "target"]]
+    assumed = [note for note in dataset.about.notes if note not in dataset.about.warnings]
     report = DataReport(
         users=dataset.interactions["user"].nunique(),
         items=dataset.interactions["item"].nunique(),
@@ -111,7 +115,8 @@ def describe_dataset(
         profiled=len(profiles),
         channels=channels,
         samples=tuple(profiles[:samples]),
-        warnings=(),
+        notes=(*assumed, *plausibility.notes_about(dataset, split)),
+        warnings=(*dataset.about.warnings, *plausibility.warnings_about(dataset, split)),
     )
     own = read_toml(Path(settings.domain)) if settings.domain.endswith(".toml") else {}
     own_fields = set(map(field_name, own.get("fields", ())))
@@ -145,7 +150,7 @@ def _by_channel(profile: ItemProfile) -> dict[Channel, dict[str, str]]:
 
 
 def _warnings(report: DataReport, own_fields: set[str]) -> tuple[str, ...]:
-    warnings = list(report.about.warnings)
+    warnings = list(report.warnings)
     if (share := report.channels["preference"]) < BLIND_BELOW:
         if not report.listed_items:
             remedy = "Add a table of items with titles or categories: --set data.files.items=FILE."

@@ -2,25 +2,20 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from harp.experiments.datasets.choices import SPLITS, TRUTH
-from harp.experiments.datasets.columns import key, words
+from harp.experiments.datasets.columns import key
+from harp.experiments.datasets.ordering import clues
 from harp.experiments.datasets.reading import Reading
+from harp.experiments.datasets.sampling import Column, Sample, Verdict
 from harp.experiments.datasets.tables import Table
-from harp.experiments.datasets.times import NO_TIME, times
-from harp.experiments.datasets.values import BLANKS, numbers, texts
-from harp.protocols import InputError
+from harp.experiments.datasets.times import DAY
+from harp.experiments.datasets.values import numbers
 
-SAMPLED_ROWS = 5000
-_PLAUSIBLE_TIMES = (631 * 10**15, 2524 * 10**15)  # 1990 to 2050
 _OF_A_TIME = r"time|date|stamp|epoch|\b(ts|dt|at|on|when|day)\b"
-_OF_AN_ORDER = r"\b(order|position|pos|step|seq|sequence|week|t)$"
-_OF_ANOTHER_TIME = r"releas|publi|birth|regist|sign ?up|join|expir|duration|length|total"
+_OF_A_STEP = r"\b(order|position|pos|step|seq|sequence|week|t)$"
 _OF_A_RATING = r"rating|\b(stars?|scores?|rate|rated|grade|marks?|vote)\b"
 _OF_MANY_RATINGS = r"avg|average|mean|count|\bnum|total|imdb|pred"
 _OF_A_CLICK = r"((is|was|has) )?(label|click|clicks|clicked|clk|chosen)"
@@ -32,65 +27,27 @@ _OF_AN_UNDOING = r"return|refund|cancel|dislike|\b(un|not? )(click|like|watch|vi
 """A label whose yes is no choice."""
 _OF_AN_EVENT = r"((user|event) )?(event|action|behaviou?r|interaction|activity)( (type|name|kind))?"
 _CHOICE_WORDS = {"view", "click", "purchase", "buy", "impression", "return", "refund", "pv"}
+_CHOICE_WORDS |= {"cart", "order"}
 
 
-class _Column(NamedTuple):
-    name: str
-    spaced: str
-    """Its name's words."""
-    cells: "pd.Series[str]"
-    """A sample, in lower case, with no blanks."""
-    table: Table
-    parts: Mapping[str, str]
-    reading: Reading
-
-    def named(self, pattern: str) -> bool:
-        return bool(re.search(pattern, self.spaced))
-
-    def mostly(self, among: Mapping[str, object]) -> bool:
-        return bool(self.cells.isin(list(among)).mean() > 0.9)
-
-    @property
-    def is_numeric(self) -> bool:
-        return bool(np.isfinite(numbers(self.cells)).mean() > 0.5)
-
-    def describes(self, part: str) -> bool:
-        """Whether it is the same in all rows of each user, or of each item."""
-        owners = texts(self.table.frame[self.parts[part]]).loc[self.cells.index]
-        repeats = int(owners.duplicated().sum())
-        return repeats > 5 and int(self.cells.groupby(owners).nunique().max()) == 1
-
-
-Verdict = bool | None
-"""True to use a column, False to name it as a possibility, and None if it is nothing like."""
-
-
-def _time(column: _Column) -> Verdict:
+def _time(column: Column) -> Verdict:
     hinted = column.named(_OF_A_TIME)
-    if column.named(_OF_ANOTHER_TIME) or column.cells.str.len().mean() > 40:
+    if column.named(clues.OF_ANOTHER_TIME) or column.cells.str.len().mean() > 40:
         return None
-    try:
-        found = times(column.table, column.name, column.reading.settings)
-        plausible = (found > _PLAUSIBLE_TIMES[0]) & (found < _PLAUSIBLE_TIMES[1])
-        dated = bool(plausible.sum() > len(column.cells) / 2)
-        readable = bool((found != NO_TIME).sum() > len(column.cells) / 2)
-    except InputError:  # it holds dates whose order is unclear, which reading them will say
-        dated = readable = True
-    if dated and column.cells.str.fullmatch(r"[\d.]{1,7}").all():
-        dated = column.named("date|day")  # a count can fall among spreadsheets' serial dates
-    if dated and (hinted or not column.cells.str.fullmatch(r"[\d.]+").all()):
+    if column.is_dated and (hinted or not column.cells.str.fullmatch(r"\d+\.?\d*").all()):
         return not (column.describes("user") or column.describes("item"))
-    ordered = readable and (hinted or column.named(_OF_AN_ORDER))
-    return False if ordered or (dated and not column.named(r"\bid$")) else None
+    if column.is_dated and not column.named(r"\bid$"):
+        return False
+    return False if (hinted or column.named(_OF_A_STEP)) and column.reads_as_times else None
 
 
-def _rating(column: _Column) -> Verdict:
+def _rating(column: Column) -> Verdict:
     if not column.named(_OF_A_RATING) or column.named(_OF_MANY_RATINGS):
         return None
     return column.is_numeric and column.named("rating|star") and not column.describes("item")
 
 
-def _label(column: _Column) -> Verdict:
+def _label(column: Column) -> Verdict:
     if not column.named(_OF_A_LABEL) or column.cells.nunique() < 2:
         return None
     if column.mostly(TRUTH) or np.isin(numbers(column.cells), (-1, 0, 1)).all():
@@ -98,20 +55,20 @@ def _label(column: _Column) -> Verdict:
     return False if column.named("label|click") and column.cells.nunique() <= 10 else None
 
 
-def _event(column: _Column) -> Verdict:
-    kinds = set(column.cells.unique())
+def _event(column: Column) -> Verdict:
+    kinds = {kind.removesuffix("s") for kind in column.cells.unique()[:50].tolist()}
     if not 1 < len(kinds) <= 30:
-        return None
+        return kinds <= {"view", "click", "purchase", "buy"} or None
     if re.fullmatch(_OF_AN_EVENT, column.spaced) or len(kinds & _CHOICE_WORDS) > 1:
         return True
     return False if column.named(r"event|action|behavio|status") or kinds & _CHOICE_WORDS else None
 
 
-def _quantity(column: _Column) -> Verdict:
+def _quantity(column: Column) -> Verdict:
     return (column.named(r"\b(quantity|qty|units)\b") and column.is_numeric) or None
 
 
-def _split(column: _Column) -> Verdict:
+def _split(column: Column) -> Verdict:
     if column.mostly(SPLITS) and column.cells.map(SPLITS).nunique() > 1:
         return True
     if column.named(r"split|\b(fold|partition|subset|set|holdout|train|test|x label)$"):
@@ -119,57 +76,106 @@ def _split(column: _Column) -> Verdict:
     return None
 
 
-def _impression(column: _Column) -> Verdict:
+def _impression(column: Column) -> Verdict:
     return bool(re.fullmatch(r"(impression|imp|slate|request|display) ?id", column.spaced)) or None
 
 
-_TESTS: dict[str, Callable[[_Column], Verdict]] = {
-    "split": _split,
-    "label": _label,
-    "event": _event,
-    "quantity": _quantity,
-    "rating": _rating,
-    "time": _time,
-    "impression": _impression,
-}
+Test = Callable[[Column], Verdict]
+_TESTS: tuple[tuple[str, Test], ...] = (
+    *(("split", _split), ("label", _label), ("event", _event), ("quantity", _quantity)),
+    *(("rating", _rating), ("time", _time), ("impression", _impression)),
+)
+_ORDER_TESTS: tuple[tuple[str, Test], ...] = (
+    *(("session", clues.session), ("order", clues.order)),
+    *(("sequence", clues.counter), ("sequence", clues.offset)),
+)
+_SAID = {"time": "the time", "rating": "the rating", "order": "the order, or basket"}
+_SAID["sequence"] = "the sequence of a user's rows"
 
 
-def guess_parts(table: Table, parts: Mapping[str, str], reading: Reading) -> dict[str, str]:
-    """The parts that `parts` lacks and one column clearly plays. Other likely ones are named."""
-    step = max(1, len(table.frame) // SAMPLED_ROWS)
-    # Arrow copies a whole column to take a sample of it, and the reviews are large.
-    needed = {name for part, name in parts.items() if part != "review"}
-    names = [name for name in table.names if name != parts.get("review") or name in needed]
-    sample = replace(table, frame=table.frame[names].iloc[::step].reset_index(drop=True))
-    free: dict[str, _Column] = {}
-    for name in (name for name in table.names if name not in parts.values()):
-        cells = texts(sample.frame[name]).str.lower()
-        if len(cells := cells[~cells.isin(BLANKS) & (cells != name.lower())]):
-            free[name] = _Column(name, " ".join(words(name)), cells, sample, parts, reading)
-    guessed, doubts = dict[str, str](), dict[str, str]()
-    for part, test in _TESTS.items():
-        if part in parts or getattr(reading.settings.columns, part):
-            continue
-        verdicts = {name: test(column) for name, column in free.items()}
-        sure = [name for name, verdict in verdicts.items() if verdict]
-        if len(sure) == 1 or (sure and part == "label"):
-            guessed[part] = free.pop(sure[0]).name
-            if part in ("time", "rating"):
-                reading.note(f"{sure[0]!r} was taken as the {part} (data.columns.{part}).")
-        else:
-            doubts = {name: part for name, v in verdicts.items() if v is not None} | doubts
-    for name, part in doubts.items():
-        if name in free:
-            undone = part == "label" and free[name].named(_OF_AN_UNDOING)
-            noes = [
-                each for each in free[name].cells.unique() if undone and TRUTH.get(each) is False
-            ]
-            reading.warn(
-                f"{name!r} is not used, and looks like {'an' if part[0] in 'ei' else 'a'} {part}. "
-                f"To use it: --set data.columns.{part}={name!r}"
-                + (f" --set data.positive={noes[0]}." if noes else ".")
-            )
-    return guessed
+def guess_parts(table: Table, known: Mapping[str, str], reading: Reading) -> dict[str, str]:
+    """`known`, with the parts that one column clearly plays. Other likely ones are named."""
+    parts = dict(known)
+    if set(table.names) <= set(parts.values()):
+        return parts
+    sample, doubts = Sample(table, parts, reading), dict[str, str]()
+    for part, test in _TESTS:
+        _guess(part, test, sample, doubts)
+    _refine_time(sample, doubts)
+    if not reading.published or reading.settings.hold_out == "basket":
+        for part, test in _ORDER_TESTS:
+            _guess(part, test, sample, doubts)
+    for column in sample.free():
+        if column.name in doubts:
+            _mention(column, doubts[column.name], reading)
+    return parts
+
+
+def _guess(part: str, test: Test, sample: Sample, doubts: dict[str, str]) -> None:
+    settings, parts = sample.reading.settings, sample.parts
+    setting = "order" if part == "session" else part
+    if part in parts or getattr(settings.columns, setting):
+        return
+    verdicts = [(column, test(column)) for column in sample.free()]
+    best = _best(part, [column for column, verdict in verdicts if verdict])
+    # Someone who has said what orders the log is told of another way, and not overruled.
+    if part == "sequence" and (settings.columns.time or settings.row_order != "auto"):
+        best = None
+    if best:
+        parts[part] = best.name
+    if best and part in _SAID:
+        sample.reading.note(f"{best.name!r} was taken as {_SAID[part]} (data.columns.{part}).")
+    if not best or part == "label":
+        for column, verdict in verdicts:
+            if verdict or (verdict is False and not best):
+                doubts.setdefault(column.name, setting)
+
+
+def _best(part: str, sure: list[Column]) -> Column | None:
+    if len(sure) == 1 or (sure and part == "label"):
+        return sure[0]
+    if sure and part in ("order", "session"):
+        # An order before its parcels, and a customer's third order before order 81,530.
+        return min(sure, key=lambda column: column.cells.nunique())
+    readable = [column.times for column in sure if column.times is not None]
+    if part == "time" and len(readable) == len(sure) > 1:
+        agreeing = np.ptp(np.array(readable, float), axis=0) < 2 * DAY
+        if agreeing.mean() > 0.95:  # the finer one then takes over, if it is needed
+            return min(sure, key=lambda column: column.cells.nunique())
+    return None
+
+
+def _refine_time(sample: Sample, doubts: dict[str, str]) -> None:
+    parts, reading = sample.parts, sample.reading
+    if not (coarse := sample.playing("time")):
+        return
+    finer = [column for column in sample.free() if clues.finer_time(column)]
+    clocks = [column for column in sample.free() if clues.time_of_day(column)]
+    clocks = [column for column in clocks if column.spaced == "time"] or clocks
+    if len(finer) == 1 and not reading.settings.columns.time and not reading.published:
+        parts["time"], parts["date"] = finer[0].name, coarse.name
+        reading.note(
+            f"{finer[0].name!r} was taken as the time, since it is finer than {coarse.name!r} "
+            "(data.columns.time)."
+        )
+    elif len(clocks) == 1:
+        parts["time of day"] = clocks[0].name
+    else:
+        doubts |= {column.name: "time" for column in finer}
+        doubts |= {column.name: "sequence" for column in clocks}
+    if not coarse.is_dated and not reading.settings.columns.time:
+        doubts |= {column.name: "time" for column in sample.free() if _time(column)}
+
+
+def _mention(column: Column, part: str, reading: Reading) -> None:
+    like = f"looks like {'an' if part[0] in 'eio' else 'a'} {part}"
+    if part == "sequence":
+        like = "could order a user's rows where no time does"
+    remedy = f"--set data.columns.{part}={column.name!r}"
+    if part == "label" and column.named(_OF_AN_UNDOING):
+        noes = [each for each in sorted(column.cells.unique()) if TRUTH.get(each) is False]
+        remedy += f" --set data.positive={noes[0]}" if noes else ""
+    reading.warn(f"{column.name!r} is not used, and {like}. To use it: {remedy}.")
 
 
 def other_id(names: Sequence[str], user: str) -> str | None:

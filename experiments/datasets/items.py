@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
 from functools import lru_cache
 from itertools import takewhile
 from typing import Any
@@ -16,6 +15,7 @@ from harp.experiments.datasets.columns import USUAL_NAMES, field_name, find, key
 from harp.experiments.datasets.dataset import User
 from harp.experiments.datasets.reading import Reading
 from harp.experiments.datasets.tables import Table
+from harp.experiments.datasets.times import times
 from harp.experiments.datasets.values import BLANKS, ids, phrases, prose, texts, untagged
 from harp.protocols import Item, keyed_hash
 from harp.protocols.base import slim
@@ -28,7 +28,8 @@ ItemMaker = Callable[[str, Cells, str], Item]
 TEXT_PARTS = ("title", "description", "categories")
 LONGEST_ATTRIBUTE = 80
 MOST_ATTRIBUTE_VALUES = 20
-AGREEING_ROWS = 0.95
+FEWEST_TITLES = 5
+LONGEST_TITLE = 120
 YEARS_IN_TITLES = range(1800, 2040)
 DISTINCT_TITLES = 0.6
 """Chains and remakes share names too, but leave more than this share distinct."""
@@ -43,9 +44,8 @@ _WITHHELD = re.compile(
 _OF_CONTENT = re.compile(r"(age|content|maturity|parental|mpaa|esrb|pegi|energy|safety)_?rating")
 _SUMS = re.compile(r"((grand|sub) ?)?(totals?|sum|count|average):?", re.IGNORECASE)
 _DIGIT = re.compile(r"\d")
-_YEARS = ("year", "releaseyear", "publicationyear", "yearofpublication", "releasedate")
+YEARS = ("year", "releaseyear", "publicationyear", "yearofpublication", "releasedate")
 _YEAR_IN_TITLE = re.compile(r"\((\d{4})(?:[-–]\d{0,4})?\)\s*$")
-_INLINE_FIELDS = ("brand", "author", "authors", "artist", "city", *_YEARS)
 _ALL_PARTS = frozenset(USUAL_NAMES["user"] + USUAL_NAMES["item_id"] + USUAL_NAMES["time"])
 
 
@@ -56,9 +56,7 @@ def make_item(item_id: str, row: Cells, place: str) -> Item:
     for name, cell in row.items():
         if _is_attribute(name) and (values := _short_values(name, cell, place)):
             attributes[name] = values
-    dated = (
-        re.search(r"\b\d{4}\b", prose(row[name], place)) for name in row if key(name) in _YEARS
-    )
+    dated = (re.search(r"\b\d{4}\b", prose(row[name], place)) for name in row if key(name) in YEARS)
     if year := next(filter(None, dated), None):
         attributes["year"] = (year[0],)
     elif year := _YEAR_IN_TITLE.search(title):
@@ -80,12 +78,14 @@ def read_items(table: Table, reading: Reading, make: ItemMaker = make_item) -> d
     )
     reading.files["items"], reading.columns["item_id"] = table.name, id_name
     fields = {field_name(name): name for name in table.names if name != id_name}
-    for part in TEXT_PARTS:
-        fields.pop(part, None)
-        stated = optional(part, table.names, columns, table.name)
-        if found := stated or text_column(part, table.names, reading):
-            fields = {field: name for field, name in fields.items() if name != found}
-            fields[part] = reading.columns[part] = found
+    text_parts = _text_parts(table, id_name, reading, published=make is not make_item)
+    fields = {
+        field: name
+        for field, name in fields.items()
+        if field not in TEXT_PARTS and name not in text_parts.values()
+    }
+    fields |= text_parts
+    reading.columns |= text_parts
     cells = [table.frame[name].tolist() for name in fields.values()]
     sellers: dict[Any, str] = {}
     if sold_by := optional("seller", table.names, columns, table.name):
@@ -114,8 +114,42 @@ def read_items(table: Table, reading: Reading, make: ItemMaker = make_item) -> d
     if make is make_item:
         read = {*TEXT_PARTS, *(name for item in items.values() for name in item.attributes)}
         read.add(field_name(sold_by or ""))
-        reading.unused += [n for f, n in fields.items() if f not in read and key(f) not in _YEARS]
+        reading.unused += [n for f, n in fields.items() if f not in read and key(f) not in YEARS]
     return items | _without_model_numbers(items)
+
+
+def _text_parts(table: Table, id_name: str, reading: Reading, published: bool) -> dict[str, str]:
+    """By part, the columns of text. With no title by name, it is the one that reads like titles."""
+    columns, found = reading.settings.columns, dict[str, str]()
+    for part in TEXT_PARTS:
+        stated = optional(part, table.names, columns, table.name)
+        if name := stated or text_column(part, table.names, reading):
+            found[part] = name
+    if "title" not in found and not columns.title and not published:
+        taken = {id_name, found.get("categories"), find("seller", table.names, columns)}
+        taken.add(found.get("description") if columns.description else None)
+        free = sorted(name for name in table.names if name not in taken)
+        free.sort(key=lambda name: name != found.get("description"))
+        for name in free:
+            is_text = name == found.get("description") or _is_attribute(field_name(name))
+            if is_text and reads_like_titles(texts(table.frame[name])):
+                reading.note(f"{name!r} was taken as the title (data.columns.title).")
+                found["title"] = name
+                break
+    if found.get("description") == found.get("title") and not columns.description:
+        found.pop("description", None)
+    return found
+
+
+def reads_like_titles(cells: "pd.Series[str]") -> bool:
+    """Given a cell for each item: short phrases, of which few are alike."""
+    cells = cells[~cells.str.lower().isin(BLANKS)]
+    if len(cells) < FEWEST_TITLES or cells.nunique() < 0.8 * len(cells):
+        return False
+    has_a_word = cells.str.contains(r"(?:^| )[^\x00-@\[-`{-~]{2,}[,.:]?(?: |$)")
+    is_a_list = cells.str.contains(r"^[\[{]|\||://")
+    is_a_title = has_a_word & ~is_a_list & (cells.str.len() <= LONGEST_TITLE)
+    return bool(is_a_title.mean() > 0.8)
 
 
 def _end_of_rows(listed: list[str], cells: list[list[Any]]) -> int:
@@ -199,48 +233,8 @@ def item_id_column(names: list[str], reading: Reading) -> str | None:
     return find("item_id", names, columns)
 
 
-def inline_names(names: list[str], reading: Reading) -> list[str]:
-    """The columns of a table of interactions that may describe the item."""
-    found = [find(part, names, reading.settings.columns) for part in (*TEXT_PARTS, "seller")]
-    found += [name for name in names if key(name) in _INLINE_FIELDS]
-    return [name for name in dict.fromkeys(found) if name]
-
-
-def inline_items(table: Table, reading: Reading) -> dict[str, Item]:
-    """Items described in the rows of their interactions.
-
-    A column that varies within an item, such as a review's title, is about the interaction. It
-    would carry a held-out one to the agents, so it is left out.
-    """
-    item, used = reading.columns["item"], set(reading.columns.values())
-    names = [name for name in inline_names(table.names, reading) if name not in used]
-    columns = reading.settings.columns
-    stated = (part for part in TEXT_PARTS if getattr(columns, part))
-    chosen = {optional(part, table.names, columns, table.name) for part in stated}
-    if not names and item not in chosen:
-        return {}
-    table = table.where(~table.frame.index.duplicated())
-    item_ids = ids(table, item)
-    later = item_ids.duplicated()
-    kept = []
-    for name in names:
-        cells = texts(table.frame[name])
-        agreeing = (cells == cells.groupby(item_ids).transform("first"))[later]
-        steady = (
-            agreeing.mean() >= AGREEING_ROWS if later.any() else "review" not in reading.columns
-        )
-        if steady or name in chosen:
-            kept.append(name)
-        else:
-            reading.note(f"{name!r} is not used: it varies between the rows of one item.")
-    if not kept and item not in chosen:
-        return {}
-    frame = table.frame.loc[~later & (item_ids != "") & (item_ids != item), [item, *kept]]
-    return read_items(replace(table, frame=frame), reading)
-
-
 def read_users(table: Table, reading: Reading) -> dict[str, User]:
-    """Instructions and personas. Of a user's rows, the last that has one is used."""
+    """Instructions and personas. Of a user's rows, the latest that has one is used."""
     columns = reading.settings.columns
     found = {
         part: name
@@ -253,14 +247,19 @@ def read_users(table: Table, reading: Reading) -> dict[str, User]:
     reading.files["users"] = table.name
     reading.columns |= found
     frame = pd.DataFrame({part: texts(table.frame[name]) for part, name in found.items()})
-    latest = frame.where(frame != "").groupby(ids(table, user), sort=False).last().fillna("")
+    frame["user"] = ids(table, user).array
+    if (time := reading.columns.get("time")) in table.names and reading.timed:
+        frame["time"] = times(table, time, reading.settings)
+        frame = frame.sort_values(["time", *found])
+    said = frame[list(found)]
+    latest = said.where(said != "").groupby(frame["user"].array, sort=False).last().fillna("")
     return {str(name): User.model_validate(row) for name, row in latest.to_dict("index").items()}
 
 
 @lru_cache(maxsize=1024)
 def _is_attribute(name: str) -> bool:
     plain = key(name)
-    reserved = name in TEXT_PARTS or plain in _YEARS or plain in _ALL_PARTS or name.endswith("_id")
+    reserved = name in TEXT_PARTS or plain in YEARS or plain in _ALL_PARTS or name.endswith("_id")
     return not reserved and (bool(_OF_CONTENT.fullmatch(name)) or not _WITHHELD.search(name))
 
 

@@ -43,8 +43,15 @@ def check_size(name: str, size: int, stored: int) -> None:
         )
 
 
+def memory_per_byte(start: bytes, separator: str, columns: int) -> float:
+    """At the peak of reading delimited text that goes on as it starts. A benchmark checks it."""
+    # A cell of text may hold line ends or separators, but seldom many of both.
+    rows = min(start.count(b"\n"), start.count(separator.encode()) / max(columns - 1, 1))
+    return 2.5 + rows * (90 + 8 * columns) / max(len(start), 1)
+
+
 def check_memory(what: str, needed: float, remedy: str = "Use a part of it") -> None:
-    """`needed` is a low estimate in bytes, so that nothing is refused that would have fitted."""
+    """`needed` is in bytes, and errs low, so that little is refused that would have fitted."""
     if needed > ALWAYS_ALLOWED and needed > (room := memory_limit()):
         raise LimitError(
             f"{what} would take at least {needed / GIB:,.1f} GiB of memory, and there are "

@@ -16,6 +16,7 @@ from harp.experiments.datasets.preparation import prepare, with_sellers
 from harp.experiments.datasets.reading import Reading
 from harp.experiments.datasets.synthetic import synthetic
 from harp.experiments.datasets.tables import Folder, Table
+from harp.experiments.datasets.tables.nesting import unnested
 from harp.experiments.datasets.tables.table import numbered
 from harp.protocols import InputError
 from harp.protocols.errors import unknown
@@ -61,7 +62,7 @@ def from_frames(
     def table(name: str, frame: pd.DataFrame | None) -> Table | None:
         return None if frame is None else numbered(name, frame)
 
-    events = numbered("interactions", interactions)
+    events = unnested(numbered("interactions", interactions), settings.columns)
     if held := list(filter(None, [table("valid", valid), table("test", test)])):
         events = together([events, *held], ["train", *(each.name for each in held)], reading)
     dataset = from_tables(events, table("items", items), table("users", users), reading)

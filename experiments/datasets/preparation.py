@@ -1,4 +1,4 @@
-"""The usual filters: minimum rating, k-core, and a choice of users."""
+"""The usual filters: items to leave out, minimum rating, k-core, and a choice of users."""
 
 from dataclasses import replace
 
@@ -21,7 +21,12 @@ def prepare(dataset: Dataset, settings: DataSettings, seed: int) -> Dataset:
     if settings.merge_valid and "split" in (rows := dataset.interactions):
         merged = rows.assign(split=rows["split"].replace("valid", "train"))
         dataset = replace(dataset, interactions=merged)
+    if settings.hold_out != "auto" and not dataset.about.unordered:
+        about = dataset.about.model_copy(update={"baskets": settings.hold_out == "basket"})
+        dataset = dataset if about == dataset.about else replace(dataset, about=about)
     original = dataset = _dated(dataset, settings) if settings.test_from else dataset
+    if settings.exclude_items:
+        dataset = _without_items(dataset, settings.exclude_items)
     if (least := settings.min_rating) is not None:
         ratings = dataset.interactions["rating"].to_numpy()
         if np.isnan(ratings).all():
@@ -90,6 +95,29 @@ def _dated(dataset: Dataset, settings: DataSettings) -> Dataset:
         )
     rows = rows.assign(split=pd.array(np.where(late, "test", "train"), dtype="str"))
     return replace(dataset, interactions=rows, about=about.model_copy(update={"test_from": time}))
+
+
+def _without_items(dataset: Dataset, excluded: tuple[str, ...]) -> Dataset:
+    """They leave the catalogue, the exposures and the candidate lists too."""
+    setting, items = "data.exclude_items", dataset.interactions["item"]
+    known = {*items.unique().tolist(), *dataset.items}
+    absent = [item for item in excluded if item not in known]
+    if len(absent) == len(excluded) and f"removed by {setting}" not in dataset.about.skipped:
+        remedy = f"{setting} takes ids, which in this data look like {items.iloc[0]!r}."
+        raise unknown("item", absent[0], known, remedy)
+    if 0 < len(absent) < len(excluded):
+        dataset = noted(dataset, f"Not found, of {setting}: {', '.join(map(repr, absent[:10]))}.")
+
+    def without(rows: pd.DataFrame | None) -> pd.DataFrame | None:
+        return None if rows is None else rows[~rows["item"].isin(excluded)].reset_index(drop=True)
+
+    dataset = replace(
+        dataset,
+        items={name: item for name, item in dataset.items.items() if name not in excluded},
+        exposures=without(dataset.exposures),
+        candidates=without(dataset.candidates),
+    )
+    return _keep(dataset, ~items.isin(excluded).to_numpy(), setting, "they have no other item")
 
 
 def _core(dataset: Dataset, k: int) -> Mask:

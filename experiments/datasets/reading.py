@@ -20,10 +20,16 @@ class Reading:
     warnings: list[str] = field(default_factory=list)
     unused: list[str] = field(default_factory=list)
     timed: bool = True
+    unordered: bool = False
+    baskets: bool = False
+    published: bool = False
+    """A published format keeps its protocol, so that results compare with the papers'."""
     headed: bool = True
     """If false, a table's first row is read as data."""
     pieces: list[tuple[File, str]] = field(default_factory=list)
     """Where the interactions lie in several files: each, with its part of the split, if any."""
+    pieces_guessed: bool = False
+    """Whether they were taken for shards by their names alone."""
 
     def skip(self, cause: str, place: str, count: int = 1) -> None:
         self.skipped[cause] += count
@@ -73,6 +79,8 @@ class Reading:
             domain=domain,
             benchmark=benchmark,
             timed=self.timed,
+            unordered=self.unordered,
+            baskets=self.baskets,
             files=self.files,
             columns=self.columns,
             skipped=dict(self.skipped),

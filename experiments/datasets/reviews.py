@@ -18,15 +18,24 @@ class SetAside:
         starts = range(0, len(column), ROWS_IN_A_PIECE)
         self._pieces = deque((at, column.iloc[at : at + ROWS_IN_A_PIECE]) for at in starts)
 
+    def read(self, rows: Integers) -> "pd.Series[str]":
+        """These rows, which ascend, as text."""
+        found = [_within(piece, start, rows) for start, piece in self._pieces]
+        return pd.concat(found, ignore_index=True)
+
     def take(self, rows: Integers) -> "pd.Series[str]":
-        """These rows, which ascend, as text. Each piece is let go once it is copied."""
+        """The same, for the last time. Each piece is let go once it is copied."""
         taken = []
         while self._pieces:
             start, piece = self._pieces.popleft()
-            first, end = np.searchsorted(rows, [start, start + len(piece)])
-            taken.append(texts(piece.take(rows[first:end] - start)))
+            taken.append(_within(piece, start, rows))
             pa.default_memory_pool().release_unused()
         return pd.concat(taken, ignore_index=True)
+
+
+def _within(piece: "pd.Series[str]", start: int, rows: Integers) -> "pd.Series[str]":
+    first, end = np.searchsorted(rows, [start, start + len(piece)])
+    return texts(piece.take(rows[first:end] - start))
 
 
 class Reviews:

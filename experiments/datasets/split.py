@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,18 @@ Mask = NDArray[np.bool_]
 _TRAIN, _ASIDE, _TARGET = range(3)
 
 
+class Layout(NamedTuple):
+    """A split as arrays, by user and oldest first."""
+
+    row: Ints
+    """In the dataset's table."""
+    user: Ints
+    item: Ints
+    known: Mask
+    """At test time."""
+    target: Mask
+
+
 def ordered(interactions: pd.DataFrame, seed: int) -> pd.DataFrame:
     """By user, then time. Equal times go by keyed hash: the order of ids would leak."""
     order = _order(interactions, _coded(interactions["user"])[0], seed)
@@ -30,32 +42,41 @@ def ordered(interactions: pd.DataFrame, seed: int) -> pd.DataFrame:
 class Split:
     """The data's own split or its date, and otherwise each user's last item.
 
+    Where the data has baskets, a target's basket is held out with it.
     It holds places in the dataset's table, since a sorted copy would double the reviews.
     """
 
-    def __init__(self, dataset: Dataset, settings: Settings) -> None:
+    def __init__(
+        self, dataset: Dataset, settings: Settings, arranged_as: pd.DataFrame | None = None
+    ) -> None:
+        """`arranged_as` is a table of the same rows, whose times and items decide their order."""
         table = self._table = dataset.interactions
+        arranged = table if arranged_as is None else arranged_as
         rounds, wanted = settings.warmup_rounds, "test" if settings.split == "test" else "valid"
         given = "split" in table and (wanted == "test" or bool((table["split"] == wanted).any()))
         self.dated = given and dataset.about.test_from is not None
         """Whether nothing from some date on may decide what happens before the test."""
         (user, user_ids), (item, item_ids) = _coded(table["user"]), _coded(table["item"])
-        rows = _order(table, user, settings.seed)
-        rows, role = (_given if given else _last_out)(table, rows, user, settings)
+        baskets = _Baskets(user, arranged["time"].to_numpy() if dataset.about.baskets else None)
+        rows = _order(arranged, user, settings.seed)
+        if given:
+            rows, role = _given(table, rows, user, settings)
+        else:
+            rows, role = _last_out(table, rows, baskets, settings)
         self._users, self._items = list(map(Address.user, user_ids)), [*map(Address.item, item_ids)]
         self._rows, self._user, self._item = rows, user[rows], item[rows]
         self._reviews = Reviews(table["review"])
         self._details = Details(
             table["time"].to_numpy(), table["rating"].to_numpy(float), self._reviews
         )
-        self._rounds = rounds
         sizes, trained, targets = (
             np.bincount(self._user[counted], minlength=len(user_ids))
             for counted in (slice(None), role == _TRAIN, role == _TARGET)
         )
         self._starts = np.concatenate([[0], np.cumsum(sizes)])
-        self._trained, self._targets = trained, targets
-        ready = self._ready = (trained > rounds) & (self.dated | (targets > 0))
+        self._targets = targets
+        ready = (trained > rounds) & (self.dated | (targets > 0))
+        self._known = _known_by_round(baskets.starts(rows), self._starts, trained, ready, rounds)
 
         counts = np.bincount(self._item[role == _TRAIN] if self.dated else self._item)
         self.catalogue = [self._items[each] for each in np.flatnonzero(counts).tolist()]
@@ -74,7 +95,8 @@ class Split:
         """Each user's warm-up targets and then its test targets."""
         room = len(self.pool) - settings.candidates + 1
         faults = {
-            f"has fewer than {rounds + 2} items": ~ready & (not given),
+            f"has fewer than {rounds + 2} items": (sizes < rounds + 2) & (not given),
+            f"has fewer than {rounds + 1} items before its last basket": ~ready & (not given),
             f"has no {wanted} item": targets == 0,
             f"has fewer than {rounds + 1} training items": ~ready,
             "has touched too much of the catalogue to draw negatives": sizes > room,
@@ -109,17 +131,27 @@ class Split:
 
     def known(self) -> Interactions:
         """What the graph is built from."""
-        return self._interactions(self._first(self._trained - self._rounds * self._ready))
+        return self._interactions(self._first(self._known[0]))
 
     def warmup(self, round: int) -> Interactions:
-        """Everyone's targets in a round of the warm-up."""
-        last = (self._starts[:-1] + self._trained)[self._ready]
-        return self._interactions(last - self._rounds + round - 1)
+        """Everyone's targets in a round of the warm-up, each with the rest of its basket."""
+        before, after = self._known[round - 1 : round + 1]
+        return self._interactions(self._first(after) & ~self._first(before))
 
     def known_rows(self, *, before_warmup: bool = False) -> pd.DataFrame:
         """All that is known at test time, by user and oldest first."""
-        known = self._first(self._trained - self._rounds * self._ready * before_warmup)
+        known = self._first(self._known[0 if before_warmup else -1])
         return self._table[list(COLUMNS)].take(self._rows[known]).reset_index(drop=True)
+
+    def unknown_rows(self) -> pd.DataFrame:
+        """All the others, in no order."""
+        unknown = np.ones(len(self._table), bool)
+        unknown[self._rows[self._first(self._known[-1])]] = False
+        return self._table[unknown]
+
+    def layout(self) -> Layout:
+        target = ~self._first(np.diff(self._starts) - self._targets)
+        return Layout(self._rows, self._user, self._item, self._first(self._known[-1]), target)
 
     def _first(self, counts: Ints) -> Mask:
         """So many of each user's rows."""
@@ -135,15 +167,15 @@ class Split:
         return [self._items[each] for each in own.tolist()]
 
     def _count_trained(self, place: int) -> int:
-        return int(self._trained[place])
+        return int(self._known[-1][place])
 
     def _held_out(self, place: int) -> list[Interaction]:
-        trained, end = self._starts[place] + self._trained[place], self._starts[place + 1]
+        start, end = self._starts[place : place + 2]
         user, details = self._users[place], self._details
         return [
             Interaction(user, self._items[self._item[at]], *details.of(self._rows[at]))
             for at in (
-                *range(trained - self._rounds, trained),
+                *(start + known[place] - 1 for known in self._known[1:]),
                 *range(end - self._targets[place], end),
             )
         ]
@@ -165,6 +197,20 @@ class _ByUser(Mapping[Address, T]):
 
     def __len__(self) -> int:
         return int(self._present.sum())
+
+
+class _Baskets(NamedTuple):
+    user: Ints
+    time: Ints | None
+    """None where each row stands alone."""
+
+    def starts(self, rows: Ints) -> Ints:
+        """For each of some rows in order, the place among them at which its basket begins."""
+        places = np.arange(len(rows), dtype=np.int32)
+        if self.time is not None:
+            places[1:][(np.diff(self.user[rows]) == 0) & (np.diff(self.time[rows]) == 0)] = 0
+            np.maximum.accumulate(places, out=places)
+        return places
 
 
 def interactions_in(rows: pd.DataFrame) -> Iterator[Interaction]:
@@ -208,12 +254,39 @@ def _given(table: pd.DataFrame, rows: Ints, user: Ints, settings: Settings) -> t
     return rows[order], role[order]
 
 
-def _last_out(table: pd.DataFrame, rows: Ints, user: Ints, settings: Settings) -> tuple[Ints, Ints]:
-    def last() -> Mask:
-        sizes, found = np.bincount(user[rows]), np.zeros(len(rows), bool)
-        found[np.cumsum(sizes)[sizes >= settings.warmup_rounds + 2] - 1] = True
-        return found
+def _last_out(
+    table: pd.DataFrame, rows: Ints, baskets: _Baskets, settings: Settings
+) -> tuple[Ints, Ints]:
+    """The last row of each user who has enough before its basket is the target."""
 
-    if settings.split == "dev":
-        rows = rows[~((table["split"] == "test").to_numpy()[rows] if "split" in table else last())]
-    return rows, last().astype(np.int8) * _TARGET
+    def roles() -> Ints:
+        sizes, starts = np.bincount(baskets.user[rows]), baskets.starts(rows)
+        sizes = sizes[sizes > 0]
+        last = np.cumsum(sizes) - 1
+        before = starts[last] - (last + 1 - sizes)
+        last = last[before > settings.warmup_rounds]
+        is_held = np.zeros(len(rows), bool)
+        is_held[starts[last]] = True
+        role = is_held[starts].astype(np.int8) * _ASIDE
+        role[last] = _TARGET
+        return role
+
+    if settings.split == "dev" and "split" in table:
+        rows = rows[(table["split"] != "test").to_numpy()[rows]]
+    elif settings.split == "dev":
+        rows = rows[roles() == _TRAIN]
+    return rows, roles()
+
+
+def _known_by_round(
+    basket_starts: Ints, user_starts: Ints, trained: Ints, ready: Mask, rounds: int
+) -> list[Ints]:
+    """How many of each user's rows are known before the warm-up, and after each of its rounds."""
+    known, first = [trained], user_starts[:-1][ready]
+    for round in range(rounds, 0, -1):
+        after, before = known[0][ready], known[0].copy()
+        without_basket = basket_starts[first + after - 1] - first
+        # Where no basket would be left for each earlier round and the history, one item goes.
+        before[ready] = np.where(without_basket >= round, without_basket, after - 1)
+        known.insert(0, before)
+    return known

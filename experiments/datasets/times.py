@@ -17,7 +17,9 @@ from harp.protocols import InputError
 NO_TIME = np.iinfo(np.int64).min
 """Also how NumPy and pandas store NaT."""
 
-_NANOSECONDS = {"days": 86_400 * 10**9, "s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+DAY = 86_400 * 10**9
+
+_NANOSECONDS = {"days": DAY, "s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 _LATEST = 9 * 10**18
 _SERIAL_DATES = (20_000, 80_000)  # 1954 to 2119
 _SERIAL_OF_1970 = 25_569

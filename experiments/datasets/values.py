@@ -22,7 +22,9 @@ BLANKS = frozenset({"", "-", "--", "–", "—", "?", "n/a", "#n/a", "nan", "nul
 """Ways to write that there is no value. They never apply to ids."""
 
 _EXACT_FLOATS = 2**53
-_ROUNDED_ID = r"\d\.\d+[eE]\+\d\d"
+_ROUNDED_ID = r"\d[.,]\d+[eE]\+\d\d|\d[eE]\+[12]\d"
+_KEPT_AS_TEXT = r"^'([-=+@])"
+"""The apostrophe that keeps a spreadsheet from running a cell, as in a file of `--known`."""
 _NUMBER = r"^(?P<number>[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)(?:\s*[^\d\s.].*)?$"
 _CODE = re.compile(r"<(script|style)\b.*?(</\1>|$)", re.DOTALL | re.IGNORECASE)
 _TAG = re.compile(r"</?[a-zA-Z][a-zA-Z0-9]*+(?:\s[^<>]*+)?/?>|<[a-z]++\s[a-z-]++=[^<>]*+$")
@@ -69,8 +71,9 @@ def series(array: Any, index: "pd.Index[Any]") -> "pd.Series[str]":
 def ids(table: Table, name: str) -> "pd.Series[str]":
     """A column of ids. `007` is not `7`, and `NA` is an id."""
     column = texts(table.frame[name])
-    if not any(ord(".") in part for part in _bytes(column)):
+    if not any(_has_punctuation(part) for part in _bytes(column)):
         return column
+    column = column.str.replace(_KEPT_AS_TEXT, r"\1", regex=True)
     rounded = column.str.fullmatch(_ROUNDED_ID).to_numpy(copy=True)
     if rounded.any():
         # NumPy writes every number this way, but with all its digits.
@@ -85,11 +88,18 @@ def ids(table: Table, name: str) -> "pd.Series[str]":
             "number, and has lost digits. Export the column again as text."
         )
     # pandas writes whole numbers this way when their column has a gap.
-    return column.str.removesuffix(".0") if column.str.fullmatch(r"(\d+\.0)?").all() else column
+    return column.str[:-2] if column.str.fullmatch(r"(-?\d+[.,]0)?").all() else column
+
+
+def _has_punctuation(text: npt.NDArray[np.int8]) -> bool:
+    if text.min(initial=127) >= ord("0"):
+        return False
+    return any(ord(mark) in text for mark in ".,+'")
 
 
 def _in_full(spelled: str) -> str:
     """The whole number that `1.20e+02` spells, or nothing if a digit may have been lost."""
+    spelled = spelled.replace(",", ".")
     digits, _, power = spelled.lower().partition("e")
     value = float(spelled)
     exact = len(digits) - 2 >= int(power) and value < _EXACT_FLOATS and value.is_integer()
@@ -120,6 +130,14 @@ def encoded(column: "pd.Series[str]") -> tuple[npt.NDArray[np.int32], "pd.Series
     """A code for each cell, and each code's text. `pd.factorize` takes more memory."""
     array = _chunked(column).dictionary_encode().combine_chunks()
     return array.indices.to_numpy(), series(array.dictionary, pd.RangeIndex(len(array.dictionary)))
+
+
+def id_ranks(names: "pd.Series[str]", *, as_numbers: bool = True) -> Integers:
+    """The place of each of some distinct ids in their order. As numbers, 9 is before 10."""
+    order = np.asarray(names.argsort())
+    if as_numbers:
+        order = order[np.argsort(names.str.len().to_numpy()[order], kind="stable")]
+    return np.argsort(order)
 
 
 def numbers(column: "pd.Series[Any]") -> Numbers:

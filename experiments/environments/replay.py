@@ -6,9 +6,11 @@ import warnings
 from bisect import bisect, bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 from harp.experiments.config.settings import Settings
 from harp.experiments.config.wording import counted
+from harp.experiments.datasets import plausibility
 from harp.experiments.datasets.dataset import Dataset, User
 from harp.experiments.datasets.split import Split
 from harp.experiments.environments.given_lists import Question, questions_in_lists
@@ -41,7 +43,7 @@ class Environment:
         self.split = split or Split(dataset, settings)
         self.test_round = settings.warmup_rounds + 1
         """The first."""
-        self.warnings: list[str] = []
+        self._warnings: list[str] = []
         self._settings = settings
         self._drawn = Memo[tuple[Address, int], Case](lambda key: self._draw_case(*key), FEW_CACHED)
         self._cumulative = list(itertools.accumulate(self.split.popularity))
@@ -51,6 +53,18 @@ class Environment:
         """Those who take turns."""
         if "split" in dataset.interactions:
             self._warn_of_new_items()
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        """What may mean that the cases are not what was meant."""
+        return [*self._warnings, *plausibility.warnings_about(self.dataset, self.split)]
+
+    @property
+    def notes(self) -> list[str]:
+        """All else that was assumed or left out, in reading the data and in splitting it."""
+        about = self.dataset.about
+        of_reading = [each for each in about.remarks() if each not in about.warnings]
+        return [*of_reading, *plausibility.notes_about(self.dataset, self.split)]
 
     def deciding(self) -> str:
         """The settings on which the known log and the warm-up's cases depend."""
@@ -256,7 +270,7 @@ class Environment:
             if (user, at) not in asked
         ]
         if lost:
-            self.warnings.append(
+            self._warnings.append(
                 f"Skipped, for want of a candidate list that holds the target and a negative: "
                 f"{counted(len(lost), f'{which} case')}, such as item {lost[0][1].id!r} of user "
                 f"{lost[0][0].id!r}."
@@ -270,7 +284,7 @@ class Environment:
         old = {item for user, each in split.touched.items() for item in each[: split.trained[user]]}
         targets = [item for user in self.tested for item in self.tests(user)]
         if new := [item for item in targets if item not in old]:
-            self.warnings.append(
+            self._warnings.append(
                 f"In {len(new):,} of {len(targets):,} cases, such as item {new[0].id!r}, the "
                 "target is unknown to the training data. They are scored all the same."
                 + " Under a date, no drawn negative is unknown."

@@ -18,7 +18,8 @@ from harp.experiments.datasets.formats import (
     yelp,
 )
 from harp.experiments.datasets.formats.gathering import gather
-from harp.experiments.datasets.formats.survey import SUFFIXES, survey
+from harp.experiments.datasets.formats.leftovers import mention_the_rest
+from harp.experiments.datasets.formats.survey import SUFFIXES, has_a_log, survey
 from harp.experiments.datasets.links import links_table
 from harp.experiments.datasets.reading import Reading
 from harp.experiments.datasets.tables import File, Folder, Table, column_names, read_table
@@ -44,7 +45,12 @@ def read_folder(folder: Folder, reading: Reading) -> Dataset:
     candidates = folder.named(files.candidates) if files.candidates else candidates
     rest = tuple(file for file in folder.files if file not in (links, candidates))
     folder = gather(replace(folder, files=rest), reading)
-    dataset = READERS[_detect(folder, reading) if chosen == "auto" else chosen](folder, reading)
+    if chosen == "auto":
+        chosen = _detect(folder, reading)
+    reading.published = chosen != "tables"
+    dataset = READERS[chosen](folder, reading)
+    if chosen in ("tables", "recbole", "lists") and not folder.chosen:
+        mention_the_rest(folder, reading)
     return plain.completed(
         dataset,
         links_table(links, dataset.interactions["user"], reading) if links else None,
@@ -85,7 +91,7 @@ def _detect(folder: Folder, reading: Reading) -> Format:
     try:
         found = survey(folder, Reading(reading.settings))
     except InputError:
-        if lists.find_files(among, reading):
+        if lists.find_files(among, reading) and (pointed or not has_a_log(folder, reading)):
             return "lists"
         raise
     if reading.settings.columns.user.isdecimal() and lists.holds_lists(found.interactions, reading):

@@ -1,17 +1,20 @@
 """Interactions that lie in several files: train, validation and test, or shards."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from fnmatch import fnmatch
 
 from harp.experiments.datasets.choices import SPLITS
-from harp.experiments.datasets.columns import field_name
-from harp.experiments.datasets.formats.survey import LISTINGS, SUFFIXES
+from harp.experiments.datasets.columns import field_name, find
+from harp.experiments.datasets.formats.survey import LISTINGS, SUFFIXES, shard_family
 from harp.experiments.datasets.reading import Reading
-from harp.experiments.datasets.tables import File, Folder
+from harp.experiments.datasets.tables import File, Folder, Table, column_names
 from harp.experiments.datasets.tables.folder import sheets
+from harp.experiments.datasets.values import texts
 from harp.protocols import InputError
 
+FEWEST_TESTED = 5
 _BESIDE = re.compile(
     r"candidate|negative|news|^users?\b|^users?_(list|feat|info|\d)|\.(item|user)$"
 )
@@ -48,9 +51,10 @@ def gather(folder: Folder, reading: Reading) -> Folder:
     else:
         found = {s: [f for f in rest if split_of(f) == s] for s in ("train", "valid", "test")}
         if stated and not found["train"]:
-            found["train"] = _shards(rest) or _only(rest)
-        found = found | stated if found["train"] else {"train": _shards(rest)}
-        if any(len({_family(file) for file in found[s]}) > 1 for s in found if s not in stated):
+            found["train"] = _shards(rest, reading) or _only(rest)
+        found = found | stated if found["train"] else {"train": _shards(rest, reading)}
+        guessed = (each for split, each in found.items() if split not in stated)
+        if any(len(set(map(shard_family, each))) > 1 for each in guessed):
             return folder
     is_split = any(found.get(split) for split in ("valid", "test"))
     pieces = [(file, split * is_split) for split, each in found.items() for file in each]
@@ -60,6 +64,7 @@ def gather(folder: Folder, reading: Reading) -> Folder:
     if len(members) < len(pieces):
         raise InputError("One file cannot be two parts of a split. Check data.files.")
     reading.pieces = pieces
+    reading.pieces_guessed = not is_split and not files.interactions
     named = files.model_copy(update={"interactions": first.sheet or first.name})
     reading.settings = reading.settings.model_copy(update={"files": named})
     others = (file for file in folder.files if file not in members)
@@ -82,19 +87,60 @@ def _named(folder: Folder, name: str) -> list[File]:
     raise InputError(f"No file of {folder.name} matches {name!r}.")
 
 
-def _family(file: File) -> str:
-    return re.sub(
-        r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}|\d+", "0", file.sheet or file.plain_name
+def check_shards(tables: Sequence[Table], reading: Reading) -> None:
+    """Two or three numbered files may be the parts of a split, which joining them would undo."""
+    if not reading.pieces_guessed:
+        return
+    first, names = reading.pieces[0][0], [table.name for table in tables]
+    # RecBole numbers the parts of a split, and has no shards.
+    is_split = len(tables) <= 3 and (first.suffix == ".inter" or _one_each(tables, reading))
+    joined = f"{len(tables):,} files named like {first.name} were joined as one log."
+    if is_split is False:
+        reading.note(joined)
+        return
+    parts = ("interactions", "valid", "test") if len(tables) == 3 else ("interactions", "test")
+    as_split = " ".join(
+        f"--set data.files.{part}={name!r}" for part, name in zip(parts, names, strict=True)
+    )
+    if is_split is None:
+        reading.warn(f"{joined} If they are the parts of a split: {as_split}.")
+        return
+    pattern = re.sub(r"\d+", "*", first.name)
+    raise InputError(
+        f"{', '.join(names)} look like the parts of a split. If they are: {as_split}. "
+        f"To join them and split afresh: --set data.files.interactions={pattern!r}."
     )
 
 
-def _shards(files: list[File]) -> list[File]:
-    """Files whose names differ in their numbers alone, if one such family is there."""
+def _one_each(tables: Sequence[Table], reading: Reading) -> bool | None:
+    """Whether the last has a row for each of the first's users. None if it has a few for each."""
+    names = [find("user", table.names, reading.settings.columns) for table in tables]
+    users = [texts(table.frame[name]) for table, name in zip(tables, names, strict=True) if name]
+    if len(users) < len(tables) or len(users[-1]) < FEWEST_TESTED:
+        return False
+    first, last = users[0], users[-1]
+    is_smaller = all(len(each) * 1.5 <= len(first) for each in users[1:])
+    same_users = last.isin(first).mean() > 0.9 and first.drop_duplicates().isin(last).mean() > 0.5
+    return (last.is_unique or None) if is_smaller and same_users else False
+
+
+def _shards(files: list[File], reading: Reading) -> list[File]:
+    """Files whose names differ in their numbers alone, if one such family is the log."""
     families: dict[str, list[File]] = {}
     for file in files:
-        families.setdefault(_family(file), []).append(file)
+        families.setdefault(shard_family(file), []).append(file)
     several = [each for each in families.values() if len(each) > 1]
+    logs = [each for each in families.values() if _is_a_log(each[0], reading)] if several else []
+    several = [each for each in several if each in logs or not logs]
     return _in_order(several[0]) if len(several) == 1 else []
+
+
+def _is_a_log(file: File, reading: Reading) -> bool:
+    try:
+        names = column_names(file, reading)
+    except InputError:
+        return False
+    return all(find(part, names, reading.settings.columns) for part in ("user", "item"))
 
 
 def _in_order(files: list[File]) -> list[File]:

@@ -90,7 +90,8 @@ def _read_raw(file: File, mapping: File | None, reading: Reading) -> Dataset:
         items = numbered(file.name, frame.drop_duplicates("item_id"))
     said = {part: cells for part, cells in columns.items() if part in ("instruction", "persona")}
     users = numbered(file.name, pd.DataFrame({"reviewerID": names, **said}, dtype=object))
-    reading.settings = reading.settings.model_copy(update={"columns": Columns()})
+    as_released = {"columns": Columns(), "row_order": "time"}
+    reading.settings = reading.settings.model_copy(update=as_released)
     dataset = from_tables(table, items, users, reading, _item)
     targets = {
         name: as_text(items[-1]) for name, items in zip(names, histories, strict=True) if items

@@ -7,12 +7,14 @@ from dataclasses import replace
 from harp.experiments.datasets.candidates import read_candidates
 from harp.experiments.datasets.columns import field_name, find, key
 from harp.experiments.datasets.dataset import Dataset
+from harp.experiments.datasets.formats.gathering import check_shards
+from harp.experiments.datasets.formats.item_tables import with_more_tables
+from harp.experiments.datasets.formats.orders import with_orders
 from harp.experiments.datasets.formats.survey import Survey, survey
+from harp.experiments.datasets.inline_items import inline_items, inline_names
 from harp.experiments.datasets.interactions import SPLIT_COLUMN, find_parts, read_log
 from harp.experiments.datasets.items import (
     ItemMaker,
-    inline_items,
-    inline_names,
     make_item,
     read_items,
     read_users,
@@ -65,6 +67,8 @@ def read_surveyed(
     ]
 
     def read(file: File, reading: Reading) -> Table:
+        if found.orders:
+            return with_orders(read_table(file, reading), found.orders, reading)
         names = found.names if file == found.interactions else column_names(file, reading)
         return read_table(file, reading, [name for name in names if key(name) in map(key, wanted)])
 
@@ -73,7 +77,8 @@ def read_surveyed(
     listed = [name for name in found.item_names if field_name(name) in {*fields, *mapped}]
     items = read_table(found.items, reading, listed if fields else None) if found.items else None
     users = read_table(found.users, reading) if found.users else None
-    dataset = from_tables(events, items, users, reading, make, read)
+    others = found.others if make is make_item else ()
+    dataset = from_tables(events, items, users, reading, make, read, others)
     reading.unused += [name for name in found.names if name not in events.names]
     return dataset
 
@@ -85,15 +90,22 @@ def from_tables(
     reading: Reading,
     make: ItemMaker = make_item,
     read: Callable[[File, Reading], Table] = read_table,
+    others: Sequence[File] = (),
 ) -> Dataset:
-    """`read` reads the other files, where the interactions lie in several."""
+    """`read` reads the rest of the interactions' files. Of `others`, those that fit are used."""
     if reading.pieces:
         tables = [events, *(read(file, reading) for file, _ in reading.pieces[1:])]
+        check_shards(tables, reading)
         events = together(tables, [split for _, split in reading.pieces], reading)
     log = read_log(events, reading)
-    listed = read_items(items, reading, make) if items else inline_items(events, reading)
+    if make is make_item:
+        inline = None if items else inline_items(events, reading)
+        items = with_more_tables(items, inline, others, log.interactions, reading)
+    else:
+        items = items or inline_items(events, reading)
+    listed = read_items(items, reading, make) if items else {}
     people = read_users(users or events, reading)
-    used = {*reading.columns.values(), *([] if items else inline_names(events.names, reading))}
+    used = {*reading.columns.values(), *(items.names if items else ())}
     reading.unused[:0] = [name for name in events.names if name not in used]
     return Dataset(
         reading.about("tables", "tables", "catalogue"),

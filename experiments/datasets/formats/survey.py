@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from harp.experiments.datasets.columns import find
+from harp.experiments.datasets.formats.orders import Orders, orders_of
 from harp.experiments.datasets.interactions import find_parts
 from harp.experiments.datasets.items import TEXT_PARTS, item_id_column, text_column
 from harp.experiments.datasets.limits import LimitError
@@ -20,7 +21,9 @@ _COMPANIONS = (
     *(("review", "business"), ("review", "item")),
     *(("ratings", "movies"), ("interactions", "items")),
 )
-_EVENTS = re.compile(r"interaction|rating|review|event|purchase|order|transaction|history")
+_EVENTS = re.compile(
+    r"interaction|rating|review|event|purchase|order|transaction|history|(?<![a-z])logs?(?![a-z])"
+)
 LISTINGS = re.compile(r"(?<![a-z])(items?|meta(data)?|products|movies|books|business(es)?|catalog)")
 
 
@@ -30,6 +33,9 @@ class Survey(NamedTuple):
     items: File | None
     item_names: list[str]
     users: File | None
+    orders: Orders | None
+    others: tuple[File, ...]
+    """Tables that play none of those parts, and may yet fit the items."""
 
 
 def survey(folder: Folder, reading: Reading) -> Survey:
@@ -42,16 +48,22 @@ def survey(folder: Folder, reading: Reading) -> Survey:
     else:
         headers = _headers(folder, reading)
         events = _interactions(folder, headers, reading)
-    reading.columns |= find_parts(headers[events], events.name, reading)
     if pointed:
         headers = _headers(folder, reading, beside=pointed) | headers
-    others = {file: names for file, names in headers.items() if file != events}
+    names = headers[events]
+    if orders := orders_of(events, headers, reading.settings.columns):
+        names = [*names, *orders.added]
+        del headers[orders.file]
+    reading.columns |= find_parts(names, events.name, reading)
+    others = {file: each for file, each in headers.items() if file != events}
     items = folder.named(files.items) if files.items else _items(folder, events, others, reading)
     users = folder.named(files.users) if files.users else _users(others, reading)
-    if unused := [file.name for file in others if file not in (items, users)]:
-        reading.note(f"Tables that were not used: {', '.join(unused[:10])}.")
+    rest = tuple(file for file in others if file not in (items, users))
+    if rest and (reading.published or files.items):
+        reading.note(f"Tables that were not used: {', '.join(each.name for each in rest[:10])}.")
+        rest = ()
     item_names = (headers.get(items) or column_names(items, reading)) if items else []
-    return Survey(events, headers[events], items, item_names, users)
+    return Survey(events, names, items, item_names, users, orders, rest)
 
 
 def _headers(folder: Folder, reading: Reading, beside: File | None = None) -> dict[File, list[str]]:
@@ -96,6 +108,7 @@ def _interactions(folder: Folder, headers: dict[File, list[str]], reading: Readi
         for file in tables
         if find("user", headers[file], columns) and find("item", headers[file], columns)
     ]
+    found = found or [file for file in tables if orders_of(file, headers, columns)]
     named = [file for file in tables if _EVENTS.search(file.stem)]
     # A damaged table must not be passed over for another, such as the tags or the tips.
     likeliest = [file for file in found if file in named] or [
@@ -137,9 +150,27 @@ def _items(
     found = [file for file in described if file in named] or described or named
     if any(file.stem.startswith("meta_") for file in found) and len(found) > 1:
         found = [file for file in found if _companion(file, events)] or found
-    if len(found) > 1:
+    # Shards are joined, and so are tables that say different things. Rivals need a choice.
+    titled = {shard_family(file) for file in found if text_column("title", tables[file], reading)}
+    if len(titled) > 1 or (reading.published and len(found) > 1):
         raise several(folder, found, "items")
-    return found[0] if found else None
+    return min(found, key=lambda file: shard_family(file) not in titled, default=None)
+
+
+def shard_family(file: File) -> str:
+    """What the names of files have in common that differ in their numbers alone."""
+    return re.sub(
+        r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}|\d+", "0", file.sheet or file.plain_name
+    )
+
+
+def has_a_log(folder: Folder, reading: Reading) -> bool:
+    """Whether any table names a user and an item."""
+    columns = reading.settings.columns
+    return not columns.user.isdecimal() and any(
+        find("user", names, columns) and find("item", names, columns)
+        for names in _headers(folder, reading, folder.chosen).values()
+    )
 
 
 def _users(others: dict[File, list[str]], reading: Reading) -> File | None:

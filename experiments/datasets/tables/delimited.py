@@ -13,7 +13,7 @@ from pyarrow import csv as arrow_csv
 
 from harp.experiments.datasets.columns import recognised
 from harp.experiments.datasets.files import File
-from harp.experiments.datasets.limits import LONGEST_LINE
+from harp.experiments.datasets.limits import LONGEST_LINE, memory_per_byte
 from harp.experiments.datasets.reading import Reading
 from harp.experiments.datasets.tables.table import (
     HEADER_WITHIN,
@@ -21,7 +21,7 @@ from harp.experiments.datasets.tables.table import (
     find_header,
     from_rows,
 )
-from harp.experiments.datasets.tables.text import utf8_blocks
+from harp.experiments.datasets.tables.text import first_lines, utf8_blocks
 from harp.protocols import InputError
 
 SEPARATORS = (",", "\t", ";", "|", "::", " ")
@@ -69,13 +69,23 @@ def sniff(start: bytes, reading: Reading) -> Dialect:
     return Dialect(separator, [name.replace(_ONE_BYTE, separator) for name in names], before)
 
 
+def read_start(file: File, reading: Reading, most: int) -> Table:
+    """The first lines, each taken for a row."""
+    start = first_lines(file, reading)
+    dialect = sniff(start, reading)
+    lines = start.split(b"\n", dialect.before + most)[dialect.before : -1]
+    cut = (line[:_SNIFFED_LINE].decode(errors="ignore") for line in lines)
+    rows = (_cells(line.replace(dialect.separator, _ONE_BYTE), _ONE_BYTE) for line in cut)
+    return from_rows(file.name, "line", dialect.names, enumerate(rows, dialect.before + 1), reading)
+
+
 def read_delimited(file: File, reading: Reading, dialect: Dialect | None = None) -> Table:
-    reading.check_room_for_text(file, 2)
     blocks = utf8_blocks(file, reading)
     start = next(blocks, b"")
     dialect = dialect or sniff(start, reading)
     if not dialect.names:
         raise InputError(f"{file.name} is empty. It needs a header and a row for each record.")
+    reading.check_room_for_text(file, memory_per_byte(start, dialect.separator, len(dialect.names)))
     *above, start = start.split(b"\n", dialect.before)
     body = bytearray()
     for block in chain([start], blocks):
@@ -96,15 +106,14 @@ def read_delimited(file: File, reading: Reading, dialect: Dialect | None = None)
     padded = f'{dialect.separator} "'.encode() in start
     if not padded and (frame := _regular(body, dialect)) is not None:
         return Table(file.name, frame.set_axis(frame.index + len(above) + 1))
-    lines = body.decode().split("\n")[:-1]
-    del body
+    pa.default_memory_pool().release_unused()  # what Arrow read before it gave up
     try:
-        return from_rows(file.name, "line", dialect.names, _rows(file, lines, dialect), reading)
+        return from_rows(file.name, "line", dialect.names, _rows(file, body, dialect), reading)
     except _OpenQuote:
         if dialect.separator in ",;":
             raise
     # Tab-separated files are often written with no quoting at all.
-    rows = _rows(file, lines, dialect._replace(quoted=False))
+    rows = _rows(file, body, dialect._replace(quoted=False))
     return from_rows(file.name, "line", dialect.names, rows, reading)
 
 
@@ -146,17 +155,26 @@ def _regular(body: bytearray, dialect: Dialect) -> pd.DataFrame | None:
     return frame
 
 
-def _rows(file: File, lines: list[str], dialect: Dialect) -> Iterator[tuple[int, list[str]]]:
+def _rows(file: File, body: bytearray, dialect: Dialect) -> Iterator[tuple[int, list[str]]]:
     """Each row with the line on which it starts."""
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
+    latest = ""
+
+    def lines() -> Iterator[str]:
+        nonlocal latest
+        for line in re.finditer(rb".*\n", body):
+            latest = line[0].decode()
+            yield latest
+
     reader = csv.reader(
-        (line + "\n" for line in lines),
+        lines(),
         delimiter=dialect.separator,
         quoting=csv.QUOTE_MINIMAL if dialect.quoted else csv.QUOTE_NONE,
         skipinitialspace=True,
         strict=True,
     )
-    while (at := reader.line_num) < len(lines):
+    count = body.count(b"\n")
+    while (at := reader.line_num) < count:
         try:
             row = next(reader)
         except csv.Error:
@@ -165,7 +183,7 @@ def _rows(file: File, lines: list[str], dialect: Dialect) -> Iterator[tuple[int,
                     f"{file.name}, line {dialect.before + at + 1}: a quote opens here and is not "
                     'closed. Close it, and write a quote inside a cell as two ("").'
                 ) from None
-            row = _cells(lines[at], dialect.separator)
+            row = _cells(latest.removesuffix("\n"), dialect.separator)
         yield dialect.before + at + 1, row
 
 

@@ -23,6 +23,8 @@ class Folder:
     files: tuple[File, ...]
     chosen: File | None = None
     """The file that the user pointed at, if it was one. `files` then has its neighbours too."""
+    inner: tuple[Path, ...] = ()
+    """The folders inside it whose files are not among `files`."""
 
     @classmethod
     def at(cls, path: Path) -> Self:
@@ -35,7 +37,9 @@ class Folder:
             parts = [each for each in inner if each.is_dir() and _PART.search(each.name)]
             if all(_BESIDE_PARTS.search(file.stem) for file in files):
                 files += tuple(replace(f, nested=True) for each in parts for f in _listed(each))
-            return cls(path.resolve().name, files)
+            opened = {file.path.parent for file in files}
+            closed = tuple(each for each in inner if each.is_dir() and each not in opened)
+            return cls(path.resolve().name, files, inner=closed)
         name = Path(path.stem if path.suffix.lower() in COMPRESSED else path.name).stem
         if _is_archive(path):
             return cls(name, _members(path))

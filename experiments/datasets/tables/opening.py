@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import islice
 from typing import Literal
 
 import pyarrow as pa
@@ -10,7 +11,8 @@ from pyarrow import parquet
 from harp.experiments.datasets.files import File
 from harp.experiments.datasets.limits import BYTES_A_ROW, MIB, check_size
 from harp.experiments.datasets.reading import Reading
-from harp.experiments.datasets.tables.delimited import read_delimited, sniff
+from harp.experiments.datasets.tables.delimited import read_delimited, read_start
+from harp.experiments.datasets.tables.nesting import SAMPLED_RECORDS, unnested
 from harp.experiments.datasets.tables.records import read_records
 from harp.experiments.datasets.tables.sheets import read_sheet
 from harp.experiments.datasets.tables.table import Table, numbered
@@ -47,16 +49,20 @@ def read_table(file: File, reading: Reading, wanted: Sequence[str] | None = None
 
 def column_names(file: File, reading: Reading) -> list[str]:
     """A table's columns, from its first rows alone."""
-    aside = Reading(reading.settings)
-    match kind_of(file, aside):
+    return first_rows(file, Reading(reading.settings), 0).names
+
+
+def first_rows(file: File, reading: Reading, most: int = SAMPLED_LINES) -> Table:
+    """Enough of a table to see what it holds."""
+    match kind_of(file, reading):
         case "sheet":
-            return read_sheet(file, aside, most=0).names
+            return read_sheet(file, reading, most)
         case "parquet":
-            return _read_parquet(file, aside, None, rows=False).names
+            return _read_parquet(file, reading, None, whole=False)
         case "json":
-            return read_records(file, aside, most=SAMPLED_LINES).names
+            return read_records(file, reading, most=SAMPLED_LINES)
         case "delimited":
-            return list(sniff(first_lines(file, aside), aside).names)
+            return read_start(file, reading, most)
 
 
 def kind_of(file: File, reading: Reading) -> Literal["sheet", "parquet", "json", "delimited"]:
@@ -72,7 +78,7 @@ def kind_of(file: File, reading: Reading) -> Literal["sheet", "parquet", "json",
 
 
 def _read_parquet(
-    file: File, reading: Reading, wanted: Sequence[str] | None, rows: bool = True
+    file: File, reading: Reading, wanted: Sequence[str] | None, whole: bool = True
 ) -> Table:
     try:
         with file.seekable() as stream:
@@ -81,11 +87,15 @@ def _read_parquet(
             size = sum(max(group.total_byte_size, group.num_rows) for group in groups)
             check_size(file.name, size, file.path.stat().st_size)
             reading.check_room(file, source.metadata.num_rows * BYTES_A_ROW / file.stored_size())
-            # In batches, or a column of text doubles its room again and again as it grows.
-            batches = list(source.iter_batches(columns=wanted)) if rows else []
+            if whole:
+                is_flat = set(wanted or ()) <= set(source.schema_arrow.names)
+                # In batches, or a column of text doubles its room again and again as it grows.
+                batches = list(source.iter_batches(columns=wanted if is_flat else None))
+            else:
+                batches = list(islice(source.iter_batches(SAMPLED_RECORDS), 1))
             table = pa.Table.from_batches(batches) if batches else source.schema_arrow.empty_table()
         # By default, integers beside a null become floats, and long ids lose digits.
         frame = table.to_pandas(integer_object_nulls=True, ignore_metadata=True)
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{file.name} cannot be read as Parquet: {error}") from None
-    return numbered(file.name, frame)
+    return unnested(numbered(file.name, frame), reading.settings.columns)

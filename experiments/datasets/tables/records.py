@@ -13,6 +13,7 @@ import pandas as pd
 from harp.experiments.datasets.files import File
 from harp.experiments.datasets.limits import DEEPEST_NESTING, LimitError
 from harp.experiments.datasets.reading import Reading
+from harp.experiments.datasets.tables.nesting import SAMPLED_RECORDS, unnesting
 from harp.experiments.datasets.tables.table import Table
 from harp.experiments.datasets.tables.text import lines, utf8_blocks
 from harp.protocols import InputError
@@ -46,12 +47,16 @@ def read_records(
     keys = None if wanted is None else list(wanted)
     numbers: list[int] = []
     rows: list[Any] = []
-    for number, record in islice(records, most):
-        if isinstance(record, dict):
-            numbers.append(number)
-            rows.append(record if keys is None else tuple(map(record.get, keys)))
-        else:
+    head = list(islice(records, SAMPLED_RECORDS))
+    sample = [record for _, record in head if isinstance(record, dict)]
+    rows_of = unnesting(sample, reading.settings.columns)
+    for number, record in islice(chain(head, records), most):
+        if not isinstance(record, dict):
             reading.skip("not a JSON object", f"{file.name}, {unit} {number}")
+            continue
+        for row in rows_of(record) if rows_of else (record,):
+            numbers.append(number)
+            rows.append(row if keys is None else tuple(map(row.get, keys)))
     frame = pd.DataFrame(rows, index=numbers, columns=keys, dtype=object)
     return Table(file.name, frame.rename(columns=str), unit)
 

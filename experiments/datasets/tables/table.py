@@ -10,6 +10,7 @@ import numpy.typing as npt
 import pandas as pd
 
 from harp.experiments.datasets.columns import key, recognised
+from harp.experiments.datasets.dataset import ROWS_AT_ONCE
 from harp.experiments.datasets.reading import Reading
 from harp.protocols import InputError
 
@@ -126,7 +127,16 @@ def from_rows(
 ) -> Table:
     """A table of numbered rows of text. Short rows are padded, and long ones skipped."""
     width = len(names)
-    numbers, kept = [], []
+    numbers: list[int] = []
+    kept: list[list[str]] = []
+    frames = []
+
+    def pack() -> None:
+        """As Python's strings, cells take several times the memory."""
+        frames.append(pd.DataFrame(kept, index=numbers, columns=list(names), dtype="str"))
+        numbers.clear()
+        kept.clear()
+
     for number, row in rows:
         if len(row) != width:
             if filled(row[width:]):
@@ -135,4 +145,8 @@ def from_rows(
             row = row[:width] + [""] * (width - len(row))
         numbers.append(number)
         kept.append(row)
-    return Table(name, pd.DataFrame(kept, index=numbers, columns=list(names), dtype="str"), unit)
+        if len(kept) == ROWS_AT_ONCE:
+            pack()
+    if kept or not frames:
+        pack()
+    return Table(name, pd.concat(frames), unit)

@@ -59,3 +59,12 @@ def test_a_file_past_the_largest_size_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "LARGEST_FILE", len(ROWS) - 1)
     with pytest.raises(InputError, match="GiB, which is the limit"):
         load_text(tmp_path, gzip.compress(ROWS))
+
+
+def test_a_csv_is_judged_by_its_rows_as_well_as_its_bytes(tmp_path, monkeypatch, small_allowance):
+    """Half a million short rows take about 70 MiB, though they are 4 MB."""
+    monkeypatch.setattr(limits, "memory_limit", lambda: 45 * limits.MIB)
+    with pytest.raises(InputError, match="would take at least"):
+        load_text(tmp_path, ROWS)
+    as_large = b"user,item,review\n" + (b"ann,tea," + b"x" * 400 + b"\n") * 10_000
+    assert len(load_text(tmp_path, as_large).interactions) == 1

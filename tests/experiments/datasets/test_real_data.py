@@ -7,11 +7,12 @@ from collections import Counter
 
 import pytest
 
-from harp.experiments import describe_dataset, run
-from tests.experiments.datasets.samples import SHARED, load, rows
+from harp.experiments import describe_dataset, known_interactions, run, simulate
+from tests.experiments.datasets.samples import SHARED, load, rows, targets
 
 pytestmark = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the data in ../shared/data")
 
+PAIR = ["user", "item"]
 EVENTS = {
     "ml-latest-small": ("ratings.csv", "userId", "movieId"),
     "amazon-office": ("interactions.csv", "user_id", "item_id"),
@@ -48,3 +49,28 @@ def test_amazon_2014s_python_literals(tmp_path):
     dataset = load(tmp_path, files={"items": str(meta)})
     assert len(dataset.items) == len(meta.read_text().splitlines())
     assert dataset.items["B000GFDAUG"].categories == ("Amazon Instant Video",)
+
+
+def test_on_jester_a_loop_puts_popularity_ahead_of_random():
+    jester = load(SHARED / "jester", sample_users=600)
+    liked = [
+        simulate(jester, preset=preset, rounds=1, users=300).summary.rounds[0]["satisfaction"]
+        for preset in ("popularity", "random")
+    ]
+    assert liked[0] > liked[1]
+
+
+def test_a_shops_invoices_read_with_no_setting():
+    dataset = load(SHARED / "online-retail")
+    with gzip.open(SHARED / "online-retail/2011-01-to-04.csv.gz", "rt", encoding="utf-8") as file:
+        lines = [line for line in csv.DictReader(file) if line["CustomerID"]]
+    assert dataset.items["85123A"].title == "WHITE HANGING HEART T-LIGHT HOLDER"
+    assert dataset.about.skipped["a return"] == sum(int(line["Quantity"]) <= 0 for line in lines)
+    first_invoice = {}
+    for line in (line for line in lines if int(line["Quantity"]) > 0):
+        pair = line["CustomerID"].removesuffix(".0"), line["StockCode"]
+        first_invoice.setdefault(pair, line["InvoiceNo"])
+    known = {first_invoice[pair] for pair in known_interactions(dataset)[PAIR].itertuples(False)}
+    tested = {first_invoice[pair] for pair in targets(dataset).items()}
+    assert len(tested) > 800
+    assert not tested & known

@@ -15,7 +15,8 @@ from tests.experiments.datasets.samples import load, write
 
 # Twelve items. Ann has three, Bob one, and Eve all but one.
 PAIRS = [("ann", 0), ("ann", 1), ("ann", 11), ("bob", 0), *(("eve", item) for item in range(11))]
-LOG = "user,item,time\n" + "".join(f"{user},{item},1\n" for user, item in [*PAIRS, ("ann", 0)])
+ROWS = (f"{user},{item},{time}\n" for time, (user, item) in enumerate([*PAIRS, ("ann", 0)]))
+LOG = "user,item,time\n" + "".join(ROWS)
 ITEMS = "item,title,genre\n" + "".join(f"{n},[red]\x9bSong {n},Jazz\n" for n in range(1, 14))
 
 
@@ -72,7 +73,7 @@ def test_a_profile_is_not_built_from_a_held_out_review(tmp_path):
 
 
 def test_equal_times_are_ordered_by_the_seed_not_by_the_file(shop):
-    rows = load(shop).interactions
+    rows = load(shop).interactions.assign(time=1)
     assert ordered(rows, 1).equals(ordered(rows[::-1], 1))
     assert not ordered(rows, 1).equals(ordered(rows, 2))
 

@@ -60,6 +60,7 @@ SAVED = {
     "header case": delimited([[" User ID", "ITEM_ID", "Time (s)", "Rating", "Review"], *CELLS]),
     "title": "Ratings export\nUser:,Pat\n\n" + CLEAN,
     "blank rows": delimited([HEADER, [], CELLS[0], [""] * 5, *CELLS[1:], []]),
+    "dashes": delimited([HEADER, ["-"] * 5, *CELLS]),
     "trailing separators": delimited([HEADER, *([*row, ""] for row in CELLS)]),
     "repeated header": delimited([HEADER, CELLS[0], HEADER, *CELLS[1:]]),
     "gzip": gzip.compress(CLEAN.encode()),
@@ -79,7 +80,7 @@ SAVED = {
 def test_every_way_of_saving_gives_the_clean_result(tmp_path, way):
     dataset = load_text(tmp_path, SAVED[way])
     assert rows(dataset) == EXPECTED
-    assert dataset.about.skipped == {}
+    assert sum(dataset.about.skipped.values()) == (way == "dashes")
 
 
 def test_a_workbook_has_its_tables_in_sheets(tmp_path):
@@ -170,6 +171,21 @@ def test_a_large_file_is_cut_between_letters(tmp_path, encoding):
     assert list(lines(File(tmp_path / "big"), Reading())) == written
 
 
+def test_a_file_has_one_encoding_throughout(tmp_path):
+    plain = "".join(f"ann,{item},fine\n" for item in range(160_000))
+    joined = f"user,item,review\nann,é,\n{plain}".encode() + "bob,1,Crème".encode("cp1252")
+    with pytest.raises(InputError, match=r"line 160003 cannot be read as utf_8.*data.encoding"):
+        load_text(tmp_path, joined)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+@pytest.mark.parametrize("title", ["£5", "Egg\xa0Timer ™", "½ pint – “best”", "ÉCOLE", "°"])
+def test_a_few_odd_letters_do_not_mislead(tmp_path, encoding, title):
+    for end in ("", "\n"):
+        dataset = load_text(tmp_path, f"user,item,review\n1,2,{title}{end}".encode(encoding))
+        assert rows(dataset, "review") == [(title,)]
+
+
 def test_a_stray_quote_in_a_tab_separated_file_is_text(tmp_path):
     dataset = load_text(tmp_path, 'user\titem\treview\nann\ta\t"so so\nbob\tb\tfine\n')
     assert rows(dataset, "review") == [('"so so',), ("fine",)]
@@ -184,6 +200,8 @@ def test_a_stray_quote_in_a_tab_separated_file_is_text(tmp_path):
         ("user,item,when\na,b,1", {"columns": {"time": "whne"}}, "Did you mean 'when'"),
         ('user,item,review\na,b,"open\nc,d,e\n', {}, "line 2: a quote opens"),
         ("user,item\na,b\n1.23457E+18,b", {}, "line 3.*lost digits"),
+        ("user;item\na;b\na;9,78044E+12", {}, "line 3.*lost digits"),
+        ("user;item\na;b\na;1E+12", {}, "line 3.*lost digits"),
         ("user,item\na,b", {"encoding": "klingon"}, "data.encoding"),
         (gzip.compress(CLEAN.encode())[:-20], {}, "cannot be read"),
         (b"\xd0\xcf\x11\xe0rest", {}, "Save it as .xlsx"),

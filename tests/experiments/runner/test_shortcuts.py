@@ -92,7 +92,7 @@ def test_what_cannot_fit_in_memory_is_refused_with_an_estimate(movies, monkeypat
     with Path("big.csv").open("wb") as file:
         file.write(b"user,item\n" + b"1,2\n" * 400_000)
         file.truncate(2 * limits.GIB)
-    with pytest.raises(InputError, match=r"big.csv would take at least 4.0 GiB .* there are 1.0"):
+    with pytest.raises(InputError, match=r"big.csv would take at least 58.0 GiB .* there are 1.0"):
         run("big.csv")
     with pytest.raises(InputError, match=r"at least 1.2 GiB .* fewer --workers"):
         populate(load_dataset(movies), resolve({"workers": 6}))
@@ -113,10 +113,10 @@ def test_the_estimate_counts_every_shard_and_what_compression_hides(monkeypatch)
     Path("days/log-0.csv").write_bytes(header + rows * 10)
     for day in range(1, 26):
         os.link("days/log-0.csv", f"days/log-{day}.csv")
-    with pytest.raises(InputError, match=r"The 26 files like log-0.csv would take at least 0.5"):
+    with pytest.raises(InputError, match=r"The 26 files like log-0.csv would take at least 3.3"):
         load_dataset("days")
     Path("log.csv.gz").write_bytes(gzip.compress(header) + gzip.compress(rows, 1) * 102)
-    with pytest.raises(InputError, match=r"log.csv.gz would take at least 0.2 GiB"):
+    with pytest.raises(InputError, match=r"log.csv.gz would take at least 1.3 GiB"):
         load_dataset("log.csv.gz")
 
 

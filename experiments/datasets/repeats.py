@@ -1,0 +1,41 @@
+"""Rows whose user and item another row has too."""
+
+import numpy as np
+import pandas as pd
+
+from harp.experiments.datasets.reviews import SetAside
+from harp.experiments.datasets.tables.table import Mask
+from harp.experiments.datasets.values import Integers
+
+
+def repeats(rows: pd.DataFrame, reviews: SetAside | None) -> Mask:
+    """All but the earliest of each pair. Between equal times the content decides, not the file."""
+    pairs = _pairs(rows)
+    repeated = np.zeros(len(rows), dtype=bool)
+    in_order = np.sort(pairs)
+    twice = in_order[1:][in_order[1:] == in_order[:-1]]
+    del in_order
+    if not len(twice):
+        return repeated
+    at = np.flatnonzero(pd.Series(pairs, copy=False).isin(twice))
+    keys = [-rows["rating"].to_numpy()[at], rows["time"].to_numpy()[at]]
+    if reviews:
+        written = reviews.read(rows["review"].to_numpy()[at])
+        keys.insert(0, -pd.factorize(written, sort=True)[0])
+    at = at[np.lexsort(keys)]
+    repeated[at] = pd.Series(pairs[at]).duplicated().to_numpy()
+    return repeated
+
+
+def also_in(rows: pd.DataFrame, split: str, earlier: str) -> Mask:
+    """The rows of one part of a split whose pair an earlier part has."""
+    pairs = _pairs(rows)
+    found: Mask = pd.Series(pairs).isin(pairs[(rows["split"] == earlier).to_numpy()]).to_numpy()
+    return found & (rows["split"] == split).to_numpy()
+
+
+def _pairs(rows: pd.DataFrame) -> Integers:
+    pairs = rows["user_code"].to_numpy().astype(np.int64)
+    pairs <<= 32
+    pairs += rows["item_code"].to_numpy()
+    return pairs
