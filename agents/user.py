@@ -85,7 +85,11 @@ def retrieve(mailbox: Mailbox) -> tuple[Address, ...]:
     world, retriever = mailbox.talk.snapshot.world, mailbox.talk.snapshot.pipeline.retrieve
     on_offer = world.edges.items.places
     with mailbox.blame("transmit.retrieve", retriever):
-        found = addresses(retriever.retrieve(mailbox.turn, world.view))
+        given = retriever.retrieve(mailbox.turn, world.view)
+        if isinstance(given, set | frozenset):
+            raise Nonsense("a set, which has no order, instead of a list of items, best first")
+        given = list(given)
+        found = addresses(given)
         if strangers := [
             item
             for item in found
@@ -93,9 +97,10 @@ def retrieve(mailbox: Mailbox) -> tuple[Address, ...]:
         ]:
             raise Nonsense(f"{strangers[0]!r}, which is not the address of a known item")
     has, gone = world.interactions(mailbox.me).positions, world.withdrawn
-    return tuple(
-        [item for item in found if item not in has and item not in gone][: retriever.count]
-    )
+    offered = [item for item in found if item not in has and item not in gone]
+    if dropped := len(given) - len(offered):
+        mailbox.talk.counted["dropped"] = dropped
+    return tuple(offered[: retriever.count])
 
 
 async def _decide(mailbox: Mailbox, case: Case) -> None:

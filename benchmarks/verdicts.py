@@ -24,6 +24,8 @@ WORLD = {
     "understand.rank": "off",
     "trace_share": 0,
 }
+DECIDING = ("acceptance", "satisfaction", "gini")
+"""Of these, `p_alone` is what `--on` goes by."""
 
 
 class Explorer(FittedRetriever):
@@ -56,7 +58,10 @@ def show(found: Sequence[tuple[LoopComparison, LoopComparison]]) -> None:
     print(f"{len(found)} verdicts. Between equals, a difference is claimed in", end=" ")
     print(f"{fmean(bool(each.differing) for each in equal):.1%}.", end=" ")
     print(f"The planted effect is found in {fmean(bool(each.differing) for each in planted):.1%}.")
-    for name in ("acceptance", "satisfaction", "gini"):
+    for name in DECIDING:
+        alone = fmean((each.measures[name].p_alone or 0) < 0.05 for each in equal)
+        print(f"  --on {name}: between equals, a difference is claimed in {alone:.1%}.")
+    for name in DECIDING:
         gaps = [each.measures[name] for each in planted]
         truth = fmean(gap.difference for gap in gaps)
         covered = fmean((gap.low or 0) <= truth <= (gap.high or 0) for gap in gaps)

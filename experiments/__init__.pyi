@@ -3,7 +3,7 @@ from .api.gym_env import gym_env
 from .api.known import known_interactions
 from .api.prune import delete_runs, prune
 from .api.recommend import Recommendation, recommend
-from .api.run import check, estimate, resume, run
+from .api.run import check, estimate, run
 from .config.data import DataSettings
 from .config.settings import Settings
 from .datasets.dataset import Dataset
@@ -15,10 +15,13 @@ from .results.analysis.compare import Comparison, compare
 from .results.analysis.fidelity import Fidelity
 from .results.analysis.loops import LoopComparison
 from .results.analysis.misses import misses
-from .results.stored_run import Run, list_runs, open_run
+from .results.groups import Group, open_run
+from .results.stored_run import Run, list_runs
 from .results.summary import Summary
+from .runner.own_recommender.recommender import Feedback
 from .studies.ablate import ablate, plan_study, sweep
 from .studies.findings import Findings
+from .studies.resume import resume
 from .studies.simulate import simulate
 from .studies.study import Study
 from .studies.swap import swap
@@ -29,8 +32,10 @@ __all__ = [
     "Comparison",
     "DataSettings",
     "Dataset",
+    "Feedback",
     "Fidelity",
     "Findings",
+    "Group",
     "LoopComparison",
     "Recommendation",
     "Run",

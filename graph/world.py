@@ -83,6 +83,10 @@ class GraphWorld:
         self.listings = listings
         self.edges = edges or Edges()
         self.artifact: Artifact | None = None
+        self.roster: object = None
+        """The user's own recommenders, which the runner keeps and their stages call."""
+        self.unlisted: Container[Address] = ()
+        """Items of the data that may be recommended, though no edge or listing names them."""
         self.recalled: dict[Address, tuple[tuple[Address | None, Address], ...]] = {}
         """Each user's picks and targets, in the cases whose outcomes it was told."""
         self.exposures: Callable[[Address, int], Sequence[Address]] | None = None
@@ -212,6 +216,7 @@ class GraphWorld:
             or address in self.edges.users.places
             or address in self._others
             or (address.is_item and address.id in self.listings)
+            or address in self.unlisted
         )
 
     def strangers(self, agents: Iterable[Address]) -> list[Address]:
@@ -398,6 +403,10 @@ def profile_of(world: World, item: Address) -> ItemProfile | None:
 def card_of(world: World, item: Address) -> ItemCard:
     """`world.item(item).card`, likewise."""
     return cast(WorldView, world)._world.card(item)
+
+
+def roster_of(world: World) -> object:
+    return cast(WorldView, world)._world.roster
 
 
 def edges_of(world: World) -> Edges:

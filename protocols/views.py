@@ -103,7 +103,7 @@ class AgentTurn(Asker, Protocol):
         to: Iterable[Address] = (),
         parents: Iterable[str] | None = None,
     ) -> Message:
-        """Sends a message, by default to itself and following from the last one."""
+        """Sends a message, by default to itself, and following from the one in hand."""
 
     def reply(self, message: Message, payload: Payload) -> Message:
         """Sends a message back to the sender of another."""

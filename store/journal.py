@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from functools import cache
 
-from sqlalchemy import bindparam, func, insert, literal, select, update
+from sqlalchemy import bindparam, delete, func, insert, literal, select, update
 
 from harp.protocols import Address, Artifact
 from harp.store import schema
@@ -69,6 +69,20 @@ class Journal:
             connection.execute(
                 update(runs).where(runs.c.id == self._run).values(phases_done=version)
             )
+
+    def unstage(self, phase: int, round: int) -> None:
+        """Removes the turns that no barrier has published: those from a phase and round on."""
+        unpublished = {
+            turns: turns.c.phase >= phase,
+            profiles: profiles.c.version > phase,
+            notes: notes.c.version > phase,
+            results: results.c.round >= round,
+            schema.deeds: schema.deeds.c.phase >= phase,
+            schema.hearings: schema.hearings.c.phase >= phase,
+        }
+        with self._database.writing() as connection:
+            for table, condition in unpublished.items():
+                connection.execute(delete(table).where(table.c.run == self._run, condition))
 
     def borrow(self, source: int, phase: int, agents: Iterable[Address]) -> None:
         """Stages, as this run's own, the profiles that these agents built in another."""

@@ -20,6 +20,7 @@ from harp.protocols.effects import Deed, NoteVersion, ProfileVersion
 from harp.store.compression import decompress
 from harp.store.database import Database, among
 from harp.store.lines import Line, Said, lines_of, read_said
+from harp.store.packing import COLUMNS, Batch
 from harp.store.schema import (
     artifacts,
     deeds,
@@ -132,9 +133,24 @@ class Log:
             ):
                 yield row.phase, row.tally
 
-    def failing(self) -> set[Address]:
-        """Those in whose turns a request got no usable reply."""
+    def outcomes(self, phase: int, round: int | None) -> set[int]:
+        """`Batch.outcomes`, of all that is stored of a phase. `round` is that of its rankings."""
+        batch = Batch()
+        for table, made in (
+            (profiles, profiles.c.version == phase + 1),
+            (notes, notes.c.version == phase + 1),
+            (deeds, deeds.c.phase == phase),
+            (results, results.c.round == round),
+        ):
+            rows = (row._mapping for row in self._rows(table, made))
+            names = COLUMNS[table.name]
+            getattr(batch, table.name).extend(tuple(row[name] for name in names) for row in rows)
+        return batch.outcomes()
+
+    def failing(self, phase: int | None = None) -> set[Address]:
+        """Those in whose turns a request got no usable reply, by default in any phase."""
         query = select(turns.c.agent, turns.c.tally).where(turns.c.run == self._run)
+        query = query if phase is None else query.where(turns.c.phase == phase)
         with self._database.reading() as connection:
             rows = connection.execute(query.where(turns.c.tally.is_not(None)))
             return {Address(r.agent) for r in rows if any(n.startswith("failed:") for n in r.tally)}

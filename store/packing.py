@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import count
-from typing import Any
+from typing import Any, cast
 
 from pydantic import BaseModel, TypeAdapter
 from pydantic_core import to_json
@@ -23,7 +23,7 @@ from harp.protocols.columns import Statement
 from harp.protocols.effects import effects_of
 from harp.protocols.messages import shipped_base
 from harp.protocols.transcript import Answers, Entry, Sent
-from harp.store.compression import compress
+from harp.store.compression import compress, decompress
 
 Row = tuple[object, ...]
 MOST_KEYS = 200_000
@@ -58,6 +58,11 @@ class Batch:
 
     def agents(self) -> list[str]:
         return [str(turn[1]) for turn in self.turns]
+
+    def outcomes(self) -> set[int]:
+        """A hash of each thing that these turns leave for later ones, or for the results."""
+        results = (decompress(cast(bytes, row[-1])) for row in self.results)
+        return {*map(hash, results), *map(hash, (*self.profiles, *self.notes, *self.deeds))}
 
 
 def _to_json(kind: Any) -> Callable[[Any], bytes]:

@@ -14,9 +14,11 @@ from sqlalchemy import Row, delete, insert, select, update
 from harp.protocols import Frozen, InputError
 from harp.protocols.errors import unknown
 from harp.store.database import Database
-from harp.store.schema import datasets, runs, shortcuts
+from harp.store.groups import group_names
+from harp.store.schema import datasets, members, runs, shortcuts
 
 Status = Literal["running", "stopped", "failed", "done"]
+NOT_BEGUN = "It has not begun."
 
 
 class PhaseInfo(Frozen):
@@ -59,7 +61,8 @@ class Runs:
         with self._database.reading() as connection:
             row = connection.execute(select(runs).where(runs.c.name == name)).one_or_none()
         if row is None:
-            raise unknown("run", name, self.names(), f"`harp runs` lists {self._database.path}.")
+            listing = f"`harp runs` lists {self._database.path}."
+            raise unknown("run", name, self.taken_names(), listing)
         return self._record(row)
 
     def mark(self, run: int, key: str) -> None:
@@ -74,13 +77,18 @@ class Runs:
             rows = connection.execute(query.order_by(runs.c.id.desc()).limit(3)).all()
         return [self._record(row) for row in rows]
 
+    def taken_names(self) -> set[str]:
+        """A group's name serves wherever a run's does, so the two must differ."""
+        with self._database.reading() as connection:
+            return {*connection.scalars(select(runs.c.name)), *group_names(connection)}
+
     def free_name(self, stem: str) -> str:
-        taken = set(self.names())
+        taken = self.taken_names()
         numbered = (f"{stem}-{number}" for number in itertools.count(2))
         return next(name for name in itertools.chain([stem], numbered) if name not in taken)
 
     def check_free(self, name: str) -> None:
-        if name in self.names():
+        if name in self.taken_names():
             raise InputError(
                 f"A run named {name!r} is already in {self._database.path}, and is left as it was. "
                 f"Choose another --name, such as {self.free_name(name)!r}."
@@ -104,7 +112,7 @@ class Runs:
                     name=name,
                     dataset=dataset,
                     status="stopped",
-                    cause="It has not begun.",
+                    cause=NOT_BEGUN,
                     created=time.time(),
                     seconds=0,
                     settings=settings,
@@ -156,7 +164,8 @@ class Runs:
         run = self.get(name)
         with self.holding(run), self._database.writing() as connection:
             connection.execute(delete(runs).where(runs.c.id == run.id))
-            unused = datasets.c.id.not_in(select(runs.c.dataset))
+            used = select(runs.c.dataset).union(select(members.c.dataset))
+            unused = datasets.c.id.not_in(used)
             connection.execute(delete(datasets).where(datasets.c.id == run.dataset, unused))
 
     def _record(self, row: Row[Any]) -> RunRecord:

@@ -16,7 +16,7 @@ from sqlalchemy import (
     Text,
 )
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 APPLICATION_ID = int.from_bytes(b"HARP")
 
 metadata = MetaData()
@@ -76,6 +76,29 @@ runs = Table(
     _required("phases_done", Integer),
     Column("summary", JSON(none_as_null=True)),
     sqlite_autoincrement=True,
+)
+
+# Runs that differ in their seeds alone. `code` has the hashes of HARP's and the user's.
+groups = Table(
+    "groups",
+    metadata,
+    _key("id", Integer),
+    Column("name", Text, nullable=False, unique=True),
+    _required("study", Text),
+    _required("budget", JSON),
+    _required("code", JSON),
+)
+
+# All that a group needs to begin a member is kept, so that it can be resumed before each has a run.
+members = Table(
+    "members",
+    metadata,
+    _owner("group", "groups"),
+    _key("repeat", Text),
+    Column("run", Integer, ForeignKey("runs.id", ondelete="CASCADE")),
+    Column("dataset", Integer, ForeignKey("datasets.id"), nullable=False),
+    _required("settings", JSON),
+    Column("fork", JSON(none_as_null=True)),
 )
 
 turns = Table(

@@ -9,6 +9,7 @@ from harp.protocols import HarpError
 from harp.store.calls import Calls
 from harp.store.database import Database
 from harp.store.datasets import Datasets
+from harp.store.groups import Groups
 from harp.store.journal import Journal
 from harp.store.log import Log
 from harp.store.runs import Runs
@@ -23,6 +24,7 @@ class Store:
         self._database = Database(self.path, create=create, read_only=read_only)
         self.datasets = Datasets(self._database)
         self.runs = Runs(self._database)
+        self.groups = Groups(self._database)
         self.calls = Calls(self._database)
 
     def journal(self, run: int) -> Journal:

@@ -88,6 +88,8 @@ class Conversation:
     hops: int = 0
     seconds: float = 0.0
     gate_seconds: float = 0.0
+    counted: dict[str, int] = field(default_factory=dict)
+    """What went amiss without failing, which the run's summary reports."""
     evidence: dict[str, dict[Address, dict[str, float]]] = field(default_factory=dict)
     """By enquiry, each candidate's figures, which are worked out together."""
     router: Router = field(init=False)

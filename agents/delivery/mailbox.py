@@ -3,7 +3,7 @@
 import asyncio
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from functools import partial
 from operator import attrgetter
 from typing import Any, NamedTuple, cast
@@ -139,13 +139,15 @@ class Mailbox:
         self._asking = self._asking or asyncio.Lock()
         async with self._asking:  # questions that are gathered go in turn, so that ids are fixed
             exchange = Exchange(self.me, self._exchange)
-            self.send(Transmit, payload, to, question=exchange)
+            question = self.send(Transmit, payload, to, question=exchange)
             delivery = deliver(self.talk, exchange, self._may_wait)
             # A question within a question gets a stack of its own, so only `most_hops` limits them.
             nested = self._may_wait and self._exchange.within
             await (asyncio.ensure_future(delivery) if nested else delivery)
             if self._may_wait:
                 await self.talk.visit(self.me.kind, _nothing)
+            if not isinstance(payload, Enquiry):
+                self._count_question(question, answered=bool(exchange.answers))
             for last in exchange.answers[-1:]:
                 self.last = (last.message.id if isinstance(last, Sent) else last.ids[-1],)
             return exchange.answers
@@ -193,6 +195,11 @@ class Mailbox:
     def __str__(self) -> str:
         return str(Place(self.me, self.talk.snapshot.round, self.talk.owner))
 
+    def _count_question(self, question: Message, *, answered: bool) -> None:
+        kinds = " and ".join(sorted({f"{each.kind}s" for each in question.recipients}))
+        name = f"{'answered' if answered else 'unanswered'}:{question.payload.kind} to {kinds}"
+        self.talk.counted[name] = self.talk.counted.get(name, 0) + 1
+
     def _post(
         self,
         kind: type[Message],
@@ -221,7 +228,10 @@ class Mailbox:
         talk.transcript.append(sent := Sent(message, body))
         talk.sent.append(message)
         self._calls.clear()
-        self.last = (message.id,)
+        # What it tells others is no cause of what it does next, unlike its own reasoning.
+        is_own = recipients in (*sending.NO_AGENT, (self.me,)) and not isinstance(payload, Write)
+        if question or is_own:
+            self.last = (message.id,)
         if question:
             question.post(message, recipients)
         elif recipients not in sending.NO_AGENT:
@@ -260,6 +270,19 @@ class _Attempt(NamedTuple):
         if error:
             self.mailbox.blame(self.slot, self.stage).__exit__(kind, error, trace)
         return False
+
+
+class _Inbox(list[Message]):
+    """As an agent goes through it, what the agent sends follows from the message in hand."""
+
+    def __init__(self, messages: Iterable[Message], mailbox: Mailbox) -> None:
+        super().__init__(messages)
+        self._mailbox = mailbox
+
+    def __iter__(self) -> Iterator[Message]:
+        for message in super().__iter__():
+            self._mailbox.last = (message.id,)
+            yield message
 
 
 class Crowd(Agent):
@@ -368,7 +391,7 @@ async def _hand_over(talk: Conversation, exchange: Exchange, kind: str, may_wait
         mailbox = Mailbox(talk, recipient, exchange, may_wait)
         mailbox.last = (inbox[-1].id,)
         with mailbox.attempt(slot, agent):
-            await agent.receive(mailbox.turn, inbox)
+            await agent.receive(mailbox.turn, _Inbox(inbox, mailbox))
         mailbox.close()
 
 

@@ -4,7 +4,8 @@ import time
 from pathlib import Path
 
 from harp.experiments.config.settings import EMBEDDED
-from harp.experiments.results.stored_run import DEFAULT_STORE, Run, open_run
+from harp.experiments.results.groups import Group, Runs, open_run
+from harp.experiments.results.stored_run import DEFAULT_STORE
 from harp.experiments.runner.repaying import calls_in_log
 from harp.protocols import Frozen, InputError
 from harp.store import Store
@@ -19,10 +20,16 @@ class Pruned(Frozen):
     bytes_after: int
 
 
-def delete_runs(*runs: str | Run, store: str | Path = DEFAULT_STORE) -> None:
-    """Removes runs, and datasets that no other run uses. Their paid calls stay in the cache."""
+def delete_runs(*runs: Runs, store: str | Path = DEFAULT_STORE) -> None:
+    """Removes runs or groups, and datasets that nothing else uses. Paid calls stay in the cache."""
     # Every name is looked up first, so that one mistake deletes nothing.
-    for run in dict.fromkeys([open_run(each, store) for each in runs]):
+    found = [open_run(each, store) for each in runs]
+    for given, each in zip(runs, found, strict=True):
+        if isinstance(given, str | Group) and isinstance(each, Group):
+            with Store(each.store) as opened:
+                opened.groups.delete([each.name])
+    listed = (run for each in found for run in (each if isinstance(each, Group) else [each]))
+    for run in dict.fromkeys(listed):
         with Store(run.store) as opened:
             opened.runs.delete(run.name)
 

@@ -19,7 +19,8 @@ from harp.experiments.api.settings import change
 from harp.experiments.datasets.split import interactions_in, ordered
 from harp.experiments.gateway.ledger import Ledger
 from harp.experiments.gateway.minds import check_mind, make_mind
-from harp.experiments.results.stored_run import DEFAULT_STORE, Run, open_run
+from harp.experiments.results.groups import Runs, one_run
+from harp.experiments.results.stored_run import DEFAULT_STORE, Run
 from harp.experiments.runner.driver import replay
 from harp.experiments.runner.populate import populate
 from harp.experiments.runner.population import Population
@@ -53,7 +54,7 @@ class Recommendation(Frozen):
 
 
 def recommend(
-    run: str | Run,
+    run: Runs,
     user: str | None = None,
     *,
     request: str = "",
@@ -66,17 +67,18 @@ def recommend(
 
     Without `user`, it is for someone new, known by `likes` (ids or titles) and `request` alone.
     """
-    run, likes = open_run(run, store), [likes] if isinstance(likes, str) else likes
+    run, likes = one_run(run, store), [likes] if isinstance(likes, str) else likes
     _check(run, user, request, likes, top, settings or {})
     resolved = change(run.settings, {"budget": "none", **(settings or {})})
     check_mind(resolved)
     population = populate(run.dataset(), resolved)
-    with Store(run.store, read_only=not resolved.uses_chat) as opened:
+    with population.code.in_use(), Store(run.store, read_only=not resolved.uses_chat) as opened:
         record = opened.runs.get(run.name)
         address = _address(population, user, bool(likes))
         replay(population, opened.log(record.id))
         _reveal_everything(population)
         _add_likes(population.world, address, likes)
+        population.roster.prepare(population.pipeline, refit=True)
         mind = make_mind(resolved, Ledger(opened.calls, None, resolved))
         placings = wait_for(_Consultation(population, address, request, mind).placings(top))
     listing = population.world.listing

@@ -1,6 +1,7 @@
 """Starting, resuming and pricing runs from Python. The command line calls these."""
 
 import logging
+import warnings
 from collections.abc import Mapping
 from contextlib import nullcontext
 from pathlib import Path
@@ -8,20 +9,23 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from harp.experiments.api.settings import change, resolve, with_named_models
 from harp.experiments.config.code import code_hash
+from harp.experiments.config.pacing import CHANGEABLE_ON_RESUME, is_among
 from harp.experiments.config.settings import Settings
 from harp.experiments.config.slots import fingerprints
 from harp.experiments.config.wording import counted
 from harp.experiments.datasets.dataset import Dataset
 from harp.experiments.gateway.minds import check_mind
-from harp.experiments.results.stored_run import DEFAULT_STORE, Run, open_run
+from harp.experiments.results.stored_run import DEFAULT_STORE, Run
 from harp.experiments.results.summary import Facts
 from harp.experiments.runner import launch, shortcuts
 from harp.experiments.runner.estimate import Estimate, rehearse
 from harp.experiments.runner.executors.engines import head_start
 from harp.experiments.runner.loop_population import LoopPopulation
+from harp.experiments.runner.own_recommender.seen_warmup import check_unseen_warmup
 from harp.experiments.runner.populate import populate
 from harp.experiments.runner.population import Population
 from harp.experiments.runner.progress import Watcher
+from harp.experiments.runner.rehearsal import Diverged
 from harp.experiments.runner.repaying import warn_of_lost_calls
 from harp.protocols import InputError
 from harp.store import Store
@@ -31,14 +35,6 @@ if TYPE_CHECKING:
     from harp.experiments.runner.trial import Trial
 
 Data = str | Path | Dataset
-
-CHANGEABLE_ON_RESUME = (
-    *("base_url", "budget", "concurrency", "workers", "cluster", "cohort"),
-    *("chat.key_variable", "chat.azure_version"),
-    *("chat.timeout", "chat.retries", "chat.repairs", "chat.backoff", "chat.patience"),
-    *("chat.requests_per_minute", "chat.tokens_per_minute", "chat.prices", "chat.output"),
-    *("chat.stop_early", "chat.langsmith"),
-)
 
 
 class Fork(NamedTuple):
@@ -94,27 +90,51 @@ def start(
     stem: str = "",
     key: str = "",
     fork: Fork | None = None,
+    seat: tuple[str, tuple[int, int]] | None = None,
     **known: Any,
 ) -> Run:
-    """`run`, for data that is prepared and settings that are resolved. `key` is of its reading."""
+    """`run`, for data that is prepared and settings that are resolved.
+
+    `key` is of the data's reading. `seat` is its group, with its seed and replicate.
+    """
     population = populate(dataset, settings)
+    for recommender in population.roster.recommenders.values():
+        for warning in recommender.warnings:
+            warnings.warn(warning, stacklevel=1)
+    if not fork:
+        with population.code.in_use():
+            check_unseen_warmup(population.environment, population.pipeline, population.world.view)
     with Store(store, create=True) as opened:
         shared = _shared_phases(opened, population, fork) if fork else 0
-        known |= {"forked_from": fork.run} if fork else {}
+        if fork:
+            state = Facts.model_validate(opened.runs.get(fork.run).facts).kept_state
+            known |= {"forked_from": fork.run, "kept_state": state}
         record = launch.register(opened, population, name, stem, **known)
-        with opened.runs.holding(record):
-            if key and population.environment.dataset is dataset:
-                opened.runs.mark(record.id, key)
-            if fork:
-                parent, first = opened.runs.get(fork.run), settings.warmup_rounds + fork.round
-                _note_other_code(opened, record, parent, f"up to round {fork.round - 1}")
-                opened.calls.share(parent.id, record.id)
-                opened.journal(record.id).inherit(parent.id, shared, first)
-                record = opened.runs.get(record.name)
-            else:
-                shortcuts.borrow_profiles(opened, record, population)
-            launch.execute(opened, record, population, watch)
+        if seat:
+            opened.groups.seat(seat[0], {seat[1]: record.name})
+        try:
+            with opened.runs.holding(record):
+                if key and population.environment.dataset is dataset:
+                    opened.runs.mark(record.id, key)
+                if fork:
+                    record = _inherit(opened, record, population, fork, shared)
+                else:
+                    shortcuts.borrow_profiles(opened, record, population)
+                launch.execute(opened, record, population, watch)
+        except Diverged:
+            opened.runs.delete(record.name)  # it holds nothing but its parent's past
+            raise
         return Run(record.name, opened.path)
+
+
+def _inherit(
+    store: Store, record: RunRecord, population: Population, fork: Fork, phases: int
+) -> RunRecord:
+    parent = store.runs.get(fork.run)
+    _note_other_code(store, record, parent, f"up to round {fork.round - 1}")
+    store.calls.share(parent.id, record.id)
+    store.journal(record.id).inherit(parent.id, phases, population.first_round_from(phases))
+    return store.runs.get(record.name)
 
 
 def estimate(
@@ -168,24 +188,15 @@ def check_resolved(
         return try_out(population, opened, watch)
 
 
-def resume(
-    run: str | Run,
-    settings: Mapping[str, Any] | None = None,
+def resume_run(
+    run: Run,
+    overrides: Mapping[str, Any],
+    watch: Watcher | None,
     *,
-    store: str | Path = DEFAULT_STORE,
     retry_failed: bool = False,
     name: str | None = None,
-    watch: Watcher | None = None,
-    **more: Any,
 ) -> Run:
-    """Carries a run on from where it stopped. Only settings that change no result may be given.
-
-    A closed loop, finished or not, may also be given more `loop.rounds`.
-
-    With `retry_failed`, a new run called `name` starts from the last barrier before the first
-    failure, and the old one is left as it was. What it spent counts against the budget.
-    """
-    run = open_run(run, store)
+    """`resume`, for one run."""
     if name and not retry_failed:
         raise InputError("A resumed run keeps its name. Only --retry-failed makes a new run.")
     launch.check_name(name, run.store)
@@ -196,13 +207,14 @@ def resume(
             for phase, counts in (opened.log(record.id).tallies() if retry_failed else ())
             if any(count.startswith("failed:") for count in counts)
         ]
-        overrides = {**(settings or {}), **more}
-        is_longer = _more_rounds(run, overrides)
+        is_longer = has_more_rounds(run, overrides)
         if record.status == "done" and not (failing or is_longer):
             return run
-        resolved = _resumed_settings(run, overrides)
+        check_files(run)
+        resolved = resumed_settings(run.settings, overrides)
         population = populate(run.dataset(), resolved)
-        _check_phases(population, record, len(record.phases) if is_longer else None)
+        if not _has_phases(population, record, len(record.phases) if is_longer else None):
+            raise InputError(f"Run {record.name!r} has other phases than its settings give now.")
 
         code = run.facts.versions.get("code")
 
@@ -218,29 +230,32 @@ def resume(
                 phases = [phase.model_dump() for phase in launch.phases_of(population)]
                 longer = {"settings": resolved.model_dump(mode="json"), "phases": phases}
                 opened.runs.update(record.id, status="stopped", summary=None, **longer)
-            go_on(opened.runs.get(run.name))
+            try:
+                go_on(opened.runs.get(run.name))
+            except Diverged:  # nothing was added, so the run is as it was
+                kept = {"status", "cause", "settings", "phases", "summary"}
+                opened.runs.update(record.id, **record.model_dump(include=kept))
+                raise
             return run
         first, of = min(failing), run.facts.retry_of or run.name
-        retry = launch.register(opened, population, name, f"{run.name}-retry", retry_of=of)
+        known: dict[str, Any] = {"retry_of": of, "kept_state": run.facts.kept_state}
+        retry = launch.register(opened, population, name, f"{run.name}-retry", **known)
         with opened.runs.holding(retry):
-            played = [phase.round for phase in population.phases[:first] if phase.kind == "case"]
-            opened.journal(retry.id).inherit(record.id, first, max(played, default=0) + 1)
+            opened.journal(retry.id).inherit(record.id, first, population.first_round_from(first))
             opened.calls.carry_over(record.id, retry.id)
+            opened.groups.replace(record.id, retry.id)
             go_on(opened.runs.get(retry.name))
         return Run(retry.name, run.store)
 
 
-def _resumed_settings(run: Run, overrides: dict[str, Any]) -> Settings:
-    before = run.settings
+def resumed_settings(before: Settings, overrides: Mapping[str, Any]) -> Settings:
     # A model that was given as an object has to be given again.
     same = {f"chat.models.{name}": model for name, model in before.chat.models.items()}
     same["model"] = before.model
     named = with_named_models(overrides)
     overrides = {key: each for key, each in named.items() if key not in same or same[key] != each}
     for key in overrides:
-        if not f"{key}.".startswith(
-            tuple(f"{each}." for each in (*CHANGEABLE_ON_RESUME, "loop.rounds"))
-        ):
+        if not is_among(key, (*CHANGEABLE_ON_RESUME, "loop.rounds")):
             raise InputError(
                 f"A resumed run cannot change {key}: start a new run, which shares the cache. "
                 f"It can change {', '.join(CHANGEABLE_ON_RESUME)}."
@@ -248,7 +263,6 @@ def _resumed_settings(run: Run, overrides: dict[str, Any]) -> Settings:
     if "base_url" in overrides:
         # The model has moved, not changed: what was paid for at the old address still counts.
         overrides["chat.identity"] = before.chat.identity or before.url
-    check_files(run)
     settings = change(before, overrides)
     check_mind(settings)
     return settings
@@ -266,7 +280,7 @@ def check_files(run: Run) -> None:
         )
 
 
-def _more_rounds(run: Run, overrides: Mapping[str, Any]) -> bool:
+def has_more_rounds(run: Run, overrides: Mapping[str, Any]) -> bool:
     if (wanted := overrides.get("loop.rounds")) is None:
         return False
     if not (rounds := run.settings.loop.rounds):
@@ -279,17 +293,16 @@ def _more_rounds(run: Run, overrides: Mapping[str, Any]) -> bool:
     return wanted > rounds
 
 
-def _check_phases(population: Population, record: RunRecord, first: int | None) -> None:
-    if [p.name for p in population.phases[:first]] != [p.name for p in record.phases[:first]]:
-        raise InputError(f"Run {record.name!r} has other phases than its settings give now.")
+def _has_phases(population: Population, record: RunRecord, first: int | None) -> bool:
+    return [p.name for p in population.phases[:first]] == [p.name for p in record.phases[:first]]
 
 
 def _shared_phases(store: Store, population: Population, fork: Fork) -> int:
     assert isinstance(population, LoopPopulation)
     parent = store.runs.get(fork.run)
     shared = min(population.plan.starts[fork.round], len(parent.phases))
-    _check_phases(population, parent, shared)
-    return shared
+    # Where the change undoes a later one that shaped the whole plan, the past is played again.
+    return shared if _has_phases(population, parent, shared) else 0
 
 
 def _note_other_code(store: Store, run: RunRecord, earlier: RunRecord, part: str) -> None:

@@ -29,7 +29,7 @@ class Job(NamedTuple):
     name: str
     key: str
     fork: Fork | None
-    study: str
+    facts: dict[str, Any]
     made: float
     """When its name was found to be free."""
 
@@ -63,7 +63,7 @@ async def _share_out(
                     Progress(f"{len(jobs)} runs, side by side", 0, "runs", done, len(jobs), 0, None)
                 )
             alone = job.settings.model_copy(update={"workers": 1, "cluster": ""})
-            code, hashes = bundle.pack({}, alone), fingerprints(alone)
+            code, hashes = bundle.pack({}, alone, is_remote=bool(cluster)), fingerprints(alone)
             where = None if cluster else store.resolve()
             try:
                 made = await engine.run(
@@ -90,7 +90,7 @@ async def _share_out(
 
 def _play(job: Job, code: bytes, hashes: dict[str, str], store: Path | None) -> bytes | None:
     """In a worker. On another machine it uses a store of its own, which it sends back."""
-    known: dict[str, Any] = {"fingerprints": hashes, "study": job.study, "key": job.key}
+    known: dict[str, Any] = {"fingerprints": hashes, "key": job.key, **job.facts}
     with ExitStack() as lasting:
         _, moved = bundle.unpack(code, lasting)
         if store:

@@ -98,6 +98,10 @@ def _conduct(
 
 
 def carry_out(plan: "Plan", flags: o.RunFlags, report: Path | None = None) -> None:
+    if report:
+        from harp.experiments.report.destination import check_page
+
+        check_page(report)
     with watching() as watch:
         if not flags.dry_run:
             plan.check_minds()

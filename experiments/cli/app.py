@@ -25,7 +25,7 @@ from harp.experiments.cli import (
     trace,
     view,
 )
-from harp.experiments.cli.output import results_alone_on_stdout, say
+from harp.experiments.cli.output import results_alone_on_stdout, say, warn
 from harp.experiments.runner.heap import settle_for_good
 from harp.protocols import HarpError, Stopped
 
@@ -99,7 +99,7 @@ def _options(
         bool, typer.Option("--version", help="Show the version.", callback=_show_version)
     ] = False,
 ) -> None:
-    warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}", "yellow")
+    warnings.showwarning = lambda message, *_, **__: warn(message)
 
 
 def main() -> None:

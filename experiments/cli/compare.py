@@ -1,14 +1,13 @@
 """`harp swap` and `harp compare`."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from rich.console import RenderableType
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from harp.experiments.cli import options as o
 from harp.experiments.cli import replays
-from harp.experiments.cli.loops import comparison_parts
+from harp.experiments.cli.loops import rounds_table
 from harp.experiments.cli.output import show, show_json, table, text
 from harp.experiments.cli.progress import watching
 from harp.experiments.cli.results import (
@@ -18,14 +17,18 @@ from harp.experiments.cli.results import (
     show_estimate,
     show_warnings,
 )
-from harp.experiments.config.wording import counted
-from harp.experiments.results.statistics.metrics import metric_name
 from harp.protocols import InputError
 
 if TYPE_CHECKING:
     from harp.experiments.results.analysis.compare import Comparison
     from harp.experiments.results.analysis.loops import LoopComparison
-    from harp.experiments.results.stored_run import Run
+    from harp.experiments.results.groups import Member
+
+FAILED_GATE = 1
+FailIf = Annotated[
+    Literal["worse", "lower", "higher"] | None,
+    Option(help="Exit with 1 if B is found to be so, and with 2 if there is no verdict."),
+]
 
 
 def swap(
@@ -44,6 +47,8 @@ def swap(
             metavar="N", help="Of a closed loop: share its past, and change it from this round."
         ),
     ] = None,
+    on: o.On = None,
+    fail_if: FailIf = None,
     without: replays.Without = None,
     neighbours_of: replays.NeighboursOf = None,
     round: replays.Round = None,
@@ -76,91 +81,95 @@ def swap(
         from harp.experiments.studies.without import withheld
 
         members = members_of(run, store)
-        original = members[0].run
-        swapped |= withheld(original, without or ())
+        _check_gate(members, on, fail_if)
+        swapped |= withheld(members, without or ())
         if dry_run:
             estimate = swapping.estimate_swap(members, swapped | more, watch, from_round)
         else:
-            new, comparison = swapping.swap(
-                run, swapped, from_round=from_round, store=store, name=name, watch=watch, **more
+            new, found = swapping.swap(
+                run,
+                swapped,
+                from_round=from_round,
+                on=on,
+                store=store,
+                name=name,
+                watch=watch,
+                **more,
             )
     if dry_run:
-        (show_json if json else show_estimate)(estimate)
-    elif json:
-        show_json(
-            {
-                **new.summary.model_dump(),
-                "compare": comparison,
-                **(replays.moved_in(original, new) if without else {}),
-            }
-        )
+        return (show_json if json else show_estimate)(estimate)
+    theirs = members_of(new)
+    if json:
+        seeds = {"group": new.name, "runs": [m.summary for m in theirs]} if theirs[0].group else {}
+        moved = {"changed": replays.moved_in(members, theirs)} if without else {}
+        show_json({**theirs[0].summary.model_dump(), **seeds, "compare": found, **moved})
     else:
         if without:
-            replays.show_moved(original, new)
-        _show_comparison(comparison, original, new, remarks(new.summary))
-    if not dry_run:
-        show_warnings(comparison.warnings)
-    return None
+            replays.show_moved(members, theirs)
+        _show(found, members, theirs, [] if theirs[1:] else remarks(theirs[0].summary))
+    return _conclude(found, fail_if)
 
 
 def compare(
-    a: o.RunName, b: o.RunName, store: o.StoreFile = o.DEFAULT_STORE, json: o.Json = False
+    a: o.RunName,
+    b: o.RunName,
+    on: o.On = None,
+    fail_if: FailIf = None,
+    store: o.StoreFile = o.DEFAULT_STORE,
+    json: o.Json = False,
 ) -> None:
     """Test whether the second run, or group of seeds, differs from the first."""
-    from harp.experiments.results.analysis.compare import compare
+    from harp.experiments.results.analysis.compare import compare_sides
     from harp.experiments.results.groups import members_of
 
-    found = compare(a, b, store=store)
+    ours, theirs = members_of(a, store), members_of(b, store)
+    _check_gate(ours, on, fail_if)
+    found = compare_sides(ours, theirs, on)
     if json:
         show_json(found)
     else:
-        _show_comparison(found, members_of(a, store)[0].run, members_of(b, store)[0].run, [])
+        _show(found, ours, theirs, [])
+    _conclude(found, fail_if)
+
+
+def _check_gate(side: "list[Member]", on: str | None, fail_if: str | None) -> None:
+    if fail_if and on is None and side[0].settings.loop.rounds:
+        raise InputError("--fail-if needs the one measure that decides, as in --on satisfaction.")
+
+
+def _conclude(found: "Comparison | LoopComparison", fail_if: FailIf) -> None:
     show_warnings(found.warnings)
+    if fail_if and found.fails(fail_if):
+        raise Exit(FAILED_GATE)
 
 
-def _show_comparison(
-    found: "Comparison | LoopComparison", a: "Run", b: "Run", notes: list[str]
+def _show(
+    found: "Comparison | LoopComparison", a: "list[Member]", b: "list[Member]", notes: list[str]
 ) -> None:
     from harp.experiments.results.analysis.compare import Comparison
+    from harp.experiments.results.analysis.verdict import HEADERS
     from harp.experiments.results.stored_run import Run
 
-    steps = [Run(found.a, a.store).command("report", found.b)]
+    rows = [
+        [text(cell, "bold" if line.is_claimed else "") for cell in line.cells()]
+        for line in found.lines()
+    ]
+    parts: list[RenderableType] = [table(HEADERS, rows, numbers_from=1), "", found.caption()]
+    steps = [Run(found.a, a[0].run.store).command("report", found.b)]
     if isinstance(found, Comparison):
-        parts = list(_ranking_parts(found))
-        steps[:0] = [b.command("trace", user) for user in (found.repaired or found.broken)[:1]]
+        steps[:0] = [b[0].run.command("trace", u) for u in (found.repaired or found.broken)[:1]]
     else:
-        parts, notes = list(comparison_parts(found)), [fidelity_line(a.summary), *notes]
+        parts += rounds_table(found)
+        notes = [fidelity_line(a[0].summary), *notes]
     show(
         text(f"A: {found.a}\nB: {found.b}", "bold"),
         *([f"  {change}" for change in found.changes] or ["  Their settings are the same."]),
         "",
         *parts,
         text(found.verdict, "bold"),
-        *map(mind_line, dict.fromkeys([a.summary.mind, b.summary.mind])),
+        *map(mind_line, dict.fromkeys([a[0].summary.mind, b[0].summary.mind])),
         *notes,
         "",
         "Next:",
         *(text(f"  {step}", "cyan") for step in steps),
-    )
-
-
-def _ranking_parts(found: "Comparison") -> Iterator[RenderableType]:
-    from harp.experiments.results.statistics.significance import p_text
-
-    rows = [
-        [
-            metric_name(metric),
-            f"{each.a:.3f}",
-            f"{each.b:.3f}",
-            f"{each.difference:+.3f} [{each.interval[0]:+.3f}, {each.interval[1]:+.3f}]",
-            p_text(each.p),
-        ]
-        for metric, each in found.metrics.items()
-    ]
-    yield from (table(["", "A", "B", "B − A [95% interval]", "p"], rows, numbers_from=1), "")
-    over = f", over {len(found.seeds)} seeds" * bool(found.seeds[1:])
-    yield (
-        f"Of {counted(found.users, 'user')}{over}, "
-        f"B repairs {found.only_b:,} and breaks {found.only_a:,}; "
-        f"{found.reordered:,} {'ranking differs' if found.reordered == 1 else 'rankings differ'}."
     )

@@ -30,9 +30,11 @@ def show_trials_json(findings: "Findings") -> None:
                 "world": arm.world,
                 "point": arm.point | arm.repeat,
                 "reused": reused,
+                "group": group,
+                "doubts": rows[arm.variant, arm.place].warnings,
                 **rows[arm.variant, arm.place].model_dump(include=_OF_A_ROW),
             }
-            for arm, run, reused in findings.trials
+            for arm, run, reused, group in findings.trials
         ]
     )
 
@@ -59,13 +61,15 @@ def show_findings(findings: "Findings") -> None:
             show(f"{row.label or findings.study.name}: {failed}.")
     for why in dict.fromkeys(filter(None, (row.no_verdict for row in findings.rows))):
         show(text(why, "bold"))
+    firsts = (members[0].summary for members in findings.members.values())
+    show(*dict.fromkeys(f"Note: {note}" for summary in firsts for note in summary.notes))
     if reused := {trial.run for trial in findings.trials if trial.reused}:
         show(f"Runs found in the store: {len(reused)}. For fresh ones, give another --name.")
     name, *others = dict.fromkeys(map(name_of, findings.members.values()))
     first = Run(name, findings.runs[0].store)
     steps = [first.command("swap", "understand.gate=off")] * bool(findings.measures and not others)
     show("", "Next:", *(text(f"  {s}", "cyan") for s in [*steps, first.command("report", *others)]))
-    show_warnings(warning for summary in summaries.values() for warning in summary.warnings)
+    show_warnings(findings.warnings)
 
 
 def _parts(

@@ -1,6 +1,6 @@
 """Closed loops side by side, for people."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from statistics import fmean
 from typing import TYPE_CHECKING
 
@@ -19,35 +19,19 @@ MOST_ROUNDS_SHOWN = 10
 MOST_MEASURES_BY_ROUND = 3
 
 
-def comparison_parts(found: "LoopComparison") -> Iterator[RenderableType]:
-    titles = titles_of(found.measures)
-    moved = {
-        name: gap for name, gap in found.measures.items() if any(r.difference for r in gap.rounds)
-    }
+def rounds_table(found: "LoopComparison") -> list[RenderableType]:
+    """The difference in each round, of the measures that say most."""
+    moved = [name for name, gap in found.measures.items() if any(r.difference for r in gap.rounds)]
+    shown = [name for name in moved if name == found.on] or list(found.differing) or moved
+    shown = shown[:MOST_MEASURES_BY_ROUND]
+    if not (shown and found.rounds[1:]):
+        return []
+    titles, last = titles_of(found.measures), len(found.rounds) - 1
+    places = [*range(0, last, -(-last // MOST_ROUNDS_SHOWN)), last]
     rows = [
-        [titles[name], f"{gap.a:.3f}", f"{gap.b:.3f}", _gap(gap, name in found.differing), _p(gap)]
-        for name, gap in (moved or found.measures).items()
+        [found.rounds[at], *(_gap(found.measures[n].rounds[at]) for n in shown)] for at in places
     ]
-    yield table(["", "A", "B", "B − A [95% interval]", "p"], rows, numbers_from=1)
-    seeds = f"{len(found.seeds)} seeds" if found.seeds[1:] else "one seed"
-    same = [titles[name].lower() for name in found.measures if name not in moved]
-    yield ""
-    yield (
-        f"Means over {_span(found.rounds)}, for {seeds} of {counted(found.users, 'user')}. "
-        "p has Holm's "
-        "correction for the number of measures."
-        + f" The same in both: {', '.join(same)}."
-        * bool(moved and same)
-    )
-    if shown := (found.differing or list(moved))[:MOST_MEASURES_BY_ROUND] * bool(found.rounds[1:]):
-        last = len(found.rounds) - 1
-        places = [*range(0, last, -(-last // MOST_ROUNDS_SHOWN)), last]
-        lines = [[found.rounds[at], *(_gap(moved[n].rounds[at]) for n in shown)] for at in places]
-        yield from (
-            "",
-            table(["Round", *map(titles.__getitem__, shown)], lines, numbers_from=0),
-            "",
-        )
+    return ["", table(["Round", *map(titles.__getitem__, shown)], rows, numbers_from=0), ""]
 
 
 def findings_parts(findings: "Findings") -> Iterator[RenderableType]:
@@ -81,10 +65,6 @@ def findings_parts(findings: "Findings") -> Iterator[RenderableType]:
     yield "Agreement is how often the simulated users prefer what a real one chose."
     if remark := findings.winner_remark():
         yield text(remark, "bold")
-
-
-def _span(rounds: Sequence[int]) -> str:
-    return f"rounds {rounds[0]} to {rounds[-1]}" if rounds[1:] else f"round {rounds[0]}"
 
 
 def _gap(gap: "Gap", is_claimed: bool = False) -> Text:

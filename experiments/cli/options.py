@@ -12,11 +12,15 @@ from typer import Argument, Option
 DEFAULT_STORE = Path("harp.db")
 
 Data = Annotated[str, Argument(metavar="DATA", help="A folder, a file, or a known dataset's name.")]
-RunName = Annotated[str, Argument(metavar="RUN", help="A run's name.")]
+RunName = Annotated[str, Argument(metavar="RUN", help="The name of a run, or of a group of seeds.")]
 
 StoreFile = Annotated[Path, Option("--store", metavar="FILE", help="The store of runs.")]
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else.")]
 Preset = Annotated[str | None, Option(metavar="NAME|FILE", help="The method. By default, harp.")]
+Recommender = Annotated[
+    str | None,
+    Option(metavar="FILE[:NAME]", help="Your own: a table of scores, a function or a class."),
+]
 Config = Annotated[Path | None, Option(metavar="FILE", help="A TOML file of settings.")]
 Assignments = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting. May be repeated.")
@@ -38,6 +42,10 @@ Replicates = Annotated[
 ]
 Rounds = Annotated[
     int | None, Option(metavar="N", help="How many slates each user gets, in a closed loop.")
+]
+On = Annotated[
+    str | None,
+    Option(metavar="MEASURE", help="The one measure that decides, such as satisfaction."),
 ]
 Name = Annotated[str | None, Option(metavar="RUN", help="What to call the new run.")]
 Concurrency = Annotated[int | None, Option(metavar="N", help="Model calls in flight at once.")]
@@ -69,6 +77,7 @@ class RunFlags:
     """The flags of every command that starts runs from data."""
 
     preset: Preset = None
+    recommender: Recommender = None
     config: Config = None
     assignments: Assignments = None
     format: Format = None

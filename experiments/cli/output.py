@@ -21,6 +21,7 @@ PIPED_WIDTH = 140
 _PLAIN = {"→": "->", "★": "*", "−": "-", "›": ">", "≤": "<=", "≥": ">=", "─": "-"}
 
 _STDOUT: ContextVar[TextIO] = ContextVar("stdout")
+_WARNED: ContextVar[set[str]] = ContextVar("warned")
 
 
 def _spelled_out(error: UnicodeError) -> tuple[str | bytes, int]:
@@ -40,6 +41,7 @@ def results_alone_on_stdout() -> Iterator[None]:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="harp")
     token = _STDOUT.set(sys.stdout)
+    _WARNED.set(set())
     try:
         with redirect_stdout(sys.stderr):
             yield
@@ -76,6 +78,14 @@ def show(*parts: RenderableType) -> None:
 def say(message: str, style: str = "") -> None:
     """Prints to stderr."""
     console(stderr=True).print(text(message, style), soft_wrap=True)
+
+
+def warn(message: object) -> None:
+    """Once in a command, though it may come both as a run begins and with its result."""
+    warned = _WARNED.get(set())
+    if str(message) not in warned:
+        warned.add(str(message))
+        say(f"Warning: {message}", "yellow")
 
 
 def show_json(value: Any) -> None:

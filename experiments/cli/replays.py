@@ -10,8 +10,8 @@ from harp.experiments.config.wording import counted
 from harp.protocols import Address
 
 if TYPE_CHECKING:
+    from harp.experiments.results.analysis.doubts import Side
     from harp.experiments.results.analysis.replays import Moved
-    from harp.experiments.results.stored_run import Run
     from harp.experiments.results.trace.reader import Trace
 
 MOVES_SHOWN = 20
@@ -27,33 +27,45 @@ NeighboursOf = Annotated[
 Round = Annotated[int | None, Option(metavar="N", help="Its round. By default, the last.")]
 
 
-def moved_in(a: "Run", b: "Run") -> dict[str, list["Moved"]]:
+def moved_in(a: "Side", b: "Side") -> list["Moved"]:
+    """In every seed."""
     from harp.experiments.results.analysis.replays import moved
 
-    with a.traced() as ours, b.traced() as theirs:
-        return {"changed": moved(ours, theirs)}
+    found = []
+    for old, new in zip(a, b, strict=True):
+        with old.run.traced() as ours, new.run.traced() as theirs:
+            found += moved(ours, theirs)
+    return found
 
 
-def show_moved(a: "Run", b: "Run") -> None:
+def show_moved(a: "Side", b: "Side") -> None:
     from harp.experiments.results.analysis.replays import is_confounded
 
-    found = sorted(moved_in(a, b)["changed"], key=lambda each: each.after[:1] == each.before[:1])
+    found = sorted(moved_in(a, b), key=lambda each: each.after[:1] == each.before[:1])
+    seeds = f", in {len({m.seed for m in found})} of {len(a)} seeds" if a[1:] else ""
     if not found:
-        return show(text("It changes no ranking, in any round.", "bold"), "")
-    with a.traced() as trace, b.traced() as replay:
+        where = f" of any of the {len(a)} seeds" if a[1:] else ""
+        return show(text(f"It changes no ranking, in any round{where}.", "bold"), "")
+    with a[0].run.traced() as trace, b[0].run.traced() as replay:
         if is_confounded(trace, replay):
-            again = a.command("swap", f"seed={trace.settings.seed}", "--name", f"{a.name}-again")
+            name = a[0].name
+            again = a[0].run.command(
+                "swap", f"seed={trace.settings.seed}", "--name", f"{name}-again"
+            )
             return show(
                 text(
-                    f"The code has changed since {a.name} ran, so this cannot show what mattered.",
+                    f"The code has changed since {name} ran, so this cannot show what mattered.",
                     "bold",
                 ),
                 "Repeat the run with today's code, and ask of that one:",
                 text(f"  {again}\n", "cyan"),
             )
-        rows = [(m.user, trace.round_name(m.round), *_how(trace, m)) for m in found[:MOVES_SHOWN]]
+        rows = [
+            (m.user, trace.round_name(m.round) + (seeds and f", seed {m.seed}"), *_how(trace, m))
+            for m in found[:MOVES_SHOWN]
+        ]
     users = counted(len({each.user for each in found}), "user")
-    show(text(f"It changes {counted(len(found), 'ranking')}, of {users}:", "bold"))
+    show(text(f"It changes {counted(len(found), 'ranking')}, of {users}{seeds}:", "bold"))
     show(
         table(["user", "in", "first pick", "target's place", "places moved"], rows, numbers_from=3)
     )
@@ -64,10 +76,10 @@ def show_moved(a: "Run", b: "Run") -> None:
 def show_mattered(
     run: str, store: Path, user: str, round: int | None, settings: dict[str, Any], json: bool
 ) -> None:
-    from harp.experiments.results.stored_run import open_run
+    from harp.experiments.results.groups import one_run
     from harp.experiments.studies.without import mattered
 
-    opened = open_run(run, store)
+    opened = one_run(run, store)
     found = mattered(opened, user, round=round, **settings)
     if json:
         return show_json(found)

@@ -23,13 +23,14 @@ def report(
             help="A folder for the page, its tables and its figures; or FILE.html, for the page.",
         ),
     ] = Path("report"),
+    on: o.On = None,
     store: o.StoreFile = o.DEFAULT_STORE,
     json: o.Json = False,
 ) -> None:
     """Write one HTML page of tables and figures, ready for a paper."""
     from harp.experiments.report.writing import write_report
 
-    page = write_report(*runs, out=out, store=store)
+    page = write_report(*runs, out=out, on=on, store=store)
     if json:
         show_json({"page": page})
     elif page == out:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from rich.text import Text
 
-from harp.experiments.cli.output import say, show, show_json, table, text
+from harp.experiments.cli.output import show, show_json, table, text, warn
 from harp.experiments.config.wording import counted
 from harp.experiments.environments.measures import titles_of
 from harp.experiments.results.printable import dollars
@@ -46,7 +46,7 @@ def show_run(run: "Run", json: bool) -> None:
 
 def show_warnings(warnings: Iterable[str]) -> None:
     for warning in dict.fromkeys(warnings):
-        say(f"Warning: {warning}", "yellow")
+        warn(warning)
 
 
 def _show_rounds(summary: "Summary") -> None:

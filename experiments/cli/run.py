@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from harp.experiments.cli import options as o
+from harp.experiments.cli.findings import show_findings, show_trials_json
 from harp.experiments.cli.output import show_json
 from harp.experiments.cli.progress import watching
 from harp.experiments.cli.results import show_estimate, show_run
@@ -78,7 +79,7 @@ def resume(
     store: o.StoreFile = o.DEFAULT_STORE,
     json: o.Json = False,
 ) -> None:
-    """Carry on a run that stopped, paying for nothing twice."""
+    """Carry on a run or a group that stopped, paying for nothing twice."""
     settings = o.overrides(
         assignments,
         base_url=base_url,
@@ -89,9 +90,14 @@ def resume(
     )
     settings |= {} if rounds is None else {"loop.rounds": rounds}
     with watching() as watch:
-        from harp.experiments.api import run as running
+        from harp.experiments.results.groups import Group
+        from harp.experiments.studies import resume as resuming
+        from harp.experiments.studies.findings import findings_of
 
-        finished = running.resume(
+        finished = resuming.resume(
             run, settings, store=store, retry_failed=retry_failed, name=name, watch=watch
         )
-    show_run(finished, json)
+    if isinstance(finished, Group):
+        (show_trials_json if json else show_findings)(findings_of(finished))
+    else:
+        show_run(finished, json)

@@ -1,8 +1,6 @@
 """`harp simulate`."""
 
-from typing import Annotated, Any
-
-from typer import Option
+from typing import Any
 
 from harp.experiments.cli import options as o
 from harp.experiments.cli.ablate import carry_out, parse_grid
@@ -15,10 +13,6 @@ def simulate(
     data: o.Data,
     flags: o.RunFlags,
     rounds: o.Rounds = None,
-    recommender: Annotated[
-        str | None,
-        Option(metavar="FILE.py:NAME", help="Your own function (user, world, count) -> item ids."),
-    ] = None,
     seeds: o.Seeds = None,
     replicates: o.Replicates = 1,
     name: o.Name = None,
@@ -26,7 +20,7 @@ def simulate(
     """Close the loop: a recommender offers, simulated users choose, and the graph grows."""
     from harp.experiments.api.simulate import loop_settings
 
-    settings = loop_settings(flags.settings(), rounds, recommender, flags.config)
+    settings = loop_settings(flags.settings(), rounds, None, flags.config)
     if seeds is None and replicates == 1:
         return run_or_estimate(data, settings, name, flags)
     from harp.experiments.studies.simulate import plan_seeds

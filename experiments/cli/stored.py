@@ -14,23 +14,30 @@ from harp.experiments.config.wording import counted
 
 def runs(
     delete: Annotated[
-        list[str] | None, Option(metavar="RUN", help="Delete a run first. May be repeated.")
+        list[str] | None,
+        Option(metavar="RUN", help="Delete a run or a group first. May be repeated."),
     ] = None,
     store: o.StoreFile = o.DEFAULT_STORE,
     json: o.Json = False,
 ) -> None:
     """List the runs in a store."""
     from harp.experiments.api.prune import delete_runs
+    from harp.experiments.results.groups import list_groups
     from harp.experiments.results.stored_run import list_runs
 
     if delete:
         delete_runs(*delete, store=store)
         say(f"Deleted {', '.join(delete)}. Paid calls stay cached; `harp prune` shrinks the file.")
     listed = [(run, run.record, run.summary) for run in list_runs(store)]
+    groups = list_groups(store)
     if json:
         show_json(
             [
-                {**summary.model_dump(), "cause": record.cause, "created": _date(record.created)}
+                {
+                    **summary.model_dump(),
+                    **{"cause": record.cause, "created": _date(record.created)},
+                    "groups": [group.name for group in groups if record.name in group.runs],
+                }
                 for _, record, summary in listed
             ]
         )
@@ -51,6 +58,11 @@ def runs(
         for run, _, summary in listed
     ]
     show(table(["run", "status", "preset", "data", "mind", "cases", "Hit@1"], rows, numbers_from=5))
+    if groups:
+        seeds = [", ".join(dict.fromkeys(str(s.repeat[0]) for s in g.seats)) for g in groups]
+        begun = [f"{len(g.runs)} of {len(g.seats)}" for g in groups]
+        names = [group.name for group in groups]
+        show("", table(["group", "seeds", "runs begun"], zip(names, seeds, begun, strict=True)))
     for run, record, _ in listed:
         if record.cause:
             show("", f"{run.name}: {record.cause}", f"  {run.command('resume')}")
@@ -68,20 +80,25 @@ def export(
     json: o.Json = False,
 ) -> None:
     """Write a run's test cases, or a closed loop's slates, as JSON lines."""
-    from harp.experiments.results.stored_run import open_run
+    from harp.experiments.results.groups import Group, one_run, open_run
 
-    opened = open_run(run, store)
     if known:
-        write_known(opened.known(before_warmup=before_warmup), known)
+        write_known(one_run(run, store).known(before_warmup=before_warmup), known)
         return
+    opened = open_run(run, store)
     if exposure:
         rows = opened.exposure()
         if exposure == "seller":
-            rows = rows.groupby("seller", as_index=False)[["shown", "taken"]].sum()
+            keys = [name for name in ("run", "seed", "seller") if name in rows]
+            rows = rows.groupby(keys, as_index=False)[["shown", "taken"]].sum()
         stdout().write(rows.to_json(orient="records", lines=True))
         return
-    if (status := opened.record.status) != "done":
-        say(f"Warning: run {run!r} is {status}; these are its test cases so far.", "yellow")
+    for each in opened if isinstance(opened, Group) else [opened]:
+        if (status := each.record.status) != "done":
+            say(
+                f"Warning: run {each.name!r} is {status}; these are its test cases so far.",
+                "yellow",
+            )
     for case in opened.export():
         print(dumps(case), file=stdout())
 

@@ -13,7 +13,7 @@ from harp.experiments.results.trace.causes import Cause
 from harp.experiments.results.trace.gist import fields, gist, kind, spelled
 from harp.experiments.results.trace.parting import Parting
 from harp.experiments.results.trace.reader import Trace, warn_if_partial
-from harp.experiments.results.trace.spread import spread
+from harp.experiments.results.trace.spread import reach_of, spread
 from harp.experiments.results.trace.survey import survey
 from harp.protocols import Message
 
@@ -97,10 +97,13 @@ def show_spread(trace: Trace, message: str, hops: int | None, *, full: bool) -> 
     show(table(["in", "hops", "agent", "", "from"], rows))
     if hidden := len(reached) - len(shown):
         show(text(f"{hidden:,} more; --full shows them.", "dim"))
-    agents, rankings = {each.agent for each in reached}, sum(bool(r.ranking) for r in reached)
+    reach = reach_of(reached)
+    later = f" Later notes that followed from it reached {reach.followed:,} more." * bool(
+        reach.followed
+    )
     return show(
-        f"It reached {counted(len(agents), 'agent')}, and was present in "
-        f"{counted(rankings, 'ranking')}. To see whether it mattered:",
+        f"It reached {counted(reach.quoted, 'agent')} in its own words, and was present in "
+        f"{counted(reach.rankings, 'ranking')}.{later} To see whether it mattered:",
         text(
             "  " + Run(trace.record.name, trace.store.path).command("swap", "--without", message),
             "cyan",

@@ -4,6 +4,7 @@ import json as jsonlib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
+from urllib.parse import quote
 
 from pydantic_core import to_jsonable_python
 from typer import Argument, Option
@@ -60,7 +61,7 @@ def trace(
     jsonl: Annotated[bool, Option("--jsonl", help="Print JSON, a message a line.")] = False,
 ) -> None:
     """Tell a user's story: who said what, how it was weighed, and what changed."""
-    from harp.experiments.results.stored_run import open_run
+    from harp.experiments.results.groups import Group, one_run, open_run
 
     filters: Filters = {"stage": stage, "round": round, "sender": sender}
     filters |= {"item": item, "text": text, "kind": kind}
@@ -75,16 +76,19 @@ def trace(
         raise InputError("--hops limits --spread. Add that, or leave it out.")
     if user is not None and whole_run.keys() & asked:
         raise InputError(f"--{asked[0]} is about the whole run. Leave the user out.")
-    opened = open_run(run, store)
     form = "jsonl" if jsonl else "json" if json else ""
+    if tables and isinstance(group := open_run(run, store), Group):
+        _write_tables({tables / quote(each.name, safe=""): each for each in group}, form)
+        return
+    opened = one_run(run, store)
     if graphml:
         _write_graph(opened, user, round, graphml, form)
     elif tables:
-        _write_tables(opened, tables, form)
+        _write_tables({tables: opened}, form)
     elif spread is not None or heard:
         _across(opened, spread, hops, form, full)
     elif diff is not None:
-        _diff(opened, open_run(diff, store), user, form, full)
+        _diff(opened, one_run(diff, store), user, form, full)
     elif why is not None:
         _why(opened, why, form)
     elif user is None and not given and not form:
@@ -155,7 +159,7 @@ def _write_graph(run: "Run", user: str | None, round: int | None, file: Path, fo
 
     from harp.experiments.results.trace.files import GRAPHML, check_destination
 
-    check_destination(file, GRAPHML)
+    check_destination(file, *GRAPHML)
     graph = run.graph(user, round=round)
     nx.write_graphml(graph, file)
     nodes, edges = graph.number_of_nodes(), graph.number_of_edges()
@@ -165,15 +169,19 @@ def _write_graph(run: "Run", user: str | None, round: int | None, file: Path, fo
         say(f"Wrote {counted(nodes, 'agent')} and {counted(edges, 'edge')} to {file}.")
 
 
-def _write_tables(run: "Run", folder: Path, form: str) -> None:
-    counts = run.write_tables(folder)
-    if form:
+def _write_tables(runs: "dict[Path, Run]", form: str) -> None:
+    written: list[dict[str, Any]] = []
+    for folder, run in runs.items():
+        counts = run.write_tables(folder)
         with run.traced() as log:
-            about = {"partial": bool(log.partial)}
-        files = {name: str(folder / f"{name}.parquet") for name in counts}
-        _print(({"table": n, "file": files[n], "rows": counts[n], **about} for n in counts), form)
-    else:
-        say(f"Wrote to {folder}: " + ", ".join(f"{n} ({rows:,})" for n, rows in counts.items()))
+            partial = bool(log.partial)
+        for name, rows in counts.items():
+            file = str(folder / f"{name}.parquet")
+            written.append({"table": name, "file": file, "rows": rows, "partial": partial})
+        if not form:
+            say(f"Wrote to {folder}: " + ", ".join(f"{n} ({rows:,})" for n, rows in counts.items()))
+    if form:
+        _print(written, form)
 
 
 def _across(run: "Run", message: str | None, hops: int | None, form: str, full: bool) -> None:

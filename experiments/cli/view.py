@@ -59,13 +59,14 @@ def view(
 
 def _first_page(store: Path, run: str | None, users: list[str]) -> str:
     """Refuses a wrong store or name here, before anything listens."""
+    from harp.experiments.results.groups import one_run, open_run
     from harp.experiments.viewer.rendering import url
     from harp.store import Store
 
     if len(users) > 1:
         raise InputError("Name one user to start at, or add --export FILE for several.")
     if run or (store.expanduser().exists() and store.expanduser().stat().st_size):
-        with Store(store, read_only=True) as opened:
-            if run:
-                opened.runs.get(run)
+        Store(store, read_only=True).close()
+    if run:
+        run = one_run(run, store).name if users else open_run(run, store).name
     return url("user", run=run, id=users[0]) if users else url("run" if run else "", run=run)

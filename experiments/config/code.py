@@ -29,6 +29,24 @@ def code_hash() -> str:
     return digest.hexdigest()[:16]
 
 
+def is_reserved(top: str) -> bool:
+    """Whether a top-level module is HARP's or Python's."""
+    return top == "harp" or top in sys.stdlib_module_names
+
+
+@lru_cache(maxsize=4096)
+def is_installed(path: Path) -> bool:
+    """Whether a module's file or folder was put there by an installer."""
+    return not _INSTALLED.isdisjoint(path.parts) or any(
+        str(folder) in sys.path and any(folder.glob("*.dist-info")) for folder in path.parents
+    )
+
+
+def is_library_class(kind: type) -> bool:
+    file = getattr(sys.modules.get(kind.__module__), "__file__", None)
+    return is_reserved(kind.__module__.partition(".")[0]) or bool(file and is_installed(Path(file)))
+
+
 def digest_of(path: Path) -> str:
     """Of a file, or of the files in a folder, stores and caches aside."""
     if path.is_file():
@@ -79,12 +97,12 @@ def _imports(file: Path, source: bytes, home: Path) -> list[tuple[str, Path]]:
 
 def _files_of(name: str, folders: list[str]) -> Iterator[tuple[str, Path]]:
     parts = name.split(".")
-    if parts[0] == "harp" or parts[0] in sys.stdlib_module_names:
+    if is_reserved(parts[0]):
         return
     for depth, part in enumerate(parts, 1):
         if not (spec := PathFinder.find_spec(part, folders)):
             return
-        if spec.origin and not _INSTALLED.isdisjoint(Path(spec.origin).parts):
+        if spec.origin and is_installed(Path(spec.origin)):
             return
         if spec.origin and spec.origin.endswith(".py"):
             yield ".".join(parts[:depth]), Path(spec.origin).resolve()

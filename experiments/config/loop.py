@@ -16,8 +16,11 @@ from pydantic import (
 )
 
 from harp.experiments.config.data import listed
-from harp.experiments.config.registry import anchored, hold
+from harp.experiments.config.own_code.held import hold
+from harp.experiments.config.recommender import is_code, source_of
+from harp.experiments.config.registry import anchored
 from harp.protocols import Frozen, Item, Unit, UserProfile
+from harp.protocols.stages import SLOTS
 
 CHANGEABLE = (
     *("loop.user", "loop.pickiness", "loop.position_bias", "loop.drift", "loop.boredom"),
@@ -43,7 +46,10 @@ class Intervention(Frozen):
     @classmethod
     def _anchored(cls, given: Any) -> Any:
         if isinstance(given, dict):
-            return {key: cls._anchored(value) for key, value in given.items()}
+            return {
+                key: source_of(value) if key == "recommender" else cls._anchored(value)
+                for key, value in given.items()
+            }
         if isinstance(given, str) and given.endswith(".toml"):
             return str(Path(given).expanduser().resolve())
         return anchored(given) if isinstance(given, str) else given
@@ -54,7 +60,7 @@ class Intervention(Frozen):
         for key, value in values:
             if isinstance(value, dict):
                 values += value.items()
-            elif isinstance(value, str) and (":" if key == "use" else ".py:") in value:
+            elif isinstance(value, str) and is_code(value) and (".py:" in value or _names(key)):
                 yield value
 
     @model_validator(mode="after")
@@ -62,6 +68,12 @@ class Intervention(Frozen):
         if bool(self.user) != (self.profile is not None):
             raise ValueError("give `user` and `profile` together")
         return self
+
+
+def _names(key: str) -> bool:
+    """Whether a setting's value is the name of some code."""
+    is_slot = key in (*SLOTS, "loop.user") or (key.startswith("agents.") and key.count(".") == 1)
+    return is_slot or key.rpartition(".")[2] in ("use", "function", "scores", "recommender")
 
 
 def _functions(given: object) -> tuple[str, ...]:

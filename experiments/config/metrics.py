@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from harp.experiments.config import registry
 from harp.experiments.config.data import listed
+from harp.experiments.config.own_code.held import hold
 from harp.protocols import InputError
 
 KINDS = ("hit", "recall", "precision", "ndcg", "map", "mrr", "coverage", "novelty")
@@ -19,7 +20,7 @@ def spelled(given: object) -> tuple[str, ...]:
     names = []
     for each in listed(given):
         if callable(each):
-            names.append(registry.hold(each))
+            names.append(hold(each))
         elif ":" in str(each):
             names.append(registry.anchored(str(each)))
         elif is_built_in(name := str(each).lower().replace(" ", "")):

@@ -1,19 +1,19 @@
 """Finds an implementation by its short name, its file, its import path or an entry point."""
 
-import hashlib
 import importlib
 import inspect
 import sys
 import traceback
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from functools import reduce
 from importlib.metadata import entry_points
-from importlib.util import cache_from_source
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar
 
-from harp.experiments.config.code import imported_by
+from harp.experiments.config.code import is_installed
+from harp.experiments.config.own_code import session
+from harp.experiments.config.own_code.held import HELD, Held, file_of, hold, is_held
 from harp.protocols import HarpError, InputError
 from harp.protocols.errors import unknown
 
@@ -22,7 +22,7 @@ T = TypeVar("T")
 _STAGES = "harp.agents.stages."
 _BASELINES = "harp.agents.recommenders."
 _USERS = "harp.experiments.environments.users."
-_OWN = "harp.experiments.runner.own_recommender:"
+_OWN = "harp.experiments.runner.own_recommender.stages:"
 
 # Paths rather than classes, so that choosing one implementation does not import the rest.
 SHIPPED: dict[str, dict[str, str]] = {
@@ -40,7 +40,7 @@ SHIPPED: dict[str, dict[str, str]] = {
         "graph-and-text": _STAGES + "transmit.retrieve:GraphAndText",
         "popular": _STAGES + "transmit.retrieve:MostPopular",
         "fitted": _BASELINES + "model:FittedRetriever",
-        "function": "harp.experiments.config.own_function:OwnFunction",
+        "function": _OWN + "OwnFunction",
         "scores": _OWN + "ScoresRetriever",
         "off": _STAGES + "transmit.retrieve:RandomItems",
     },
@@ -140,15 +140,20 @@ SHIPPED: dict[str, dict[str, str]] = {
     "metrics": {},
 }
 
-_in_memory: dict[str, Callable[..., object]] = {}
-"""Classes handed over from Python. One from a notebook can be found in no other way."""
-_helpers_read: dict[Path, bytes] = {}
-"""For each of the user's files, the source of what it imports, as it was last loaded."""
-
 
 def names(slot: str) -> dict[str, str]:
     """A slot's short names, with those that packages add in the entry point group `harp.SLOT`."""
     return {point.name: point.value for point in entry_points(group=f"harp.{slot}")} | SHIPPED[slot]
+
+
+def path_of(slot: str, name: str) -> str:
+    """Where a short name leads. Any other name is its own path."""
+    return SHIPPED[slot].get(name) or (name if ":" in name else names(slot).get(name, name))
+
+
+def is_harps(path: str) -> bool:
+    where = path.rpartition(":")[0]
+    return where.startswith("harp.") and not where.endswith(".py")
 
 
 def name_of(slot: str, implementation: Callable[..., object]) -> str:
@@ -156,30 +161,12 @@ def name_of(slot: str, implementation: Callable[..., object]) -> str:
     name = f"{implementation.__module__}:{implementation.__qualname__}"
     if short := [short for short, path in SHIPPED[slot].items() if path == name]:
         return short[0]
-    if implementation.__module__ == "__main__" and (file := _file_of(implementation)):
-        name = f"{file}:{implementation.__qualname__}"
-    _in_memory[name] = implementation
-    return name
+    return name if name.startswith("harp.") else hold(implementation)
 
 
-def hold(given: Any) -> str:
-    """A name for any function or object. Two of one name, such as lambdas, are kept apart."""
-    if (inspect.isfunction(given) or inspect.isclass(given)) and "<" not in given.__qualname__:
-        return name_of("metrics", given)
-    inner = getattr(given, "func", given)
-    name = f"<{id(given):x}>:{getattr(inner, '__name__', type(inner).__name__).strip('<>')}"
-    _in_memory[name] = given
-    return name
-
-
-def is_held(name: str) -> bool:
-    """Whether it lives in this process alone, where it can change and leave no sign."""
-    return name.startswith("<")
-
-
-def adopt(code: Mapping[str, Callable[..., object]]) -> None:
-    """Makes classes that another process sent findable by the names that they have there."""
-    _in_memory.update(code)
+def adopt(code: Mapping[str, Any]) -> None:
+    """Makes what another process sent findable by the names that it has there."""
+    HELD.update({name: Held(given) for name, given in code.items()})
 
 
 def anchored(name: str) -> str:
@@ -199,34 +186,28 @@ def load(slot: str, name: str, interface: type[T]) -> type[T]:
     return found
 
 
-def files_behind(implementation: Callable[..., object]) -> list[Path]:
+def files_behind(name: str) -> list[Path]:
     """Those that define an outside class or function; none for HARP's own."""
-    kinds = getattr(implementation, "__mro__", [implementation])
-    return [file for each in kinds if not is_shipped(each) and (file := _file_of(each))]
+    found = find("metrics", name)
+    with session.beside("" if name in HELD else name.rpartition(":")[0]):
+        kinds = [each for each in getattr(found, "__mro__", [found]) if not is_shipped(each)]
+        return list(filter(None, map(file_of, kinds)))
 
 
 def is_shipped(each: Callable[..., object]) -> bool:
     return each.__module__.partition(".")[0] in {"harp", "pydantic", *sys.stdlib_module_names}
 
 
-def _file_of(implementation: Callable[..., object]) -> Path | None:
-    try:
-        file = Path(inspect.getfile(implementation))
-    except (OSError, TypeError):
-        return None
-    return file.resolve() if file.is_file() else None
-
-
 def find(slot: str, name: str, interface: type = object) -> object:
-    if name in _in_memory:
-        return _in_memory[name]
-    if is_held(name):
+    if is_held(name) and name not in HELD:
         raise InputError(
             f"{name.partition(':')[2]} was an object in the Python session that began this run. "
             "Carry on there, or put it in a file and name it as FILE.py:NAME."
         )
-    path = SHIPPED[slot].get(name) or (name if ":" in name else names(slot).get(name))
-    if path is None:
+    path = path_of(slot, name)
+    if path in HELD:
+        return session.restored(HELD[path])
+    if ":" not in path:
         hint = f"Write {name}:MyClass." if name.endswith(".py") else "Or give FILE.py:CLASS."
         raise unknown(f"implementation of {slot}", name, names(slot), hint)
     where, _, attribute = path.rpartition(":")
@@ -235,7 +216,7 @@ def find(slot: str, name: str, interface: type = object) -> object:
         homes = dict(each.split(":")[::-1] for paths in SHIPPED.values() for each in paths.values())
         where = homes.get(attribute, where)
     try:
-        module = _run_file(Path(where)) if where.endswith(".py") else importlib.import_module(where)
+        module = _module(where)
     except HarpError:
         raise
     except (Exception, SystemExit) as error:
@@ -243,45 +224,22 @@ def find(slot: str, name: str, interface: type = object) -> object:
         place = f"{where}, line {lines[-1]}" if lines else where
         raise InputError(f"Cannot load {place}: {type(error).__name__}: {error}") from error
     try:
-        return reduce(getattr, attribute.split("."), module)
+        found = reduce(getattr, attribute.split("."), module)
     except AttributeError:
         classes = inspect.getmembers(module, inspect.isclass)
         fitting = [
             n for n, each in classes if issubclass(each, interface) and each is not interface
         ]
         raise unknown(f"class in {where}:", attribute, fitting) from None
+    if not where.startswith("harp.") and is_installed(Path(module.__file__ or "")):
+        # An installed package is imported once, so it is kept as an object from Python is.
+        return session.restored(HELD.setdefault(path, Held(found)))
+    return found
 
 
-def _run_file(file: Path) -> ModuleType:
-    if not file.is_file():
-        raise unknown("file", str(file), map(str, file.parent.glob("*.py")))
-    source, helpers = file.read_bytes(), imported_by(file)
-    read = b"".join(map(Path.read_bytes, helpers))
-    # Named by its content, so that an edited file is loaded afresh within one process.
-    name = f"{file.stem}_{hashlib.sha256(bytes(file) + source + read).hexdigest()[:8]}"
-    if name not in sys.modules:
-        if _helpers_read.get(file, read) != read:
-            _forget(helpers)
-        _helpers_read[file] = read
-        module = sys.modules[name] = ModuleType(name)
-        module.__file__ = str(file)
-        sys.path.append(str(file.parent))
-        try:
-            exec(compile(source, file, "exec", dont_inherit=True), vars(module))
-        except BaseException:
-            del sys.modules[name]
-            raise
-        finally:
-            sys.path.remove(str(file.parent))
-    return sys.modules[name]
-
-
-def _forget(files: Collection[Path]) -> None:
-    """So that the next import reads them again."""
-    for name, module in list(sys.modules.items()):
-        if Path(getattr(module, "__dict__", {}).get("__file__") or "").resolve() in files:
-            sys.modules.pop(name, None)
-            package, _, attribute = name.rpartition(".")
-            getattr(sys.modules.get(package), "__dict__", {}).pop(attribute, None)
-    for file in files:  # Python takes a compiled file for fresh if its source changed that second
-        Path(cache_from_source(str(file))).unlink(missing_ok=True)
+def _module(where: str) -> ModuleType:
+    if where.startswith("harp."):
+        return importlib.import_module(where)
+    if where.endswith(".py") and not Path(where).is_file():
+        raise unknown("file", where, map(str, Path(where).parent.glob("*.py")))
+    return session.load_module(where)

@@ -13,9 +13,10 @@ from typing import Any
 from harp.agents.minds.chat.names import parse_model
 from harp.agents.toml_files import read_toml
 from harp.experiments.config import registry
-from harp.experiments.config.metrics import depth
+from harp.experiments.config.metrics import depth, label
+from harp.experiments.config.own_code.held import name_in_words
 from harp.experiments.config.presets import PRESETS
-from harp.experiments.config.recommender import as_slots
+from harp.experiments.config.recommender import WEIGHING, Place, as_slots, is_code, is_table
 from harp.experiments.config.settings import EMBEDDED, Settings
 from harp.experiments.config.slots import group_of, implementation, make_stage
 from harp.experiments.config.validation import SettingError, setting_names, validated
@@ -28,6 +29,7 @@ Tree = dict[str, Any]
 UserReader = Callable[[str], list[str]]
 """Reads the ids in the file that the setting `users` names."""
 MOST_EXTENDS = 16
+_OF_A_RECOMMENDER = ("transmit.retrieve", "understand.rank")
 _OF_THE_METHOD = ("phases", *GROUPS, "profile_first", "reflection_passes", "memory_notes")
 
 
@@ -39,12 +41,14 @@ def resolve(
     """Settings from the preset that the overrides or the file name, by default `harp`."""
     from_file = read_toml(Path(config)) if config else {}
     named = overrides.get("preset") or from_file.get("preset")
-    alone = not named and {**from_file, **overrides}.get("recommender") is not None
-    preset = str(named or ("popularity" if alone else "harp"))
+    overrides = {"recommender": from_file.pop("recommender", None), **overrides}
+    alone = not named and overrides["recommender"] is not None
+    preset = str(named or ("random" if alone else "harp"))
     tree = _preset(preset)
     try:
         _overlay(tree, from_file)
-        _overlay(tree, {**overrides, "preset": "own" if alone else Path(preset).stem})
+        called = _label(overrides, tree) if alone else Path(preset).stem
+        _overlay(tree, {**overrides, "preset": called}, keeps_ranker=bool(named))
         return _finish(tree, read_users)
     except SettingError as error:
         files = [file for file in (config, preset) if file and Path(file).is_file()]
@@ -67,7 +71,12 @@ def change(
         overrides = {"base_url": "", **overrides}
     if "base_url" in overrides:
         tree["chat"]["identity"] = ""
-    _overlay(tree, overrides)
+    # A function that found candidates for a preset gives way to one that does the same.
+    retriever, ranker = (settings.choice(s)["use"] for s in _OF_A_RECOMMENDER)
+    keeps_ranker = bool(preset) or (retriever == "function" and ranker != "off")
+    if overrides.get("recommender") is not None and not keeps_ranker and ranker not in WEIGHING:
+        overrides = {**overrides, "preset": _label(overrides, tree)}
+    _overlay(tree, overrides, keeps_ranker=keeps_ranker)
     return _finish(tree, read_users)
 
 
@@ -106,13 +115,32 @@ def _preset(name: str, depth: int = 0) -> Tree:
     return tree
 
 
-def _overlay(tree: Tree, layer: Mapping[str, Any]) -> None:
+def _overlay(tree: Tree, layer: Mapping[str, Any], *, keeps_ranker: bool = True) -> None:
     # Shorter keys first, so that `gate=x` does not undo `gate.floor=1` from the same layer.
     for key in sorted(layer, key=lambda key: key.removesuffix(".use").count(".")):
         if key != "recommender":
             _assign(tree, tuple(key.split(".")), layer[key])
         elif layer[key] is not None:
-            _overlay(tree, as_slots(layer[key], tree["understand"].get("rank", {}).get("use", "")))
+            whole_catalogue = layer.get("negatives", tree.get("negatives")) == "all"
+            ranker = tree["understand"].get("rank", {}).get("use", "")
+            place = Place(ranker, whole_catalogue or _is_loop(layer, tree), keeps_ranker)
+            _overlay(tree, as_slots(layer[key], place))
+
+
+def _is_loop(layer: Mapping[str, Any], tree: Tree) -> bool:
+    tables = [each.get("loop") for each in (layer, tree)]
+    rounds = [each.get("rounds") for each in tables if isinstance(each, Mapping)]
+    return any([layer.get("loop.rounds"), *rounds])
+
+
+def _label(layer: Mapping[str, Any], tree: Tree) -> str:
+    """What a method is called that is only the user's recommender."""
+    given = layer["recommender"]
+    if not _is_loop(layer, tree) or is_table(given):
+        return "own"
+    if isinstance(given, str):
+        return label(given) if is_code(given) else "own"
+    return name_in_words(given)
 
 
 def _assign(tree: Tree, path: tuple[str, ...], value: Any) -> None:

@@ -13,7 +13,7 @@ from harp.experiments.config.metrics import label
 from harp.experiments.config.recommender import is_code, sources_in
 from harp.experiments.config.settings import Choice, Settings
 from harp.experiments.config.validation import validated
-from harp.protocols import InputError, Mind, Stage
+from harp.protocols import InputError, Stage
 from harp.protocols.errors import Unavailable
 from harp.protocols.simulated import USER_SLOT, UserModel
 from harp.protocols.stages import GROUPS, SLOTS
@@ -72,21 +72,17 @@ def slots_of(settings: Settings) -> list[str]:
     return [*SLOTS, *named, *[USER_SLOT] * bool(settings.loop.rounds)]
 
 
-def named_code(settings: Settings) -> dict[str, tuple[str, Any]]:
-    """Each class or function that a run uses, with its name, by the setting that names it."""
+def own_code(settings: Settings) -> dict[str, str]:
+    """The name of each class, function or object from outside HARP, by the setting that uses it."""
     names = {slot: str(settings.choice(slot)["use"]) for slot in slots_of(settings)}
-    code: dict[str, tuple[str, Any]] = {s: (n, implementation(s, n)) for s, n in names.items()}
-    if settings.mind:
-        code["mind"] = settings.mind, registry.find("mind", settings.mind, Mind)
-    if function := str(settings.transmit["retrieve"].get("function", "")):
-        code["transmit.retrieve.function"] = function, registry.find("transmit.retrieve", function)
-    outside = {f"metric {label(name)}": name for name in settings.metrics if ":" in name}
-    outside |= {f"measure {label(name)}": name for name in settings.loop.measures}
-    outside |= {key: name for key, name in _scores(settings).items() if is_code(name)}
-    code |= {key: (name, registry.find("metrics", name)) for key, name in outside.items()}
-    for each in settings.loop.interventions:
-        code |= {name: (name, registry.find("activities", name)) for name in each.own_code()}
-    return code
+    names = {slot: registry.path_of(group_of(slot), name) for slot, name in names.items()}
+    names["mind"] = settings.mind and registry.path_of("mind", settings.mind)
+    names["transmit.retrieve.function"] = str(settings.transmit["retrieve"].get("function", ""))
+    names |= {f"metric {label(name)}": name for name in settings.metrics}
+    names |= {f"measure {label(name)}": name for name in settings.loop.measures}
+    names |= {key: name for key, name in _scores(settings).items() if is_code(name)}
+    names |= {name: name for each in settings.loop.interventions for name in each.own_code()}
+    return {key: n for key, n in names.items() if ":" in n and not registry.is_harps(n)}
 
 
 def named_files(settings: Settings) -> dict[str, Path]:
@@ -104,8 +100,8 @@ def _scores(settings: Settings) -> dict[str, str]:
 def fingerprints(settings: Settings) -> dict[str, str]:
     """Hashes of the user's own code, what that imports, and the files that settings name."""
     found: dict[str, str] = {}
-    for key, (_, each) in named_code(settings).items():
-        if files := registry.files_behind(each):
+    for key, code in own_code(settings).items():
+        if files := registry.files_behind(code):
             found[key] = hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
         for path, name in (pair for file in files for pair in imported_by(file).items()):
             both = found.get(module := f"{key}'s import {name}", "") + digest_of(path)

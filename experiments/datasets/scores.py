@@ -2,9 +2,11 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from harp.experiments.config.data import Columns
 from harp.experiments.datasets.columns import find, key
@@ -16,10 +18,11 @@ from harp.experiments.datasets.values import BLANKS, ids, signed_numbers, texts
 from harp.protocols import InputError
 
 _SCORE = r"(pred(icted|iction)?)?(score|rating)|pred(iction)?|prob(ability)?|relevance"
+_LOWER_IS_BETTER = r"rank|^pos$|position|place|dist(ance)?$|loss|error|cost"
 
 
 def read_scores(source: Path | pd.DataFrame) -> dict[str, dict[str, float]]:
-    """By user and item. Higher is better, unless the only figure is a column called `rank`."""
+    """By user and item. Higher is better: places and distances are negated."""
     reading = Reading()
     if isinstance(source, Path):
         table = read_table(sheets(File(source))[0], reading)
@@ -45,9 +48,11 @@ def read_scores(source: Path | pd.DataFrame) -> dict[str, dict[str, float]]:
         if (wrong := unread & ~cells.isin([*BLANKS, "-inf"]).to_numpy()).any():
             at = int(wrong.argmax())
             raise InputError(f"{table.place(at)}: {cells.iloc[at][:60]!r} is not a number.")
-    scores = -scores if key(named[0]) == "rank" else scores
+    kept = filled & ~unread
+    if _is_lower_better(table.name, named[0], users.to_numpy()[kept], scores[kept]):
+        scores = -scores
     found: dict[str, dict[str, float]] = {}
-    rows = zip(users.tolist(), items.tolist(), scores.tolist(), filled & ~unread, strict=True)
+    rows = zip(users.tolist(), items.tolist(), scores.tolist(), kept, strict=True)
     for at, (name, item_id, score, usable) in enumerate(rows):
         if usable and found.setdefault(name, {}).setdefault(item_id, score) != score:
             raise InputError(
@@ -55,3 +60,24 @@ def read_scores(source: Path | pd.DataFrame) -> dict[str, dict[str, float]]:
                 "Keep one."
             )
     return found
+
+
+def _is_lower_better(table: str, column: str, users: NDArray[Any], figures: NDArray[Any]) -> bool:
+    """By the column's name, and otherwise by its values: lists are written best first."""
+    if re.fullmatch(_SCORE, key(column)) or "score" in key(column):
+        return False
+    if re.search(_LOWER_IS_BETTER, key(column)):
+        return True
+    by_user = pd.Series(figures).groupby(users)
+    steps = by_user.diff().dropna()
+    if not (steps > 0).any():
+        return False
+    first = figures.min()
+    if first in (0, 1) and (by_user.rank(method="first") - 1 + first == figures).all():
+        return True  # each user's are 1, 2, 3 and so on
+    if not (steps < 0).any():
+        raise InputError(
+            f"{table}: each user's {column!r:.40} rises from row to row, so either end could be "
+            "best. Call the column score if higher is better, or rank if lower is."
+        )
+    return False

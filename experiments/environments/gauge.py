@@ -70,17 +70,20 @@ class Gauge:
         return Counter([c for item in items[-RECENT:] for c in self._world.card(item).categories])
 
     def _regret(self, truth: Truth, slates: Sequence[Slate]) -> float:
-        """The best true utility that a user could have been offered, less the best that it was."""
+        """The best true utility that a user could have been offered, less the best that it was.
+
+        One who has left, or gets an empty slate, is as if offered the worst.
+        """
         world, original = self._world, self._people.original
         on_offer = [item for item in world.agents("item") if item not in world.withdrawn]
         places = {item: place for place, item in enumerate(on_offer)}
         rows, regrets = truth.rows(list(map(original, on_offer))), []
-        for slate in slates:
-            user = Address.user(slate.user)
+        offered = {slate.user: slate.items for slate in slates}
+        for user in self._users:
             utilities = truth.utilities(user, rows)
             worst = float(utilities.min(initial=0))
             utilities[[places[item] for item in world.interactions(user) if item in places]] = worst
-            shown = truth.rows([original(Address.item(item)) for item in slate.items])
+            shown = truth.rows([original(Address.item(item)) for item in offered.get(user.id, ())])
             best = truth.utilities(user, shown).max(initial=worst)
             regrets.append(float(utilities.max(initial=best) - best))
         return fmean(regrets or [0])

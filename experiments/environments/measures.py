@@ -26,6 +26,9 @@ MORE_MEASURES = {
     "boasters_sales": "Boasters' share of sales",
 }
 """Those that not every loop has."""
+BETTER_LOW = ("gini", "homogeneity", "regret", "seller_gini")
+NEITHER_BETTER = ("tipped", "boasters_exposure", "boasters_sales")
+"""Of any other measure, a user's own too, more is better."""
 NOT_MEASURES = ("round", "agreement", "fidelity")
 HEAD_SHARE = 0.2
 RECENT = 10

@@ -10,7 +10,8 @@ from matplotlib.figure import Figure
 from harp.experiments.report import drawing
 from harp.experiments.report.entries import Group
 from harp.experiments.report.parts import Cell, Number, Plot, ReportTable, Section, count, plain
-from harp.experiments.results.analysis.compare import difference, is_conclusive, shared_measures
+from harp.experiments.results.analysis.cases import finished
+from harp.experiments.results.analysis.compare import by_user, compare_rankings, shared_measures
 from harp.experiments.results.analysis.published import published_for
 from harp.experiments.results.statistics.metrics import METRICS, interval, metric_name
 from harp.experiments.results.statistics.significance import above_rate, holm, stars
@@ -19,23 +20,24 @@ from harp.experiments.results.statistics.significance import above_rate, holm, s
 def main_table(group: Group) -> Iterator[Section]:
     first, *others = entries = group.entries
     measures = shared_measures(*(entry.run for entry in entries))
-    rankings = [list(measures.rankings(entry.results)) for entry in entries]
+    figures = [by_user([finished(m.run) for m in entry.side], measures) for entry in entries]
     rows: list[list[Cell]] = [[entry.label] for entry in entries]
     metrics = measures.metrics
-    doubted = [other for other in others if not is_conclusive(first.run, other.run)]
+    tests = [compare_rankings(first.side, other.side, measures) for other in others]
+    doubted = [other for other, test in zip(others, tests, strict=True) if not test.conclusive]
     for metric in metrics:
-        values = [measures.by_user(metric, each) for each in rankings]
-        ps = holm([difference(metric, values[0], theirs).p for theirs in values[1:]])
+        values = [list(each[metric].values()) for each in figures]
+        ps = holm([test.metrics[metric].p for test in tests])
         top = max(map(fmean, values))
         for entry, row, theirs, p in zip(entries, rows, values, [1.0, *ps], strict=True):
             marks = "" if entry in doubted else stars(p)
             score = Number(fmean(theirs), interval=interval(metric, theirs))
             row.append(replace(score, marks=marks, best=bool(others) and score.value == top))
     for name, scores in first.summary.references.items():
-        if not group.rung(name):
+        if not (group.rung(name) or first.side[1:]):  # they are of one seed's cases
             cells = {m: Number(v, interval=scores.intervals[m]) for m, v in scores.metrics.items()}
             rows.append([f"{name} (reference)", *(cells.get(m, "") for m in metrics)])
-    caption = f"{group.source} Brackets are 95% intervals."
+    caption = f"{group.pooled_source} Brackets are 95% intervals."
     if others:
         caption += (
             f" Marks: differs from {first.label} at p < 0.05 (*), 0.01 (**) or 0.001 (***), by "
@@ -65,7 +67,7 @@ def _radar(group: Group) -> Plot:
     axes.set_ylim(0, 1.03)
     axes.set_yticks([0.25, 0.5, 0.75, 1], ["25%", "50%", "75%", "100%"])
     drawing.legend(figure)
-    caption = "Each metric as a share of the best method's, from 0 at the centre."
+    caption = f"{group.source} Each metric as a share of the best method's, from 0 at the centre."
     return Plot("radar", caption, figure)
 
 

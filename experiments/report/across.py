@@ -51,8 +51,8 @@ def repeats(contents: Contents) -> Iterator[Section]:
         rows.append([_name(firsts, entries[0]), count(len(entries)), *scores])
     if rows:
         caption = (
-            "Mean and standard deviation over seeds and replicates. The sections on one set of "
-            "cases show the first run of each."
+            "Mean and standard deviation over seeds and replicates. Results and paired tests take "
+            "them all. A section whose caption names one seed shows the first run of each."
         )
         headers = ["Method", "Runs", *map(metric_name, metrics)]
         yield Section("Seeds and replicates", [ReportTable("repeats", caption, headers, rows)])

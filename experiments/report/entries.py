@@ -7,9 +7,12 @@ from functools import cached_property
 from typing import Any
 
 from harp.experiments.report.parts import Number
+from harp.experiments.results.analysis.alike import check_alike, recipe_of
 from harp.experiments.results.analysis.cases import cases_key, finished
 from harp.experiments.results.analysis.differences import flat, shown
+from harp.experiments.results.analysis.doubts import Side
 from harp.experiments.results.analysis.effort import Effort, effort
+from harp.experiments.results.groups import Member, members_of, name_of
 from harp.experiments.results.stored_run import Run
 from harp.experiments.studies.study import REPEATING, short
 
@@ -21,7 +24,9 @@ _OF_CASES = ("dataset", "users", "split", "candidates", "negatives", "metrics", 
 class ReportedRun:
     """A finished run, read once."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, member: Member, side: Side) -> None:
+        self.member, self.side, run = member, side, member.run
+        """With the other seeds of its group, which every test takes together."""
         self.run, self.results, self.summary = run, finished(run), run.summary
         self.label = self.summary.preset
         settings, facts = flat(run.settings), run.facts
@@ -67,9 +72,20 @@ class Group:
     @property
     def source(self) -> str:
         """For a caption, which travels without the page."""
+        return f"{self.title}, seed {self.entries[0].settings['seed']}. {self._minds}"
+
+    @property
+    def pooled_source(self) -> str:
+        """The same, for figures that take all the seeds of each group."""
+        seeds = dict.fromkeys(str(m.settings.seed) for each in self.entries for m in each.side)
+        word = "seeds" if len(seeds) > 1 else "seed"
+        return f"{self.title}, {word} {', '.join(seeds)}. {self._minds}"
+
+    @property
+    def _minds(self) -> str:
         minds = dict.fromkeys(entry.summary.mind.partition(" at ")[0] for entry in self.entries)
         named = ("embedded (no language model)" if m == "embedded" else m for m in minds)
-        return f"{self.title}. Mind: {', '.join(named)}."
+        return f"Mind: {', '.join(named)}."
 
 
 @dataclass(frozen=True)
@@ -80,13 +96,30 @@ class Contents:
     """The first of each set of repeats."""
 
 
-def gather(runs: Iterable[Run], labels: Mapping[Run, str]) -> Contents:
-    repeats: list[list[ReportedRun]] = []
-    for entry in map(ReportedRun, dict.fromkeys(runs)):
-        if home := next((each for each in repeats if _is_repeat(entry, each)), None):
-            home.append(entry)
+def sides_of(given: Iterable[Side]) -> list[Side]:
+    """Each group as it is. Runs that are given one by one are gathered, where they are repeats."""
+    sides: list[Side] = []
+    loose: list[list[Member]] = []
+    for side in given:
+        first = side[0]
+        if any(first.run == each.run for other in sides for each in other) and not side[1:]:
+            continue
+        if first.group:
+            check_alike(side)
+            sides.append(side)
+        elif home := next((each for each in loose if _is_repeat(first, each)), None):
+            home.append(first)
         else:
-            repeats.append([entry])
+            loose.append([first])
+            sides.append(loose[-1])
+    return [
+        members_of([m.run for m in side]) if side[1:] and side in loose else side for side in sides
+    ]
+
+
+def gather(sides: Iterable[Side], labels: Mapping[Run, str]) -> Contents:
+    distinct = {tuple(each.run for each in side): side for side in sides}
+    repeats = [[ReportedRun(each, side) for each in side] for side in distinct.values()]
     firsts = [each[0] for each in repeats]
     by_cases: dict[str, list[ReportedRun]] = {}
     for entry in firsts:
@@ -112,9 +145,13 @@ def differing(
     ]
 
 
-def _is_repeat(entry: ReportedRun, others: Sequence[ReportedRun]) -> bool:
-    alike = entry.apart_from(*REPEATING) == others[0].apart_from(*REPEATING)
-    return alike and all(entry.settings != other.settings for other in others)
+def _is_repeat(run: Member, others: Sequence[Member]) -> bool:
+    is_new = all(run.repeat != other.repeat for other in others)
+    return (
+        is_new
+        and recipe_of(run) == recipe_of(others[0])
+        and run.settings.preset == others[0].settings.preset
+    )
 
 
 def _label(entries: Sequence[ReportedRun], given: Mapping[Run, str]) -> None:
@@ -122,19 +159,19 @@ def _label(entries: Sequence[ReportedRun], given: Mapping[Run, str]) -> None:
         kin = [other for other in entries if other.summary.preset == entry.summary.preset]
         made = ", ".join([entry.summary.preset, *differing(kin, entry, _OF_CASES)])
         entry.label = given.get(entry.run) or (
-            made if len(made) <= LONGEST_LABEL else entry.run.name
+            made if len(made) <= LONGEST_LABEL else name_of(entry.side)
         )
     labels = [entry.label for entry in entries]
     for entry in entries:
         if labels.count(entry.label) > 1:
-            entry.label = entry.run.name
+            entry.label = name_of(entry.side)
 
 
 def _title(entry: ReportedRun) -> str:
-    summary, settings = entry.summary, entry.settings
+    summary = entry.summary
     sizes = sorted({len(result.candidates) for result in entry.results})
     size = " to ".join(dict.fromkeys(f"{each:,}" for each in (sizes[0], sizes[-1])))
     among = f"{size} candidates, {summary.negatives} negatives"
     if summary.negatives == "all":
         among = "the whole catalogue"
-    return f"{summary.dataset}: {summary.describe_cases()}, {among}, seed {settings['seed']}"
+    return f"{summary.dataset}: {summary.describe_cases()}, {among}"

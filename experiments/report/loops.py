@@ -11,10 +11,11 @@ from matplotlib.ticker import MaxNLocator
 from harp.experiments.config.wording import counted
 from harp.experiments.report import drawing
 from harp.experiments.report.parts import Cell, Number, Plot, ReportTable, Section, count, plain
+from harp.experiments.results.analysis.compare import spelled
+from harp.experiments.results.analysis.doubts import Side
 from harp.experiments.results.analysis.loops import Gap, by_seed
 from harp.experiments.results.groups import Member, name_of
 from harp.experiments.results.statistics.significance import Estimated, stars, t_test
-from harp.experiments.results.stored_run import Run
 from harp.experiments.studies.findings import Findings, Row, Trial
 from harp.experiments.studies.study import Arm, Study
 
@@ -23,25 +24,22 @@ Band = Sequence[tuple[int, float, float | None, float | None]]
 """Each round, with a value and its interval."""
 
 
-def as_study(runs: Sequence[Run]) -> Findings | None:
-    """Loops that differ in seed alone are one variant. Each is tested against its world's first."""
-    series: dict[tuple[str, int], list[Member]] = {}
-    for each in (member for member in map(Member, runs) if member.summary.rounds):
-        twins = sum(
-            m.repeat == each.repeat for (r, _), ms in series.items() if r == each.recipe for m in ms
-        )
-        series.setdefault((each.recipe, twins), []).append(each)
+def as_study(sides: Sequence[Side], on: str | None) -> Findings | None:
+    """Each side is one variant, which is tested against its world's first."""
+    played = [[each for each in side if each.summary.rounds] for side in sides]
+    series = list(filter(None, played))
 
     def world(members: list[Member]) -> str:
         return f"{members[0].facts.dataset}, {counted(members[0].facts.users, 'user')}"
 
-    several = len(set(map(world, series.values()))) > 1
+    several = len(set(map(world, series))) > 1
     trials = [
-        Trial(Arm(name_of(members), {}, {}, {}, world(members) * several), each.run, True)
-        for members in series.values()
-        for each in members
+        Trial(Arm(name_of(members), {}, {}, {}, world(members) * several), m.run, True, m.group)
+        for members in series
+        for m in members
     ]
-    return Findings(Study(), tuple(trials), {}) if trials else None
+    study = Study(measures=(spelled(on, series[0][0]),) if on and series else ())
+    return Findings(study, tuple(trials), {}) if trials else None
 
 
 def closed_loops(found: Findings) -> Iterator[Section]:

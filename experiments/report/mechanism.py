@@ -8,7 +8,7 @@ from harp.experiments.report import drawing
 from harp.experiments.report.entries import WEIGHTS, Group, ReportedRun
 from harp.experiments.report.parts import Cell, Number, Plot, ReportTable, Section, count
 from harp.experiments.results.analysis import ladder as analysis
-from harp.experiments.results.analysis.compare import compare_results, is_conclusive
+from harp.experiments.results.analysis.compare import HIT_AT_1, compare_rankings
 from harp.experiments.results.analysis.published import published_for
 from harp.experiments.results.statistics.metrics import metric_name
 from harp.experiments.results.statistics.significance import holm
@@ -147,7 +147,7 @@ def _ranks(group: Group, *presets: str, first_only: bool = False) -> list[list[i
 def _steps(
     name: str, group: Group, steps: list[tuple[str, ReportedRun, ReportedRun]]
 ) -> ReportTable:
-    found = [compare_results(a.results, b.results) for _, a, b in steps]
+    found = [compare_rankings(a.side, b.side, HIT_AT_1) for _, a, b in steps]
     rows: list[list[Cell]] = [
         [
             label,
@@ -159,12 +159,13 @@ def _steps(
             steps, found, holm([e.p for e in found]), strict=True
         )
     ]
-    test = "McNemar's exact test" if group.one_case_each else "Paired tests, by user,"
+    is_exact = group.one_case_each and not any(each.seeds[1:] for each in found)
+    test = "McNemar's exact test" if is_exact else "Paired tests, by user,"
     caption = (
-        f"{group.source} {test} of Hit@1. Detectable: the smallest gain that these "
+        f"{group.pooled_source} {test} of Hit@1. Detectable: the smallest gain that these "
         "users would show 4 times in 5."
     )
-    if doubted := [at for at, (_, a, b) in enumerate(steps) if not is_conclusive(a.run, b.run)]:
+    if doubted := [at for at, each in enumerate(found) if not each.conclusive]:
         caption += " No verdict: failures, or one side's instructions, could explain the gain."
         for at in doubted:
             rows[at][4:6] = "no verdict", ""

@@ -131,6 +131,9 @@ class Plot:
 class Section:
     title: str
     parts: Sequence[ReportTable | Plot]
+    lead: Sequence[str] = ()
+    """What it says before its parts. The first stands out."""
+    warnings: Sequence[str] = ()
 
 
 def _no_formula(text: str) -> str:

@@ -8,11 +8,22 @@ from typing import NamedTuple
 
 from jinja2 import Environment, StrictUndefined
 
-from harp.experiments.report import accuracy, across, costs, drawing, loops, mechanism, users
-from harp.experiments.report.entries import Contents, Group, gather
+from harp.experiments.report import (
+    accuracy,
+    across,
+    costs,
+    destination,
+    drawing,
+    loops,
+    mechanism,
+    users,
+)
+from harp.experiments.report.entries import Contents, Group, gather, sides_of
 from harp.experiments.report.parts import Plot, ReportTable, Section, plain
-from harp.experiments.results.groups import Member, members_of
-from harp.experiments.results.stored_run import DEFAULT_STORE, Run
+from harp.experiments.report.verdicts import verdicts
+from harp.experiments.results.analysis.compare import check_measure
+from harp.experiments.results.groups import Runs, members_of
+from harp.experiments.results.stored_run import DEFAULT_STORE
 from harp.experiments.studies.findings import Findings
 from harp.protocols import InputError
 
@@ -50,48 +61,52 @@ class _File(NamedTuple):
 
 
 def write_report(
-    *runs: str | Run | Findings, out: str | Path = "report", store: str | Path = DEFAULT_STORE
+    *runs: Runs | Findings,
+    out: str | Path = "report",
+    on: str | None = None,
+    store: str | Path = DEFAULT_STORE,
 ) -> Path:
     """Writes a page about these runs, groups of seeds or studies, and returns its path.
 
     `out` is a folder, which also gets each table and figure as files, or a name ending in `.html`.
+    `on` is as for `compare`.
     """
-    opened: list[Run] = []
-    labels: dict[Run, str] = {}
-    studies: list[Findings] = []
-    for each in runs:
-        if isinstance(each, Findings) and each.measures:
-            studies.append(each)
-        elif isinstance(each, Findings):
-            opened += each.runs
-            labels |= {t.run: t.arm.variant for t in each.trials if not t.arm.point}
-        else:
-            opened += (member.run for member in members_of(each, store))
-    if not (opened or studies):
-        raise InputError("A report needs at least one run.")
     out = Path(out).expanduser()
-    alone = out.suffix.lower() in (".html", ".htm")
-    if not alone and out.is_file():
-        raise InputError(f"{out} is a file, and is left as it is. Give a folder, or NAME.html.")
+    destination.check_page(out)
+    found = [each for each in runs if isinstance(each, Findings)]
+    sides = sides_of(members_of(each, store) for each in runs if not isinstance(each, Findings))
+    if not (sides or found):
+        raise InputError("A report needs at least one run.")
+    if on is not None and sides:
+        check_measure(sides[0], on)
+    ranking = [side for side in sides if not side[0].settings.loop.rounds]
+    ranking += [side for each in found if not each.measures for side in each.members.values()]
+    labels = {t.run: t.arm.variant for each in found for t in each.trials if not t.arm.point}
+    studies = [each for each in found if each.measures]
+    studies += filter(None, [loops.as_study([s for s in sides if s[0].settings.loop.rounds], on)])
+    finished = [side for side in sides if all(each.record.status == "done" for each in side)]
+    opening = list(verdicts(finished, on))
+    # A verdict has the warnings of its two sides. A study, or a run alone, has its own.
+    own = [said for each in found for said in each.warnings]
+    own += [
+        said for side in sides for each in side for said in each.summary.warnings if not opening
+    ]
+    opening += [Section("Warnings", [], (), list(dict.fromkeys(own)))] if own else []
     with drawing.styled():
-        looping = [run for run in dict.fromkeys(opened) if run.settings.loop.rounds]
-        studies += filter(None, [loops.as_study(looping)])
-        page, files = _render(gather((r for r in opened if r not in looping), labels), studies)
-    path = out if alone else out / "report.html"
-    written = {} if alone else {out / file.path: file.body for file in files}
-    for place, body in (written | {path: page.encode()}).items():
-        place.parent.mkdir(parents=True, exist_ok=True)
-        place.write_bytes(body)
-    return path
+        page, files = _render(opening, gather(ranking, labels), studies)
+    return destination.write(out, page, {file.path: file.body for file in files})
 
 
-def _render(contents: Contents, studies: list[Findings]) -> tuple[str, list[_File]]:
+def _render(
+    opening: list[Section], contents: Contents, studies: list[Findings]
+) -> tuple[str, list[_File]]:
     several = len(contents.groups) > 1
-    chapters = [("Across runs", "", [s for make in OVERALL for s in make(contents)])]
+    chapters = [("Verdicts", "", opening)]
+    chapters.append(("Across runs", "", [s for make in OVERALL for s in make(contents)]))
     for number, group in enumerate(contents.groups, 1):
         sections = [section for make in FOR_EACH_GROUP for section in make(group)]
         chapters.append((group.title, f"-{number}" * several, sections))
-    runs = [(entries[0].label, Member(e.run)) for entries in contents.repeats for e in entries]
+    runs = [(entries[0].label, e.member) for entries in contents.repeats for e in entries]
     for number, found in enumerate(studies, 1):
         suffix, title = f"-{number}" * (len(studies) > 1), found.study.about or "Closed loops"
         chapters.append((title, suffix, list(loops.closed_loops(found))))

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 from harp.experiments.config.settings import Settings
 from harp.experiments.results.slates import history
 from harp.experiments.results.summary import Facts, Summary, summarise
+from harp.experiments.results.trace.catalogue import catalogue_of
 from harp.experiments.results.trace.causes import Cause, causes
 from harp.experiments.results.trace.contrast import Contrast, contrast_of
 from harp.experiments.results.trace.filters import Filters, select
@@ -19,7 +20,7 @@ from harp.experiments.results.trace.reader import Trace, warn_if_partial
 from harp.experiments.results.trace.records import as_frame
 from harp.experiments.results.trace.spread import Reached, spread
 from harp.experiments.results.trace.survey import Heard, survey
-from harp.protocols import Address, InputError, Listed, Message, Result
+from harp.protocols import Address, InputError, Message, Result
 from harp.store import Store
 from harp.store.calls import CallRecord
 from harp.store.runs import RunRecord
@@ -93,15 +94,13 @@ class Run:
         return pd.DataFrame(self.export())
 
     def exposure(self) -> "pd.DataFrame":
-        """Of a closed loop: each item's `seller`, and how often it was `shown` and `taken`."""
+        """Of a loop's catalogue: each item's `seller`, and how often it was `shown` and `taken`."""
         import pandas as pd
 
         if not self.settings.loop.rounds:
             raise InputError(f"Run {self.name!r} is not a closed loop, so nothing was shown.")
-        sellers = {item.id: item.seller for item in self.dataset().items.values()}
-        with self.opened() as (store, record):
-            deeds = store.log(record.id).deeds()
-        sellers |= {d.act.item.id: d.sender.id for d in deeds if isinstance(d.act, Listed)}
+        with self.traced() as trace:
+            sellers = catalogue_of(trace)
         slates = list(self.export())
         shown = Counter(item for each in slates for item in each["slate"])
         taken = Counter(each["accepted"] for each in slates if each["accepted"])
@@ -160,7 +159,8 @@ class Run:
 
     def diff(self, other: "str | Run", user: str) -> Parting | None:
         """The first of a user's messages that differs in another run; `None` if none does."""
-        with self.traced() as ours, open_run(other, self.store).traced() as theirs:
+        run = other if isinstance(other, Run) else Run(other, self.store)
+        with self.traced() as ours, run.traced() as theirs:
             return parting(ours, theirs, str(user))
 
     def graph(self, user: str | None = None, *, round: int | None = None) -> "nx.DiGraph[str]":
@@ -217,14 +217,6 @@ class Run:
 
 def _id(user: object) -> str | None:
     return None if user is None else str(user)
-
-
-def open_run(name: "str | Run", store: str | Path = DEFAULT_STORE) -> Run:
-    """The run of this name."""
-    if isinstance(name, Run):
-        return name
-    with Store(store, read_only=True) as opened:
-        return Run(opened.runs.get(name).name, opened.path)
 
 
 def list_runs(store: str | Path = DEFAULT_STORE) -> list[Run]:

@@ -1,6 +1,7 @@
 """A run in figures."""
 
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 
@@ -8,7 +9,7 @@ from pydantic import Field
 
 from harp.agents.minds.chat.names import parse_model
 from harp.experiments.config.metrics import label
-from harp.experiments.config.settings import Settings
+from harp.experiments.config.settings import Budget, Settings
 from harp.experiments.config.wording import counted
 from harp.experiments.environments.measures import is_of_a_round
 from harp.experiments.results.failures import by_kind
@@ -26,6 +27,10 @@ from harp.store.runs import RunRecord, Status
 
 IDLE_GATE = 0.25
 """The share of cases in which the gate may be unable to act before a result warns of it."""
+_AMISS = ("dropped", "empty", "short", "unscored")
+HOW_TO_KEEP_STATE = (
+    "To keep state, give a recommender observe(slates) or fit(known), and change it only there."
+)
 
 
 class Facts(Frozen):
@@ -55,6 +60,10 @@ class Facts(Frozen):
     forked_from: str = ""
     study: str = ""
     """The name that was given to the study that made it."""
+    budget: Budget | None = None
+    """That of the study or group which made it. Its settings have only what was left of that."""
+    kept_state: tuple[str, ...] = ()
+    """The variables that the user's code was seen to change as it played."""
 
 
 class CallCounts(Frozen):
@@ -117,6 +126,16 @@ class Summary(Frozen):
 
     gate_changed: float | None = None
     """The share of the neighbours kept at test time that would not have been with no gate."""
+    dropped: int = 0
+    """Items that were retrieved and not offered: the user had them, or they were withdrawn."""
+    empty: int = 0
+    """Slates with no item, though nothing failed."""
+    short: int = 0
+    """Other slates with fewer items than `loop.slate`."""
+    unscored: int = 0
+    """Rankings in which the user's recommender had a score for no candidate."""
+    unanswered: dict[str, int] = Field(default_factory=dict)
+    """Questions of a kind that nobody ever answered, by what was asked of whom."""
 
     def describe_cases(self) -> str:
         whose = "" if self.cases == self.users else f" of {counted(self.users, 'user')}"
@@ -131,6 +150,13 @@ def describe_mind(settings: Settings) -> str:
     others = "".join(f", {model} for {what}" for what, model in settings.chat.models.items())
     is_native = not settings.base_url and parse_model(settings.model, False).provider
     return f"{settings.model}{others}" + ("" if is_native else f" at {settings.url}")
+
+
+def describe_state(variables: Sequence[str]) -> str:
+    return (
+        f"Your code keeps state ({', '.join(variables[:5])}), so one process plays its turns in "
+        f"order, and plays them again to resume or fork. {HOW_TO_KEEP_STATE}"
+    )
 
 
 def measures_of(settings: Settings, facts: Facts) -> Measures:
@@ -163,11 +189,14 @@ def summarise(store: Store, record: RunRecord) -> Summary:
     own = measures.score(rankings["own"])
     overall: Counter[str] = Counter()
     at_test: Counter[str] = Counter()
+    amiss: Counter[str] = Counter()
     tested_from = first_test(record)
     for phase, counts in log.tallies():
         overall.update(counts)
         if phase >= tested_from:
             at_test.update(counts)
+        if record.phases[phase].round > settings.warmup_rounds:
+            amiss.update({name: counts[name] for name in _AMISS if name in counts})
     # Reading every slate is slow, and HARP's own users fail only where a request does.
     if settings.loop.rounds and (_under("failed:", overall) or "user" in settings.agents):
         failures = [r.failure for r in log.results() if r.round > settings.warmup_rounds]
@@ -177,7 +206,8 @@ def summarise(store: Store, record: RunRecord) -> Summary:
     instruction = settings.instruction_shown if facts.has_instructions else "none"
     if facts.has_instructions and facts.instructions_from:
         instruction += f", made from {facts.instructions_from}"
-    return Summary(
+    asked = _under("unanswered:", overall)
+    summary = Summary(
         run=record.name,
         status=record.status,
         preset=settings.preset,
@@ -212,9 +242,43 @@ def summarise(store: Store, record: RunRecord) -> Summary:
         user_model=label(str(settings.loop.user["use"])) if settings.loop.rounds else "",
         seconds=round(record.seconds, 2),
         warnings=(*facts.warnings, *_idle_gate(gate, settings)),
-        notes=facts.notes,
+        notes=(*facts.notes, *([describe_state(facts.kept_state)] if facts.kept_state else [])),
         gate_changed=gate["changed"] / gate["kept"] if gate["kept"] else None,
+        dropped=amiss["dropped"],
+        empty=amiss["empty"],
+        short=amiss["short"],
+        unscored=amiss["unscored"],
+        unanswered={what: n for what, n in asked.items() if not overall[f"answered:{what}"]},
     )
+    return summary.model_copy(update={"warnings": (*summary.warnings, *gaps_in([summary]))})
+
+
+def gaps_in(summaries: Sequence[Summary]) -> Iterator[str]:
+    """In words, what these runs' code left undone without failing."""
+    dropped, empty, short, unscored = (
+        sum(getattr(each, name) for each in summaries) for name in _AMISS
+    )
+    said = []
+    if empty:
+        said.append(f"{counted(empty, 'slate')} had no item")
+    if short:
+        said.append(f"{counted(short, 'slate')} had too few items")
+    if dropped:
+        said.append(
+            f"{counted(dropped, 'recommended item')} had to be dropped, being repeated, withdrawn "
+            "or the user's already"
+        )
+    if said:
+        yield f"{'; '.join(said)}."
+    if unscored:
+        yield (
+            f"In {counted(unscored, 'ranking')} the recommender scored no candidate, so the order "
+            "is random."
+        )
+    for what, count in sum(
+        (Counter(each.unanswered) for each in summaries), Counter[str]()
+    ).items():
+        yield f"A {what} was sent {counted(count, 'time')}, and nobody answered."
 
 
 def _idle_gate(gate: Counter[str], settings: Settings) -> list[str]:

@@ -1,7 +1,8 @@
 """Takes a run through its phases. It alone writes to the store."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -10,9 +11,12 @@ from harp.agents.delivery.lulls import WAVE
 from harp.agents.minds.embedded import EmbeddedMind
 from harp.agents.steps import reporting_steps
 from harp.experiments.gateway.usage import Usage
+from harp.experiments.runner.changes import Changes
 from harp.experiments.runner.executors.local import Executor
+from harp.experiments.runner.kept_state import KeptState, note_state
 from harp.experiments.runner.population import Population
 from harp.experiments.runner.progress import Progress, Watcher
+from harp.experiments.runner.rehearsal import Rehearsal
 from harp.protocols import Address
 from harp.store import Store
 from harp.store.log import Log
@@ -37,22 +41,75 @@ class Driver:
     waits: bool = False
     """Whether this process plays every turn, and will idle while a model answers."""
 
+    rehearsal: Rehearsal | None = None
+    in_order: bool = False
+    """Whether this process alone plays every turn, from the first. Hidden state is then safe."""
+    _keeps_state: bool = False
+
     async def drive(self) -> None:
-        """Replays the barriers already passed, then plays whatever is left."""
+        """Passes again the barriers already passed, then plays whatever is left."""
         population, log = self.population, self.store.log(self.record.id)
         for index in range(len(population.phases)):
-            is_new = index >= self.record.phases_done
-            if is_new and self.waits and self._may_run_ahead(index, log):
+            if index < self.record.phases_done:
+                changes = await self._go_over(index, log)
+            else:
+                changes = await self._go_on(index, log)
+            population.pass_barrier(index, changes)
+
+    async def check(self) -> None:
+        """Goes over what is stored, and plays nothing new."""
+        population, log = self.population, self.store.log(self.record.id)
+        for index in range(self.record.phases_done):
+            population.pass_barrier(index, await self._go_over(index, log))
+        if self.record.phases_done < len(population.phases):
+            await self._rehearse(self.record.phases_done)
+
+    async def _go_over(self, index: int, log: Log) -> Changes:
+        await self._rehearse(index)
+        changes, rehearsal = self.population.changes(log, index), self.rehearsal
+        if not (rehearsal and rehearsal.redoes_barrier(index)):
+            return changes
+        artifact = self.population.artifact(index, changes)
+        if not rehearsal.agrees(index, changes.artifact, artifact):
+            raise rehearsal.refusal(index)
+        return replace(changes, artifact=artifact)
+
+    async def _go_on(self, index: int, log: Log) -> Changes:
+        population = self.population
+        if index == self.record.phases_done:
+            await self._rehearse(index)
+        with self._watching_state(index):
+            if self.waits and self._may_run_ahead(index, log):
                 await self._play_ahead(index, log)
-            elif is_new:
+            else:
                 await self._play(index, log)
             changes = population.changes(log, index)
-            if is_new:
-                with reporting_steps(partial(self._report, index)):
-                    changes = replace(changes, artifact=population.artifact(index, changes))
-                evicted = self._evicted(index, log) if changes.written else []
-                self.store.journal(self.record.id).publish(index, evicted, changes.artifact)
-            population.pass_barrier(index, changes)
+            with reporting_steps(partial(self._report, index)):
+                changes = replace(changes, artifact=population.artifact(index, changes))
+        evicted = self._evicted(index, log) if changes.written else []
+        self.store.journal(self.record.id).publish(index, evicted, changes.artifact)
+        return changes
+
+    async def _rehearse(self, index: int) -> None:
+        if self.rehearsal and self.rehearsal.covers(index):
+            with self._watching_state(index):
+                agrees = await self.rehearsal.play(index, self.executor)
+            if not agrees:
+                raise self.rehearsal.refusal(index)
+
+    @contextmanager
+    def _watching_state(self, index: int) -> Iterator[None]:
+        """Notes in the run's facts that its code keeps state, before any barrier rests on that."""
+        if self._keeps_state or self.population.phases[index].kind == "observe":
+            yield
+            return
+        watch = self.population.watch()
+        yield
+        if changed := watch.changed():
+            if not self.in_order:
+                raise KeptState(changed)
+            note_state(self.store, self.record, changed)
+            self._keeps_state = True
 
     def _may_run_ahead(self, index: int, log: Log) -> bool:
         """Not where every turn is stored already: a profile is quicker read than built again."""

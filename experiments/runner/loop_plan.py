@@ -7,6 +7,7 @@ from harp.agents import tasks
 from harp.agents.delivery.mailbox import Mailbox
 from harp.agents.pipeline import Pipeline
 from harp.experiments.config.loop import CHANGEABLE
+from harp.experiments.config.pacing import is_among
 from harp.experiments.config.resolve import change
 from harp.experiments.config.settings import Settings
 from harp.experiments.config.slots import check_available, make_pipeline
@@ -45,8 +46,7 @@ class LoopPlan:
                     "preset" in i.set for i in settings.loop.interventions if i.round == number
                 )
                 self.phases += _setting_up(before, pipeline, round, whole)
-            every = now.loop.refit_every
-            if again := bool(every and number > 1 and (number - 1) % every == 0):
+            if again := is_refit_due(number, now.loop.refit_every):
                 self.phases += [Phase("learn", "fit", round, slot=s) for s in pipeline.learners]
             if (again or pipeline.fit != fitter) and not pipeline.fit.off:
                 self.phases.append(Phase("fit", "fit", round))
@@ -103,8 +103,13 @@ def changed_settings(settings: Settings) -> Iterator[tuple[int, Settings]]:
             yield each.round, settings
 
 
+def is_refit_due(number: int, every: int) -> bool:
+    """Before the round of this number."""
+    return bool(every) and number > 1 and (number - 1) % every == 0
+
+
 def is_settable(key: str) -> bool:
-    return f"{key}.".startswith(tuple(f"{each}." for each in _SETTABLE))
+    return is_among(key, _SETTABLE)
 
 
 def _setting_up(before: Pipeline, after: Pipeline, round: int, whole: bool) -> Iterator[Phase]:

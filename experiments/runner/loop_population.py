@@ -8,6 +8,7 @@ from typing import Any
 from harp.agents import barrier
 from harp.agents.delivery.conversation import Conversation, Exchange, Told
 from harp.agents.delivery.mailbox import Mailbox
+from harp.agents.pipeline import Pipeline
 from harp.experiments.config.settings import Settings
 from harp.experiments.config.slots import make_pipeline
 from harp.experiments.environments import fidelity
@@ -16,7 +17,8 @@ from harp.experiments.environments.gauge import Gauge
 from harp.experiments.environments.measures import Slate
 from harp.experiments.environments.users.people import Offered, Response
 from harp.experiments.runner.changes import Changes
-from harp.experiments.runner.loop_plan import NEW_ITEMS, LoopPlan
+from harp.experiments.runner.loop_plan import NEW_ITEMS, LoopPlan, is_refit_due
+from harp.experiments.runner.own_recommender.recommender import Feedback
 from harp.experiments.runner.phases import OFFER, Phase
 from harp.experiments.runner.population import Built, Population, record_of
 from harp.protocols import (
@@ -34,6 +36,7 @@ from harp.protocols import (
     Remark,
     Result,
     Skipped,
+    Stage,
     Sync,
     WarmupRecord,
 )
@@ -46,7 +49,12 @@ class LoopPopulation(Population):
         self, environment: ClosedLoop, settings: Settings, built: Built | None = None
     ) -> None:
         self._environment, self._loop = environment, settings.loop
+        self._refit_every = settings.loop.refit_every
         super().__init__(environment, settings, built)
+
+    def _assemble(self, built: Built | None) -> None:
+        super()._assemble(built)
+        environment, settings = self._environment, self.settings
         self._given = self.pipeline.stages()
         self.people = environment.meet(self.world)
         self._gauge = Gauge(environment, self.world, self.people, self._loop.measures)
@@ -54,7 +62,6 @@ class LoopPopulation(Population):
         """What each turn under way will add to its result."""
         for each in (settings, *self.plan.due.values()):
             _check_needs(each, environment)
-        self._prepare(0)
 
     def agents(self, index: int) -> Sequence[Address]:
         if self.phases[index].name == NEW_ITEMS:
@@ -77,6 +84,7 @@ class LoopPopulation(Population):
 
     def pass_barrier(self, index: int, changes: Changes) -> None:
         if (phase := self.phases[index]).name == OFFER:
+            told = []
             for result in changes.results:
                 user = Address.user(result.user)
                 slate = list(map(Address.item, result.ranking[: self._loop.slate]))
@@ -85,19 +93,23 @@ class LoopPopulation(Population):
                 self.world.pass_over(user, (item for item in slate if item != taken))
                 decision = Decision(taken, result.rating, result.left)
                 self.people.note(user, self._number(phase.round), decision)
+                if self.roster.recommenders:
+                    shown, accepted = result.ranking[: self._loop.slate], result.target or None
+                    told.append(Feedback(result.user, shown, accepted, result.rating, result.left))
+            self.roster.hear(told)
             self.world.recalled.clear()  # a reflection looks back on the last round alone
         self.people.hear(changes.deeds)
         super().pass_barrier(index, changes)
-        self._prepare(index + 1)
 
-    def _prepare(self, index: int) -> None:
-        """Makes the changes that are due before a phase."""
-        if index == len(self.phases):
-            return
+    def prepare(self, index: int) -> None:
         if (phase := self.phases[index]).who == "item" and phase.only:
             self.world.introduce(phase.only)
-        if not (changed := self.plan.due.get(index)):
-            return
+        if changed := self.plan.due.get(index):
+            self._take_over(changed)
+        super().prepare(index)
+
+    def _take_over(self, changed: Settings) -> None:
+        self._refit_every = changed.loop.refit_every
         self.people.use(changed.loop)
         fresh, kinds = make_pipeline(changed), self.pipeline.agents
         pipeline, given = fresh, fresh.stages()
@@ -110,6 +122,16 @@ class LoopPopulation(Population):
             self.world.artifact = None
         if pipeline.agents != kinds:
             barrier.join_agents(self.world, pipeline)
+
+    def _pipelines(self) -> list[Pipeline]:
+        return [self.pipeline, *map(make_pipeline, self.plan.due.values())]
+
+    def _stages(self) -> list[Stage]:
+        return [*super()._stages(), self.people.model]
+
+    def _refits(self, index: int) -> bool:
+        number = self._number(self.phases[index].round)
+        return number <= 1 or is_refit_due(number, self._refit_every)
 
     def _plan(self) -> list[Phase]:
         self.plan = LoopPlan(self.settings, self._environment.users, super()._plan()[:-1])
@@ -135,6 +157,8 @@ class LoopPopulation(Population):
         user, round, world, people = talk.owner, talk.snapshot.round, self.world, self.people
         placed = Placings.of(ranking.placings if ranking else ())
         slate = tuple(placed.items[: self._loop.slate])
+        if ranking and len(slate) < self._loop.slate:
+            talk.counted["short" if slate else "empty"] = 1
         mailbox = Mailbox(talk, ENVIRONMENT, Exchange())
 
         def about(item: Address) -> tuple[Pitch, str]:

@@ -14,13 +14,16 @@ from harp.agents.domains import Domain, load_domain
 from harp.agents.pipeline import Pipeline
 from harp.agents.stages import BandedProfile, RuleProfile
 from harp.agents.turn_graph import play
+from harp.experiments.config import registry
 from harp.experiments.config.metrics import measure, own_metrics
+from harp.experiments.config.own_code.session import OwnCode, Watch
 from harp.experiments.config.settings import Settings
-from harp.experiments.config.slots import make_pipeline
+from harp.experiments.config.slots import make_pipeline, own_code
 from harp.experiments.datasets.exposures import Exposures
 from harp.experiments.datasets.split import Split
 from harp.experiments.environments.replay import Environment
 from harp.experiments.runner.changes import Changes
+from harp.experiments.runner.own_recommender.roster import Roster
 from harp.experiments.runner.phases import Phase, plan
 from harp.experiments.runner.tally import tally
 from harp.graph.edges import Edges
@@ -38,6 +41,7 @@ from harp.protocols import (
     Placing,
     Ranking,
     Result,
+    Stage,
     WarmupRecord,
     keyed_hash,
 )
@@ -65,8 +69,17 @@ class Population:
     def __init__(
         self, environment: Environment, settings: Settings, built: Built | None = None
     ) -> None:
-        self.environment = environment
-        self.settings = settings
+        self.environment, self.settings = environment, settings
+        self.code = OwnCode()
+        """Whatever calls on the population does so with this in use."""
+        with self.code.in_use():
+            # All of it is loaded before any has run.
+            self._own = {k: registry.find("metrics", n) for k, n in own_code(settings).items()}
+            self._assemble(built)
+            self.prepare(0)
+
+    def _assemble(self, built: Built | None) -> None:
+        environment, settings = self.environment, self.settings
         self.pipeline = make_pipeline(settings)
         self.phases = self._plan()
         self._own_metrics = own_metrics(settings.metrics)
@@ -98,6 +111,11 @@ class Population:
         """The items that the last phase added."""
         self._lessons: list[Callable[[], Iterable[WarmupRecord]]] = []
         """For each round whose outcomes were revealed, a way to read its cases."""
+        self.roster = Roster(environment, self.world, self._pipelines(), bool(settings.loop.rounds))
+        for each in self.roster.recommenders.values():
+            environment.warnings += each.warnings
+        self._has_grown = False
+        """Whether the graph has, since the recommenders were last prepared."""
 
     def agents(self, index: int) -> Sequence[Address]:
         """Those who take a turn in a phase."""
@@ -131,6 +149,8 @@ class Population:
 
         An item that is asked before its turn then builds its profile on the spot.
         """
+        if self.roster.recommenders:  # they are prepared at the barrier
+            return False
         builder, world, later = self.pipeline.item, self.world, self.phases[index + 1 : index + 2]
         if index != self.rule_built_phase() or self.settings.without or later[0].who != "user":
             return False
@@ -209,6 +229,7 @@ class Population:
                 world.recall(Address.user(each.user), pick, Address.item(each.target))
         if phase.reveals:
             world.join(self.environment.edges(phase.round, changes.results), phase.round)
+            self._has_grown = True
         if phase.builds_users and self.settings.bystanders == "rule" and not world.bystanders:
             builder = self.pipeline.user
             rule = (builder if isinstance(builder, BandedProfile) else BandedProfile()).by_rule
@@ -216,10 +237,39 @@ class Population:
         if phase.kind == "fit" and changes.artifact:
             self.use(barrier.adopt(world, self.pipeline, phase.slot, changes.artifact))
         self._snapshots = {}
+        if index + 1 < len(self.phases):
+            self.prepare(index + 1)
+
+    def prepare(self, index: int) -> None:
+        """Does what is due before a phase."""
+        if self.phases[index].kind == "case":
+            self.roster.prepare(self.pipeline, refit=self._has_grown and self._refits(index))
+            self._has_grown = False
+
+    def watch(self) -> Watch:
+        """For state that the user's code keeps from now on, in any way of its own."""
+        code = [each for key, each in self._own.items() if key != "mind"]
+        models = [each.model for each in self.roster.recommenders.values() if each.table is None]
+        stages = [each for each in self._stages() if not registry.is_shipped(type(each))]
+        return Watch([*filter(callable, code), *models, *stages])
+
+    def first_round_from(self, index: int) -> int:
+        """That of the first rankings in or after a phase."""
+        played = [phase.round for phase in self.phases[:index] if phase.kind == "case"]
+        return max(played, default=0) + 1
 
     def use(self, pipeline: Pipeline) -> None:
         """Puts other stages in the slots, from the next turn on."""
         self.pipeline, self._snapshots = pipeline, {}
+
+    def _pipelines(self) -> list[Pipeline]:
+        return [self.pipeline]
+
+    def _stages(self) -> list[Stage]:
+        return list(self.pipeline.stages().values())
+
+    def _refits(self, index: int) -> bool:
+        return True
 
     def _reveal(self, talk: Conversation, ranking: Ranking | None) -> Told | Awaitable[Told]:
         return self.environment.reveal(talk.owner, talk.snapshot.round, ranking)

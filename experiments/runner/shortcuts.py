@@ -7,10 +7,10 @@ from pathlib import Path
 
 from harp.experiments.config.code import code_hash
 from harp.experiments.config.settings import Settings
-from harp.experiments.config.slots import fingerprints
 from harp.experiments.datasets.dataset import Dataset
 from harp.experiments.datasets.loading import load_dataset
 from harp.experiments.datasets.tables import Folder
+from harp.experiments.results.summary import Facts
 from harp.experiments.runner.population import Population
 from harp.protocols import InputError
 from harp.store import Store
@@ -51,7 +51,8 @@ def borrow_profiles(store: Store, record: RunRecord, population: Population) -> 
     if index is None:
         return
     deciding = settings.model_dump_json(include=set(_DECIDE_PROFILES)), settings.build["item"]
-    own = {k: v for k, v in fingerprints(settings).items() if k.startswith(("domain", "agents."))}
+    hashes = Facts.model_validate(record.facts).fingerprints
+    own = {k: v for k, v in hashes.items() if k.startswith(("domain", "agents."))}
     key = _hash(record.dataset, index, deciding, own)
     for source in (each for each in store.runs.marked(key) if each.id != record.id):
         store.journal(record.id).borrow(source.id, index, population.agents(index))

@@ -11,7 +11,7 @@ _COUNTED = frozenset({Failure, Verdict})
 
 
 def tally(talk: Conversation) -> dict[str, float]:
-    counts: defaultdict[str, float] = defaultdict(int)
+    counts: defaultdict[str, float] = defaultdict(int, talk.counted)
     for message in talk.sent:
         for call in message.calls:
             counts["answered"] += call.usable

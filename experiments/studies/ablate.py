@@ -12,7 +12,8 @@ from harp.experiments.runner.launch import check_name
 from harp.experiments.runner.progress import Watcher
 from harp.experiments.studies.findings import Findings
 from harp.experiments.studies.layers import settings_of
-from harp.experiments.studies.plan import Plan, steps_of
+from harp.experiments.studies.plan import Plan
+from harp.experiments.studies.steps import repeating, steps_of
 from harp.experiments.studies.study import Study, dotted, load_study
 from harp.protocols import InputError
 from harp.protocols.errors import Unavailable
@@ -50,7 +51,8 @@ def plan_study(
     resolved = list(zip(arms, settings_of(loaded, arms, given, config), strict=True))
     skipped = {arm.label: str(each) for arm, each in resolved if isinstance(each, Unavailable)}
     possible = [(arm, each) for arm, each in resolved if isinstance(each, Settings)]
-    return Plan(loaded, steps_of(data, loaded, possible, store), store, name, skipped)
+    steps = steps_of(data, loaded, possible, store)
+    return Plan(loaded, steps, store, name, skipped, repeating(data, loaded, store))
 
 
 def ablate(

@@ -13,7 +13,7 @@ from pydantic import Field
 from harp.experiments.environments.measures import titles_of
 from harp.experiments.results.analysis.compare import HIT_AT_1, compare_rankings
 from harp.experiments.results.analysis.loops import MeasureGap, compare_loops, corrected
-from harp.experiments.results.groups import Member
+from harp.experiments.results.groups import Group, Member
 from harp.experiments.results.statistics import significance
 from harp.experiments.results.stored_run import Run
 from harp.experiments.results.summary import Summary
@@ -29,6 +29,7 @@ class Trial(NamedTuple):
     run: Run
     reused: bool
     """Whether it was in the store before, finished or not."""
+    group: str = ""
 
 
 class Row(Frozen):
@@ -54,6 +55,8 @@ class Row(Frozen):
     """For loops, each one's difference. Their p is corrected over the whole study."""
     rounds: tuple[int, ...] = ()
     """Those that were compared."""
+    warnings: tuple[str, ...] = ()
+    """What could make its verdict wrong."""
 
     @property
     def label(self) -> str:
@@ -75,8 +78,8 @@ class Findings:
     def members(self) -> dict[tuple[str, str], list[Member]]:
         """By variant and place."""
         found: defaultdict[tuple[str, str], list[Member]] = defaultdict(list)
-        for arm, run, _ in self.trials:
-            found[arm.variant, arm.place].append(Member(run))
+        for arm, run, _, group in self.trials:
+            found[arm.variant, arm.place].append(Member(run, group=group))
         return dict(found)
 
     @cached_property
@@ -109,18 +112,35 @@ class Findings:
         adjusted = iter(significance.holm([row.p for row in rows if row.p is not None]))
         return [r if r.p is None else r.model_copy(update={"p": next(adjusted)}) for r in rows]
 
+    @property
+    def warnings(self) -> list[str]:
+        """Each row's reasons for doubt. A study that tests nothing has its runs' own."""
+        if not any(row.warnings for row in self.rows):
+            runs = (member for members in self.members.values() for member in members)
+            return list(dict.fromkeys(said for run in runs for said in run.summary.warnings))
+        rows: defaultdict[str, list[str]] = defaultdict(list)
+        for row in self.rows:
+            for said in row.warnings:
+                rows[said].append(row.label)
+        tested = sum(row.gain is not None for row in self.rows)
+        return [
+            said if len(labels) >= tested else f"{'; '.join(labels)}: {said}"
+            for said, labels in rows.items()
+        ]
+
     def _tested(self, row: Row, reference: list[Member], members: list[Member]) -> Row:
         try:
             if self.measures:
                 loops = compare_loops(reference, members, list(self.measures))
                 why = "" if loops.conclusive else loops.verdict
                 tested = {"measures": loops.measures, "rounds": loops.rounds, "no_verdict": why}
-                return row.model_copy(update=tested)
+                return row.model_copy(update={**tested, "warnings": (*loops.idle, *loops.warnings)})
             found = compare_rankings(reference, members, HIT_AT_1)
         except InputError:  # they are on other cases, or of other worlds
             return row
         verdict = {"p": found.p} if found.conclusive else {"no_verdict": found.verdict}
-        return row.model_copy(update={"gain": found.metrics["hit@1"].difference, **verdict})
+        gain, warnings = found.metrics["hit@1"].difference, (*found.idle, *found.warnings)
+        return row.model_copy(update={"gain": gain, "warnings": warnings, **verdict})
 
     def winners(self) -> dict[str, tuple[str, bool]]:
         """By place, the variant with most of the first measure, and whether it is clearly ahead.
@@ -176,7 +196,7 @@ class Findings:
                 "cost": summary.calls.cost,
                 "seconds": summary.seconds,
             }
-            for arm, run, _ in self.trials
+            for arm, run, *_ in self.trials
             for summary in [run.summary]
         )
 
@@ -193,6 +213,13 @@ class Findings:
         if full.gain <= 0 or full.p is None or full.p >= significance.ALPHA:
             return f"{gains}: there is no significant gain for the instruction to explain."
         return f"{gains}: the instruction explains {1 - bare.gain / full.gain:.0%} of the gain."
+
+
+def findings_of(group: Group) -> Findings:
+    """A group, as a study with one variant."""
+    arms = [Arm("", {}, {"seed": run.settings.seed}, {}) for run in group]
+    trials = (Trial(arm, run, False, group.name) for arm, run in zip(arms, group, strict=True))
+    return Findings(Study(name=group.name), tuple(trials), {})
 
 
 def figures_of(summary: Summary) -> dict[str, float]:

@@ -1,65 +1,35 @@
-"""A study made ready: every run's settings and data are checked before anything is spent."""
+"""A study's runs: what is left to pay for, and playing what is left to play."""
 
 import re
 import time
-import warnings
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass
-from functools import cached_property
 from itertools import chain, count
 from pathlib import Path
 from typing import Any, Self
 
 from harp.experiments.api import run as running
 from harp.experiments.api.side_by_side import Job, can_go_alone, side_by_side
-from harp.experiments.config.settings import Budget, Settings
-from harp.experiments.datasets.dataset import Dataset
-from harp.experiments.environments.given_lists import suited
+from harp.experiments.config.pacing import CHANGEABLE_ON_RESUME
+from harp.experiments.config.settings import Settings
+from harp.experiments.config.slots import own_code
 from harp.experiments.gateway.minds import check_mind
-from harp.experiments.results.groups import recipe_of
+from harp.experiments.results.groups import Group
 from harp.experiments.results.stored_run import Run, list_runs
 from harp.experiments.runner.estimate import Estimate, rehearse
 from harp.experiments.runner.launch import LONGEST_NAME
 from harp.experiments.runner.populate import populate
 from harp.experiments.runner.progress import Watcher
-from harp.experiments.studies import reuse
+from harp.experiments.studies.budgets import cause_of, left_of
 from harp.experiments.studies.findings import Findings, Trial
-from harp.experiments.studies.study import Arm, Study
+from harp.experiments.studies.grouping import Grouping, Repeater
+from harp.experiments.studies.reuse import Earlier
+from harp.experiments.studies.steps import Step
+from harp.experiments.studies.study import Study
 from harp.protocols import InputError, Stopped
 from harp.protocols.errors import Unavailable
 from harp.store import Store
-
-
-@dataclass(frozen=True)
-class Step:
-    """One run of a plan."""
-
-    arm: Arm
-    settings: Settings
-    dataset: Dataset
-    fork: running.Fork | None = None
-    key: str = ""
-    """Of the data's reading, by which a later run finds it in the store."""
-
-    @cached_property
-    def identity(self) -> str:
-        return reuse.identity(self.dataset, self.settings)
-
-
-def steps_of(
-    data: running.Data, study: Study, resolved: Iterable[tuple[Arm, Settings]], store: str | Path
-) -> Iterator[Step]:
-    loaded, distinct = dict[str, tuple[Dataset, str]](), dict[str, Dataset]()
-    for arm, settings in resolved:
-        if (reading := f"{settings.seed} {settings.data!r}") not in loaded:
-            dataset, key = running.read(data, settings, store)
-            loaded[reading] = distinct.setdefault(dataset.digest, dataset), key
-        dataset, key = loaded[reading]
-        settings = _protocol(study, suited(settings, dataset), dataset)
-        _check(arm, settings, dataset)
-        yield Step(arm, settings, dataset, key=key)
 
 
 class Plan:
@@ -72,22 +42,29 @@ class Plan:
         store: str | Path,
         name: str | None = None,
         skipped: Mapping[str, str] = {},
+        repeater: Repeater = lambda step, repeat: None,
     ) -> None:
         self.study, self._store = study, Path(store).expanduser()
-        self._steps, self._skipped = list(steps), skipped
+        self._steps, self._skipped, self._repeater = list(steps), skipped, repeater
         self._name, self._prefix = name or "", "" if name is None else f"{name}-"
-        self._group = ""
+        self._as_group: tuple[str | None, str] | None = None
+        """The name that was given to the whole plan as one group, and a stem for want of that."""
+        self._groups: dict[str, str] = {}
+        """By an arm's label, the group of its seeds."""
+        self._runs: dict[str, Run] = {}
+        """By identity."""
+        self._spenders: set[Run] = set()
+        """Other runs whose calls count against the budget."""
         if len({bool(step.settings.loop.rounds) for step in self._steps}) > 1:
             raise InputError("A study's runs must all be closed loops, or none. Give each rounds.")
 
     def as_group(self, name: str | None, stem: str = "") -> Self:
         """For runs that differ in their seeds alone, which are then called NAME-seedN."""
         first = self._steps[0]
-        data, stem = first.dataset.about.name, stem[: LONGEST_NAME - 32]
-        stem = stem or f"{data}-{first.settings.preset}-seeds"
-        self._group = reuse.group_name(self._store, name, stem, recipe_of(data, first.settings))
-        self._prefix = f"{self._group}-seed"
-        self.study = self.study.model_copy(update={"name": self._group})
+        stem = (
+            stem[: LONGEST_NAME - 32] or f"{first.dataset.about.name}-{first.settings.preset}-seeds"
+        )
+        self._as_group = name, stem
         return self
 
     @property
@@ -100,11 +77,13 @@ class Plan:
 
     def estimate(self, watch: Watcher | None = None) -> Estimate:
         """Of the whole study, less what is cached or shared by its runs. Nothing is sent."""
-        runs, covered, parts = self._earlier(), set[str](), []
+        earlier, covered, parts = Earlier(self._store), set[str](), []
+        prefix = self._prefix if self._as_group is None else self._as_group[0] or self._as_group[1]
+        asking = {step.identity: step for step in self._steps if step.settings.uses_chat}
         with Store(self._store, read_only=True) if self._store.exists() else nullcontext() as cache:
-            for step in {step.identity: step for step in self._steps}.values():
-                done = step.identity in runs and runs[step.identity].record.status == "done"
-                if step.settings.uses_chat and not done:
+            for step in asking.values():
+                done = any(each.record.status == "done" for each in earlier.like(step, prefix))
+                if not done or own_code(step.settings):
                     with suppress(Unavailable):
                         population = populate(step.dataset, step.settings)
                         parts.append(rehearse(population, cache, watch, covered))
@@ -115,133 +94,147 @@ class Plan:
 
     def run(self, watch: Watcher | None = None) -> Findings:
         self.check_minds()
-        runs, trials, skipped = self._earlier(), list[Trial](), dict(self._skipped)
-        earlier = set(runs)
+        self._find_earlier()
+        reused, trials, skipped = set(self._runs), list[Trial](), dict(self._skipped)
+        step = self._steps[0]
         try:
-            unmade = self._play_together(runs, watch)
+            unmade = self._play_together(watch)
+            for step in self._steps:
+                try:
+                    if step.identity in unmade:
+                        raise unmade[step.identity]
+                    run = self._play(step, watch)
+                except Unavailable as absent:
+                    skipped[step.arm.label] = str(absent)
+                else:
+                    group = self._groups.get(step.arm.label, "")
+                    trials.append(Trial(step.arm, run, step.identity in reused, group))
         except Stopped as stop:
-            raise Stopped(self._stop_message(self._steps[0], stop, self._count_done())) from None
-        for step in self._steps:
-            try:
-                if step.identity in unmade:
-                    raise unmade[step.identity]
-                runs[step.identity] = self._play(step, runs, watch)
-            except Unavailable as absent:
-                skipped[step.arm.label] = str(absent)
-            except Stopped as stop:
-                raise Stopped(self._stop_message(step, stop, len(trials))) from None
-            else:
-                trials.append(Trial(step.arm, runs[step.identity], step.identity in earlier))
+            raise Stopped(self._stop_message(step, stop)) from None
+        finally:
+            self._seat_runs(skipped)
         if not trials:
             raise Unavailable(f"No run of the study is possible. {next(iter(skipped.values()))}")
         return Findings(self.study, tuple(trials), skipped)
 
-    def _earlier(self) -> dict[str, Run]:
-        wanted = {step.identity for step in self._steps if reuse.is_traceable(step.settings)}
-        stored = reuse.stored(self._store, self._prefix)
-        return {identity: run for identity, run in stored.items() if identity in wanted}
+    def run_group(self, watch: Watcher | None = None) -> Group:
+        runs = self.run(watch).runs
+        return Group(self.study.name, runs[0].store, runs)
 
-    def _count_done(self) -> int:
-        return sum(run.record.status == "done" for run in self._earlier().values())
+    def _find_earlier(self) -> None:
+        """Settles each group's name, and which stored runs serve."""
+        earlier = Earlier(self._store)
+        grouping = Grouping(self._store, earlier, self._repeater)
+        repeated: defaultdict[str, list[Step]] = defaultdict(list)
+        for step in self._steps:
+            if step.arm.repeat:
+                repeated[step.arm.label].append(step)
+        self._runs, self._spenders = {}, set()
+        for label, steps in repeated.items():
+            given, stem = self._as_group or (None, self._stem(steps[0]))
+            self._groups[label] = name = grouping.name_for(steps, given, stem)
+            seats = grouping.keep(name, steps, self._name).seats
+            seated = {seat.repeat: Run(seat.run, self._store) for seat in seats if seat.run}
+            self._runs |= {s.identity: seated[s.repeat] for s in steps if s.repeat in seated}
+            self._spenders.update(seated.values())
+            if self._as_group:
+                self._prefix = f"{name}-seed"
+                self.study = self.study.model_copy(update={"name": name})
+        for step in self._steps:
+            if step.identity not in self._runs and (run := earlier.find(step, self._prefix)):
+                self._runs[step.identity] = run
 
-    def _play_together(self, runs: dict[str, Run], watch: Watcher | None) -> dict[str, Unavailable]:
-        """Adds to `runs` the new ones that can each go to a worker, if there are several."""
+    def _seat_runs(self, skipped: Mapping[str, str]) -> None:
+        with Store(self._store, create=True) as store:
+            stored = set(store.runs.names())
+            for step in self._steps:
+                run, group = self._runs.get(step.identity), self._groups.get(step.arm.label)
+                if group and run and run.name in stored:
+                    store.groups.seat(group, {step.repeat: run.name})
+            store.groups.delete(name for label, name in self._groups.items() if label in skipped)
+
+    def _play_together(self, watch: Watcher | None) -> dict[str, Unavailable]:
+        """Plays the new runs that can each go to a worker, if there are several."""
         steps = {
             step.identity: step
             for step in self._steps
-            if step.identity not in runs and can_go_alone(step.settings, step.fork)
+            if step.identity not in self._runs and can_go_alone(step.settings, step.fork)
         }
         if len(steps) < 2:
             return {}
-        taken, jobs = {run.name for run in list_runs(self._store)}, dict[str, Job]()
-        for identity, step in steps.items():
-            names = chain([stem := self._stem(step)], (f"{stem}-{number}" for number in count(2)))
-            taken.add(name := next(each for each in names if each not in taken))
-            jobs[identity] = Job(
-                step.dataset, step.settings, name, step.key, step.fork, self._name, time.time()
+        jobs = {
+            identity: Job(
+                *(step.dataset, step.settings, self._begin(step), step.key, step.fork),
+                *(self._facts(step), time.time()),
             )
-        absent = side_by_side(list(jobs.values()), self._store, watch)
-        with Store(self._store) as store:
-            for name in absent.keys() & store.runs.names():
-                store.runs.delete(name)
-        runs |= {
-            key: Run(job.name, self._store) for key, job in jobs.items() if job.name not in absent
+            for identity, step in steps.items()
         }
+        absent = side_by_side(list(jobs.values()), self._store, watch)
+        self._remove(absent)
         return {key: absent[job.name] for key, job in jobs.items() if job.name in absent}
 
-    def _play(self, step: Step, runs: Mapping[str, Run], watch: Watcher | None) -> Run:
-        run = runs.get(step.identity)
+    def _play(self, step: Step, watch: Watcher | None) -> Run:
+        run = self._runs.get(step.identity)
         if run and run.record.status == "done":
             return run
-        budget = _left(step.settings.budget, (other for other in runs.values() if other != run))
+        others = {*self._runs.values(), *self._spenders} - {run}
+        stored = set(list_runs(self._store))
+        budget = left_of(step.settings.budget, (each for each in stored if each in others))
         settings = step.settings.model_copy(update={"budget": budget})
         if run:
-            changeable = [k for k in running.CHANGEABLE_ON_RESUME if k != "base_url"]
-            return running.resume(run, {k: _value(settings, k) for k in changeable}, watch=watch)
-        before = list_runs(self._store)
+            changeable = [key for key in CHANGEABLE_ON_RESUME if key != "base_url"]
+            return running.resume_run(run, {k: _value(settings, k) for k in changeable}, watch)
+        name = self._begin(step)
         try:
             return running.start(
-                step.dataset,
-                settings,
-                None,
-                self._store,
-                watch,
-                self._stem(step),
+                *(step.dataset, settings, name, self._store, watch),
                 key=step.key,
                 fork=step.fork,
-                study=self._name,
+                **self._facts(step),
             )
         except Unavailable:
-            for left in reuse.stored(self._store, self._stem(step)).values():
-                if left not in before and left.record.status == "failed":
-                    with Store(self._store) as store:
-                        store.runs.delete(left.name)
+            self._remove([name])
+            del self._runs[step.identity]
             raise
+
+    def _begin(self, step: Step) -> str:
+        """Gives a step's run a name."""
+        with Store(self._store, create=True) as store:
+            taken = store.runs.taken_names() | {run.name for run in self._runs.values()}
+        repeat = "".join(f"-{key}{value}" for key, value in step.arm.repeat.items())
+        stem = (self._groups.get(step.arm.label) or self._stem(step)) + repeat
+        names = chain([stem], (f"{stem}-{number}" for number in count(2)))
+        name = next(each for each in names if each not in taken)
+        self._runs[step.identity] = Run(name, self._store)
+        return name
+
+    def _remove(self, names: Iterable[str]) -> None:
+        """Runs that turned out not to be possible."""
+        with Store(self._store) as store:
+            for name in set(names) & set(store.runs.names()):
+                store.runs.delete(name)
+
+    def _facts(self, step: Step) -> dict[str, Any]:
+        group = self._groups.get(step.arm.label)
+        seat = (group, step.repeat) if group else None
+        return {"study": self._name, "budget": step.settings.budget, "seat": seat}
 
     def _stem(self, step: Step) -> str:
         arm = step.arm
-        repeat = "".join(f"-{key}{value}" for key, value in arm.repeat.items())
         place = arm.place if arm.variant else re.sub(r"\bpreset=[^,]*", "", arm.place)
         words = "-".join([arm.variant or step.settings.preset, place])
         stem = re.sub(r"[^\w.=]+", "-", re.sub(r"[^\s=,]*/", "", words)).strip("-")
         data = step.dataset.about.name + "-loop" * bool(step.settings.loop.rounds)
-        start = (
-            self._group or f"{self._prefix or data + '-'}{stem}"[: LONGEST_NAME - 8 - len(repeat)]
-        )
-        return start + repeat
+        return f"{self._prefix or data + '-'}{stem}"[: LONGEST_NAME - 32]
 
-    def _stop_message(self, step: Step, stop: Stopped, done: int) -> str:
-        cause, budget = str(stop).partition(" Carry on with:")[0], step.settings.budget
-        if cause.startswith("The budget"):
-            limit = (
-                f"{budget.tokens:,} tokens" if budget.tokens is not None else f"${budget.dollars:g}"
-            )
-            cause = f"The study's budget of {limit} has no room for another call. Raise --budget."
-        return (
-            f"{cause} {done} of {len(self._steps)} runs are done. Repeat the command to carry on."
-        )
-
-
-def _protocol(study: Study, settings: Settings, dataset: Dataset) -> Settings:
-    """On its own benchmarks, the paper's figures come from what its authors' release does."""
-    if not (study.paper and dataset.about.benchmark):
-        return settings
-    theirs = {"negatives": "listed", "bystanders": "none"}
-    unset = theirs.keys() - settings.model_fields_set
-    return settings.model_copy(update={key: theirs[key] for key in unset})
-
-
-def _check(arm: Arm, settings: Settings, dataset: Dataset) -> None:
-    if "instruction" in arm.point and settings.split == "dev":
-        raise InputError("The dev split has no instructions to vary. Add --set split=test.")
-    if "instruction" in arm.point and not any(user.instruction for user in dataset.users.values()):
-        raise InputError(
-            f"{dataset.about.name} has no instructions to vary. To write them from the held-out "
-            "item, add --set data.make_instructions=item."
-        )
-    if arm.repeat.get("replicate") and not (settings.uses_chat or settings.mind):
-        message = "The embedded mind never varies, so its replicates are equal. Use --seeds."
-        warnings.warn(message, stacklevel=1)
+    def _stop_message(self, step: Step, stop: Stopped) -> str:
+        stored = [run for run in list_runs(self._store) if run in self._runs.values()]
+        done = sum(run.record.status == "done" for run in stored)
+        cause = cause_of(stop, step.settings.budget, "group" if self._as_group else "study")
+        said = f"{cause} {done} of {len(self._steps)} runs are done. Repeat the command to carry on"
+        if self._as_group:
+            return f"{said}, or: {Run(self.study.name, self._store).command('resume')}"
+        return f"{said}."
 
 
 def _value(settings: Settings, key: str) -> Any:
@@ -249,19 +242,6 @@ def _value(settings: Settings, key: str) -> Any:
     for part in key.split("."):
         value = value[part]
     return value
-
-
-def _left(budget: Budget, others: Iterable[Run]) -> Budget:
-    """What one run may spend, once the study's other runs are paid for."""
-    if budget == Budget():
-        return budget
-    spent = [run.summary.calls for run in others]
-    dollars = sum(each.cost or 0 for each in spent)
-    tokens = sum(each.prompt_tokens + each.completion_tokens for each in spent)
-    return Budget(
-        dollars=None if budget.dollars is None else max(0.0, budget.dollars - dollars),
-        tokens=None if budget.tokens is None else max(0, budget.tokens - tokens),
-    )
 
 
 def _total(parts: Sequence[Estimate], models: Iterable[str]) -> Estimate:

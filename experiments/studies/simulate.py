@@ -6,11 +6,12 @@ from typing import Any, overload
 
 from harp.experiments.api import run as running
 from harp.experiments.api.simulate import loop_settings
-from harp.experiments.config.own_function import Recommender
 from harp.experiments.config.settings import Settings
+from harp.experiments.results.groups import Group
 from harp.experiments.results.stored_run import DEFAULT_STORE, Run
 from harp.experiments.runner.progress import Watcher
-from harp.experiments.studies.plan import Plan, steps_of
+from harp.experiments.studies.plan import Plan
+from harp.experiments.studies.steps import repeating, steps_of
 from harp.experiments.studies.study import Study
 from harp.protocols import InputError
 
@@ -30,30 +31,30 @@ def simulate(
     *,
     seeds: Sequence[int],
     **more: Any,
-) -> list[Run]: ...
+) -> Group: ...
 def simulate(
     data: running.Data,
     settings: Mapping[str, Any] | None = None,
     *,
     rounds: int | None = None,
-    recommender: Recommender | str | None = None,
+    recommender: object = None,
     seeds: Sequence[int] | None = None,
     name: str | None = None,
     store: str | Path = DEFAULT_STORE,
     config: str | Path | None = None,
     watch: Watcher | None = None,
     **more: Any,
-) -> Run | list[Run]:
+) -> Run | Group:
     """Lets a recommender and simulated users react to each other for some rounds.
 
-    The recommender is the `preset`, or a function `(user, world, count)` that returns item ids.
-    Given both, the function finds the candidates and the preset ranks them. With `seeds` there is
-    a loop for each, and `name` is that of the group.
+    The recommender is the `preset`, or your own of any shape. Given both, a function that lists
+    items finds the candidates, and the preset ranks them. With `seeds` there is a loop for each,
+    and `name` is that of the group.
     """
     resolved = loop_settings({**(settings or {}), **more}, rounds, recommender, config)
     if seeds is None:
         return running.run_resolved(data, resolved, name, store, watch)
-    return plan_seeds(data, resolved, {"seed": list(seeds)}, name, store).run(watch).runs
+    return plan_seeds(data, resolved, {"seed": list(seeds)}, name, store).run_group(watch)
 
 
 def plan_seeds(
@@ -68,4 +69,5 @@ def plan_seeds(
     if strange := [seed for seed in study.grid["seed"] if type(seed) is not int]:
         raise InputError(f"A seed is a whole number, as in --seeds 1,2,3, and not {strange[0]!r}.")
     resolved = [(arm, settings.model_copy(update=arm.repeat)) for arm in study.arms()]
-    return Plan(study, steps_of(data, study, resolved, store), store).as_group(name)
+    steps = steps_of(data, study, resolved, store)
+    return Plan(study, steps, store, repeater=repeating(data, study, store)).as_group(name)

@@ -7,23 +7,25 @@ from typing import Any, NamedTuple
 
 from harp.experiments.api import run as running
 from harp.experiments.api.settings import change
+from harp.experiments.config.pacing import CHANGEABLE_ON_RESUME
 from harp.experiments.config.settings import Settings
 from harp.experiments.datasets.dataset import Dataset
 from harp.experiments.environments.replay import Environment
 from harp.experiments.gateway.minds import check_mind
 from harp.experiments.results.analysis import doubts
 from harp.experiments.results.analysis.cases import DECIDE_CASES, finished
-from harp.experiments.results.analysis.compare import Comparison, compare
+from harp.experiments.results.analysis.compare import Comparison, check_measure, compare
 from harp.experiments.results.analysis.differences import flat
 from harp.experiments.results.analysis.loops import LoopComparison
-from harp.experiments.results.groups import Member, members_of, name_of
+from harp.experiments.results.groups import Group, Member, Runs, members_of, name_of, open_run
 from harp.experiments.results.stored_run import DEFAULT_STORE, Run
 from harp.experiments.runner.estimate import Estimate, rehearse
 from harp.experiments.runner.launch import LONGEST_NAME, check_name
 from harp.experiments.runner.populate import populate
 from harp.experiments.runner.progress import Watcher
-from harp.experiments.studies.fork import forked
-from harp.experiments.studies.plan import Plan, Step
+from harp.experiments.studies.fork import forked, prevailing
+from harp.experiments.studies.plan import Plan
+from harp.experiments.studies.steps import Step
 from harp.experiments.studies.study import Arm, Study, dotted, short
 from harp.experiments.studies.without import withheld
 from harp.protocols import InputError
@@ -32,18 +34,19 @@ _DECIDE_THE_WORLD = ("seed", "users", "split", "warmup_rounds", "data")
 
 
 class Swapped(NamedTuple):
-    run: Run
-    """Of a group, the first."""
+    run: Any
+    """The new `Run`; or of a group, the new `Group`."""
     comparison: Comparison | LoopComparison
     """Of the new run or group, as `b`, against the original."""
 
 
 def swap(
-    run: str | Run | Sequence[Run],
+    run: Runs,
     changes: Mapping[str, Any] | None = None,
     *,
     without: str | Iterable[str] = (),
     from_round: int | None = None,
+    on: str | None = None,
     name: str | None = None,
     store: str | Path = DEFAULT_STORE,
     watch: Watcher | None = None,
@@ -53,25 +56,25 @@ def swap(
 
     `without` names agents that stay silent, and messages that are not delivered. A closed loop
     shares its past up to `from_round`, the first round that changes. A group is swapped seed by
-    seed. Only the model calls that change are paid for.
+    seed. Only the model calls that change are paid for. `on` is as for `compare`.
     """
+    original = open_run(run, store)
     members = members_of(run, store)
-    first = members[0]
-    changes = {**(changes or {}), **withheld(first.run, without)}
+    place = members[0].run.store
+    changes = {**(changes or {}), **withheld(members, without)}
     steps = list(_steps(members, {**changes, **more}, from_round))
+    if on is not None:
+        check_measure(members, on)
     stem = _stem(name_of(members), steps[0].settings, changes, from_round)
-    if members[1:]:
-        new = Plan(Study(), steps, first.run.store).as_group(name, stem).run(watch).runs
+    new: Run | Group
+    if isinstance(original, Group):
+        new = Plan(Study(), steps, place).as_group(name, stem).run_group(watch)
     else:
         (step,) = steps
         check_mind(step.settings)
-        check_name(name, first.run.store)
-        new = [
-            running.start(
-                step.dataset, step.settings, name, first.run.store, watch, stem, fork=step.fork
-            )
-        ]
-    return Swapped(new[0], compare([each.run for each in members], new))
+        check_name(name, place)
+        new = running.start(step.dataset, step.settings, name, place, watch, stem, fork=step.fork)
+    return Swapped(new, compare(original, new, on=on))
 
 
 def estimate_swap(
@@ -92,10 +95,11 @@ def _steps(
 ) -> Iterator[Step]:
     doubts.paired(members, members)
     datasets: dict[str, Dataset] = {}
+    changes = {"budget": members[0].budget.model_dump(), **changes}
     for each in members:
         rounds, wanted = each.settings.loop.rounds, changes.get("loop.rounds")
         adds_rounds = isinstance(wanted, int) and 0 < rounds < wanted
-        only_that = adds_rounds and {*changes} <= {"loop.rounds", *running.CHANGEABLE_ON_RESUME}
+        only_that = adds_rounds and {*changes} <= {"loop.rounds", *CHANGEABLE_ON_RESUME}
         start = rounds + 1 if round is None and only_that else round
         settings, fork = (
             (_changed(each.run, changes), None) if start is None else forked(each, changes, start)
@@ -113,6 +117,7 @@ def _changed(run: Run, changes: Mapping[str, Any]) -> Settings:
     before = run.settings
     after = change(before, changes)
     if before.loop.rounds:
+        after = prevailing(after, changes, 1)
         moved = [key for key in _DECIDE_THE_WORLD if getattr(before, key) != getattr(after, key)]
         if moved or not after.loop.rounds:
             raise InputError(

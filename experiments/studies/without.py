@@ -1,6 +1,6 @@
 """Replays that turn "it was told" into "it mattered"."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +14,8 @@ from harp.experiments.api.settings import change
 from harp.experiments.gateway.ledger import Ledger
 from harp.experiments.gateway.minds import check_mind, make_mind
 from harp.experiments.results.analysis.replays import MATTERED, WORKED_OUT, Mattered
-from harp.experiments.results.stored_run import DEFAULT_STORE, Run, open_run
+from harp.experiments.results.groups import Member, Runs, one_run
+from harp.experiments.results.stored_run import DEFAULT_STORE
 from harp.experiments.results.trace.contrast import case_of
 from harp.experiments.results.trace.turns import LoggedTurn
 from harp.experiments.runner.populate import populate
@@ -28,11 +29,17 @@ from harp.protocols import (
 from harp.store import Store
 
 
-def withheld(run: Run, names: str | Iterable[str]) -> dict[str, list[str]]:
+def withheld(members: Sequence[Member], names: str | Iterable[str]) -> dict[str, list[str]]:
     """The change of settings by which a replay also lacks these agents or messages."""
+    listed = list(map(str, [names] if isinstance(names, str) else names))
+    run = members[0].run
+    if members[1:] and (messages := list(filter(is_message_id, listed))):
+        raise InputError(
+            f"{messages[0]} is another message in each seed. Name one run, such as {run.name}."
+        )
     found = list(run.settings.without)
     with run.traced() as trace:
-        for name in map(str, [names] if isinstance(names, str) else names):
+        for name in listed:
             if not is_message_id(name):
                 found.append(str(trace.address(name)))
                 continue
@@ -45,11 +52,11 @@ def withheld(run: Run, names: str | Iterable[str]) -> dict[str, list[str]]:
                     f"without that: {run.command('swap', remedy)}"
                 )
             found.append(name)
-    return {"without": list(dict.fromkeys(found))} if names else {}
+    return {"without": list(dict.fromkeys(found))} if listed else {}
 
 
 def mattered(
-    run: str | Run,
+    run: Runs,
     user: str,
     *,
     round: int | None = None,
@@ -61,7 +68,7 @@ def mattered(
     Those that change the ranking most come first. Only the calls that differ are paid for, and the
     answer is stored for the viewer.
     """
-    run, user = open_run(run, store), str(user)
+    run, user = one_run(run, store), str(user)
     if strange := sorted(settings.keys() - {"budget", "concurrency", "base_url"}):
         raise InputError(f"A replay of one turn cannot change {strange[0]}.")
     with run.traced() as trace:
@@ -71,7 +78,7 @@ def mattered(
     resolved = change(run.settings, settings)
     check_mind(resolved)
     population = populate(run.dataset(), resolved)
-    with Store(run.store) as opened:
+    with population.code.in_use(), Store(run.store) as opened:
         record = opened.runs.get(run.name)
         for index in range(turn.phase):
             population.pass_barrier(index, population.changes(opened.log(record.id), index))

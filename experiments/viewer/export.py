@@ -7,7 +7,8 @@ from pathlib import Path
 
 from markupsafe import Markup
 
-from harp.experiments.results.stored_run import DEFAULT_STORE, Run
+from harp.experiments.results.groups import Runs, one_run
+from harp.experiments.results.stored_run import DEFAULT_STORE
 from harp.experiments.results.trace.files import PAGE, check_destination
 from harp.experiments.viewer.overview import headline
 from harp.experiments.viewer.rendering import anchor, render, stylesheet
@@ -18,16 +19,16 @@ MOST_USERS = 50
 
 
 def export_page(
-    run: str | Run, users: Iterable[str], file: str | Path, *, store: str | Path = DEFAULT_STORE
+    run: Runs, users: Iterable[str], file: str | Path, *, store: str | Path = DEFAULT_STORE
 ) -> Path:
     """Writes every round of these users, with their messages and model calls."""
-    run = run if isinstance(run, Run) else Run(run, Path(store).expanduser())
+    run = one_run(run, store)
     file = Path(file).expanduser()
     chosen = [users] if isinstance(users, str) else list(dict.fromkeys(map(str, users)))
     if not 0 < len(chosen) <= MOST_USERS:
         raise InputError(f"A page holds 1 to {MOST_USERS} users, not {len(chosen):,}.")
     with run.traced() as trace:
-        check_destination(file, PAGE)
+        check_destination(file, *PAGE)
         pages = [user_page(trace, user, whole=True) for user in chosen]
         turns = (turn for page in pages for turn, _ in page["conversation"])
         present = {"message": {m.id for turn in turns for m in turn.messages}, "user": set(chosen)}

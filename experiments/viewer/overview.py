@@ -51,7 +51,10 @@ def progress(trace: Trace) -> Advance:
     is_quick = trace.settings.build["item"]["use"] == "rules"
     work = [0 if is_quick and each.name.endswith(" items") else each.turns for each in phases]
     now = min(passed, len(phases) - 1)
-    done = sum(work[:passed]) + (trace.log.turn_count(passed) if work[now] else 0)
+    if now + 1 < len(phases) and trace.log.turn_count(now + 1):
+        now += 1  # users begin while items still build their profiles
+    done = sum(work[:passed])
+    done += sum(trace.log.turn_count(at) for at in range(passed, now + 1) if work[at])
     where = f"{phases[now].name}, in {trace.round_name(phases[now].round)}"
     return Advance(where, done, sum(work))
 
@@ -83,6 +86,7 @@ def run_page(trace: Trace, search: str, show: str, sort: str, page: int) -> dict
         "fits": fitted(trace)[-1:],
         "settings": flat(trace.settings),
         "resume": Run(record.name, trace.store.path).command("resume"),
+        "groups": [each.name for each in trace.store.groups.all() if record.name in each.runs],
         "others": comparable(record, trace.store.runs.all()),
     }
 

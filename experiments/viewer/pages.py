@@ -5,14 +5,16 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from harp.experiments.environments.measures import titles_of
 from harp.experiments.results.analysis import replays
-from harp.experiments.results.analysis.compare import compare
+from harp.experiments.results.analysis.compare import compare_sides
+from harp.experiments.results.analysis.doubts import paired
 from harp.experiments.results.analysis.loops import LoopComparison
-from harp.experiments.results.groups import group_of, members_of
+from harp.experiments.results.analysis.verdict import HEADERS
+from harp.experiments.results.groups import Group, members_of, open_run
 from harp.experiments.results.trace.causes import causes, effects
 from harp.experiments.results.trace.parting import parting, parting_if_traced
 from harp.experiments.results.trace.reader import Trace
+from harp.experiments.viewer.groups import comparable_groups, finished_groups, group_page
 from harp.experiments.viewer.moves import moves
 from harp.experiments.viewer.overview import comparable, headline, run_page
 from harp.experiments.viewer.paging import paged
@@ -29,11 +31,18 @@ Arguments = Mapping[str, str]
 def runs(store: Store, arguments: Arguments) -> str:
     records = store.runs.all()[::-1]
     listed = [headline(Trace(store, record)) for record in records]
-    pairs = ((other, each.name) for each in records for other in comparable(each, records))
-    return render("runs.html", runs=listed, pair=next(pairs, None), store=store.path.name)
+    groups = finished_groups(store)[::-1]
+    pairs = [(other, each.name) for each in groups for other in comparable_groups(each, store)]
+    pairs += [
+        (other, each.name) for each in records[:50] for other in comparable(each, records)[:1]
+    ]
+    about: dict[str, Any] = {"runs": listed, "groups": groups, "store": store.path.name}
+    return render("runs.html", pair=next(iter(pairs), None), **about)
 
 
 def run(store: Store, arguments: Arguments) -> str:
+    if isinstance(group := open_run(_required(arguments, "run"), store.path), Group):
+        return render("group.html", **group_page(group, store))
     trace = _trace(store, arguments)
     search, show, sort = (arguments.get(name, "") for name in ("q", "show", "sort"))
     page = run_page(trace, search, show, sort or "user", _number(arguments, "page") or 1)
@@ -95,31 +104,44 @@ def population(store: Store, arguments: Arguments) -> str:
 
 
 def comparison(store: Store, arguments: Arguments) -> str:
-    names = _required(arguments, "a"), _required(arguments, "b")
-    found = compare(*names, store=store.path)
-    a, b = (Trace(store, members_of(name, store.path)[0].record) for name in names)
+    sides = [members_of(_required(arguments, name), store.path) for name in ("a", "b")]
+    found = compare_sides(sides[0], sides[1], arguments.get("on") or None)
+    pairs = [(Trace(store, a.record), Trace(store, b.record)) for a, b in paired(*sides)[0]]
+    a, b = pairs[0]
+    groups = [[g.name for g in finished_groups(store) if side[0].name in g.runs] for side in sides]
+    wider = [names[0] for names in groups if names] if not found.seeds[1:] else []
+    about: dict[str, Any] = {"found": found, "trace": a, "a": a, "b": b, "pairs": pairs}
+    about |= {"wider": wider if len(set(wider)) == 2 else [], "headers": HEADERS}
+    about["changed"] = _changed(pairs)
     if isinstance(found, LoopComparison):
-        groups = [group_of(each.record) for each in (a, b) if not found.seeds[1:]]
-        wider = groups if all(groups) and len(set(groups)) == 2 else []
-        titles = titles_of(found.measures)
-        return render(
-            "compare_loops.html", found=found, a=a, b=b, trace=a, titles=titles, wider=wider
-        )
-    moved, show = moves(a, b), arguments.get("show", "")
+        return render("compare_loops.html", **about)
+    seed, show = _number(arguments, "seed"), arguments.get("show", "")
+    moved = moves([pair for pair in pairs if seed in (None, pair[0].settings.seed)])
     wanted = [each for each in moved if show in ("", each.change)]
     page = paged(wanted, _number(arguments, "page") or 1, 15)
-    rows = [(each, parting_if_traced(a, b, each.user)) for each in page.rows]
+    rows = [(each, parting_if_traced(*each.runs, each.user)) for each in page.rows]
     counts = Counter(each.change for each in moved)
-    about: dict[str, Any] = {"page": page, "rows": rows, "show": show, "counts": counts}
-    return render("compare.html", found=found, trace=a, a=a, b=b, changed=_changed(a, b), **about)
+    about |= {"page": page, "rows": rows, "show": show, "counts": counts, "seed": seed}
+    return render("compare.html", **about)
 
 
 def parted(store: Store, arguments: Arguments) -> str:
     a, b = _trace(store, arguments, "a"), _trace(store, arguments, "b")
     user = _user(a, arguments)
-    found = parting(a, b, user)
-    sides = [(trace, user_page(trace, user)) for trace in (a, b)]
-    return render("parting.html", a=a, b=b, trace=a, user=user, parted=found, sides=sides)
+    theirs = {each.round: each.ranking for each in b.log.rankings(user=user)}
+    results = [each for each in a.log.rankings(user=user) if each.round in theirs]
+    differing = [each.round for each in results if each.ranking != theirs[each.round]]
+    # The test is what a ranking run is judged on. In a loop, later changes follow from the first.
+    tested = [each.round for each in results if each.final and each.round in differing]
+    round = _number(arguments, "round") or next(iter(tested or differing), None)
+    sides = [(trace, user_page(trace, user, round)) for trace in (a, b)]
+    about: dict[str, Any] = {
+        "user": user,
+        "sides": sides,
+        "results": results,
+        "differing": differing,
+    }
+    return render("parting.html", a=a, b=b, trace=a, parted=parting(a, b, user), **about)
 
 
 VIEWS: dict[str, Callable[[Store, Arguments], str]] = {
@@ -137,12 +159,18 @@ VIEWS: dict[str, Callable[[Store, Arguments], str]] = {
 
 
 def _trace(store: Store, arguments: Arguments, name: str = "run") -> Trace:
-    return Trace(store, store.runs.get(_required(arguments, name)))
+    """Of a group, its first run, which the page then names."""
+    found = open_run(_required(arguments, name), store.path)
+    first = members_of(found.name, store.path)[0] if isinstance(found, Group) else found
+    return Trace(store, first.record)
 
 
-def _changed(a: Trace, b: Trace) -> list[replays.Moved] | None:
-    is_replay = a.settings.without != b.settings.without and not replays.is_confounded(a, b)
-    return replays.moved(a, b) if is_replay else None
+def _changed(pairs: list[tuple[Trace, Trace]]) -> list[tuple[Trace, Trace, replays.Moved]] | None:
+    """Of a replay: every ranking that differs, in every seed."""
+    a, b = pairs[0]
+    if a.settings.without == b.settings.without or replays.is_confounded(a, b):
+        return None
+    return [(a, b, each) for a, b in pairs for each in replays.moved(a, b)]
 
 
 def _user(trace: Trace, arguments: Arguments) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 from harp.experiments.results.stored_run import Run
 from harp.experiments.results.trace.reader import Trace
-from harp.experiments.results.trace.spread import spread
+from harp.experiments.results.trace.spread import reach_of, spread
 from harp.experiments.results.trace.survey import Exposure, Survey, exposure, survey
 from harp.experiments.viewer.cascade import cascade
 from harp.experiments.viewer.paging import paged
@@ -66,9 +66,7 @@ def spread_page(trace: Trace, message: str, hops: int | None, page: int) -> dict
         "cascade": drawn,
         "hops": most,
         "goes_on": any(each.hops == most for each in reached),
-        "agents": len({each.agent for each in reached}),
-        "passers": len({each.agent for each in reached if each.passed_on}),
-        "rankings": sum(bool(each.ranking) for each in reached),
+        "reach": reach_of(reached),
     }
 
 

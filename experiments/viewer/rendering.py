@@ -13,6 +13,7 @@ from markupsafe import Markup
 from harp.experiments.config.wording import counted
 from harp.experiments.results.analysis.differences import shown
 from harp.experiments.results.analysis.replays import WORKED_OUT, replays_without
+from harp.experiments.results.analysis.verdict import digits_for
 from harp.experiments.results.printable import dollars, printable
 from harp.experiments.results.statistics.metrics import metric_name
 from harp.experiments.results.stored_run import Run
@@ -85,6 +86,7 @@ def _environment() -> Environment:
         "Address": Address,
         "CHANNELS": CHANNELS,
         "command": lambda trace, *words: Run(trace.record.name, trace.store.path).command(*words),
+        "digits_for": digits_for,
         "gist": gist.gist,
         "is_delivery": lambda payload: not isinstance(payload, (Case, *WORKED_OUT)),
         "replays_without": replays_without,

@@ -36,7 +36,7 @@ def make_app(store: str | Path, hosts: Iterable[str] = ()) -> Flask:
     def answer(view: Callable[[Store, pages.Arguments], str]) -> str:
         seen = version()  # before the page, so that a change in between is noticed
         if view is pages.runs and not seen:
-            page = render("runs.html", runs=[], store=path.name)
+            page = render("runs.html", runs=[], groups=[], store=path.name)
         else:
             with Store(path, read_only=True) as opened:
                 page = view(opened, request.args)
@@ -48,6 +48,9 @@ def make_app(store: str | Path, hosts: Iterable[str] = ()) -> Flask:
             return ""
         named = {request.args[name] for name in ("run", "a", "b") if name in request.args}
         with Store(path, read_only=True) as opened:
+            named |= {
+                run for each in opened.groups.all() if each.name in named for run in each.runs
+            }
             runs = [each for each in opened.runs.all() if not named or each.name in named]
         states = [(r.id, r.status, r.phases_done, r.seconds, bool(r.summary)) for r in runs]
         return f"{zlib.crc32(repr(states).encode()):x}"

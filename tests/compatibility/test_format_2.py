@@ -35,6 +35,12 @@ def test_a_stopped_run_resumes_to_the_released_result(name):
     assert within(exported(resume(name).name), then) == then != []
 
 
+def test_a_group_keeps_the_budget_that_it_was_given():
+    with Store("harp.db", read_only=True) as store:
+        group = store.groups.find("chats")
+    assert (group.runs, group.budget["tokens"]) == (["chats-seed1", "chats-seed2"], 85_000)
+
+
 def test_groups_keep_their_seeds_and_figures():
     def figures(verdict):
         gaps = verdict.get("measures") or verdict["metrics"]

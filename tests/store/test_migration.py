@@ -59,7 +59,7 @@ def test_migrating_keeps_every_row():
     tables = [name for (name,) in rows("sqlite_master WHERE type = 'table'", "name")]
     before = {table: rows(table) for table in tables if table != "alembic_version"}
     Store("harp.db").close()
-    assert rows("pragma_user_version") == [(2,)]
+    assert rows("pragma_user_version") == [(3,)]
     for table, then in before.items():
         assert [now[: len(old)] for now, old in zip(rows(table), then, strict=True)] == then
 

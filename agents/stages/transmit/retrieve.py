@@ -70,10 +70,19 @@ class RandomItems(Retriever):
 
 
 def top_unseen(
-    items: Sequence[Address], scores: Floats, count: int, turn: Turn, world: World
+    items: Sequence[Address],
+    scores: Floats,
+    count: int,
+    turn: Turn,
+    world: World,
+    *,
+    all_on_offer: bool = False,
 ) -> list[Address]:
-    """The best items in the graph that the user does not have. Ties break by keyed draw."""
-    return _drawn(items, partial(_leaders, scores), count, turn, world)
+    """The best items that the user does not have. Ties break by keyed draw.
+
+    Unless they are `all_on_offer`, those that are not in the graph are left out.
+    """
+    return _drawn(items, partial(_leaders, scores), count, turn, world, all_on_offer)
 
 
 def _drawn(
@@ -82,6 +91,7 @@ def _drawn(
     count: int,
     turn: Turn,
     world: World,
+    all_on_offer: bool = False,
 ) -> list[Address]:
     has, gone = cast(Adjacent, world.interactions(turn.owner)).positions, world.withdrawn
     depth = count + len(has) + len(gone - has.keys() if gone else ())
@@ -91,7 +101,8 @@ def _drawn(
         top, behind = leaders(depth := min(depth, len(items)))
         top = top[np.lexsort((np.random.default_rng(key).random(len(top)), behind))][:depth]
         unseen = filterfalse(has.__contains__, map(items.__getitem__, top.tolist()))
-        offered = filterfalse(gone.__contains__, filter(on_offer.__contains__, unseen))
+        listed = unseen if all_on_offer else filter(on_offer.__contains__, unseen)
+        offered = filterfalse(gone.__contains__, listed)
         if len(found := list(islice(offered, count))) == count or depth == len(items):
             return found
         depth *= 4

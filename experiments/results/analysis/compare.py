@@ -3,30 +3,36 @@
 import statistics
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import chain
-from math import inf
+from math import ceil, inf
 from pathlib import Path
-
-from pydantic import Field
+from typing import Literal
 
 from harp.experiments.config.metrics import depth, is_built_in
 from harp.experiments.config.wording import counted
+from harp.experiments.environments.measures import titles_of
 from harp.experiments.results.analysis import doubts
 from harp.experiments.results.analysis.cases import aligned
 from harp.experiments.results.analysis.differences import Change, changes
 from harp.experiments.results.analysis.doubts import Side
+from harp.experiments.results.analysis.idle import why_idle
 from harp.experiments.results.analysis.loops import LoopComparison, compare_loops
-from harp.experiments.results.groups import Member, members_of, name_of
+from harp.experiments.results.analysis.verdict import BaseComparison, Line, digits_for
+from harp.experiments.results.groups import Member, Runs, members_of, name_of
 from harp.experiments.results.statistics import significance
-from harp.experiments.results.statistics.metrics import Measures, is_rate, metrics_for
+from harp.experiments.results.statistics.metrics import Measures, is_rate, metric_name, metrics_for
 from harp.experiments.results.statistics.significance import ALPHA, p_text
 from harp.experiments.results.stored_run import DEFAULT_STORE, Run
 from harp.experiments.results.summary import measures_of
 from harp.protocols import Frozen, Result
+from harp.protocols.errors import unknown
 
 Repeats = Sequence[Sequence[Result]]
 """The cases of each of a group's runs."""
-HIT_AT_1 = Measures(("hit@1",))
+DECIDING = "hit@1"
+HIT_AT_1 = Measures((DECIDING,))
+_SAME = "No difference: every ranking is the same."
 
 
 class Difference(Frozen):
@@ -40,82 +46,104 @@ class Difference(Frozen):
     """By McNemar's exact test for a hit rate, and by the paired bootstrap otherwise."""
 
 
-class Comparison(Frozen):
-    a: str
-    b: str
-    users: int
+class Comparison(BaseComparison):
     only_a: int
     """Users with a hit at 1 in `a` alone, or with more of them there."""
     only_b: int
     p: float
-    """Of Hit@1, on which the verdict rests."""
-    verdict: str
+    """Of the metric on which the verdict rests, by default Hit@1."""
     detectable: float | None
-    """The least gap in Hit@1 that would have been found 4 times in 5."""
+    """The least gap in that metric that would have been found 4 times in 5."""
+    users_needed: int | None = None
+    """Where no difference is found: to show one of the size observed, 4 times in 5."""
     metrics: dict[str, Difference]
-    changes: tuple[Change, ...]
-    """What differed in the settings."""
     reordered: int
     """Users whose rankings differ at all."""
     broken: tuple[str, ...]
     """The ids of the users counted in `only_a`."""
     repaired: tuple[str, ...]
     """The ids of the users counted in `only_b`."""
-    failed: dict[str, int] = Field(default_factory=dict)
-    """Cases, in `a` and in `b`."""
-    warnings: tuple[str, ...] = ()
-    """What could make the verdict wrong."""
-    conclusive: bool = True
-    """False where failures, or an instruction that one side alone had, could explain the result."""
-    seeds: tuple[int, ...] = ()
+
+    def lines(self) -> list[Line]:
+        is_found = self.outcome in ("better", "worse")
+        return [
+            Line(
+                *(name, metric_name(name), each.a, each.b, each.difference, each.interval),
+                *(each.p, is_found and name == self.on),
+            )
+            for name, each in self.metrics.items()
+        ]
+
+    def caption(self) -> str:
+        over = f", over {len(self.seeds)} seeds" if self.seeds[1:] else ""
+        differ = "ranking differs" if self.reordered == 1 else "rankings differ"
+        return (
+            f"Of {counted(self.users, 'user')}{over}, B repairs {self.only_b:,} and breaks "
+            f"{self.only_a:,}; {self.reordered:,} {differ}."
+        )
 
 
 def compare(
-    a: str | Run | Sequence[Run], b: str | Run | Sequence[Run], *, store: str | Path = DEFAULT_STORE
+    a: Runs, b: Runs, *, on: str | None = None, store: str | Path = DEFAULT_STORE
 ) -> Comparison | LoopComparison:
     """Paired tests of `b` against `a`. Each is a run, or a group of seeds by name or as a list.
 
-    Refuses runs that are unfinished, on different cases, or of different worlds.
+    `on` is the one measure that decides: by default Hit@1, or for loops any, with Holm's
+    correction. Refuses runs that are unfinished, on different cases, or of different worlds.
     """
-    ours, theirs = members_of(a, store), members_of(b, store)
-    return (compare_loops if ours[0].settings.loop.rounds else compare_rankings)(ours, theirs)
+    return compare_sides(members_of(a, store), members_of(b, store), on)
 
 
-def compare_rankings(a: Side, b: Side, measures: Measures | None = None) -> Comparison:
+def compare_sides(a: Side, b: Side, on: str | None = None) -> Comparison | LoopComparison:
+    on = on and spelled(on, a[0])
+    if a[0].settings.loop.rounds:
+        return compare_loops(a, b, on=on)
+    return compare_rankings(a, b, on=on or DECIDING)
+
+
+def check_measure(side: Side, on: str) -> None:
+    """Refuses, before a swap is paid for, a measure that it could not be judged on."""
+    known, on = _measures_in(side[0]), spelled(on, side[0])
+    if on not in known and (side[0].settings.loop.rounds or not is_built_in(on)):
+        raise unknown("measure", on, known)
+
+
+def compare_rankings(
+    a: Side, b: Side, measures: Measures | None = None, on: str = DECIDING
+) -> Comparison:
     """Over several seeds the unit is still the user, with its mean over those that it is in."""
     pairs, unpaired = doubts.paired(a, b)
     names, (a, b) = (name_of(a), name_of(b)), zip(*pairs, strict=True)
     before, after = zip(*(aligned(old.run, new.run) for old, new in pairs), strict=True)
-    measures = measures or shared_measures(a[0].run, b[0].run)
-    found = _compared(before, after, names, changes(a[0].run, b[0].run), measures)
-    doubt = doubts.told_alone(a, b)
+    measures = measures or shared_measures(a[0].run, b[0].run, also=[on])
+    if on not in measures.metrics:
+        raise unknown("measure", on, measures.metrics)
+    found = _compared(before, after, names, changes(a[0].run, b[0].run), measures, on)
+    reasons = [doubts.told_alone(a, b)]
+    reasons += [doubts.undone_in(side, "unscored", doubts.MOST_UNSCORED) for side in (a, b)]
     failures = " and ".join(filter(None, map(doubts.failures_in, (a, b))))
-    if failures and _could_turn(found, (a, b), (before, after)):
-        doubt = "; ".join(filter(None, [failures, doubt]))
-    withheld = f"No verdict on the method: {doubt}. That could explain the result."
-    return found.model_copy(
-        update={
-            "verdict": withheld if doubt else found.verdict,
-            "conclusive": not doubt,
-            "failed": {key: sum(e.summary.failed for e in s) for key, s in (("a", a), ("b", b))},
-            "warnings": (*unpaired, *doubts.warnings_for(a, b)),
-            "seeds": tuple(dict.fromkeys(each.settings.seed for each in a)),
-        }
-    )
+    if failures and _could_turn(found, replace(measures, metrics=(on,)), (a, b), (before, after)):
+        reasons.insert(0, failures)
+    update: dict[str, object] = {
+        "failed": {key: sum(e.summary.failed for e in s) for key, s in (("a", a), ("b", b))},
+        "warnings": (*unpaired, *doubts.warnings_for(a, b)),
+        "seeds": tuple(dict.fromkeys(each.settings.seed for each in a)),
+    }
+    if doubt := "; ".join(filter(None, reasons)):
+        withheld = f"No verdict on the method: {doubt}. That could explain the result."
+        update |= {"verdict": withheld, "conclusive": False, "outcome": None, "users_needed": None}
+    elif not found.reordered:
+        idle = why_idle(a[0], b[0], found.changes)
+        update |= {"idle": idle, "verdict": " ".join([_SAME, *idle])}
+    elif found.users_needed:
+        update["verdict"] = f"{found.verdict} {_what_it_takes(found, a[0])}"
+    return found.model_copy(update=update)
 
 
-def is_conclusive(a: Run, b: Run) -> bool:
-    """Of two runs on the same cases. Quick where there is nothing to doubt."""
-    sides = [Member(a)], [Member(b)]
-    if not (doubts.told_alone(*sides) or any(map(doubts.failures_in, sides))):
-        return True
-    return compare_rankings(*sides, HIT_AT_1).conclusive
-
-
-def shared_measures(*runs: Run) -> Measures:
+def shared_measures(*runs: Run, also: Sequence[str] = ()) -> Measures:
     """Every built-in metric that any of the runs has, and the functions that all of them have."""
     theirs = [measures_of(run.settings, run.facts) for run in runs]
-    metrics = dict.fromkeys(metric for each in theirs for metric in each.metrics)
+    metrics = dict.fromkeys([*(metric for each in theirs for metric in each.metrics), *also])
     reach = min(_reach_of(run) for run in runs)
     kept = (
         metric
@@ -135,10 +163,10 @@ def compare_results(
 ) -> Comparison:
     """`compare`, for results that are already lined up."""
     measures = measures or Measures(metrics_for(whole_catalogue=before[0].standing is not None))
-    return _compared([before], [after], names, changed, measures)
+    return _compared([before], [after], names, changed, measures, DECIDING)
 
 
-def _by_user(repeats: Repeats, measures: Measures) -> dict[str, dict[str, float]]:
+def by_user(repeats: Repeats, measures: Measures) -> dict[str, dict[str, float]]:
     """By metric, each user's mean."""
     found: dict[str, defaultdict[str, list[float]]] = {
         m: defaultdict(list) for m in measures.metrics
@@ -154,19 +182,21 @@ def _by_user(repeats: Repeats, measures: Measures) -> dict[str, dict[str, float]
 
 
 def _could_turn(
-    found: Comparison, sides: tuple[Side, Side], results: tuple[Repeats, Repeats]
+    found: Comparison,
+    deciding: Measures,
+    sides: tuple[Side, Side],
+    results: tuple[Repeats, Repeats],
 ) -> bool:
-    """Whether the verdict is another if those whom a failure touched all hit, or all miss."""
+    """Whether the verdict is another if those whom a failure touched all do best, or all worst."""
+    (metric,) = deciding.metrics
 
-    def verdict(hit: Difference) -> int:
-        return 0 if hit.p >= ALPHA else 1 if hit.difference > 0 else -1
+    def verdict(gap: Difference) -> int:
+        return 0 if gap.p >= ALPHA else 1 if gap.difference > 0 else -1
 
     extremes = []
     for side, repeats in zip(sides, results, strict=True):
-        hits, touched = (
-            _by_user(repeats, HIT_AT_1)["hit@1"],
-            {r.user for rs in repeats for r in rs if r.failure},
-        )
+        figures = by_user(repeats, deciding)[metric]
+        touched = {r.user for rs in repeats for r in rs if r.failure}
         for each in (each for each in side if each.summary.failures):
             with each.run.opened() as (store, record):
                 failing = store.log(record.id).failing()
@@ -175,15 +205,14 @@ def _could_turn(
                 touched |= {
                     r.user for rs in repeats for r in rs if not items.isdisjoint(r.candidates)
                 }
-        extremes.append(
-            [[to if user in touched else hit for user, hit in hits.items()] for to in (0, 1)]
-        )
+        ends = min(0, *figures.values()), max(1, *figures.values())
+        extremes.append([[to if u in touched else x for u, x in figures.items()] for to in ends])
     (a_worst, a_best), (b_worst, b_best) = extremes
-    others = difference("hit@1", a_worst, b_best), difference("hit@1", a_best, b_worst)
+    others = difference(metric, a_worst, b_best), difference(metric, a_best, b_worst)
     failed = max(sum(bool(r.failure) for rs in each for r in rs) for each in results)
     # With very few users nothing is ever significant, and yet the figures may be all failures.
     return 2 * failed >= sum(map(len, results[0])) or any(
-        verdict(each) != verdict(found.metrics["hit@1"]) for each in others
+        verdict(each) != verdict(found.metrics[metric]) for each in others
     )
 
 
@@ -193,8 +222,9 @@ def _compared(
     names: tuple[str, str],
     changed: Sequence[Change],
     measures: Measures,
+    on: str,
 ) -> Comparison:
-    sides = [_by_user(repeats, measures) for repeats in (before, after)]
+    sides = [by_user(repeats, measures) for repeats in (before, after)]
     values = {m: [list(side[m].values()) for side in sides] for m in measures.metrics}
     metrics = {metric: difference(metric, *each) for metric, each in values.items()}
     hits = list(zip(sides[0]["hit@1"], *values["hit@1"], strict=True))
@@ -207,18 +237,27 @@ def _compared(
             if a.ranking != b.ranking
         }
     )
-    if is_rate("hit@1", chain(*values["hit@1"])):
-        least = significance.detectable(len(hits), len(broken) + len(repaired))
+    gaps = [new - old for old, new in zip(*values[on], strict=True)]
+    if is_rate(on, chain(*values[on])):
+        least = significance.detectable(len(gaps), sum(map(bool, gaps)))
     else:
-        least = significance.detectable_mean([b - a for _, a, b in hits])
+        least = significance.detectable_mean(gaps)
+    deciding, needed = metrics[on], None
+    outcome: Literal["better", "worse", "none"] = "better" if deciding.difference > 0 else "worse"
+    if deciding.p >= ALPHA:
+        outcome, needed = "none", significance.needed(gaps)
+    finding = _finding(names, on, deciding, outcome) if reordered else _SAME
     return Comparison(
         a=names[0],
         b=names[1],
         users=len(hits),
         only_a=len(broken),
         only_b=len(repaired),
-        p=metrics["hit@1"].p,
-        verdict=f"{_finding(names, metrics['hit@1'], reordered)} {_reach(len(hits), least)}",
+        on=on,
+        p=deciding.p,
+        outcome=outcome,
+        verdict=f"{finding} {_reach(len(hits), least)}",
+        users_needed=needed and max(needed, len(hits) + 1),
         detectable=least,
         metrics=metrics,
         changes=tuple(changed),
@@ -244,13 +283,31 @@ def _reach_of(run: Run) -> float:
     return int(str(settings.transmit["retrieve"]["count"])) if settings.negatives == "all" else inf
 
 
-def _finding(names: tuple[str, str], hit: Difference, reordered: int) -> str:
-    if not reordered:
-        return "No difference: every ranking is the same."
-    moved = f"Hit@1 goes from {hit.a:.3f} to {hit.b:.3f} (p = {p_text(hit.p)})"
-    if hit.p >= ALPHA:
+def _measures_in(run: Member) -> list[str]:
+    return list(titles_of(*run.summary.rounds) or run.summary.metrics)
+
+
+def spelled(on: str, run: Member) -> str:
+    """A measure may be named as a table shows it."""
+    plain = on.strip().lower().replace(" ", "_")
+    return on if on in _measures_in(run) else plain
+
+
+def _finding(names: tuple[str, str], on: str, gap: Difference, outcome: str) -> str:
+    form = f".{digits_for(gap.difference)}f"
+    moved = f"{metric_name(on)} goes from {gap.a:{form}} to {gap.b:{form}} (p = {p_text(gap.p)})"
+    if outcome == "none":
         return f"No significant difference: {moved}, which chance could explain."
-    return f"{names[1]} is {'better' if hit.difference > 0 else 'worse'} than {names[0]}: {moved}."
+    return f"{names[1]} is {outcome} than {names[0]}: {moved}."
+
+
+def _what_it_takes(found: Comparison, run: Member) -> str:
+    """The unit is the user, so seeds help only while each draws other users."""
+    assert found.users_needed
+    said = f"To see one of the size observed would take about {found.users_needed:,} users"
+    if not isinstance(each := run.settings.users, int):
+        return f"{said}; more seeds would only draw other cases for the same ones."
+    return f"{said}: at least {ceil(found.users_needed / each):,} seeds, if the data has so many."
 
 
 def _reach(users: int, least: float | None) -> str:

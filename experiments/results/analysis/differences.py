@@ -61,6 +61,13 @@ def changes(a: Run, b: Run) -> list[Change]:
     ]
 
 
+def later_settings(settings: Settings) -> Iterator[tuple[int, str, Any]]:
+    """What a loop's interventions set: each round, dotted name and value."""
+    for each in settings.loop.interventions:
+        for name, value in _leaves(each.set, ""):
+            yield each.round, name.removesuffix(".use"), value
+
+
 def _described(run: Run) -> dict[str, Any]:
     facts = run.facts
     files = {f"{name} (its file)": digest[:8] for name, digest in facts.fingerprints.items()}

@@ -4,19 +4,27 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from harp.experiments.config.wording import counted
+from harp.experiments.results.analysis.alike import check_alike, deciding
 from harp.experiments.results.groups import Member, name_of
+from harp.experiments.results.stored_run import Run
+from harp.experiments.results.summary import gaps_in
 from harp.protocols import InputError
 
 Side = Sequence[Member]
+MOST_UNSCORED = 0.9
+"""A table of each user's top few may leave most cases unscored. Beyond this, it is Random."""
 
 
 def paired(a: Side, b: Side) -> tuple[list[tuple[Member, Member]], list[str]]:
     """Finished runs of one kind, by seed, with a warning of those that have no partner."""
     for each in (*a, *b):
         if (status := each.record.status) != "done":
+            whole = Run(each.group or each.name, each.run.store)
             raise InputError(
-                f"Run {each.name!r} is {status}. Finish it with: {each.run.command('resume')}"
+                f"Run {each.name!r} is {status}. Finish it with: {whole.command('resume')}"
             )
+    check_alike(a)
+    check_alike(b)
     if bool(a[0].settings.loop.rounds) != bool(b[0].settings.loop.rounds):
         loop, ranking = map(name_of, (a, b) if a[0].settings.loop.rounds else (b, a))
         raise InputError(
@@ -50,6 +58,15 @@ def failures_in(side: Side) -> str:
     return f"{what} failed in {name_of(side)}{cause}"
 
 
+def undone_in(side: Side, what: str, most: float) -> str:
+    """Says so, if more than a share of a side's slates were `empty`, or its rankings `unscored`."""
+    undone = sum(getattr(each.summary, what) for each in side)
+    total = sum(each.summary.cases * (len(each.summary.rounds) or 1) for each in side)
+    if undone < most * total:
+        return ""
+    return f"{undone:,} of the {total:,} recommendations of {name_of(side)} were {what}"
+
+
 def told_alone(a: Side, b: Side) -> str:
     """Says so, if one side alone had instructions, which are written from the held-out item."""
     told = [side for side in (a, b) if side[0].summary.instruction != "none"]
@@ -73,6 +90,17 @@ def warnings_for(a: Side, b: Side) -> Iterator[str]:
         yield "Both had instructions, which tell of the target, and so favour whatever reads them."
     if len({each.facts.versions.get("code") for each in (*a, *b)}) > 1:
         yield "HARP's own code changed between these runs, which may be part of any difference."
-    if any(len({str(each.facts.fingerprints) for each in side}) > 1 for side in (a, b)):
-        yield "Your own files changed between the seeds of one side."
-    yield from dict.fromkeys(said for each in (a[0], b[0]) for said in each.facts.warnings)
+    for side in (a, b):
+        if any(deciding(each.settings) != deciding(side[0].settings) for each in side):
+            yield f"The seeds of {name_of(side)} were given different objects of one name."
+        yield from (
+            f"In {name_of(side)}: {gap}" for gap in gaps_in([each.summary for each in side])
+        )
+    said = (each for run in (a[0], b[0]) for each in _of_the_data(run))
+    yield from dict.fromkeys(said)
+
+
+def _of_the_data(run: Member) -> list[str]:
+    """A run's own warnings, less those that are counted over its whole side."""
+    counted_apart = set(gaps_in([run.summary]))
+    return [each for each in run.summary.warnings if each not in counted_apart]

@@ -3,24 +3,40 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 
-from harp.experiments.environments.measures import is_of_a_round, titles_of
+from harp.experiments.config.pacing import is_among
+from harp.experiments.config.wording import counted
+from harp.experiments.environments.measures import (
+    BETTER_LOW,
+    NEITHER_BETTER,
+    is_of_a_round,
+    titles_of,
+)
 from harp.experiments.results.analysis import doubts
-from harp.experiments.results.analysis.differences import Change, changes
+from harp.experiments.results.analysis.differences import Change, changes, later_settings
 from harp.experiments.results.analysis.doubts import Side
+from harp.experiments.results.analysis.idle import why_idle
+from harp.experiments.results.analysis.verdict import BaseComparison, Line, digits_for
 from harp.experiments.results.groups import Member, name_of
+from harp.experiments.results.statistics import significance
 from harp.experiments.results.statistics.significance import ALPHA, Estimated, holm, p_text, t_test
 from harp.graph.edges import Floats
 from harp.protocols import Frozen, InputError
+from harp.protocols.errors import unknown
 
 ENOUGH_SEEDS = 5
 MOST_FAILED = 0.05
-"""Failures spread through a loop, so with this share of them no gap is safe."""
+"""Failures and empty slates spread through a loop, so with this share of them no gap is safe."""
 _OF_THE_WORLD = ("seed", "users", "split", "warmup_rounds")
 _OF_THE_USERS = ("user", "pickiness", "position_bias", "drift", "boredom", "patience")
+_ONE_SEED = (
+    "No verdict from one seed. The differences are exactly what the change did to this one world, "
+    "and another seed could reverse them."
+)
 
 
 class Gap(Frozen):
@@ -34,94 +50,168 @@ class Gap(Frozen):
 
     @property
     def form(self) -> str:
-        """A format in which a small difference does not read as none."""
-        return "+.5f" if 0 < abs(self.difference) < 0.0005 else "+.3f"
+        return f"+.{digits_for(self.difference)}f"
 
 
 class MeasureGap(Gap):
     """Of the mean over the rounds that are compared."""
 
     p: float | None
-    """With Holm's correction for the number of measures."""
+    """With Holm's correction for the number of measures. If one decides, others have none."""
     p_alone: float | None
     unit: Literal["seed", "user"] | None
     """What the interval and the test are over."""
     rounds: tuple[Gap, ...]
+    seeds_needed: int | None = None
+    """For this measure alone to show a gap of this size and spread, 4 times in 5."""
+
+    @property
+    def is_constant(self) -> bool:
+        """Whether it is the same in every seed."""
+        return self.unit == "seed" and self.low == self.high and bool(self.difference)
 
 
-class LoopComparison(Frozen):
-    a: str
-    b: str
-    seeds: tuple[int, ...]
-    users: int
+class LoopComparison(BaseComparison):
     rounds: tuple[int, ...]
     """Those that are compared: all that both have, less a past that they share."""
     measures: dict[str, MeasureGap]
     differing: tuple[str, ...]
     """The measures in which a difference is claimed."""
-    verdict: str
-    conclusive: bool
-    """False with one seed, or where failures could explain the result."""
-    changes: tuple[Change, ...]
-    failed: dict[str, int]
-    """Slates, in `a` and in `b`."""
-    warnings: tuple[str, ...]
+    seeds_needed: int | None = None
+    """Where none is claimed: for the measure that decides, or else for the likeliest."""
+
+    def lines(self) -> list[Line]:
+        titles = titles_of(self.measures)
+        return [
+            Line(
+                *(name, titles[name], gap.a, gap.b, gap.difference),
+                None if gap.low is None or gap.high is None else (gap.low, gap.high),
+                *(gap.p, name in self.differing),
+            )
+            for name, gap in self.measures.items()
+        ]
+
+    def caption(self) -> str:
+        first, last = self.rounds[0], self.rounds[-1]
+        span = f"rounds {first} to {last}" if last > first else f"round {first}"
+        seeds = f"{len(self.seeds)} seeds" if self.seeds[1:] else "one seed"
+        tested = "p has Holm's correction for the number of measures."
+        if self.on:
+            tested = f"Only {self.on} is tested."
+        return f"Means over {span}, for {seeds} of {counted(self.users, 'user')}. {tested}"
 
 
-def compare_loops(a: Side, b: Side, measures: Sequence[str] = ()) -> LoopComparison:
-    """On `measures`, by default all that both have."""
+def compare_loops(
+    a: Side, b: Side, measures: Sequence[str] = (), on: str | None = None
+) -> LoopComparison:
+    """On `measures`, by default all that both have. With `on`, only that one is tested."""
     pairs, unpaired = doubts.paired(a, b)
     names, (a, b) = (name_of(a), name_of(b)), zip(*pairs, strict=True)
     for pair in pairs:
         _check_one_world(*pair)
     rounds, seeds = _rounds(*pairs[0]), tuple(dict.fromkeys(each.settings.seed for each in a))
-    titles = titles_of(*(each.summary.rounds[0] for each in (*a, *b)))
-    titles = {name: titles[name] for name in measures or titles if name in titles}
-    own = [{} if seeds[1:] else _by_user(side, rounds) for side in (a, b)]
-    gaps = {
-        name: _gap(
-            *(by_seed(side, name, rounds) for side in (a, b)), *(each.get(name) for each in own)
-        )
-        for name in titles
-    }
-    (gaps,) = corrected([gaps])
-    differing = tuple(name for name, gap in gaps.items() if gap.p is not None and gap.p < ALPHA)
-    doubt = _failures_could_explain(a, b, [gaps[name] for name in differing])
-    if doubt:
-        verdict = f"No verdict on the method: {doubt}, which could explain the result."
-    elif not any(each.difference for gap in gaps.values() for each in gap.rounds):
-        verdict = "No difference: every measure is the same in every round."
-    elif not seeds[1:]:
-        verdict = _ONE_SEED
-    else:
-        verdict = _finding(names, {titles[name]: gaps[name] for name in differing}, len(seeds))
-    return LoopComparison(
+    gaps = _tested(_gaps(a, b, measures, rounds, by_user=not seeds[1:]), on)
+    differing = [name for name, gap in gaps.items() if gap.p is not None and gap.p < ALPHA]
+    doubt = _could_explain(a, b, [gaps[name] for name in differing])
+    is_same = not any(each.difference for gap in gaps.values() for each in gap.rounds)
+    conclusive = bool(seeds[1:]) and not doubt
+    changed = changes(a[0].run, b[0].run)
+    found = LoopComparison(
         a=names[0],
         b=names[1],
+        on=on,
         seeds=seeds,
         users=a[0].summary.users,
         rounds=tuple(rounds),
         measures=gaps,
-        differing=differing if seeds[1:] and not doubt else (),
-        verdict=verdict,
-        conclusive=bool(seeds[1:]) and not doubt,
-        changes=tuple(changes(a[0].run, b[0].run)),
+        differing=tuple(differing) if conclusive else (),
+        verdict="",
+        conclusive=conclusive,
+        idle=why_idle(a[0], b[0], changed) if is_same and not doubt else (),
+        changes=tuple(changed),
         failed={key: sum(e.summary.failed for e in side) for key, side in (("a", a), ("b", b))},
-        warnings=(*unpaired, *_warnings(a, b, len(seeds)), *doubts.warnings_for(a, b)),
+        warnings=(*unpaired, *_warnings(a, b, len(seeds), gaps), *doubts.warnings_for(a, b)),
     )
+    if doubt:
+        verdict = f"No verdict on the method: {doubt}, which could explain the result."
+        return found.model_copy(update={"verdict": verdict})
+    if is_same:
+        verdict = " ".join(
+            ["No difference: every measure is the same in every round.", *found.idle]
+        )
+        return found.model_copy(update={"verdict": verdict, "outcome": on and "none"})
+    if not conclusive:
+        return found.model_copy(update={"verdict": _ONE_SEED})
+    return _with_claim(found) if differing else _with_no_claim(found)
 
 
-_ONE_SEED = (
-    "No verdict from one seed. The differences are exactly what the change did to this one world, "
-    "and another seed could reverse them."
-)
+def _gaps(
+    a: Side, b: Side, measures: Sequence[str], rounds: Sequence[int], *, by_user: bool
+) -> dict[str, MeasureGap]:
+    shared = titles_of(*(each.summary.rounds[0] for each in (*a, *b)))
+    own = [_by_user(side, rounds) if by_user else {} for side in (a, b)]
+    return {
+        name: _gap(
+            *(by_seed(side, name, rounds) for side in (a, b)), *(each.get(name) for each in own)
+        )
+        for name in measures or shared
+        if name in shared
+    }
+
+
+def _tested(gaps: dict[str, MeasureGap], on: str | None) -> dict[str, MeasureGap]:
+    if on is None:
+        return corrected([gaps])[0]
+    if on not in gaps:
+        raise unknown("measure", on, gaps)
+    return {n: gap if n == on else gap.model_copy(update={"p": None}) for n, gap in gaps.items()}
+
+
+def _with_claim(found: LoopComparison) -> LoopComparison:
+    said = []
+    for line in (each for each in found.lines() if each.is_claimed):
+        same = ", the same in every seed" if found.measures[line.name].is_constant else ""
+        said.append(
+            f"{line.title.lower()} {line.difference:{line.form}}{same} (p = {p_text(line.p or 0)})"
+        )
+    relation, outcome = "differs from", None
+    if found.on:
+        is_higher = found.measures[found.on].difference > 0
+        if found.on in NEITHER_BETTER:
+            outcome = "higher" if is_higher else "lower"
+        else:
+            outcome = "better" if is_higher != (found.on in BETTER_LOW) else "worse"
+        relation = f"is {outcome} than"
+    verdict = f"Over {len(found.seeds)} seeds, {found.b} {relation} {found.a} in {', '.join(said)}."
+    return found.model_copy(update={"verdict": verdict, "outcome": outcome})
+
+
+def _with_no_claim(found: LoopComparison) -> LoopComparison:
+    on, seeds = found.on, len(found.seeds)
+    gaps = {on: found.measures[on]} if on else found.measures
+    likeliest = min(gaps, key=lambda name: gaps[name].seeds_needed or significance.MOST_NEEDED)
+    gap, where = gaps[likeliest], f" in {on}" if on else ""
+    said = f"No significant difference{where} over {seeds} seeds. "
+    said += "Any gap inside an interval may be real."
+    needed = gap.seeds_needed and max(gap.seeds_needed, seeds + 1)
+    if needed:
+        size, how = f"{gap.difference:{gap.form}}", "" if on else f", with --on {likeliest}"
+        said += f" To see a gap of the size observed in {likeliest}, {size}, would take about "
+        said += f"{needed:,} seeds{how}."
+    else:
+        said += " The mean gap is exactly 0, which no number of seeds would show."
+    update = {"verdict": said, "outcome": on and "none", "seeds_needed": needed}
+    return found.model_copy(update=update)
 
 
 def corrected(families: Sequence[dict[str, MeasureGap]]) -> list[dict[str, MeasureGap]]:
-    """By Holm's method, over them all. A measure that never moved is no test."""
+    """By Holm's method, over them all. A measure that never moved is no test.
+
+    Nor is one whose gap is the same in every seed, for which `t_test` already takes the worst case.
+    """
 
     def is_test(gap: MeasureGap) -> bool:
-        return gap.p_alone is not None and bool(gap.low or gap.high)
+        return gap.p_alone is not None and bool(gap.low or gap.high) and not gap.is_constant
 
     ps = iter(holm([g.p_alone or 0 for each in families for g in each.values() if is_test(g)]))
     return [
@@ -160,6 +250,8 @@ def _gap(a: Floats, b: Floats, a_users: Floats | None, b_users: Floats | None) -
     rounds = (figures(a[:, n], b[:, n], t_test(gaps[:, n].tolist())) for n in range(a.shape[1]))
     unit = None if overall.p is None else "user" if by_user else "seed"
     rest = {"p": overall.p, "p_alone": overall.p, "unit": unit, "rounds": tuple(rounds)}
+    if unit == "seed":
+        rest["seeds_needed"] = significance.needed(gaps.mean(axis=1).tolist())
     return MeasureGap.model_validate(figures(a, b, overall) | rest)
 
 
@@ -205,18 +297,33 @@ def _check_one_world(a: Member, b: Member) -> None:
         for name in _OF_THE_WORLD
         if getattr(a.settings, name) != getattr(b.settings, name)
     ]
-    # Items that a loop adds are stored with its data.
-    adds = any(each.add_items for run in (a, b) for each in run.settings.loop.interventions)
-    if a.facts.digest != b.facts.digest and not apart:
+    if not apart and not _have_one_dataset(a, b):
         named = [f"{each.facts.dataset} ({each.facts.digest[:8]})" for each in (a, b)]
-        is_same = adds and (a.facts.dataset, a.settings.data) == (b.facts.dataset, b.settings.data)
-        apart += [] if is_same else [Change(setting="dataset", a=named[0], b=named[1])]
+        apart.append(Change(setting="dataset", a=named[0], b=named[1]))
     if apart:
         raise InputError(
             f"Loops {a.name!r} and {b.name!r} are of different worlds, so they cannot be paired. "
             f"They differ in {'; '.join(map(str, apart))}. To change one thing in the same world: "
             f"{a.run.command('swap', 'SLOT=NAME')}"
         )
+
+
+def _have_one_dataset(a: Member, b: Member) -> bool:
+    """Items that a loop adds are stored with its data, and do not make it another."""
+    if a.facts.digest == b.facts.digest:
+        return True
+    added = {i.id for run in (a, b) for e in run.settings.loop.interventions for i in e.add_items}
+    digests = set()
+    for dataset in (run.run.dataset() for run in (a, b) if added):
+        listed = {id: item for id, item in dataset.items.items() if id not in added}
+        digests.add(replace(dataset, items=listed).digest)
+    return len(digests) == 1
+
+
+def _could_explain(a: Side, b: Side, claimed: Sequence[MeasureGap]) -> str:
+    undone = [doubts.undone_in(side, "empty", MOST_FAILED) for side in (a, b)]
+    undone += [doubts.undone_in(side, "unscored", doubts.MOST_UNSCORED) for side in (a, b)]
+    return " and ".join(filter(None, [_failures_could_explain(a, b, claimed), *undone]))
 
 
 def _failures_could_explain(a: Side, b: Side, claimed: Sequence[MeasureGap]) -> str:
@@ -231,19 +338,7 @@ def _failures_could_explain(a: Side, b: Side, claimed: Sequence[MeasureGap]) -> 
     return " and ".join(filter(None, map(doubts.failures_in, (a, b)))) if is_within_reach else ""
 
 
-def _finding(names: tuple[str, str], differing: dict[str, MeasureGap], seeds: int) -> str:
-    if not differing:
-        return (
-            f"No significant difference over {seeds} seeds. Any gap inside an interval may be real."
-        )
-    said = (
-        f"{title[0].lower()}{title[1:]} {gap.difference:{gap.form}} (p = {p_text(gap.p or 0)})"
-        for title, gap in differing.items()
-    )
-    return f"Over {seeds} seeds, {names[1]} differs from {names[0]} in {', '.join(said)}."
-
-
-def _warnings(a: Side, b: Side, seeds: int) -> Iterator[str]:
+def _warnings(a: Side, b: Side, seeds: int, gaps: dict[str, MeasureGap]) -> Iterator[str]:
     ours, theirs = a[0].settings.loop, b[0].settings.loop
     if seeds == 1:
         yield (
@@ -254,8 +349,16 @@ def _warnings(a: Side, b: Side, seeds: int) -> Iterator[str]:
         yield f"{seeds} seeds are few: only a large gap can show. Use {ENOUGH_SEEDS} or more."
     if ours.rounds != theirs.rounds:
         yield f"They have {ours.rounds} and {theirs.rounds} rounds. The shared ones are compared."
-    if apart := [f"loop.{n}" for n in _OF_THE_USERS if getattr(ours, n) != getattr(theirs, n)]:
+    if apart := [f"loop.{n}" for n in _OF_THE_USERS if _course(a[0], n) != _course(b[0], n)]:
         yield f"The simulated users differ ({', '.join(apart)}), so this tests no recommender."
+    if "retention" in gaps and gaps["retention"].difference:
+        yield "They keep different users, and acceptance and long tail are of those who stayed."
     brief = a[0].summary.fidelity
     if brief and brief["agreement"] <= brief["agreement_of_popularity"]:
         yield "The user model predicts real choices no better than popularity does."
+
+
+def _course(run: Member, name: str) -> list[object]:
+    """A setting of the loop as it began, and as each intervention changed it."""
+    later = [each for each in later_settings(run.settings) if is_among(each[1], (f"loop.{name}",))]
+    return [getattr(run.settings.loop, name), *later]

@@ -6,7 +6,8 @@ from typing import Literal, get_args
 
 from harp.agents.minds.embedded.terms import stems
 from harp.experiments.results.analysis.cases import aligned
-from harp.experiments.results.stored_run import DEFAULT_STORE, Run, open_run
+from harp.experiments.results.groups import Runs, one_run
+from harp.experiments.results.stored_run import DEFAULT_STORE, Run
 from harp.graph.homophily import coverage
 from harp.protocols import Address, ItemProfile, Profile, Result, UserProfile
 
@@ -31,27 +32,25 @@ MEANINGS: dict[MissCause, str] = {
 
 
 def misses(
-    run: str | Run, dialogue: str | Run | None = None, *, store: str | Path = DEFAULT_STORE
+    run: Runs, dialogue: Runs | None = None, *, store: str | Path = DEFAULT_STORE
 ) -> dict[str | tuple[str, str], MissCause]:
     """The cause for each case whose target was not first, by user id.
 
     In a run where some user has several test items, the key is `(user, target)`. A near miss is
     judged by the top 3 of the `dialogue` run, or without one by the run's own.
     """
-    run = open_run(run, store)
+    run = one_run(run, store)
     found = causes_of_misses(run, dialogue)
     several = bool(found) and (summary := run.summary).cases > summary.users
     return {case if several else case[0]: cause for case, cause in found.items()}
 
 
-def causes_of_misses(
-    run: Run, dialogue: str | Run | None = None
-) -> dict[tuple[str, str], MissCause]:
+def causes_of_misses(run: Run, dialogue: Runs | None = None) -> dict[tuple[str, str], MissCause]:
     """By user and target."""
     if dialogue is None:
         results = reference = run.results()
     else:
-        results, reference = aligned(run, open_run(dialogue, run.store))
+        results, reference = aligned(run, one_run(dialogue, run.store))
     missed = [pair for pair in zip(results, reference, strict=True) if pair[0].rank != 1]
     users = [Address.user(result.user) for result, _ in missed]
     picks = {Address.item(result.ranking[0]) for result, _ in missed if result.ranking}

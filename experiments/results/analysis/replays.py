@@ -32,6 +32,8 @@ class Moved(Frozen):
     target: str
     """The best placed, of several. In a closed loop, what the user first took, if anything."""
 
+    seed: int | None = None
+
     @property
     def ranks(self) -> tuple[int | None, int | None]:
         return _place(self.target, self.before), _place(self.target, self.after)
@@ -59,6 +61,7 @@ def moved(a: Trace, b: Trace) -> list[Moved]:
     for old in a.log.rankings():
         if (new := b.log.result(old.user, old.round)) and new.ranking != old.ranking:
             about = {"user": old.user, "round": old.round, "target": old.target}
+            about["seed"] = a.settings.seed
             found.append(Moved(**about, before=old.ranking, after=new.ranking))
     return sorted(found, key=lambda each: (each.round, natural(each.user)))
 

@@ -1,5 +1,6 @@
 """Tests on counts and on paired scores. SciPy is imported where it is used."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,6 +11,9 @@ POWER = 0.8
 RESAMPLES = 10_000
 FEWEST_FLIPS = 6
 """Fewer users than this cannot reach `ALPHA`, even if all of them flip one way."""
+FEWEST_EQUAL = 3
+"""The seeds in all of which a gap must be the same, to be claimed for that."""
+MOST_NEEDED = 10**9
 
 
 class Resampled(NamedTuple):
@@ -73,12 +77,31 @@ def t_test(values: Sequence[float]) -> Estimated:
     if size < 2:
         return Estimated(mean)
     error = float(np.std(values, ddof=1)) / size**0.5
-    if error < 1e-12:  # a few equal values prove no more than their signs do
-        return Estimated(mean, mean, mean, 2.0 ** (1 - size) if mean else 1.0)
+    if error < 1e-12:
+        # With no spread there is no t. Between equals, a gap of a given size and sign has a chance
+        # of at most 1 in 4, as when each side is 0 or 1 by a coin.
+        return Estimated(mean, mean, mean, 2 * 0.25**size if mean else 1.0)
     reach = float(stdtrit(size - 1, 1 - ALPHA / 2)) * error
     return Estimated(
         mean, mean - reach, mean + reach, 2 * float(stdtr(size - 1, -abs(mean) / error))
     )
+
+
+def needed(values: Sequence[float]) -> int | None:
+    """How many such values the t test needs to find their mean 4 times in 5; `None` if it is 0."""
+    from scipy.special import nctdtr, stdtrit
+
+    if len(values) < 2 or not (mean := abs(round(float(np.mean(values)), 12))):
+        return None
+    if (spread := float(np.std(values, ddof=1))) < 1e-12:
+        return FEWEST_EQUAL
+
+    def is_enough(size: int) -> bool:
+        critical = stdtrit(size - 1, 1 - ALPHA / 2)
+        missed = nctdtr(size - 1, mean / spread * size**0.5, critical)
+        return not missed > 1 - POWER  # far out in the tail it is NaN
+
+    return bisect_left(range(MOST_NEEDED), True, lo=2, key=is_enough)
 
 
 def detectable(users: int, flips: int) -> float | None:

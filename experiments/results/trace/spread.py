@@ -1,7 +1,7 @@
 """Forwards from a message: through its own turn, into memories, and on to those who hear them."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from math import inf
 from typing import NamedTuple
@@ -33,6 +33,28 @@ class Reached:
     passed_on: bool = False
     ranking: str | None = None
     """The id of the agent's ranking, if it was present there."""
+
+
+class Reach(NamedTuple):
+    """A spread's headline, which is of the text itself."""
+
+    quoted: int
+    """Agents that got it in its own words."""
+    followed: int
+    """Others, who got only a later note that followed from it."""
+    passers: int
+    rankings: int
+
+
+def reach_of(reached: Sequence[Reached]) -> Reach:
+    told = [each for each in reached if each.quoted]
+    quoted = {each.agent for each in told}
+    return Reach(
+        quoted=len(quoted),
+        followed=len({each.agent for each in reached} - quoted),
+        passers=len({each.agent for each in told if each.passed_on}),
+        rankings=sum(bool(each.ranking) for each in told),
+    )
 
 
 class _Hold(NamedTuple):

@@ -4,6 +4,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from harp.experiments.results.searching import natural
+from harp.experiments.results.trace.catalogue import catalogue_of
 from harp.experiments.results.trace.reader import Trace
 from harp.protocols import Address
 
@@ -69,11 +70,13 @@ def survey(trace: Trace) -> Survey:
 
 
 def exposure(trace: Trace) -> list[Exposure]:
-    """Of each item that was a candidate after the warm-up, the most shown first."""
+    """Of a loop's whole catalogue, or else of each test candidate. The most shown come first."""
     settings = trace.settings
     candidate, shown, chosen = Counter[str](), Counter[str](), Counter[str]()
+    if settings.loop.rounds:
+        candidate.update(dict.fromkeys(catalogue_of(trace), 0))
     for result in (each for each in trace.log.rankings() if each.round > settings.warmup_rounds):
-        candidate.update(result.candidates)
+        candidate.update(i for i in result.candidates if i in candidate or not settings.loop.rounds)
         shown.update(result.ranking[: settings.loop.slate if settings.loop.rounds else 1])
         chosen.update(result.targets)
     rows = (Exposure(Address.item(i), n, shown[i], chosen[i]) for i, n in candidate.items())

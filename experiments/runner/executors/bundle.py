@@ -13,8 +13,11 @@ import cloudpickle
 
 from harp.agents.minds.embedded import EmbeddedMind
 from harp.experiments.config import registry
+from harp.experiments.config.own_code.held import HELD
+from harp.experiments.config.own_code.modules import out_of_sight
+from harp.experiments.config.own_code.session import OwnCode
 from harp.experiments.config.settings import Settings
-from harp.experiments.config.slots import named_code, named_files
+from harp.experiments.config.slots import named_files, own_code
 from harp.experiments.runner.executors.mapped import Mapped
 from harp.experiments.runner.temporary import temporary_folder
 from harp.protocols import InputError
@@ -34,13 +37,13 @@ Data = Local | dict[str, bytes]
 """Elsewhere, a worker is sent the dataset's parts."""
 
 
-def pack(data: Data, settings: Settings) -> bytes:
+def pack(data: Data, settings: Settings, *, is_remote: bool) -> bytes:
     contents = {
         "domain.toml" if what == "domain" else path.name: path.read_bytes()
         for what, path in named_files(settings).items()
-        if not isinstance(data, Local)
+        if is_remote
     }
-    return pickle.dumps((data, settings.model_dump(), contents, _pack_code(settings)))
+    return pickle.dumps((data, settings.model_dump(), contents, _pack_code(settings, is_remote)))
 
 
 def unpack(bundle: bytes, lasting: ExitStack) -> tuple[Data, Settings]:
@@ -66,13 +69,16 @@ def unpack(bundle: bytes, lasting: ExitStack) -> tuple[Data, Settings]:
     return data, Settings.model_validate(tree)
 
 
-def _pack_code(settings: Settings) -> bytes:
-    """By value, since a worker has neither the user's files nor a notebook's classes."""
-    outside = {
-        name: found
-        for name, found in named_code(settings).values()
-        if registry.is_held(name) or not registry.is_shipped(found)
-    }
+def _pack_code(settings: Settings, is_remote: bool) -> bytes:
+    """By value: objects from Python, and for another machine the user's files too."""
+    names = [name for name in own_code(settings).values() if is_remote or name in HELD]
+    with OwnCode().in_use():  # as it was handed over, whatever this process has since done to it
+        outside = {name: registry.find("metrics", name) for name in names}
+        with out_of_sight():  # cloudpickle sends by value what it cannot import
+            return _pickled(outside)
+
+
+def _pickled(outside: dict[str, Any]) -> bytes:
     modules = set(_beside(outside.values()))
     answers = {
         kind: answer
@@ -95,7 +101,8 @@ def _pack_code(settings: Settings) -> bytes:
 
 
 def _is_in(code: Any, modules: set[ModuleType]) -> bool:
-    return code.__module__ == "__main__" or sys.modules.get(code.__module__) in modules
+    module = sys.modules.get(code.__module__)
+    return code.__module__ == "__main__" or module is None or module in modules
 
 
 def _beside(code: Iterable[Any]) -> Iterator[ModuleType]:

@@ -13,6 +13,7 @@ from harp.experiments.runner.executors import bundle
 from harp.experiments.runner.executors.client import Client, Endpoint
 from harp.experiments.runner.executors.local import LocalExecutor
 from harp.experiments.runner.heap import settled_heap
+from harp.experiments.runner.kept_state import KeptState
 from harp.experiments.runner.populate import populate
 from harp.protocols import Address, Stopped
 from harp.store import Store
@@ -47,6 +48,15 @@ class _Copy:
 
     async def play(self, phase: int, agents: Sequence[Address]) -> list[Batch]:
         await self._ready
+        with self._population.code.in_use():
+            await self._catch_up(phase)
+            watch = self._population.watch()
+            batches = await self._play(phase, agents)
+            if changed := watch.changed():
+                raise KeptState(changed)
+            return batches
+
+    async def _catch_up(self, phase: int) -> None:
         async with self._catching_up:
             while (index := self._barriers_passed) < phase:
                 changes = (
@@ -56,6 +66,8 @@ class _Copy:
                 )
                 self._population.pass_barrier(index, changes)
                 self._barriers_passed += 1
+
+    async def _play(self, phase: int, agents: Sequence[Address]) -> list[Batch]:
         batches: list[Batch] = []
         with langsmith_tracing(self._population.settings.chat.langsmith):
             task = asyncio.create_task(self._executor.play(phase, agents, batches.append))
@@ -81,6 +93,7 @@ class _Copy:
                     self._population = populate(dataset, settings, built)
                 else:
                     self._population = populate(Dataset.from_parts(data), settings)
+                opened.enter_context(self._population.code.in_use())
                 mind = make_mind(settings, client)
                 self._executor = LocalExecutor(
                     self._population, mind, self._lanes, client.wind_down

@@ -14,7 +14,12 @@ async function redraw() {
   const focused = parts().indexOf(document.activeElement);
   const title = (part) => part.querySelector("summary").textContent;
   const opened = new Set([...main.querySelectorAll("details[open]")].map(title));
+  const picked = new Map([...main.querySelectorAll("select")].map((list) => [list.name, list.value]));
   main.replaceChildren(...fresh.querySelector("main").childNodes);
+  for (const list of main.querySelectorAll("select")) {
+    const value = picked.get(list.name);
+    if ([...list.options].some((option) => option.value === value)) list.value = value;
+  }
   for (const part of main.querySelectorAll("details")) part.open ||= opened.has(title(part));
   parts()[focused]?.focus({ preventScroll: true });
   document.body.dataset.version = fresh.body.dataset.version;
@@ -35,6 +40,24 @@ async function poll() {
   setTimeout(poll, POLL_MS);
 }
 
+// What is open or picked is kept with the page's place in the history, so that Back finds it so.
+function remember() {
+  const open = [...document.querySelectorAll("details")].flatMap((part, at) => (part.open ? [at] : []));
+  const picked = [...document.querySelectorAll("select")].map((list) => list.value);
+  history.replaceState({ open, picked }, "");
+}
+
+function restore() {
+  if (!history.state) return;
+  const { open, picked } = history.state;
+  document.querySelectorAll("details").forEach((part, at) => (part.open = open.includes(at)));
+  document.querySelectorAll("select").forEach((list, at) => {
+    if ([...list.options].some((option) => option.value === picked[at])) list.value = picked[at];
+  });
+}
+
+restore();
+for (const kind of ["toggle", "change"]) addEventListener(kind, remember, true);
 addEventListener("keydown", (event) => {
   const search = document.querySelector("input[type=search]");
   if (event.key === "/" && search && !event.target.matches("input, select")) {

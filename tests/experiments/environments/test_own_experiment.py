@@ -97,8 +97,7 @@ def test_two_clicks_in_one_impression_share_its_ranking(log):
     last |= {"clicked": [1, 0, 1, 0, 0], "impression_id": "7"}
     data = from_frames(pd.concat([rows, pd.DataFrame(last)]))
     scores = pd.DataFrame({"user": "u0", "item": shown, "score": [5, 4, 3, 2, 1]})
-    with pytest.warns(UserWarning, match="no score for 11 users"):
-        done = run(data, recommender=scores, negatives="shipped", metrics=["map@5"])
+    done = run(data, recommender=scores, negatives="shipped", metrics=["map@5"])
     assert sorted(case["rank"] for case in done.export()) == [1, 3]
     assert done.metrics["map@5"] == pytest.approx((1 + 2 / 3) / 2)
 

@@ -115,11 +115,9 @@ def test_a_model_may_rate_and_leave_and_a_measure_may_be_ones_own(shelves):
     assert lines == [("b2", 1, None)] * 2 + [("b3", 2, True)] * 2
     assert [each["stars"] for each in finished.summary.rounds] == [2, 4, 0]
     exposure = finished.exposure().set_index("item")
-    assert exposure.loc[["a2", "b3", "a9"], ["shown", "taken"]].values.tolist() == [
-        [2, 0],
-        [2, 2],
-        [0, 0],
-    ]
+    counts = exposure.loc[["a2", "b3", "p9"], ["shown", "taken"]].values.tolist()
+    assert counts == [[2, 0], [2, 2], [0, 0]]
+    assert "a9" not in exposure.index  # it is listed, but nobody had it or was shown it
 
 
 def test_the_contract(shelves):

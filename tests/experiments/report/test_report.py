@@ -8,11 +8,11 @@ import pytest
 
 from harp.experiments import Study, ablate, load_dataset, run, write_report
 from harp.experiments.report import accuracy, across, costs, mechanism
-from harp.experiments.report.entries import gather
 from harp.experiments.report.parts import Number, ReportTable
 from harp.experiments.results.analysis.effort import effort
 from harp.protocols import Artifact, Fitter
 from tests.support.command import harp
+from tests.support.reports import gathered
 
 HOSTILE = ["=1+1", "<script>", "50% & _more_"]
 
@@ -79,7 +79,7 @@ LISTED = {"negatives": "listed"}
 def test_published_figures_stand_only_beside_their_benchmark(movies, settings, shown):
     data = load_dataset(movies)
     yelp = replace(data, about=data.about.model_copy(update={"benchmark": "yelp"}))
-    (group,) = gather([run(yelp, settings, users=3)], {}).groups
+    (group,) = gathered([run(yelp, settings, users=3)]).groups
     found = tables(accuracy.beside_the_paper, group)
     assert bool(found) == shown
     if shown:
@@ -87,14 +87,14 @@ def test_published_figures_stand_only_beside_their_benchmark(movies, settings, s
 
 
 def test_other_cases_stand_side_by_side_and_seeds_are_pooled(movies):
-    contents = gather(ablate(movies, "negatives", users=3, seeds=[1, 2]).runs, {})
+    contents = gathered(ablate(movies, "negatives", users=3, seeds=[1, 2]).runs)
     overview = tables(across.overview, contents)["overview"]
     assert overview.headers == ["Method", "negatives=uniform", "negatives=popularity"]
     assert [row[1].value for row in tables(across.repeats, contents)["repeats"].rows] == [2] * 4
 
 
 def test_each_channel_is_measured_left_out_and_alone(movies):
-    (group,) = gather(ablate(movies, "channels", users=2).runs, {}).groups
+    (group,) = gathered(ablate(movies, "channels", users=2).runs).groups
     steps = [row[0] for row in tables(mechanism.channels, group)["channels"].rows]
     assert len(steps) == 8 and "quality, added to the other three" in steps
 
@@ -105,7 +105,7 @@ class Weights(Fitter):
 
 
 def test_fitted_values_are_shown(movies):
-    (group,) = gather([run(movies, {"sync.fit": Weights}, users=2)], {}).groups
+    (group,) = gathered([run(movies, {"sync.fit": Weights}, users=2)]).groups
     assert tables(costs.fitted, group)["fitted"].rows == [
         ["harp", "recency", Number(0.25, "+.3f"), ""]
     ]
@@ -124,6 +124,6 @@ def test_one_page_alone_and_no_file_is_overwritten(movies):
 
 
 def test_the_radar_starts_at_nothing(movies):
-    (group,) = gather([run(movies, users=4, preset=p) for p in ("random", "popularity")], {}).groups
+    (group,) = gathered([run(movies, users=4, preset=p) for p in ("random", "popularity")]).groups
     (section,) = accuracy.main_table(group)
     assert section.parts[1].figure.axes[0].get_ylim()[0] == 0

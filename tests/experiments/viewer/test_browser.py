@@ -151,12 +151,12 @@ def test_a_live_run_is_followed_through_a_failed_poll_and_a_resume(visit, many_r
         page.get_by_text("Settings", exact=True).click()
         with store.runs.holding(record):  # it is resumed
             store.runs.update(record.id, status="running", phases_done=0)
-            after_a_poll(notice, "0 of 9 turns; at build items")
+            after_a_poll(notice, "3 of 9 turns; at warm-up")  # which began beside the items
             page.route("**/version*", lambda route: route.abort())
             after_a_poll(page.locator(".stale:visible"), "does not answer")
             page.unroute("**/version*")
-            store.runs.update(record.id, phases_done=1)
-            after_a_poll(notice, "at warm-up")
+            store.runs.update(record.id, phases_done=2)
+            after_a_poll(notice, "at reflect")
             expect(page.locator(".stale:visible")).to_have_count(0)
         after_a_poll(page.locator("h1"), "stopped")
         expect(page.locator(".settings")).to_be_visible()

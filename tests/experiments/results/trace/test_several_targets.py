@@ -7,12 +7,12 @@ import pytest
 
 from harp.experiments import misses, run, swap
 from harp.experiments.report import mechanism, users
-from harp.experiments.report.entries import gather
 from harp.experiments.results.analysis.replays import moved
 from harp.experiments.results.trace.survey import exposure
 from harp.experiments.viewer.server import make_app
 from tests.support.command import harp
 from tests.support.data import write_movielens
+from tests.support.reports import gathered
 
 USERS = 6
 
@@ -65,7 +65,7 @@ def test_the_report_keeps_its_analyses_of_users_and_misses(runs):
     finished = runs["uniform"]
     data = finished.dataset()
     rungs = [run(data, users=USERS, preset=p) for p in ("memory", "monologue", "dialogue")]
-    (group,) = gather([*rungs, finished], {}).groups
+    (group,) = gathered([*rungs, finished]).groups
     sections = (users.by_profile, users.miss_causes, mechanism.repairs, mechanism.identifiability)
     parts = (part for make in sections for each in make(group) for part in each.parts)
     rows = {part.name: part.rows for part in parts if hasattr(part, "rows")}

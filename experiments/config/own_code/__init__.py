@@ -1,0 +1,1 @@
+"""The user's own code: each run gets it as it was written, whatever ran before."""

@@ -1,0 +1,81 @@
+"""Why a change that made no difference could not have made one."""
+
+from collections.abc import Iterator, Sequence
+
+from harp.experiments.config.pacing import is_among
+from harp.experiments.results.analysis.differences import Change, later_settings
+from harp.experiments.results.groups import Member
+
+_OF_WHAT_IS_SAID = ("transmit.speak", "transmit.evidence", "agents.item", "build.item")
+_OF_WHAT_IS_HEARD = (
+    *("build.user", "transmit.neighbours", "transmit.describe", "understand.gate"),
+    *("understand.facets", "sync.remember", "sync.reflect", "sync.critic", "loop.reflect_every"),
+    "without",
+)
+_GOES_BY = {
+    "fitted": "its model's scores",
+    "scores": "your scores",
+    "off": "the order in which the candidates come",
+    "popularity": "the count of users that each item states",
+}
+"""The shipped rankers that read little or nothing."""
+
+
+def why_idle(a: Member, b: Member, changes: Sequence[Change]) -> tuple[str, ...]:
+    """Of two runs with the same figures."""
+    if not changes:
+        return ("Their settings are the same.",)
+    reasons = [
+        *(f"nobody answered the {what}" for what in b.summary.unanswered),
+        *_by_settings(b, [change.setting.rpartition(", ")[2] for change in changes]),
+        *(_by_slates(a, b) if b.settings.loop.rounds else ()),
+    ]
+    return tuple(f"None was possible: {reason}." for reason in reasons)
+
+
+def _by_settings(run: Member, changed: Sequence[str]) -> Iterator[str]:
+    settings = run.settings
+
+    def touches(*names: str) -> bool:
+        return any(is_among(name, names) or name in _stages_of(names) for name in changed)
+
+    later = [key for _, key, _ in later_settings(settings)]
+    if any(
+        is_among(key, ("preset", "recommender", "understand.rank", "sync.fit")) for key in later
+    ):
+        return  # the stored settings no longer say what ranks
+    ranker = str(settings.understand["rank"]["use"])
+    if ranker in _GOES_BY and not touches("understand.rank"):
+        blind = f"the ranker, `{ranker}`, goes by {_GOES_BY[ranker]} alone"
+        if touches(*_OF_WHAT_IS_SAID):
+            yield f"{blind}, and nobody reads the pitch"
+        elif touches(*_OF_WHAT_IS_HEARD):
+            yield f"{blind}, and reads no neighbour, profile or memory"
+    elif touches("understand.gate") and settings.transmit["neighbours"]["use"] == "off":
+        yield "transmit.neighbours is off, so the gate has nobody to weigh"
+    if touches("transmit.retrieve") and not settings.loop.rounds and settings.negatives != "all":
+        yield "these cases come with their candidates, so nothing is retrieved (see negatives=all)"
+    if touches("loop.refit_every") and settings.sync["fit"]["use"] == "off":
+        yield "this method fits nothing, so has nothing to fit again"
+
+
+def _stages_of(slots: Sequence[str]) -> set[str]:
+    return {slot.partition(".")[0] for slot in slots} - {"understand", "loop", "agents"}
+
+
+def _by_slates(a: Member, b: Member) -> Iterator[str]:
+    size, first = b.settings.loop.slate, b.settings.warmup_rounds + 1
+    is_reordered = differs_below = False
+    with a.run.traced() as ours, b.run.traced() as theirs:
+        for old in ours.log.rankings():
+            new = theirs.log.result(old.user, old.round) if old.round >= first else None
+            if new is None or new.ranking == old.ranking:
+                continue
+            if set(new.ranking[:size]) != set(old.ranking[:size]):
+                return
+            is_reordered |= new.ranking[:size] != old.ranking[:size]
+            differs_below = True
+    if is_reordered and not b.settings.loop.position_bias:
+        yield "only the order of slates changed, and nobody heeds position (loop.position_bias=0)"
+    elif differs_below and not is_reordered:
+        yield f"the rankings changed only below the slate, whose {size} places are all that is seen"

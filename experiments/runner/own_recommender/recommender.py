@@ -1,0 +1,141 @@
+"""One recommender in one run. Every process that plays turns makes the same calls to its own."""
+
+import random
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from harp.agents.pipeline import blame
+from harp.experiments.config import registry
+from harp.experiments.config.own_code.held import name_in_words
+from harp.experiments.config.recommender import is_code, is_table, method_of
+from harp.experiments.datasets.dataset import COLUMNS
+from harp.experiments.datasets.scores import read_scores
+from harp.experiments.runner.own_recommender import answers
+from harp.experiments.runner.own_recommender.ids import KnownIds
+from harp.graph.matrix import Floats
+from harp.protocols import Address, InputError, World, keyed_hash
+
+
+class Feedback(NamedTuple):
+    """What a user was shown in a round, and what it did. It is what `observe` is told."""
+
+    user: str
+    items: tuple[str, ...]
+    accepted: str | None
+    rating: float | None
+    left: bool
+
+
+class Recommender:
+    def __init__(self, source: str, world: World, ids: KnownIds) -> None:
+        if not source:
+            raise InputError("Name your recommender, as in --set recommender=scores.csv.")
+        self._world, self._ids = world, ids
+        self.table: dict[str, dict[str, float]] | None = None
+        self.warnings: list[str] = []
+        self._unobserved: list[list[Feedback]] = []
+        self._is_fitted = False
+        found: Any = registry.find("metrics", source) if is_code(source) else Path(source)
+        self.name = found.name if isinstance(found, Path) else name_in_words(found)
+        if is_table(found):
+            table = self.table = read_scores(found)
+            self.warnings = ids.check_table(table)
+            found = lambda user, items: table.get(user, {})  # noqa: E731
+        with self._guarded("its creation"):
+            self.model: Any = found() if isinstance(found, type) else found
+        method, shapes = method_of(self.model)
+        self._recommend: Callable[..., Any] = getattr(self.model, method)
+        self._only_lists = "scores" not in shapes
+
+    @property
+    def fits(self) -> bool:
+        return hasattr(self.model, "fit")
+
+    def hear(self, slates: Sequence[Feedback]) -> None:
+        if hasattr(self.model, "observe"):
+            self._unobserved.append(list(slates))
+
+    def prepare(self, *, refit: bool) -> None:
+        """Before a phase in which it serves. It is first fitted, and so observes after that."""
+        if not self._is_fitted:
+            self._is_fitted, refit = True, False
+            self._fit()
+        for slates in self._unobserved:
+            with self._guarded("observe", len(slates), *slates[:1]):
+                self.model.observe(slates)
+        self._unobserved.clear()
+        if refit:
+            self._fit()
+
+    def scores(self, user: Address, round: int, items: Sequence[Address]) -> Floats:
+        """NaN where it has none."""
+        ids = [item.id for item in items]
+        if self._only_lists:
+            listed = self.items(user, round, len(self._ids.items))
+            places = {item: -place for place, item in reversed(list(enumerate(listed)))}
+            return np.array([places.get(item, np.nan) for item in items], float)
+        with _keyed_luck(self._world.seed, user, round):
+            given = self._recommend(user.id, list(ids))
+        if self.table is not None:
+            return answers.as_scores([given.get(item) for item in ids], ids, self._ids)
+        scores = answers.as_scores(given, ids, self._ids)
+        if answers.is_all_nan(given, scores):
+            # A few items may be new to it. That all the others are too is a fault.
+            with _keyed_luck(self._world.seed, user, round):
+                answers.refuse_all_nan(self._recommend(user.id, list(self._ids.items)), self._ids)
+        return scores
+
+    def items(self, user: Address, round: int, count: int) -> list[Address]:
+        with _keyed_luck(self._world.seed, user, round):
+            given = self._recommend(self._world.user(user), self._world, count)
+            return answers.as_items(given, self._ids)
+
+    def _fit(self) -> None:
+        if self.fits:
+            known = _known(self._world)
+            with self._guarded("fit", len(known)):
+                self.model.fit(known)
+
+    @contextmanager
+    def _guarded(self, purpose: str, *key: object) -> Iterator[None]:
+        """For the calls that are made of every copy, which must leave them all alike."""
+        seed = keyed_hash(self._world.seed, purpose, repr(key))
+        with blame("recommender", self, purpose), _keyed_luck(seed), ExitStack() as stack:
+            if torch := sys.modules.get("torch"):
+                stack.enter_context(torch.random.fork_rng(devices=[]))
+                torch.default_generator.manual_seed(seed % 2**63)
+            yield
+
+    @property
+    def __name__(self) -> str:
+        """What an error calls it."""
+        return self.name
+
+
+@contextmanager
+def _keyed_luck(seed: int, *key: str | int) -> Iterator[None]:
+    """Code that draws from Python's or NumPy's global generator draws by the run's seed."""
+    before = random.getstate(), np.random.get_state()
+    drawn = keyed_hash(seed, "recommender", *key)
+    random.seed(drawn)
+    np.random.seed(drawn % 2**32)
+    try:
+        yield
+    finally:
+        random.setstate(before[0])
+        np.random.set_state(before[1])
+
+
+def _known(world: World) -> pd.DataFrame:
+    rows = [
+        (user.id, item.id, edge["time"], edge["rating"], edge["review"])
+        for user in sorted(world.agents("user"))
+        for item, edge in world.interactions(user).items()
+    ]
+    return pd.DataFrame(rows, columns=list(COLUMNS)).astype({"rating": float})

@@ -1,0 +1,115 @@
+"""The stages through which the user's recommender retrieves and ranks."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+from pydantic import BeforeValidator
+
+from harp.agents.delivery.mailbox import Mailbox
+from harp.agents.stages.transmit.retrieve import top_unseen
+from harp.agents.stages.understand.rank_by_evidence import EvidenceRanker
+from harp.agents.stages.understand.scored import ScoringRanker
+from harp.experiments.config.recommender import is_code, source_of
+from harp.experiments.runner.own_recommender.roster import Roster, UsesRecommender
+from harp.graph.matrix import Floats
+from harp.protocols import Address, Facets, Pitch, Ranking, Retriever, Turn, World
+from harp.protocols.errors import unknown
+
+
+def _present(given: Any) -> str:
+    source = source_of(given)
+    if source and not is_code(source) and not Path(source).is_file():
+        remedy = "Give a table of scores, or FILE.py:NAME."
+        raise unknown("recommender", source, map(str, Path(source).parent.glob("*")), remedy)
+    return source
+
+
+Source = Annotated[str, BeforeValidator(_present)]
+
+
+class OwnFunction(Retriever, UsesRecommender):
+    """Calls `function(user, world, count)` for item ids, best first."""
+
+    function: Source = ""
+    """`FILE.py:NAME`, or an import path."""
+
+    @property
+    def source(self) -> str:
+        return self.function
+
+    def retrieve(self, turn: Turn, world: World) -> Sequence[Address]:
+        return self.recommender(world).items(turn.me.address, turn.round, self.count)
+
+
+class UsesScores(UsesRecommender):
+    scores: Source = ""
+    """A table's file, `FILE.py:NAME`, or from Python a DataFrame, a function or an object."""
+
+    @property
+    def source(self) -> str:
+        return self.scores
+
+    def scores_for(self, turn: Turn, items: Sequence[Address]) -> Floats:
+        """NaN where there is none."""
+        return self.recommender(turn.world).scores(turn.me.address, turn.round, items)
+
+
+class ScoresRanker(ScoringRanker, UsesScores):
+    """Orders the candidates by your own scores. Those with none go last."""
+
+    def score(self, turn: Turn, pitches: Sequence[Pitch]) -> tuple[Sequence[float], Sequence[str]]:
+        scores = self.scores_for(turn, [pitch.sender for pitch in pitches])
+        reasons = [
+            "The recommender has no score for it."
+            if np.isnan(score)
+            else f"The recommender scores it {score:.4g}."
+            for score in scores
+        ]
+        filled = with_unscored_last(scores)
+        if np.isnan(scores).all():
+            Mailbox.of(turn).talk.counted["unscored"] = 1
+        return filled.tolist(), reasons
+
+
+class ScoresRetriever(Retriever, UsesScores):
+    """The items that your own recommender scores highest."""
+
+    reads_requests: ClassVar[bool] = False
+
+    def retrieve(self, turn: Turn, world: World) -> Sequence[Address]:
+        items = world.derived(_on_offer)
+        scores = with_unscored_last(self.scores_for(turn, items))
+        return top_unseen(items, scores, self.count, turn, world, all_on_offer=True)
+
+
+class EvidenceAndScores(EvidenceRanker, UsesScores):
+    """Weighs your own scores as one more signal, `recommender`, standardised in each case."""
+
+    before_warmup: bool = False
+    """Says that the scores were trained without the warm-up items, so that this is not checked."""
+
+    async def rank(self, turn: Turn, pitches: Sequence[Pitch], facets: Facets) -> Ranking:
+        scores = self.scores_for(turn, [pitch.sender for pitch in pitches])
+        # Tables often leave out what the user has, which would mark a warm-up target as bad.
+        if not turn.final and np.isnan(scores).any():
+            scores = np.zeros(len(scores))
+        scores = with_unscored_last(scores)
+        signal = (scores - scores.mean()) / scores.std() if np.ptp(scores) else 0 * scores
+        informed = [
+            pitch.model_copy(update={"evidence": {**pitch.evidence, "recommender": value}})
+            for pitch, value in zip(pitches, signal.tolist(), strict=True)
+        ]
+        return await super().rank(turn, informed, facets)
+
+
+def with_unscored_last(scores: Floats) -> Floats:
+    if not len(given := scores[~np.isnan(scores)]):
+        return np.zeros(len(scores))
+    gap = max(np.ptp(given) / len(given), abs(given.min()) * 1e-6) or 1
+    return np.where(np.isnan(scores), given.min() - gap, scores)
+
+
+def _on_offer(world: World) -> list[Address]:
+    return Roster.of(world).on_offer(world)
