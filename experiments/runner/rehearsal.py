@@ -13,7 +13,7 @@ from harp.store.packing import Batch
 from harp.store.runs import RunRecord
 
 SAMPLE = 200
-"""How many turns of a phase are enough to see that the code is what it was."""
+"""How many turns of a ranking run's phase are enough to see that the code is what it was."""
 
 
 class Diverged(InputError):
@@ -40,7 +40,9 @@ class Rehearsal:
         stored, failed = set(self.log.agents(index)), self.log.failing(index)
         agents = [each for each in self.population.agents(index) if each in stored]
         played = agents if self.in_order else [each for each in agents if each not in failed]
-        played = played if self.is_whole else played[:SAMPLE]
+        # In a loop all must be played, or state that nobody saw would be restored for only some.
+        if not (self.is_whole or self.population.settings.loop.rounds):
+            played = played[:SAMPLE]
         if not played:
             return True
         then = self.log.outcomes(index, self._round(index))

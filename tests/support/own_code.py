@@ -120,6 +120,13 @@ def rotating(user, world, count):
     return top(user, world, count)[next(turns) % 7 :]
 
 
+places = (number % 7 for number in itertools.count())
+
+
+def generating(user, world, count):
+    return top(user, world, count)[next(places) :]
+
+
 def shuffling(user, world, count):
     return random.sample(top(user, world, count), 10)
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from harp.experiments.config.own_code.values import Value
 from harp.experiments.config.own_code.variables import Snapshot, Variable, snapshot
+from harp.protocols import InputError
 
 HELD: dict[str, "Held"] = {}
 """By the name that settings give it."""
@@ -21,6 +22,12 @@ class Held:
         self.root = Variable({"": given}, "", f"the {name_in_words(given)} that was given")
         self.values: Snapshot = {}
         for key, (variable, value) in snapshot([self.root], packages_of(given)).items():
+            if value.holds_generator:
+                raise InputError(
+                    f"{name_in_words(given)} keeps state in a generator ({variable.label}), so a "
+                    "second run could not start as the first did. Name the code as FILE.py:NAME, "
+                    "or keep its state with observe(slates)."
+                )
             self.values[key] = variable, _before_runs.get(_left(variable, value), value)
 
     def is_like(self, other: "Held") -> bool:

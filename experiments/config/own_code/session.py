@@ -128,10 +128,14 @@ class Watch:
     def changed(self) -> list[str]:
         return sorted({label for label, _ in self._look() - self._before})
 
-    def _look(self) -> set[tuple[str, int]]:
+    def _look(self) -> set[tuple[str, object]]:
         packages = [package for each in self._watched for package in packages_of(each)]
         taken = snapshot(self._roots, packages).values()
-        return {(variable.label, hash(value.data)) for variable, value in taken}
+        # A generator is taken to have moved on.
+        return {
+            (variable.label, object() if value.holds_generator else hash(value.data))
+            for variable, value in taken
+        }
 
 
 def _check_alike(variable: Variable, one: Value, other: Value) -> None:

@@ -5,7 +5,7 @@ import pickle
 import random
 from collections.abc import Callable
 from contextlib import suppress
-from types import FunctionType, ModuleType
+from types import FunctionType, GeneratorType, ModuleType
 from typing import Any
 
 from harp.experiments.config.code import is_library_class
@@ -22,6 +22,11 @@ class Value:
         self._shared: dict[int, object] = {}
         self.data = self._dump(value)
         self.code = [each for each in self._shared.values() if _is_code(each)]
+
+    @property
+    def holds_generator(self) -> bool:
+        """How far one has got can be neither seen nor copied."""
+        return any(isinstance(each, GeneratorType) for each in self._shared.values())
 
     def copy(self) -> Any:
         return _Unpickler(self.data, self._shared).load()

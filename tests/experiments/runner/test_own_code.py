@@ -53,7 +53,7 @@ def test_the_documented_way_keeps_state_without_playing_anything_again():
         assert history(other) == history(whole)
 
 
-@pytest.mark.parametrize("name", [*CAPS, "trains_once", "rotating", "shuffling"])
+@pytest.mark.parametrize("name", [*CAPS, "trains_once", "rotating", "generating", "shuffling"])
 def test_state_kept_any_other_way_gives_one_history(name):
     first, second = loop(f"mine.py:{name}", seeds=[1, 2])
     assert history(second) == history(loop(f"mine.py:{name}", seed=2))
@@ -194,3 +194,8 @@ def test_a_list_that_is_only_appended_to_collects_from_every_run():
 
     runs = [run("shop", recommender=score) for _ in range(2)]
     assert len(asked) == 24 and not runs[1].facts.kept_state
+
+
+def test_a_generator_that_is_handed_over_is_refused(imported):
+    with pytest.raises(InputError, match=r"keeps state in a generator \(places\)"):
+        loop(imported.generating)
