@@ -1,4 +1,6 @@
 from .item import ItemAgent
+from .tool_use.model import chat_model
+from .tool_use.toolkit import Toolkit
 from .user import UserAgent
 
-__all__ = ["ItemAgent", "UserAgent"]
+__all__ = ["ItemAgent", "Toolkit", "UserAgent", "chat_model"]

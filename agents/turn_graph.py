@@ -8,7 +8,8 @@ soon as there is another to make, so a turn that waits for a model holds up no o
 
 import asyncio
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from contextvars import Context, copy_context
 from dataclasses import dataclass, field
 from functools import cache, partial
 from inspect import isawaitable
@@ -52,17 +53,22 @@ class _Router:
     _lulls: Lulls | None
     _start: str
     """The node at which turns begin. A task needs nothing of the environment."""
+    _outside: Context = field(default_factory=copy_context)
+    """Turns run in it, so that an agent's own graph is no subgraph of a node that has returned."""
     _busy_until: float = 0.0
     _failed: bool = False
-    turns: list[asyncio.Task[None]] = field(default_factory=list)
+    turns: list[asyncio.Future[None]] = field(default_factory=list)
     _posted: list[tuple[str, Delivery]] = field(default_factory=list)
     _under_way: int = 0
     _news: asyncio.Event = field(default_factory=asyncio.Event)
 
     def open(self, conversations: Iterator[Conversation]) -> None:
         seats = (self._seat(conversations) for _ in range(self._seats))
-        self.turns = list(map(asyncio.create_task, seats))
+        self.turns = list(map(self.start, seats))
         self._under_way = len(self.turns)
+
+    def start(self, work: Awaitable[None]) -> asyncio.Future[None]:
+        return self._outside.run(asyncio.ensure_future, work)
 
     async def at(self, kind: str, job: Job) -> None:
         started = asyncio.get_running_loop().create_future()
@@ -95,6 +101,8 @@ class _Router:
                 talk.router, talk.at = self, self._start
                 talk.start_clock()
                 await _converse(talk, self._opening)
+                if talk.stop:
+                    raise talk.stop
                 talk.stop_clock()
                 self._done(talk)
         except BaseException:
@@ -143,7 +151,7 @@ async def _node(kind: str, state: Cohort, runtime: Runtime[_Router]) -> dict[str
         assert delivery.parcel is not None
         (job, started), delivery.parcel = delivery.parcel, None
         if not started.cancelled():
-            started.set_result(asyncio.ensure_future(job()))
+            started.set_result(router.start(job()))
     return {"waiting": await router.collect(waiting)}
 
 

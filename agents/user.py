@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Sequence
+from inspect import isawaitable
 from numbers import Real
 from typing import cast
 
@@ -33,6 +34,7 @@ from harp.protocols import (
     Ranking,
     Remembered,
     Sync,
+    Thought,
     Transmit,
     Understand,
     UserBuilt,
@@ -81,11 +83,13 @@ class UserAgent(Crowd):
         return True
 
 
-def retrieve(mailbox: Mailbox) -> tuple[Address, ...]:
+async def retrieve(mailbox: Mailbox) -> tuple[Address, ...]:
     world, retriever = mailbox.talk.snapshot.world, mailbox.talk.snapshot.pipeline.retrieve
     on_offer = world.edges.items.places
     with mailbox.blame("transmit.retrieve", retriever):
         given = retriever.retrieve(mailbox.turn, world.view)
+        if isawaitable(given):
+            given = await given
         if isinstance(given, set | frozenset):
             raise Nonsense("a set, which has no order, instead of a list of items, best first")
         given = list(given)
@@ -106,7 +110,11 @@ def retrieve(mailbox: Mailbox) -> tuple[Address, ...]:
 async def _decide(mailbox: Mailbox, case: Case) -> None:
     """Transmit and Understand: it asks, weighs what comes, forms facets, and ranks."""
     talk, turn, pipeline = mailbox.talk, mailbox.turn, mailbox.talk.snapshot.pipeline
-    talk.candidates = case.candidates or retrieve(mailbox)
+    try:
+        talk.candidates = case.candidates or await retrieve(mailbox)
+    except MindFailure as failure:
+        talk.failure = mailbox.fail("transmit.retrieve", failure)
+        return
     enquiry = _enquiry(mailbox)
     answers = await mailbox.gather([*enquiry.neighbours, *talk.candidates], enquiry)
     offer_ids, offers = offers_in(answers, list(enquiry.neighbours))
@@ -128,7 +136,9 @@ async def _decide(mailbox: Mailbox, case: Case) -> None:
         slot = "understand.rank"
         with mailbox.blame(slot, pipeline.rank):
             ranking = await _rank(mailbox, talk.facets)
-            mailbox.send(Understand, ranking, [ENVIRONMENT], [talk.facets_id, *pitch_ids])
+            thoughts = [each.id for each in talk.sent if type(each.payload) is Thought]
+            causes = [talk.facets_id, *pitch_ids, *thoughts[-1:]]
+            mailbox.send(Understand, ranking, [ENVIRONMENT], causes)
         talk.ranking = ranking
     except MindFailure as failure:
         talk.failure = mailbox.fail(slot, failure)

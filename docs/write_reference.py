@@ -41,6 +41,7 @@ SECTIONS: dict[str, list[tuple[type, str]]] = {
             for kind in vars(p.payloads).values()
             if isinstance(kind, type) and kind.__module__ == p.payloads.__name__
         ),
+        *((kind, "") for kind in (p.Thought, p.ToolUsed, p.ToolCall)),
     ],
 }
 

@@ -1,7 +1,7 @@
 """The slots of the four stages. An implementation is one small class, its fields its settings."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
@@ -85,8 +85,10 @@ class Retriever(Stage):
     count: PositiveInt = 50
 
     @abstractmethod
-    def retrieve(self, turn: Turn, world: World) -> Sequence[Address]:
-        """Up to `count` items, best first. Those that the user already has are dropped."""
+    def retrieve(
+        self, turn: Turn, world: World
+    ) -> Sequence[Address] | Awaitable[Sequence[Address]]:
+        """Up to `count` items, best first. The user's own are dropped. It may be `async`."""
 
 
 class NeighbourFinder(Stage):

@@ -18,6 +18,7 @@ from harp.protocols import (
     Pitch,
     Ranking,
     Skipped,
+    Stopped,
     Weighed,
 )
 from harp.protocols.columns import NOTHING_HEARD, Gated
@@ -79,6 +80,8 @@ class Conversation:
     failure: str = ""
     """Why there is no ranking."""
     outcome: Outcome | Skipped | None = None
+    stop: Stopped | None = None
+    """Why the mind could not go on. It ends the turn even if a stage catches it."""
 
     transcript: list[Entry] = field(default_factory=list)
     sent: list[Message] = field(default_factory=list)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, cast
 from harp.agents.delivery import sending
 from harp.agents.delivery.conversation import Conversation, Exchange, Posted
 from harp.agents.delivery.snapshot import Place
-from harp.agents.pipeline import Nonsense, blame, expect
+from harp.agents.pipeline import Nonsense, as_failure, blame, expect
 from harp.protocols import (
     STORE,
     Address,
@@ -30,6 +30,7 @@ from harp.protocols import (
     ReplyT,
     Request,
     StageError,
+    Stopped,
     Sync,
     Transmit,
     Turn,
@@ -89,6 +90,9 @@ class Mailbox:
                 except ValueError as error:
                     raise Nonsense(f"a reply that does not fit: {error}") from error
                 return reply
+        except Stopped as stop:
+            self.talk.stop = stop
+            raise
         finally:
             CALL_LOG.reset(token)
 
@@ -264,8 +268,8 @@ class _Attempt(NamedTuple):
         pass
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> bool:
-        if isinstance(error, MindFailure):
-            self.mailbox.fail(self.slot, error)
+        if error and (failure := as_failure(error)):
+            self.mailbox.fail(self.slot, failure)
             return True
         if error:
             self.mailbox.blame(self.slot, self.stage).__exit__(kind, error, trace)
@@ -296,7 +300,7 @@ class Crowd(Agent):
 class TurnView:
     """A `Turn`: what a stage may read and do, and no more."""
 
-    __slots__ = ("_mailbox",)
+    __slots__ = ("__weakref__", "_mailbox")
 
     def __init__(self, mailbox: Mailbox) -> None:
         self._mailbox = mailbox

@@ -9,7 +9,7 @@ from typing import Any
 
 from harp.agents import tasks
 from harp.agents.blocking import wait_for
-from harp.agents.delivery.conversation import Conversation, Exchange
+from harp.agents.delivery.conversation import Conversation
 from harp.agents.delivery.mailbox import Mailbox
 from harp.agents.stages.transmit.retrieve import GraphAndText
 from harp.agents.turn_graph import play
@@ -36,6 +36,7 @@ from harp.protocols import (
     InputError,
     Interaction,
     Mind,
+    MindFailure,
     Placing,
 )
 from harp.protocols.effects import effects_of
@@ -181,9 +182,8 @@ class _Consultation:
         conditions = Conditions(self._request, cards)
         enough = retriever.model_copy(update={"count": len(cards) if conditions else room})
         population.use(replace(population.pipeline, retrieve=enough))
-        talk = self._conversation(self._user, Case(candidates=()))
         try:
-            if not (candidates := retrieve(Mailbox(talk, self._user, Exchange()))):
+            if not (candidates := await self._retrieve()):
                 return ()
             candidates = conditions.best(candidates, top)[:room]
             await self._build_profiles([*world.interactions(self._user), *candidates])
@@ -196,6 +196,19 @@ class _Consultation:
         for failure in [m.payload for m in talk.messages if isinstance(m.payload, Failure)][:1]:
             warnings.warn(f"This is ranked without the model. {failure.cause}", stacklevel=1)
         return conditions.in_order(talk.ranking.placings)[:top]
+
+    async def _retrieve(self) -> tuple[Address, ...]:
+        """In a turn of its own, since a retriever may ask the mind or other agents."""
+
+        async def find(mailbox: Mailbox) -> None:
+            talk.candidates = await retrieve(mailbox)
+
+        talk = self._conversation(self._user, Case(candidates=()))
+        try:
+            await play([talk], find)
+        except MindFailure as failure:
+            raise InputError(f"No item was found. {failure} Try again.") from None
+        return talk.candidates
 
     def _conversation(self, agent: Address, case: Case | None = None) -> Conversation:
         talk = self._population.conversation(self._phase, agent, self._mind, case)

@@ -35,6 +35,8 @@ from harp.protocols import (
     Remark,
     Reworded,
     Skipped,
+    Thought,
+    ToolUsed,
     UserBuilt,
     Verdict,
     Weighed,
@@ -170,6 +172,13 @@ class Story:
                 yield said(gist(message, self._name), "red")
             case Remark():
                 yield said(payload.text)
+            case Thought():
+                yield said(f"The model: {gist(message, self._name)}")
+            case ToolUsed() if self._full:
+                yield said(f"Tool {payload.call} →")
+                yield indented(text(payload.result))
+            case ToolUsed():
+                yield said(f"Tool {gist(message, self._name)}")
             case _:
                 alone = message.recipients == (message.sender,) or STORE in message.recipients
                 to = "" if alone else f" to {self._all(message)}"

@@ -28,6 +28,8 @@ from harp.protocols import (
     Remark,
     Reworded,
     Skipped,
+    Thought,
+    ToolUsed,
     UserBuilt,
     Verdict,
     Weighed,
@@ -142,6 +144,12 @@ def gist(message: Message, name: Namer) -> str:
             return f"{payload.slot} failed. {payload.cause}"
         case Remark():
             return payload.text
+        case Thought():
+            wanted = f"Calls {_listed(map(str, payload.tool_calls))}." if payload.tool_calls else ""
+            said = f"“{shorten(payload.text, 240)}”" if payload.text.strip() else ""
+            return shorten(f"{said} {wanted}", 400) or "The model says nothing."
+        case ToolUsed():
+            return f"{shorten(str(payload.call), 160)} → {shorten(payload.result, 160)}"
         case Withheld():
             to = _listed(map(name, payload.to[:3])) + " and others" * bool(payload.to[3:])
             return f"{payload.what} from {name(message.sender)} to {to} is withheld."

@@ -1,0 +1,1 @@
+"""For agents that are written with LangChain or LangGraph: the run's model, and tools."""
