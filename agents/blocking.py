@@ -35,6 +35,10 @@ def lasting_loop() -> asyncio.AbstractEventLoop:
     return loop
 
 
+async def on_lasting_loop(work: Coroutine[Any, Any, T]) -> T:
+    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, lasting_loop()))
+
+
 @contextmanager
 def _outside_any_graph() -> Iterator[None]:
     """In a node of a user's graph, its callbacks are kept, and its checkpointer and streams not."""

@@ -202,7 +202,7 @@ async def _rank(mailbox: Mailbox, facets: Facets) -> Ranking:
     talk = mailbox.talk
     ranker, pitches = talk.snapshot.pipeline.rank, list(talk.pitches.values())
     if type(ranker).rank is ScoringRanker.rank and len(talk.candidates) == len(pitches) > 0:
-        return cast(ScoringRanker, ranker).rank_as_columns(mailbox.turn, pitches)
+        return await cast(ScoringRanker, ranker).rank_as_columns(mailbox.turn, pitches)
     given = await ranker.rank(mailbox.turn, pitches, facets) if pitches else Ranking(placings=())
     ranking = expect(given, Ranking)
     if len(placed := [each.item for each in ranking.placings]) != len(talk.pitches) or (

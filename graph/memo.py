@@ -23,6 +23,6 @@ class Memo(dict[K, V]):
     def __missing__(self, key: K) -> V:
         if len(self) >= self._most:
             for old in list(islice(self, self._most // 4 + 1)):
-                del self[old]
+                self.pop(old, None)  # an async recommender reads from another thread
         value = self[key] = self.compute(key)
         return value

@@ -227,6 +227,9 @@ def _rehearsal(
 ) -> Rehearsal | None:
     facts, settings = Facts.model_validate(record.facts), population.settings
     keeps_state = bool(facts.kept_state)
+    if population.roster.has_service and not keeps_state:
+        # A failure may pass, so it bars no resumption. It does bar taking the run for a new one.
+        return Rehearsal(population, record, store.log(record.id), True, True) if is_whole else None
     if not (is_whole or keeps_state):
         # A sample proves nothing once HARP has changed, and a model would have to be paid again.
         is_free = not (settings.uses_chat or settings.mind)

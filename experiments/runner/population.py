@@ -111,7 +111,7 @@ class Population:
         """The items that the last phase added."""
         self._lessons: list[Callable[[], Iterable[WarmupRecord]]] = []
         """For each round whose outcomes were revealed, a way to read its cases."""
-        self.roster = Roster(environment, self.world, self._pipelines(), bool(settings.loop.rounds))
+        self.roster = Roster(environment, self.world, self._pipelines(), settings)
         for each in self.roster.recommenders.values():
             environment.warnings += each.warnings
         self._has_grown = False

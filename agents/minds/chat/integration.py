@@ -1,6 +1,5 @@
 """One model, reached through its own LangChain integration."""
 
-import asyncio
 import json
 from functools import lru_cache
 from typing import Any
@@ -10,7 +9,7 @@ from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import Runnable, RunnableSequence
 from langchain_core.runnables.config import ensure_config, merge_configs
 
-from harp.agents.blocking import lasting_loop
+from harp.agents.blocking import on_lasting_loop
 from harp.agents.minds.chat import creation
 from harp.agents.minds.chat.capabilities import Capabilities
 from harp.agents.minds.chat.messages import to_langchain
@@ -62,7 +61,7 @@ class Integration:
         messages = list(map(_as_first_sent, request.messages))
         work = model.ainvoke(messages, config, **self._arguments | stop)
         # Integrations keep their connections for good, and those die with their event loop.
-        reply = await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, lasting_loop()))
+        reply = await on_lasting_loop(work)
         return _read(reply, has_schema=schema is not None)
 
     async def aclose(self) -> None:

@@ -2,10 +2,13 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
+from inspect import isawaitable
 
 from harp.protocols import Facets, Pitch, Ranker, Ranking, Turn
 from harp.protocols.columns import Placings
+
+Scored = tuple[Sequence[float], Sequence[str]]
 
 _UNPLACED = Ranking(placings=())
 
@@ -24,18 +27,22 @@ class ScoringRanker(Ranker):
     """A ranker that only scores, so that its ranking can travel as columns."""
 
     @abstractmethod
-    def score(self, turn: Turn, pitches: Sequence[Pitch]) -> tuple[Sequence[float], Sequence[str]]:
-        """A score on any scale and a reason, for each candidate."""
+    def score(self, turn: Turn, pitches: Sequence[Pitch]) -> Scored | Awaitable[Scored]:
+        """A score on any scale and a reason, for each candidate. It may be `async`."""
 
     async def rank(self, turn: Turn, pitches: Sequence[Pitch], facets: Facets) -> Ranking:
-        return by_score(pitches, *self.score(turn, pitches))
+        return by_score(pitches, *await self._scored(turn, pitches))
 
-    def rank_as_columns(self, turn: Turn, pitches: Sequence[Pitch]) -> Ranking:
+    async def rank_as_columns(self, turn: Turn, pitches: Sequence[Pitch]) -> Ranking:
         """For the environment and the log alone: its `placings` are no tuple."""
-        scores, reasons = self.score(turn, pitches)
+        scores, reasons = await self._scored(turn, pitches)
         if not math.isfinite(sum(scores)):
             return by_score(pitches, scores, reasons)  # which says what is wrong
         return _UNPLACED.model_copy(update={"placings": _placings(pitches, scores, reasons)})
+
+    async def _scored(self, turn: Turn, pitches: Sequence[Pitch]) -> Scored:
+        given = self.score(turn, pitches)
+        return await given if isawaitable(given) else given
 
 
 def _placings(

@@ -4,6 +4,8 @@ import random
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
+from inspect import isawaitable, iscoroutinefunction
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,10 +16,12 @@ from harp.agents.pipeline import blame
 from harp.experiments.config import registry
 from harp.experiments.config.own_code.held import name_in_words
 from harp.experiments.config.recommender import is_code, is_table, method_of
+from harp.experiments.config.settings import Settings
 from harp.experiments.datasets.dataset import COLUMNS
 from harp.experiments.datasets.scores import read_scores
 from harp.experiments.runner.own_recommender import answers
 from harp.experiments.runner.own_recommender.ids import KnownIds
+from harp.experiments.runner.own_recommender.service import Service
 from harp.graph.matrix import Floats
 from harp.protocols import Address, InputError, World, keyed_hash
 
@@ -33,7 +37,7 @@ class Feedback(NamedTuple):
 
 
 class Recommender:
-    def __init__(self, source: str, world: World, ids: KnownIds) -> None:
+    def __init__(self, source: str, world: World, ids: KnownIds, settings: Settings) -> None:
         if not source:
             raise InputError("Name your recommender, as in --set recommender=scores.csv.")
         self._world, self._ids = world, ids
@@ -52,6 +56,9 @@ class Recommender:
         method, shapes = method_of(self.model)
         self._recommend: Callable[..., Any] = getattr(self.model, method)
         self._only_lists = "scores" not in shapes
+        methods = [getattr(self.model, name, None) for name in (method, "fit", "observe")]
+        self.is_service = any(map(iscoroutinefunction, [self.model, *methods]))
+        self._service = Service(self.name, settings)
 
     @property
     def fits(self) -> bool:
@@ -67,40 +74,52 @@ class Recommender:
             self._is_fitted, refit = True, False
             self._fit()
         for slates in self._unobserved:
-            with self._guarded("observe", len(slates), *slates[:1]):
-                self.model.observe(slates)
+            self._tell("observe", slates, len(slates), *slates[:1])
         self._unobserved.clear()
         if refit:
             self._fit()
 
-    def scores(self, user: Address, round: int, items: Sequence[Address]) -> Floats:
+    async def scores(self, user: Address, round: int, items: Sequence[Address]) -> Floats:
         """NaN where it has none."""
         ids = [item.id for item in items]
         if self._only_lists:
-            listed = self.items(user, round, len(self._ids.items))
+            listed = await self.items(user, round, len(self._ids.items))
             places = {item: -place for place, item in reversed(list(enumerate(listed)))}
             return np.array([places.get(item, np.nan) for item in items], float)
-        with _keyed_luck(self._world.seed, user, round):
-            given = self._recommend(user.id, list(ids))
+        given = await self._ask(user, round, user.id, list(ids))
         if self.table is not None:
             return answers.as_scores([given.get(item) for item in ids], ids, self._ids)
         scores = answers.as_scores(given, ids, self._ids)
         if answers.is_all_nan(given, scores):
             # A few items may be new to it. That all the others are too is a fault.
-            with _keyed_luck(self._world.seed, user, round):
-                answers.refuse_all_nan(self._recommend(user.id, list(self._ids.items)), self._ids)
+            for_all = await self._ask(user, round, user.id, list(self._ids.items))
+            answers.refuse_all_nan(for_all, self._ids)
         return scores
 
-    def items(self, user: Address, round: int, count: int) -> list[Address]:
+    async def items(self, user: Address, round: int, count: int) -> list[Address]:
+        given = await self._ask(user, round, self._world.user(user), self._world, count)
+        return answers.as_items(given, self._ids)
+
+    async def _ask(self, user: Address, round: int, *arguments: Any) -> Any:
+        await self._service.catch_up()
         with _keyed_luck(self._world.seed, user, round):
-            given = self._recommend(self._world.user(user), self._world, count)
-            return answers.as_items(given, self._ids)
+            given = self._recommend(*arguments)
+            if isinstance(given, Iterator):  # a generator draws as it is read
+                given = list(given)
+        return await self._service.answer(given) if isawaitable(given) else given
+
+    def _tell(self, method: str, news: Any, *key: object) -> None:
+        call = partial(getattr(self.model, method), news)
+        if self.is_service:
+            self._service.tell(method, call)
+            return
+        with self._guarded(method, *key):
+            call()
 
     def _fit(self) -> None:
         if self.fits:
             known = _known(self._world)
-            with self._guarded("fit", len(known)):
-                self.model.fit(known)
+            self._tell("fit", known, len(known))
 
     @contextmanager
     def _guarded(self, purpose: str, *key: object) -> Iterator[None]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from harp.agents.pipeline import Pipeline
+from harp.experiments.config.settings import Settings
 from harp.experiments.environments.replay import Environment
 from harp.experiments.runner.own_recommender.ids import KnownIds
 from harp.experiments.runner.own_recommender.recommender import Feedback, Recommender
@@ -27,17 +28,19 @@ class Roster:
         environment: Environment,
         world: GraphWorld,
         pipelines: Iterable[Pipeline],
-        is_loop: bool,
+        settings: Settings,
     ) -> None:
         """`pipelines` are all that the run will use, so that a later one misses no round."""
-        self._environment, self._is_loop = environment, is_loop
+        self._environment, self._is_loop = environment, bool(settings.loop.rounds)
         ids = self._ids = KnownIds(environment, world)
         sources = dict.fromkeys(source for each in pipelines for source in _sources(each))
-        if sources and not is_loop:
+        if sources and not self._is_loop:
             dataset = environment.dataset
             tables = [t for t in (dataset.interactions, dataset.candidates) if t is not None]
             world.unlisted = {Address.item(id) for each in tables for id in each["item"].unique()}
-        self.recommenders = {source: Recommender(source, world.view, ids) for source in sources}
+        self.recommenders = {
+            source: Recommender(source, world.view, ids, settings) for source in sources
+        }
         world.roster = self
 
     @staticmethod
@@ -45,6 +48,10 @@ class Roster:
         roster = roster_of(world)
         assert isinstance(roster, Roster)
         return roster
+
+    @property
+    def has_service(self) -> bool:
+        return any(each.is_service for each in self.recommenders.values())
 
     def hear(self, slates: Sequence[Feedback]) -> None:
         for each in self.recommenders.values():

@@ -1,15 +1,17 @@
 """Refuses, as a signal, scores that were trained on the very cases that would set their weight."""
 
+import asyncio
 from statistics import fmean
 
 import numpy as np
 
+from harp.agents.blocking import wait_for
 from harp.agents.pipeline import Pipeline, blame
 from harp.experiments.environments.replay import Environment
 from harp.experiments.results.statistics.significance import t_test
 from harp.experiments.runner.own_recommender.recommender import Recommender
 from harp.experiments.runner.own_recommender.stages import EvidenceAndScores
-from harp.protocols import Address, InputError, World
+from harp.protocols import Address, InputError, MindFailure, World
 
 MOST_USERS = 1000
 LEAST_GAP = 0.08
@@ -27,8 +29,12 @@ def check_unseen_warmup(environment: Environment, pipeline: Pipeline, world: Wor
         return
     evaluable = environment.split.evaluable
     users = evaluable[:: max(1, len(evaluable) // MOST_USERS)]
+
+    async def hits_in(round: int) -> list[float | None]:
+        return await asyncio.gather(*(_hit(environment, recommender, u, round) for u in users))
+
     with blame("recommender", recommender, "a warm-up case"):
-        hits = [[_hit(environment, recommender, u, at) for at in (test - 1, test)] for u in users]
+        hits = zip(wait_for(hits_in(test - 1)), wait_for(hits_in(test)), strict=True)
     pairs = [(warm, later) for warm, later in hits if warm is not None and later is not None]
     if len(pairs) < 2:
         return
@@ -43,12 +49,15 @@ def check_unseen_warmup(environment: Environment, pipeline: Pipeline, world: Wor
         )
 
 
-def _hit(
+async def _hit(
     environment: Environment, recommender: Recommender, user: Address, round: int
 ) -> float | None:
     """`None` for a case with an unscored candidate, which does not count towards the weight."""
     candidates = environment.drawn_case(user, round).candidates
-    scores = recommender.scores(user, round, candidates)
+    try:
+        scores = await recommender.scores(user, round, candidates)
+    except MindFailure:
+        return None
     if np.isnan(scores).any():
         return None
     best = scores == scores.max()

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator
 from harp.agents.delivery.mailbox import Mailbox
 from harp.agents.stages.transmit.retrieve import top_unseen
 from harp.agents.stages.understand.rank_by_evidence import EvidenceRanker
-from harp.agents.stages.understand.scored import ScoringRanker
+from harp.agents.stages.understand.scored import Scored, ScoringRanker
 from harp.experiments.config.recommender import is_code, source_of
 from harp.experiments.runner.own_recommender.roster import Roster, UsesRecommender
 from harp.graph.matrix import Floats
@@ -39,8 +39,8 @@ class OwnFunction(Retriever, UsesRecommender):
     def source(self) -> str:
         return self.function
 
-    def retrieve(self, turn: Turn, world: World) -> Sequence[Address]:
-        return self.recommender(world).items(turn.me.address, turn.round, self.count)
+    async def retrieve(self, turn: Turn, world: World) -> Sequence[Address]:
+        return await self.recommender(world).items(turn.me.address, turn.round, self.count)
 
 
 class UsesScores(UsesRecommender):
@@ -51,16 +51,16 @@ class UsesScores(UsesRecommender):
     def source(self) -> str:
         return self.scores
 
-    def scores_for(self, turn: Turn, items: Sequence[Address]) -> Floats:
+    async def scores_for(self, turn: Turn, items: Sequence[Address]) -> Floats:
         """NaN where there is none."""
-        return self.recommender(turn.world).scores(turn.me.address, turn.round, items)
+        return await self.recommender(turn.world).scores(turn.me.address, turn.round, items)
 
 
 class ScoresRanker(ScoringRanker, UsesScores):
     """Orders the candidates by your own scores. Those with none go last."""
 
-    def score(self, turn: Turn, pitches: Sequence[Pitch]) -> tuple[Sequence[float], Sequence[str]]:
-        scores = self.scores_for(turn, [pitch.sender for pitch in pitches])
+    async def score(self, turn: Turn, pitches: Sequence[Pitch]) -> Scored:
+        scores = await self.scores_for(turn, [pitch.sender for pitch in pitches])
         reasons = [
             "The recommender has no score for it."
             if np.isnan(score)
@@ -78,9 +78,9 @@ class ScoresRetriever(Retriever, UsesScores):
 
     reads_requests: ClassVar[bool] = False
 
-    def retrieve(self, turn: Turn, world: World) -> Sequence[Address]:
+    async def retrieve(self, turn: Turn, world: World) -> Sequence[Address]:
         items = world.derived(_on_offer)
-        scores = with_unscored_last(self.scores_for(turn, items))
+        scores = with_unscored_last(await self.scores_for(turn, items))
         return top_unseen(items, scores, self.count, turn, world, all_on_offer=True)
 
 
@@ -91,7 +91,7 @@ class EvidenceAndScores(EvidenceRanker, UsesScores):
     """Says that the scores were trained without the warm-up items, so that this is not checked."""
 
     async def rank(self, turn: Turn, pitches: Sequence[Pitch], facets: Facets) -> Ranking:
-        scores = self.scores_for(turn, [pitch.sender for pitch in pitches])
+        scores = await self.scores_for(turn, [pitch.sender for pitch in pitches])
         # Tables often leave out what the user has, which would mark a warm-up target as bad.
         if not turn.final and np.isnan(scores).any():
             scores = np.zeros(len(scores))
