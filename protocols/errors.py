@@ -7,8 +7,10 @@ from collections.abc import Iterable
 
 MOST_CHOICES_LISTED = 20
 
-# What is said when a library cannot be loaded, or a thread started, for lack of address space.
-_NO_ROOM = re.compile(r"failed to map segment|cannot allocate memory|can't start new thread", re.I)
+# What is said when there is no room to load a library, start a thread or decompress a row.
+_NO_ROOM = re.compile(
+    r"failed to map segment|cannot allocate memory|can't start new thread|allocation error", re.I
+)
 
 
 class HarpError(Exception):
@@ -39,10 +41,8 @@ def out_of_memory(error: BaseException) -> Stopped | None:
     """The error to raise if this one means that memory ran out, which is no stage's fault."""
     if isinstance(error, OSError) and error.errno == errno.ENOMEM:
         is_out = True
-    elif isinstance(error, ImportError | OSError | RuntimeError):
-        is_out = bool(_NO_ROOM.search(str(error)))
     else:
-        is_out = isinstance(error, MemoryError)
+        is_out = isinstance(error, MemoryError) or bool(_NO_ROOM.search(str(error)))
     remedy = "Use a part of the data or a larger machine, or raise a limit such as ulimit -v."
     return Stopped(f"Memory ran out. {remedy}") if is_out else None
 

@@ -20,6 +20,7 @@ from sqlalchemy.dialects import sqlite
 from sqlalchemy.exc import DBAPIError
 
 from harp.protocols import HarpError, InputError, Stopped
+from harp.protocols.errors import out_of_memory
 from harp.store.compression import GARBLED
 from harp.store.schema import APPLICATION_ID, FORMAT_1_AS_CURRENT, FORMAT_VERSION, metadata
 
@@ -124,8 +125,10 @@ class Database:
         real = self.path.resolve()
         return FileLock(real.with_name(real.name + ".locks") / name, thread_local=False)
 
-    def damage(self, error: BaseException) -> InputError | None:
+    def damage(self, error: BaseException) -> HarpError | None:
         """If what was read made no sense, whether the file is at fault."""
+        if stop := out_of_memory(error):  # the check would fail too
+            return stop
         cause = error.orig if isinstance(error, DBAPIError) else error
         is_garbled = isinstance(cause, (*GARBLED, json.JSONDecodeError)) or (
             isinstance(cause, sqlite3.Error | ValueError) and bool(_GARBLED.search(str(cause)))
@@ -220,7 +223,9 @@ class Database:
             case sqlite3.SQLITE_NOTADB:
                 return InputError(f"Cannot read {cause} as a store. Choose another --store.")
             case sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_READONLY:
-                return InputError(f"Cannot open {cause}. Check its folder's permissions.")
+                return InputError(
+                    f"Cannot open {cause}. Check its folder's permissions, and ulimit -n."
+                )
         return None
 
 

@@ -28,6 +28,7 @@ from harp.experiments.cli import (
 from harp.experiments.cli.output import results_alone_on_stdout, say, warn
 from harp.experiments.runner.heap import settle_for_good
 from harp.protocols import HarpError, Stopped
+from harp.protocols.errors import out_of_memory
 
 BAD_INPUT = 2
 STOPPED = 3
@@ -53,8 +54,10 @@ def _with_exit_status(command: Callable[..., None]) -> Callable[..., None]:
         except HarpError as error:
             say(f"Error: {error}", "red")
             raise typer.Exit(BAD_INPUT) from None
-        except MemoryError:
-            say("Error: Memory ran out. Use a part of the data, or a larger machine.", "red")
+        except (MemoryError, ImportError, RuntimeError) as error:
+            if not (cause := out_of_memory(error)):
+                raise
+            say(f"Error: {cause}", "red")
             raise typer.Exit(BAD_INPUT) from None
         except BrokenPipeError:
             # The reader, such as `head`, has all it wants. Python would complain again at exit.

@@ -171,7 +171,7 @@ def show_estimate(estimate: "Estimate") -> None:
             "nothing was sent.",
             "bold",
         ),
-        f"Calls:  at most {estimate.calls:,}" + (f" ({operations})" if operations else ""),
+        f"Calls:  {estimate.describe_calls()}" + (f" ({operations})" if operations else ""),
         f"Cached: {estimate.cached:,}",
         f"Tokens: about {estimate.prompt_tokens:,} in and {estimate.completion_tokens:,} out",
         f"Cost:   {'' if estimate.cost is None else 'about '}{dollars(estimate.cost)}",

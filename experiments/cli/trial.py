@@ -41,7 +41,7 @@ def show_trial(trial: "Trial") -> None:
             f"The run, for {counted(rest.users, 'user')}, takes these from the cache. The rest:",
             "bold",
         ),
-        f"Calls:  at most {rest.calls:,}",
+        f"Calls:  {rest.describe_calls()}",
         f"Tokens: about {rest.prompt_tokens:,} in and {rest.completion_tokens:,} out",
         f"Cost:   {'' if rest.cost is None else 'about '}{dollars(rest.cost)}",
         f"Time:   about {wait} of waiting for the model",

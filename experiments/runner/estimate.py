@@ -41,6 +41,10 @@ class Estimate(Frozen):
     warnings: tuple[str, ...] = ()
     """Of the data and its cases, as the run would give them."""
 
+    def describe_calls(self) -> str:
+        is_bounded = ChatRequest.operation not in self.operations
+        return f"{'at most' if is_bounded else 'about'} {self.calls:,}"
+
 
 class CountingMind(Mind):
     """Answers from the cache where it can. Otherwise the embedded mind's reply stands in."""

@@ -258,4 +258,5 @@ def test_it_keeps_the_contract_and_can_be_estimated(movies, server):
     check_stage(OwnGraph())
     guess = estimate(movies, server.settings | RANKER, users=2)
     assert (guess.operations["chat"], server.requests) == (2 * 6, [])
+    assert guess.describe_calls().startswith("about")
     assert any("agent" in warning for warning in guess.warnings)

@@ -5,6 +5,7 @@ import resource
 from contextlib import closing
 
 import pytest
+import zstandard
 
 from harp.experiments import run
 from harp.experiments.api.settings import resolve
@@ -97,3 +98,9 @@ def test_a_stage_is_not_blamed_for_memory_that_ran_out(movies, error):
 
     with pytest.raises(Stopped, match=r"Memory ran out.*ulimit -v"):
         run(movies, {"understand.gate": Starved}, users=1)
+
+
+def test_a_store_is_not_called_damaged_for_memory_that_ran_out():
+    cannot_decompress = zstandard.ZstdError("decompression error: Allocation error")
+    with pytest.raises(Stopped, match="Memory ran out"), Store("harp.db", create=True):
+        raise cannot_decompress
