@@ -127,7 +127,7 @@ def read_log(table: Table, reading: Reading) -> Log:
             raise InputError(
                 f"{table.name}: every held-out pair is also in train. Check the split."
             )
-    repeated = repeats(rows, reviews)
+    repeated = repeats(rows, reviews, reading.published)
     rows = rows.drop(columns=["user_code", "item_code"])
     if repeated.any():  # not by `drop`, which would copy the table too
         table.count_skipped(repeated, "repeats a user and item", reading)

@@ -8,8 +8,11 @@ from harp.experiments.datasets.tables.table import Mask
 from harp.experiments.datasets.values import Integers
 
 
-def repeats(rows: pd.DataFrame, reviews: SetAside | None) -> Mask:
-    """All but the earliest of each pair. Between equal times the content decides, not the file."""
+def repeats(rows: pd.DataFrame, reviews: SetAside | None, published: bool) -> Mask:
+    """All but the earliest of each pair.
+
+    Between equal times the content decides. A published file has one order, so its first stays.
+    """
     pairs = _pairs(rows)
     repeated = np.zeros(len(rows), dtype=bool)
     in_order = np.sort(pairs)
@@ -18,8 +21,10 @@ def repeats(rows: pd.DataFrame, reviews: SetAside | None) -> Mask:
     if not len(twice):
         return repeated
     at = np.flatnonzero(pd.Series(pairs, copy=False).isin(twice))
-    keys = [-rows["rating"].to_numpy()[at], rows["time"].to_numpy()[at]]
-    if reviews:
+    keys = [rows["time"].to_numpy()[at]]  # the last key decides first
+    if not published:
+        keys.insert(0, -rows["rating"].to_numpy()[at])
+    if reviews and not published:
         written = reviews.read(rows["review"].to_numpy()[at])
         keys.insert(0, -pd.factorize(written, sort=True)[0])
     at = at[np.lexsort(keys)]

@@ -87,3 +87,9 @@ def test_a_dataset_survives_its_stored_form(tmp_path):
 def test_a_row_that_spells_the_columns_positions_is_data(tmp_path):
     dataset = load_text(tmp_path, "7,8,5\n1,2,5\n8,4,3", columns={"user": 1, "item": 2})
     assert rows(dataset, "user", "item") == [("7", "8"), ("1", "2"), ("8", "4")]
+
+
+@pytest.mark.parametrize(("name", "kept"), [("log.csv", 4), ("shop.inter", 2)])
+def test_of_a_pair_repeated_at_one_time_only_a_published_file_keeps_the_first(tmp_path, name, kept):
+    dataset = load_text(tmp_path, "user,item,time,rating\na,x,3,2\na,x,3,4", name)
+    assert rows(dataset, "rating") == [(kept,)]
