@@ -94,10 +94,12 @@ def read_log(table: Table, reading: Reading) -> Log:
     drop(~kept)
     counts = np.bincount(rows["user_code"], minlength=len(user_ids))
     nobody = anonymous_users(user_ids, counts, table.names, reading)
-    drop(nobody[rows["user_code"]], "a user id that stands for nobody")
+    if nobody.any():
+        drop(nobody[rows["user_code"]], "a user id that stands for nobody")
     counts = np.bincount(rows["item_code"], minlength=len(item_ids))
     nothing = unknown_items(item_ids, counts, reading)
-    drop(nothing[rows["item_code"]], "an item id that stands for nothing")
+    if nothing.any():
+        drop(nothing[rows["item_code"]], "an item id that stands for nothing")
 
     parts = guess_parts(table, parts, reading)
     reading.files["interactions"] = table.name

@@ -13,7 +13,7 @@ from harp.experiments.datasets.values import Integers, Numbers, id_ranks
 FEWEST_STEPS = 20
 """So many steps all rise by chance about once in a million logs."""
 SORTED, NEARLY_SORTED = 0.999, 0.8
-ROWS_JUDGED = 200_000
+ROWS_JUDGED = 100_000
 
 
 class Sorting(NamedTuple):
