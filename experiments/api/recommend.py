@@ -126,9 +126,8 @@ def _address(population: Population, user: str | None, is_described: bool) -> Ad
 
 def _reveal_everything(population: Population) -> None:
     """Nothing is being tested any more, so the held-out interactions join the graph."""
-    world, rows = population.world, population.environment.dataset.interactions
-    rows = ordered(rows, world.seed)
-    held = rows if "split" in rows else rows.groupby("user", sort=False).tail(2)
+    world = population.world
+    held = ordered(population.environment.split.unknown_rows(), world.seed)
     edges = [e for e in interactions_in(held) if e.item not in world.interactions(e.user)]
     world.join(edges, population.phases[-1].round)
 

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from harp.experiments.results.printable import no_formula
+
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
@@ -84,7 +86,10 @@ class ReportTable:
 
     def csv(self) -> str:
         cells = [
-            [cell.parts() if isinstance(cell, Number) else {"": _no_formula(cell)} for cell in row]
+            [
+                cell.parts() if isinstance(cell, Number) else {"": no_formula(plain(cell))}
+                for cell in row
+            ]
             for row in self.rows
         ]
         columns = [
@@ -95,7 +100,7 @@ class ReportTable:
         writer = csv.writer(
             file := io.StringIO(), lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC
         )
-        writer.writerow(_no_formula(self.headers[at] + part) for at, part in columns)
+        writer.writerow(no_formula(plain(self.headers[at] + part)) for at, part in columns)
         writer.writerows([row[at].get(part, "") for at, part in columns] for row in cells)
         return file.getvalue()
 
@@ -134,11 +139,6 @@ class Section:
     lead: Sequence[str] = ()
     """What it says before its parts. The first stands out."""
     warnings: Sequence[str] = ()
-
-
-def _no_formula(text: str) -> str:
-    """A spreadsheet reads a cell that starts with an apostrophe as text."""
-    return "'" * plain(text).lstrip().startswith(("=", "+", "-", "@")) + plain(text)
 
 
 def _markdown(cell: Cell) -> str:

@@ -92,7 +92,7 @@ def register(
         skipped=about.skipped,
         versions=versions,
         warnings=(*about.warnings, *environment.warnings),
-        notes=tuple(each for each in about.remarks() if each not in about.warnings),
+        notes=tuple(environment.notes),
         own_split="split" in dataset.interactions,
         items=environment.offerable(),
         known_users=sum(map(bool, environment.split.trained.values())),

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from harp.experiments import describe_dataset, known_interactions, run
+from harp.experiments import describe_dataset, known_interactions, recommend, run
 from harp.experiments.api.settings import resolve
 from harp.experiments.datasets import split as splitting
 from harp.experiments.datasets.split import Split
@@ -97,10 +97,12 @@ def test_a_setting_gives_the_last_item_alone():
     assert len(known_interactions(dataset)) == 40 * 8
 
 
-def test_a_run_shows_nothing_of_the_basket():
+def test_a_run_shows_nothing_of_the_basket_and_then_recommends_none_of_it():
     finished = run(framed(PAIRS.assign(**AT_ONCE)), preset="popularity")
     shown = {(case.user, item) for case in finished.results() for item in case.candidates}
     assert len(shown & pairs(LOG)) == 40
+    assert "80 rows" in finished.summary.notes[0]
+    assert not {("1", each.item) for each in recommend(finished, "1", top=50)} & pairs(LOG)
 
 
 @pytest.mark.parametrize("check", [assert_at_chance_on_random_targets, assert_blind_to_targets])
