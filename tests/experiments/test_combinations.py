@@ -33,6 +33,7 @@ SHAPES = {
     "a partial": lambda mine: partial(mine.by_degree, most=False),
     "a closure": lambda mine: mine.make_closure(),
     "a scorer": lambda mine: mine.by_id,
+    "a service": lambda mine: mine.by_id_later,
 }
 AGENTS = {
     "none": {},

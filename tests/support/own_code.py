@@ -143,6 +143,10 @@ def by_id(user, items):
     return [int(item) % 17 for item in items]
 
 
+async def by_id_later(user, items):
+    return by_id(user, items)
+
+
 def owned(user, world, count):
     return [item.id for item in world.interactions(user.address)]
 

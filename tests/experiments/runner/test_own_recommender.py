@@ -249,6 +249,10 @@ def test_scores_that_saw_the_warm_up_are_refused_as_a_signal(movies):
 
     with pytest.raises(InputError, match="--before-warmup"):
         run(movies, recommender=memorised(known_interactions(movies)), preset="harp-plus")
+    had = {*known_interactions(movies)[["user", "item"]].itertuples(False)}
+    unseen = TABLE[[(user, str(item)) not in had for user, item, _ in TABLE.itertuples(False)]]
+    with pytest.raises(InputError, match="it scores none of them, and 40 of the test items"):
+        run(movies, recommender=unseen, preset="harp-plus")
     honest = memorised(known_interactions(movies, before_warmup=True))
     assert run(movies, recommender=honest, preset="harp-plus", users=3).summary.failed == 0
 
