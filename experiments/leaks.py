@@ -22,6 +22,7 @@ from harp.experiments.gateway.ledger import Account
 from harp.experiments.gateway.minds import make_mind
 from harp.experiments.runner import launch
 from harp.experiments.runner.changes import Changes
+from harp.experiments.runner.playing import play_through
 from harp.experiments.runner.population import Population
 from harp.experiments.runner.temporary import temporary_folder
 from harp.protocols import (
@@ -278,7 +279,7 @@ def _observe(
         suppress(_Enough),
     ):
         record = launch.register(store, population, "check")
-        wait_for(launch.play_through(store, record, population, None, recorded))
+        wait_for(play_through(store, record, population, None, recorded))
     failures = [result.failure for result in population.results if result.failure]
     if len(failures) * 2 > len(population.results):
         raise AssertionError(

@@ -74,6 +74,7 @@ _ITEMS = TypeAdapter(list[Item])
 _USERS = TypeAdapter(dict[str, User])
 _CAUSES = TypeAdapter(dict[str, str])
 _OPTIONAL_TABLES = ("links", "exposures", "candidates", "truth")
+_DECIDING_FACTS = {"domain", "timed", "unordered", "baskets", "test_from"}
 _LATER_FACTS = ("warnings", "unused", "test_from", "unordered", "baskets")
 
 
@@ -102,15 +103,28 @@ class Dataset:
 
     @cached_property
     def digest(self) -> str:
-        """A hash of the content, under which a store keeps one copy."""
-        digest = hashlib.sha256()
+        """A hash of the whole, under which a store keeps one copy."""
+        return self._hashes[0]
+
+    @cached_property
+    def content(self) -> str:
+        """A hash of all that can change a result, and not of its name or of any note."""
+        return self._hashes[1]
+
+    @cached_property
+    def _hashes(self) -> tuple[str, str]:
+        whole = hashlib.sha256()
         for table in self._tables().values():
             for start in range(0, len(table), ROWS_AT_ONCE):
                 rows = table.iloc[start : start + ROWS_AT_ONCE]
-                digest.update(pd.util.hash_pandas_object(rows, index=False).to_numpy().tobytes())
-        for part in self._json_parts().values():
-            digest.update(part)
-        return digest.hexdigest()
+                whole.update(pd.util.hash_pandas_object(rows, index=False).to_numpy().tobytes())
+        content, parts = whole.copy(), self._json_parts()
+        for part in parts.values():
+            whole.update(part)
+        deciding = self.about.model_dump_json(include=_DECIDING_FACTS).encode()
+        for part in (deciding, parts["items.json"], parts["users.json"]):
+            content.update(part)
+        return whole.hexdigest(), content.hexdigest()
 
     def training_exposures(self) -> pd.DataFrame | None:
         """A held-out one is a negative of its case, however early it came."""

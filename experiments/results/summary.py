@@ -38,6 +38,8 @@ class Facts(Frozen):
 
     dataset: str
     digest: str
+    content: str = Field(default_factory=lambda given: given["digest"])
+    """The same for data that gives the same results, whatever else was noted as it was read."""
     benchmark: str
     has_instructions: bool
     instructions_from: str

@@ -9,7 +9,8 @@ from harp.agents.minds.chat.question import Question, Questions
 from harp.agents.minds.chat.stand_in import FILLER, stand_in
 from harp.experiments.config.settings import Settings
 from harp.experiments.gateway.prices import cost_of
-from harp.experiments.runner.launch import play_through, register
+from harp.experiments.runner.launch import register
+from harp.experiments.runner.playing import play_through
 from harp.experiments.runner.population import Population
 from harp.experiments.runner.progress import Watcher
 from harp.experiments.runner.temporary import temporary_folder

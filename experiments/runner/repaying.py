@@ -8,7 +8,7 @@ from harp.experiments.config.settings import Settings
 from harp.experiments.datasets.dataset import Dataset
 from harp.experiments.results.printable import dollars
 from harp.experiments.runner.estimate import CountingMind
-from harp.experiments.runner.launch import play_through
+from harp.experiments.runner.playing import play_through
 from harp.experiments.runner.populate import populate
 from harp.experiments.runner.temporary import temporary_folder
 from harp.store import Store

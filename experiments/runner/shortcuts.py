@@ -40,7 +40,7 @@ def load(data: str | Path | Dataset, settings: Settings, store: str | Path, key:
         with Store(store, read_only=True) as opened:
             for run in opened.runs.marked(key):
                 dataset = Dataset.from_parts(opened.datasets.parts(run.dataset))
-                vars(dataset)["digest"] = run.facts["digest"]
+                vars(dataset).update(digest=run.facts["digest"], content=run.facts["content"])
                 return dataset
     return load_dataset(data, settings.data, settings.seed)
 

@@ -82,7 +82,7 @@ class Grouping:
             step = planned.get(repeat) or self.repeater(steps[0], repeat)
             if step is None:
                 return f"{member.name} has no counterpart here"
-            if with_added_items(step.dataset, step.settings).digest != member.facts.digest:
+            if with_added_items(step.dataset, step.settings).content != member.facts.content:
                 return f"{member.name} is of other data"
             if not self.earlier.is_made_by(step, member):
                 return f"{member.name} is not what this code gives now"

@@ -7,7 +7,7 @@ from pathlib import Path
 from harp.experiments.config.slots import own_code
 from harp.experiments.results.groups import Member
 from harp.experiments.results.stored_run import Run
-from harp.experiments.runner.launch import plays_as_stored
+from harp.experiments.runner.playing import plays_as_stored
 from harp.experiments.runner.populate import populate
 from harp.experiments.studies.steps import Step, identity_of
 from harp.store import Store
@@ -65,7 +65,7 @@ class Earlier:
 def _identity(stored: Member) -> str:
     facts = stored.facts
     return identity_of(
-        facts.digest, stored.settings, facts.fingerprints, facts.versions.get("code")
+        facts.content, stored.settings, facts.fingerprints, facts.versions.get("code")
     )
 
 

@@ -30,8 +30,8 @@ class Step:
 
     @cached_property
     def identity(self) -> str:
-        digest = with_added_items(self.dataset, self.settings).digest
-        return identity_of(digest, self.settings, self.files, code_hash())
+        data = with_added_items(self.dataset, self.settings).content
+        return identity_of(data, self.settings, self.files, code_hash())
 
     @cached_property
     def files(self) -> dict[str, str]:
@@ -42,10 +42,10 @@ class Step:
         return self.settings.seed, self.settings.replicate
 
 
-def identity_of(digest: str, settings: Settings, files: Mapping[str, str], code: str | None) -> str:
+def identity_of(data: str, settings: Settings, files: Mapping[str, str], code: str | None) -> str:
     """The same for two runs of the same data, settings and files of code."""
     labels = settings.seed, settings.replicate, settings.base_url, settings.preset
-    parts = digest, deciding(settings), labels, settings.trace_share, files, code
+    parts = data, deciding(settings), labels, settings.trace_share, files, code
     return json.dumps(parts, sort_keys=True)
 
 

@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from harp.experiments.api import run as running
+from harp.experiments.api.run import check_files
 from harp.experiments.api.settings import change
 from harp.experiments.config.pacing import CHANGEABLE_ON_RESUME
 from harp.experiments.config.settings import Settings
+from harp.experiments.config.slots import own_code
 from harp.experiments.datasets.dataset import Dataset
 from harp.experiments.environments.replay import Environment
 from harp.experiments.gateway.minds import check_mind
@@ -21,6 +23,7 @@ from harp.experiments.results.groups import Group, Member, Runs, members_of, nam
 from harp.experiments.results.stored_run import DEFAULT_STORE, Run
 from harp.experiments.runner.estimate import Estimate, rehearse
 from harp.experiments.runner.launch import LONGEST_NAME, check_name
+from harp.experiments.runner.playing import plays_as_stored
 from harp.experiments.runner.populate import populate
 from harp.experiments.runner.progress import Watcher
 from harp.experiments.studies.fork import forked, prevailing
@@ -29,6 +32,7 @@ from harp.experiments.studies.steps import Step
 from harp.experiments.studies.study import Arm, Study, dotted, short
 from harp.experiments.studies.without import withheld
 from harp.protocols import InputError
+from harp.store import Store
 
 _DECIDE_THE_WORLD = ("seed", "users", "split", "warmup_rounds", "data")
 
@@ -65,6 +69,8 @@ def swap(
     steps = list(_steps(members, {**changes, **more}, from_round))
     if on is not None:
         check_measure(members, on)
+    if not steps[0].fork:
+        _check_unchanged(members[0], steps[0])
     stem = _stem(name_of(members), steps[0].settings, changes, from_round)
     new: Run | Group
     if isinstance(original, Group):
@@ -111,6 +117,29 @@ def _steps(
             **({"replicate": settings.replicate} if settings.replicate else {}),
         }
         yield Step(Arm("", {}, repeat, {}), settings, datasets[each.facts.digest], fork)
+
+
+def _check_unchanged(original: Member, step: Step) -> None:
+    """A swap is of one thing, so the code that it keeps must do what it did.
+
+    An edited file of code is listed among the changes. This finds what no hash covers.
+    """
+    kept = set(own_code(original.settings).values()) & set(own_code(step.settings).values())
+    if not kept or original.settings.uses_chat or original.settings.mind:
+        return
+    try:
+        check_files(original.run)
+        settings = original.settings.model_copy(update={"workers": 1, "cluster": ""})
+        population = populate(step.dataset, settings)
+    except InputError:  # the swap itself may be what replaces the part that is gone
+        return
+    with Store(original.run.store) as store, store.runs.holding(original.record):
+        if not plays_as_stored(store, original.record, population, "sample"):
+            raise InputError(
+                f"Your code no longer gives what it gave in run {original.name!r}, so a swap would "
+                "differ by that too. It reads something that has changed, or draws numbers that "
+                "the seed does not decide. Make both runs anew, and compare those."
+            )
 
 
 def _changed(run: Run, changes: Mapping[str, Any]) -> Settings:

@@ -97,12 +97,13 @@ def comparable(record: RunRecord, runs: Sequence[RunRecord]) -> list[str]:
     def cases_of(run: RunRecord) -> tuple[object, ...] | None:
         if run.status != "done" or not run.summary:
             return None
+        data = run.facts.get("content", run.dataset)
         if run.summary["rounds"]:
-            return run.dataset, *(
+            return data, *(
                 run.settings[name] for name in ("seed", "users", "split", "warmup_rounds")
             )
         deciding = (run.settings.get(name) for name in ("seed", "users", "candidates"))
-        return run.dataset, *deciding, *(run.summary[n] for n in ("users", "split", "negatives"))
+        return data, *deciding, *(run.summary[n] for n in ("users", "split", "negatives"))
 
     own = cases_of(record)
     return [each.name for each in runs if own and each.id != record.id and cases_of(each) == own]

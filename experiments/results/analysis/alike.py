@@ -31,7 +31,7 @@ def recipe_of(run: Member) -> dict[str, Any]:
     is_drawn = facts.dataset == "synthetic" or data.sample_users or data.make_instructions != "off"
     files = {f"{name} (its file)": digest[:8] for name, digest in facts.fingerprints.items()}
     settings = {key: _nameless(value) for key, value in deciding(run.settings).items()}
-    dataset = facts.dataset if is_drawn else f"{facts.dataset} ({facts.digest[:8]})"
+    dataset = facts.dataset if is_drawn else f"{facts.dataset} ({facts.content[:8]})"
     return {"dataset": dataset, **settings, **{_nameless(k): v for k, v in files.items()}}
 
 

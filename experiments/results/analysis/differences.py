@@ -77,7 +77,7 @@ def _described(run: Run) -> dict[str, Any]:
         made = dict(_leaves(each["set"], "")) | {"add_items": [i["id"] for i in each["add_items"]]}
         made |= {f"user {each['user']}'s profile": "edited"} if each["user"] else {}
         described |= {f"from round {each['round']}, {k}": v for k, v in made.items() if v != []}
-    return {"dataset": f"{facts.dataset} ({facts.digest[:8]})"} | described | files
+    return {"dataset": f"{facts.dataset} ({facts.content[:8]})"} | described | files
 
 
 def _leaves(tree: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:

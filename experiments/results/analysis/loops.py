@@ -298,7 +298,7 @@ def _check_one_world(a: Member, b: Member) -> None:
         if getattr(a.settings, name) != getattr(b.settings, name)
     ]
     if not apart and not _have_one_dataset(a, b):
-        named = [f"{each.facts.dataset} ({each.facts.digest[:8]})" for each in (a, b)]
+        named = [f"{each.facts.dataset} ({each.facts.content[:8]})" for each in (a, b)]
         apart.append(Change(setting="dataset", a=named[0], b=named[1]))
     if apart:
         raise InputError(
@@ -310,13 +310,13 @@ def _check_one_world(a: Member, b: Member) -> None:
 
 def _have_one_dataset(a: Member, b: Member) -> bool:
     """Items that a loop adds are stored with its data, and do not make it another."""
-    if a.facts.digest == b.facts.digest:
+    if a.facts.content == b.facts.content:
         return True
     added = {i.id for run in (a, b) for e in run.settings.loop.interventions for i in e.add_items}
     digests = set()
-    for dataset in (run.run.dataset() for run in (a, b) if added):
+    for dataset in (a.run.dataset(), b.run.dataset()):
         listed = {id: item for id, item in dataset.items.items() if id not in added}
-        digests.add(replace(dataset, items=listed).digest)
+        digests.add(replace(dataset, items=listed).content)
     return len(digests) == 1
 
 

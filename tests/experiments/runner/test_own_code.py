@@ -124,6 +124,8 @@ def test_a_file_that_the_code_reads_is_part_of_it(read):
         swap(before, from_round=2)
     with pytest.raises(InputError, match="no longer gives what it gave in round 2"):
         resume(before, {"loop.rounds": 3})
+    with pytest.raises(InputError, match="a swap would differ by that too"):
+        swap(before, {"loop.slate": 4})
     assert list_runs() == [before, after]
     assert (before.record.status, history(before)) == ("done", then)
 

@@ -203,3 +203,11 @@ def test_no_other_command_replaces_a_file_that_harp_did_not_write():
         assert harp(*words).exit_code == 2 and Path(file).read_text("utf-8") == theirs, file
     assert len(list_runs()) == 1
     assert [harp("trace", "r", "--graphml", "ours.graphml").exit_code for _ in "12"] == [0, 0]
+
+
+def test_a_file_that_is_not_used_does_not_make_it_other_data():
+    first = group(seeds=[1])
+    Path("shop/notes.csv").write_text("topic,remark\nopening,at nine\n")
+    assert any("notes.csv" in note for note in group(seeds=[2])[0].summary.notes)
+    assert compare(first, group("later", seeds=[1])).verdict.startswith("No difference")
+    assert compare("g", "g").seeds == (1, 2)
