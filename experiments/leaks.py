@@ -7,6 +7,7 @@ from itertools import chain
 from typing import Any
 
 import pandas as pd
+from pydantic_core import to_json
 
 from harp.agents.blocking import wait_for
 from harp.agents.delivery.conversation import Conversation
@@ -30,6 +31,7 @@ from harp.protocols import (
     Case,
     Mind,
     Outcome,
+    Payload,
     Ranking,
     ReplyT,
     Request,
@@ -213,6 +215,9 @@ class _Enough(Exception):
 class _Watched(Population):
     """Records each phase, and stops when the outcomes of round `until` are due to be published."""
 
+    # A copy of what the code held earlier could hide what it has got hold of since.
+    sees_later_changes = True
+
     def __init__(
         self, environment: Environment, settings: Settings, baskets: Baskets, until: int
     ) -> None:
@@ -247,10 +252,15 @@ class _Watched(Population):
 
     def _pack(self, packer: Packer, talk: Conversation) -> None:
         self.seen[-1].said[talk.owner] = [
-            (m.sender, m.recipients, m.payload) for m in talk.messages
+            (m.sender, m.recipients, _comparable(m.payload)) for m in talk.messages
         ]
         self.results += [self._result(talk, talk.case)] if talk.case else []
         super()._pack(packer, talk)
+
+
+def _comparable(payload: Payload) -> object:
+    """Each run loads a user's classes anew, so theirs are compared by what they hold."""
+    return payload if type(payload) is Ranking else to_json(payload)
 
 
 class _Recorder(Mind):

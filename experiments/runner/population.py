@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import repeat
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from harp.agents import barrier
 from harp.agents.delivery.conversation import Conversation, Told
@@ -66,11 +66,14 @@ class Built(NamedTuple):
 
 
 class Population:
+    sees_later_changes: ClassVar[bool] = False
+    """Whether objects from Python are taken as they are now, and not as they were handed over."""
+
     def __init__(
         self, environment: Environment, settings: Settings, built: Built | None = None
     ) -> None:
         self.environment, self.settings = environment, settings
-        self.code = OwnCode()
+        self.code = OwnCode(sees_later_changes=self.sees_later_changes)
         """Whatever calls on the population does so with this in use."""
         with self.code.in_use():
             # All of it is loaded before any has run.

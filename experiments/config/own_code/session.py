@@ -26,7 +26,10 @@ class OwnCode:
     a copy of what it held then. The user's own value is put back whenever the code is not in use.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, *, sees_later_changes: bool = False) -> None:
+        """With `sees_later_changes`, only what earlier runs changed is undone."""
+        self._sees_later_changes = sees_later_changes
+        self._as_of_now: dict[Held, Held] = {}
         self._homes: dict[Path | None, Home] = {}
         self._began: Snapshot = {}
         self._stand_ins: dict[Key, Any] = {}
@@ -59,6 +62,10 @@ class OwnCode:
         return self._homes[folder]
 
     def restored(self, held: Held) -> Any:
+        if self._sees_later_changes:
+            if held not in self._as_of_now:
+                self._as_of_now[held] = Held(held.given)
+            held = self._as_of_now[held]
         copies: dict[int, Any] = {}
         for key, (variable, then) in held.values.items():
             if key in self._began:
