@@ -18,6 +18,7 @@ SHAPES = (
     "(user, world, count) that returns item ids, or an object with such a method called score or "
     "recommend."
 )
+_OF_A_COUNT = r"(top_?)?[nk]|top|count|size|limit|how_many|(n|num|max)_\w+"
 
 Shape = Literal["scores", "list"]
 
@@ -105,22 +106,28 @@ def _lists_items(found: object) -> bool:
     return not is_table(found) and "list" in method_of(found)[1]
 
 
+def takes(function: Any, count: int) -> bool:
+    """Whether it can be called with so many arguments."""
+    try:
+        inspect.signature(function).bind(*[None] * count)
+    except TypeError:
+        return False
+    except ValueError:  # compiled code need not have a signature
+        return True
+    return True
+
+
 def _shapes(function: Any, takes_self: bool) -> list[Shape]:
     try:
-        signature = inspect.signature(function)
-    except ValueError:  # compiled code need not have one
+        parameters = list(inspect.signature(function).parameters)
+    except ValueError:
         return ["scores", "list"]
-
-    def takes(count: int) -> bool:
-        try:
-            signature.bind(*[None] * (count + takes_self))
-        except TypeError:
-            return False
-        return True
-
-    if not (takes(2) and takes(3)):
-        return ["scores"] if takes(2) else ["list"] if takes(3) else []
-    second = "".join(list(signature.parameters)[1 + takes_self : 2 + takes_self]).lower()
+    second = "".join(parameters[1 + takes_self : 2 + takes_self]).lower()
+    # The ids that `top(user, n)` returns could pass for the scores of n candidates.
+    scores = takes(function, 2 + takes_self) and not re.fullmatch(_OF_A_COUNT, second)
+    lists = takes(function, 3 + takes_self) and not re.fullmatch(_OF_A_COUNT, second)
+    if not (scores and lists):
+        return ["scores"] if scores else ["list"] if lists else []
     if "world" in second:
         return ["list"]
     return ["scores"] if re.search("item|cand|ids", second) else ["scores", "list"]

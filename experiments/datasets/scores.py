@@ -66,18 +66,25 @@ def _is_lower_better(table: str, column: str, users: NDArray[Any], figures: NDAr
     """By the column's name, and otherwise by its values: lists are written best first."""
     if re.fullmatch(_SCORE, key(column)) or "score" in key(column):
         return False
-    if re.search(_LOWER_IS_BETTER, key(column)):
-        return True
     by_user = pd.Series(figures).groupby(users)
     steps = by_user.diff().dropna()
-    if not (steps > 0).any():
+    rises, falls = (steps > 0).any(), (steps < 0).any()
+    if re.search(_LOWER_IS_BETTER, key(column)):
+        if falls and not rises and (figures % 1).any():  # as in `pagerank`
+            raise _either_end(table, column, "falls")
+        return True
+    if not rises:
         return False
     first = figures.min()
     if first in (0, 1) and (by_user.rank(method="first") - 1 + first == figures).all():
         return True  # each user's are 1, 2, 3 and so on
-    if not (steps < 0).any():
-        raise InputError(
-            f"{table}: each user's {column!r:.40} rises from row to row, so either end could be "
-            "best. Call the column score if higher is better, or rank if lower is."
-        )
+    if not falls:
+        raise _either_end(table, column, "rises")
     return False
+
+
+def _either_end(table: str, column: str, moves: str) -> InputError:
+    return InputError(
+        f"{table}: each user's {column!r:.40} {moves} from row to row, so either end could be "
+        "best. Call the column score if higher is better, or rank if lower is, best row first."
+    )

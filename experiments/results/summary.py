@@ -252,7 +252,21 @@ def summarise(store: Store, record: RunRecord) -> Summary:
         unscored=amiss["unscored"],
         unanswered={what: n for what, n in asked.items() if not overall[f"answered:{what}"]},
     )
-    return summary.model_copy(update={"warnings": (*summary.warnings, *gaps_in([summary]))})
+    doubts = (*gaps_in([summary]), *_worse_than_chance(summary, settings))
+    return summary.model_copy(update={"warnings": (*summary.warnings, *doubts)})
+
+
+def _worse_than_chance(summary: Summary, settings: Settings) -> Iterator[str]:
+    """Of the user's own scores, which may be distances or places."""
+    chance = summary.references.get("random")
+    if settings.understand["rank"]["use"] != "scores" or not chance or summary.failed:
+        return
+    best_case = {name: high for name, (_, high) in summary.intervals.items()}
+    if below := [n for n, (low, _) in chance.intervals.items() if best_case.get(n, low) < low]:
+        yield (
+            f"The recommender does worse than chance in {below[0]}. Higher scores are taken as "
+            "better: if yours are distances or places, negate them."
+        )
 
 
 def gaps_in(summaries: Sequence[Summary]) -> Iterator[str]:
@@ -274,8 +288,8 @@ def gaps_in(summaries: Sequence[Summary]) -> Iterator[str]:
         yield f"{'; '.join(said)}."
     if unscored:
         yield (
-            f"In {counted(unscored, 'ranking')} the recommender scored no candidate, so the order "
-            "is random."
+            f"In {counted(unscored, 'ranking')} the recommender scored no candidate, or all alike, "
+            "so the order is random. It is asked with ids as text."
         )
     for what, count in sum(
         (Counter(each.unanswered) for each in summaries), Counter[str]()

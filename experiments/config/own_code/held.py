@@ -4,8 +4,9 @@ import inspect
 import secrets
 from collections.abc import Hashable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from harp.experiments.config.code import is_library_class
 from harp.experiments.config.own_code.values import Value
 from harp.experiments.config.own_code.variables import Snapshot, Variable, snapshot
 from harp.protocols import InputError
@@ -14,6 +15,14 @@ HELD: dict[str, "Held"] = {}
 """By the name that settings give it."""
 _before_runs: dict[Hashable, Value] = {}
 """What a variable held before a run changed it, by the variable and what that run left in it."""
+_objects_before_runs: dict[int, "_Changed"] = {}
+
+
+class _Changed(NamedTuple):
+    object: Any
+    before: Value
+    attributes_left: dict[str, int]
+    """A hash of each, as the run left it."""
 
 
 class Held:
@@ -28,7 +37,7 @@ class Held:
                     "second run could not start as the first did. Name the code as FILE.py:NAME, "
                     "or keep its state with observe(slates)."
                 )
-            self.values[key] = variable, _before_runs.get(_left(variable, value), value)
+            self.values[key] = variable, _as_before_runs(variable, value)
 
     def is_like(self, other: "Held") -> bool:
         def contents(held: Held) -> list[bytes]:
@@ -58,6 +67,34 @@ def is_held(name: str) -> bool:
 def note_change(variable: Variable, before: Value, after: Value) -> None:
     """A run changed this. Unless the user changes it again, the next starts from `before`."""
     _before_runs[_left(variable, after)] = before
+    if _is_own_object(changed := variable.get()):
+        _objects_before_runs[id(changed)] = _Changed(changed, before, _attributes_of(changed))
+
+
+def _as_before_runs(variable: Variable, value: Value) -> Value:
+    if before := _before_runs.get(_left(variable, value)):
+        return before
+    if not (changed := _objects_before_runs.get(id(variable.get()))):
+        return value
+    # A run changed it, and then the user set some attributes, as a sweep does. Those are kept.
+    restored, now = changed.before.copy(), value.copy()
+    if restored is changed.object or type(restored) is not type(now):
+        return value
+    for name, content in _attributes_of(changed.object).items():
+        if content != changed.attributes_left.get(name):
+            vars(restored)[name] = vars(now)[name]
+    for name in changed.attributes_left.keys() - vars(now).keys():
+        vars(restored).pop(name, None)
+    return Value(restored)
+
+
+def _attributes_of(value: object) -> dict[str, int]:
+    return {name: hash(Value(each).data) for name, each in vars(value).items()}
+
+
+def _is_own_object(value: object) -> bool:
+    is_instance = hasattr(value, "__dict__") and not isinstance(value, type)
+    return is_instance and not is_library_class(type(value))
 
 
 def name_in_words(given: Any) -> str:

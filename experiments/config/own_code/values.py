@@ -84,13 +84,38 @@ def _dumps(value: object, is_shared: Callable[[object], bool], shared: dict[int,
         def reducer_override(self, each: Any) -> Any:
             if isinstance(each, _Whole):
                 each = each.value
-            elif each is _look_up or not is_shared(each):
+            elif each is _look_up or each is _view_of:
                 return NotImplemented
+            elif not is_shared(each):
+                return _faithfully(each)
             shared[id(each)] = each
             return _look_up, (id(each),)
 
     Pickler(file := io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump(value)
     return file.getvalue()
+
+
+def _faithfully(value: Any) -> Any:
+    """How to pickle what the usual way would change: a copy has to act as the original does."""
+    kind = type(value)
+    if kind.__name__ == "ndarray" and type(value.base) is kind and not value.dtype.hasobject:
+        base = value.base
+        if base.flags.forc and value.size and not base.dtype.hasobject:
+            offset = value.ctypes.data - base.ctypes.data
+            return _view_of, (base, value.shape, value.dtype, offset, value.strides)
+    # One's own `__getstate__` is written for saving, and may leave out what is in use.
+    saves_less = "__getstate__" in vars(kind) and not is_library_class(kind)
+    if saves_less and hasattr(value, "__dict__") and kind.__bases__ == (object,):
+        return object.__new__, (kind,), vars(value), None, None, _set_attributes
+    return NotImplemented
+
+
+def _view_of(base: Any, shape: tuple[int, ...], dtype: Any, offset: int, strides: Any) -> Any:
+    return type(base)(shape, dtype, base.ravel(order="K"), offset, strides)
+
+
+def _set_attributes(value: object, attributes: dict[str, Any]) -> None:
+    vars(value).update(attributes)
 
 
 def _look_up(identity: int) -> object:

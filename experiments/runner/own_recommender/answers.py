@@ -13,6 +13,8 @@ from harp.protocols import Address
 
 LARGEST_SCORE = 1e100
 FEWEST_FOR_AN_ORDER = 5
+FEWEST_IN_A_CHANCE_ORDER = 10
+"""So many rows are in order by chance once in three million cases."""
 
 
 def as_items(given: Any, known: KnownIds) -> list[Address]:
@@ -35,6 +37,12 @@ def as_scores(given: Any, ids: Sequence[str], known: KnownIds) -> Floats:
     """Of a function that scores items. NaN where there is none."""
     if isinstance(given, pd.Series) and _is_labelled(given, ids):
         given = given.to_dict()
+    elif isinstance(given, pd.Series) and _has_an_order_of_its_own(given, ids):
+        raise Nonsense("a Series in another order than the items: index it by their ids")
+    elif isinstance(given, np.ma.MaskedArray):
+        given = np.where(np.ma.getmaskarray(given), np.nan, given.data)
+    elif hasattr(given, "detach"):  # a tensor that is part of a model's graph
+        given = given.detach().cpu().double()
     listed = _looked_up(given, ids, known) if isinstance(given, Mapping) else given
     wrong = Nonsense(f"{given!r:.60} instead of a score for each of {len(ids)} items")
     try:
@@ -46,6 +54,13 @@ def as_scores(given: Any, ids: Sequence[str], known: KnownIds) -> Floats:
     if len(ids) < len(known.items) and _are_the_ids_reordered(listed, ids):
         raise Nonsense(f"the ids themselves, {given!r:.60}, instead of a score for each")
     return np.where(scores == -np.inf, np.nan, np.minimum(scores, LARGEST_SCORE))
+
+
+def check_order_kept(given: Any, asked: Sequence[str], left: Sequence[str]) -> None:
+    """Scores with no ids could belong to the list as it was handed over, or as it was left."""
+    has_ids = isinstance(given, pd.Series) and _is_labelled(given, asked)
+    if left != asked and not (has_ids or isinstance(given, Mapping)):
+        raise Nonsense("scores after changing the list of items: change a copy, or return a dict")
 
 
 def is_all_nan(given: Any, scores: Floats) -> bool:
@@ -93,9 +108,22 @@ def _is_labelled(series: "pd.Series[Any]", ids: Sequence[str]) -> bool:
     return is_text or len(series) != len(ids) or labels == set(ids)
 
 
+def _has_an_order_of_its_own(series: "pd.Series[Any]", ids: Sequence[str]) -> bool:
+    """As one has that was sorted by score, or cut out of a longer table with `isin`."""
+    if len(series) < FEWEST_IN_A_CHANCE_ORDER or series.nunique() < 2:
+        return False
+    rows = series.index.to_numpy()
+    if not series.index.is_monotonic_increasing:
+        is_sorted = series.is_monotonic_increasing or series.is_monotonic_decreasing
+        return is_sorted and sorted(rows) == list(range(len(rows)))
+    has_gaps = rows[-1] - rows[0] >= len(rows)
+    return bool(has_gaps and series.index.is_unique and list(ids) != sorted(ids))
+
+
 def _is_by_item(series: "pd.Series[Any]", known: KnownIds) -> bool:
     """As `value_counts()` is. Its counts could pass for ids."""
     is_named = series.index.name is not None or not pd.api.types.is_numeric_dtype(series.index)
+    is_named = is_named or series.name in ("count", "proportion")
     is_numeric = pd.api.types.is_numeric_dtype(series)
     return is_named and is_numeric and all(known.has_item(str(each)) for each in series.index)
 

@@ -15,7 +15,7 @@ import pandas as pd
 from harp.agents.pipeline import blame
 from harp.experiments.config import registry
 from harp.experiments.config.own_code.held import name_in_words
-from harp.experiments.config.recommender import is_code, is_table, method_of
+from harp.experiments.config.recommender import is_code, is_table, method_of, takes
 from harp.experiments.config.settings import Settings
 from harp.experiments.datasets.dataset import COLUMNS
 from harp.experiments.datasets.scores import read_scores
@@ -62,7 +62,8 @@ class Recommender:
 
     @property
     def fits(self) -> bool:
-        return hasattr(self.model, "fit")
+        """A `fit(X, y)` is a library's, of a model that comes trained."""
+        return hasattr(self.model, "fit") and takes(self.model.fit, 1)
 
     def hear(self, slates: Sequence[Feedback]) -> None:
         if hasattr(self.model, "observe"):
@@ -86,7 +87,8 @@ class Recommender:
             listed = await self.items(user, round, len(self._ids.items))
             places = {item: -place for place, item in reversed(list(enumerate(listed)))}
             return np.array([places.get(item, np.nan) for item in items], float)
-        given = await self._ask(user, round, user.id, list(ids))
+        given = await self._ask(user, round, user.id, handed_over := list(ids))
+        answers.check_order_kept(given, ids, handed_over)
         if self.table is not None:
             return answers.as_scores([given.get(item) for item in ids], ids, self._ids)
         scores = answers.as_scores(given, ids, self._ids)
@@ -125,10 +127,7 @@ class Recommender:
     def _guarded(self, purpose: str, *key: object) -> Iterator[None]:
         """For the calls that are made of every copy, which must leave them all alike."""
         seed = keyed_hash(self._world.seed, purpose, repr(key))
-        with blame("recommender", self, purpose), _keyed_luck(seed), ExitStack() as stack:
-            if torch := sys.modules.get("torch"):
-                stack.enter_context(torch.random.fork_rng(devices=[]))
-                torch.default_generator.manual_seed(seed % 2**63)
+        with blame("recommender", self, purpose), _keyed_luck(seed):
             yield
 
     @property
@@ -139,13 +138,17 @@ class Recommender:
 
 @contextmanager
 def _keyed_luck(seed: int, *key: str | int) -> Iterator[None]:
-    """Code that draws from Python's or NumPy's global generator draws by the run's seed."""
+    """The global generators of Python, NumPy and torch draw by the run's seed."""
     before = random.getstate(), np.random.get_state()
     drawn = keyed_hash(seed, "recommender", *key)
     random.seed(drawn)
     np.random.seed(drawn % 2**32)
     try:
-        yield
+        with ExitStack() as stack:
+            if torch := sys.modules.get("torch"):
+                stack.enter_context(torch.random.fork_rng(devices=[]))
+                torch.default_generator.manual_seed(drawn % 2**63)
+            yield
     finally:
         random.setstate(before[0])
         np.random.set_state(before[1])

@@ -68,7 +68,7 @@ class ScoresRanker(ScoringRanker, UsesScores):
             for score in scores
         ]
         filled = with_unscored_last(scores)
-        if np.isnan(scores).all():
+        if np.isnan(scores).all() or (len(filled) > 1 and not np.ptp(filled)):
             Mailbox.of(turn).talk.counted["unscored"] = 1
         return filled.tolist(), reasons
 

@@ -6,6 +6,7 @@ import threading
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from harp.experiments import Study, ablate, list_runs, resume, run, simulate, swap
@@ -170,6 +171,37 @@ def test_a_stage_that_keeps_state_is_resumed_as_it_was():
     settings = {**QUICK, "preset": "popularity", "understand.rank": "tiring.py:Tiring"}
     whole = simulate("shop", settings, rounds=3)
     assert history(swap(whole, from_round=3).run) == history(whole)
+
+
+class Tiring:
+    """Scores an item lower each time that it is shown. `shown` is a view of `counts`."""
+
+    def __init__(self):
+        self.counts = np.zeros((2, 200))
+        self.shown, self.liking = self.counts[1], np.arange(200) / 200
+
+    def __getstate__(self):
+        return {**vars(self), "liking": np.zeros(200)}
+
+    def observe(self, slates):
+        self.has_observed = True
+        for slate in slates:
+            self.shown[list(map(int, slate.items))] += 1
+
+    def score(self, user, items):
+        return (self.liking - self.counts.sum(0))[list(map(int, items))]
+
+
+def test_a_later_run_gets_a_true_copy_even_if_a_setting_of_the_object_was_changed():
+    model = Tiring()
+    first = history(loop(model))
+    assert history(loop(model)) == first
+    model.unused = 2
+    assert history(loop(model)) == first
+    model.liking = -model.liking
+    fresh = Tiring()
+    fresh.liking = -fresh.liking
+    assert history(loop(model)) == history(loop(fresh)) != first
 
 
 def test_an_object_that_cannot_be_copied_still_serves():

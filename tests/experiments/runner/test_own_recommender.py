@@ -4,6 +4,7 @@ from functools import partial
 from io import StringIO
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -88,6 +89,8 @@ def test_what_is_known_holds_no_target(movies):
         (TABLE.assign(score="high"), "row 1: 'high' is not a number"),
         (pd.concat([TABLE, TABLE.assign(score=-1)]), "a second score"),
         (lambda user, items: [1], "instead of a score for each of 10 items"),
+        (lambda user, items: pd.Series(by_id(user, items)).sort_values(), "in another order"),
+        (lambda u, items: TABLE["score"][np.sort(by_id(u, items)) + 240], "another order"),
         ("scoers.csv", "Unknown recommender"),
     ],
 )
@@ -179,6 +182,9 @@ def test_an_object_is_fitted_as_often_as_the_loop_says(every, fits):
         (lambda user, world, count: {"100": 0.1, "101": 0.9}, "instead of a list of item ids"),
         (lambda user, world, count: pd.Series({"100": 101, "101": 100}), "return its index"),
         (lambda user, world, count: ["100", 101.0, "tea"], "2 of 3 ids that are no known item"),
+        (lambda user, items: items.reverse() or [1] * len(items), "changing the list of items"),
+        (lambda user, world, count: pd.Series([101], [100], name="count"), "return its index"),
+        (lambda user, n: list(range(100, 110)), "A recommender is a table of scores"),
         (lambda user: [], "A recommender is a table of scores, a function"),
     ],
 )
@@ -240,6 +246,42 @@ def test_a_table_whose_ids_or_direction_are_in_doubt_is_refused():
         run("log.csv", recommender=stripped)
     with pytest.raises(InputError, match="either end could be best"):
         run("log.csv", recommender=oracle_table().assign(n=lambda t: t["n"] / 7))
+    falling = oracle_table().assign(pagerank=lambda t: 1 / (t.pop("n") + 1))
+    with pytest.raises(InputError, match="'pagerank' falls from row to row"):
+        run("log.csv", recommender=falling)
+
+
+def test_scores_that_are_reversed_or_all_alike_are_warned_of():
+    table = oracle_table().rename(columns={"n": "score"})
+    assert "worse than chance" in run("log.csv", recommender=table).summary.warnings[-1]
+    right = run("log.csv", recommender=table.assign(score=-table["score"])).summary
+    assert not [each for each in right.warnings if "recommender" in each]
+    alike = run("log.csv", recommender=lambda user, items: [0] * len(items)).summary
+    assert alike.unscored == alike.cases
+
+
+def test_masks_tensors_and_trained_models_are_read_as_they_are_meant(movies):
+    class Tensor:
+        def __init__(self, values):
+            self.detach = self.cpu = lambda: self
+            self.double = lambda: values
+
+    class Trained:
+        def fit(self, features, labels):
+            raise AssertionError
+
+        def score(self, user, items):
+            return Tensor(by_id(user, items))
+
+    def masked(user, items):
+        scores = np.array(by_id(user, items))
+        return np.ma.array(
+            np.where(scores == scores.min(), 999, scores), mask=scores == min(scores)
+        )
+
+    first = run(movies, recommender=by_id, users=4)
+    for other in (Trained(), masked):
+        assert swap(first, {"recommender": other}).comparison.reordered == 0
 
 
 def test_scores_that_saw_the_warm_up_are_refused_as_a_signal(movies):
