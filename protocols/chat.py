@@ -48,6 +48,8 @@ class ChatRequest(Request[ChatMessage]):
     stop: tuple[str, ...] = ()
     own_temperature: float | None = None
     """In place of `chat.temperature.chat`."""
+    sample: int = 0
+    """How often the turn has asked this before. Above temperature 0, each gets its own reply."""
     reply_tokens: int = 1000
     """What the reply is likely to need, thinking aside. One that is cut off gets more."""
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Awaitable, Callable, Iterable
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -28,6 +29,7 @@ Told = Outcome | Skipped
 Job = Callable[[], Awaitable[None]]
 Posted = list[tuple[Message, list[Address]]]
 """Messages, each with its recipients of one kind."""
+PLAYING: ContextVar["Conversation"] = ContextVar("the turn that is being played")
 
 
 class Router(Protocol):
@@ -126,6 +128,7 @@ class Conversation:
         return self.start_clock()
 
     def start_clock(self) -> None:
+        PLAYING.set(self)
         self._since = time.perf_counter()
 
     def stop_clock(self) -> None:

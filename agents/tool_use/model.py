@@ -59,11 +59,12 @@ class TurnModel(BaseChatModel):
         self, messages: list[BaseMessage], stop: list[str] | None, arguments: dict[str, Any]
     ) -> ChatResult:
         request, session = _request(messages, stop, arguments), session_of(self.turn)
+        session.check_turn()
         async with session.in_order:
             for used in _own_tools_used(messages):
                 log(self.turn, used)
             session.count_call()
-            reply = await self.turn.ask(request)
+            reply = await self.turn.ask(session.numbered(request))
             if arguments.get("parallel_tool_calls") is False and reply.tool_calls[1:]:
                 reply = reply.model_copy(
                     update={"tool_calls": reply.tool_calls[:1], "original": {}}

@@ -1,11 +1,21 @@
 """What a turn's model and tools share."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Coroutine
 from typing import Any, TypeVar, cast
 from weakref import WeakKeyDictionary
 
-from harp.protocols import AgentTurn, Asker, InputError, MindFailure, Payload, Understand
+from harp.agents.delivery.conversation import PLAYING
+from harp.protocols import (
+    AgentTurn,
+    Asker,
+    ChatRequest,
+    InputError,
+    MindFailure,
+    Payload,
+    Understand,
+)
 
 T = TypeVar("T")
 MOST_CALLS = 25
@@ -17,6 +27,21 @@ class Session:
         self.in_order = asyncio.Lock()
         """Calls go one at a time, so that the log does not depend on which is answered first."""
         self._loop = asyncio.get_running_loop()
+        self._talk = PLAYING.get(None)
+        self._asked = Counter[str]()
+
+    def check_turn(self) -> None:
+        """An agent that is built once would show every user the first one's history."""
+        if self._talk and PLAYING.get(self._talk) is not self._talk:
+            raise InputError(
+                "This model or tool was made for another turn. Call chat_model(turn) and "
+                "Toolkit(turn) in each turn, and build the agent from those."
+            )
+
+    def numbered(self, request: ChatRequest) -> ChatRequest:
+        asked = request.model_dump_json()
+        self._asked[asked] += 1
+        return request.model_copy(update={"sample": self._asked[asked] - 1})
 
     def count_call(self) -> None:
         self._calls += 1

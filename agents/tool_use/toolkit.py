@@ -128,6 +128,7 @@ class Toolkit:
         self, name: str, schema: type[BaseModel], answer: Callable[..., Awaitable[str]]
     ) -> BaseTool:
         async def use(**arguments: Any) -> tuple[str, ToolUsed]:
+            self._session.check_turn()
             async with self._session.in_order:
                 result = await answer(**vars(schema(**arguments)))
                 used = ToolUsed(call=ToolCall(name=name, arguments=arguments), result=result)

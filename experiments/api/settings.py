@@ -4,17 +4,20 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from harp.agents.minds.chat.names import OBJECT
 from harp.agents.minds.chat.objects import is_runnable, name_object
 from harp.experiments.config import pairings
 from harp.experiments.config import resolve as layers
 from harp.experiments.config.keys import refuse_keys
 from harp.experiments.config.settings import Settings
 from harp.experiments.datasets.user_lists import read_user_ids
+from harp.protocols import InputError
 
 
 def resolve(overrides: Mapping[str, Any] = {}, config: str | Path | None = None) -> Settings:
     settings = layers.resolve(with_named_models(overrides), config, read_user_ids)
     refuse_keys(settings)
+    _refuse_second_address(settings, overrides)
     return pairings.for_new(settings)
 
 
@@ -22,7 +25,14 @@ def change(settings: Settings, overrides: Mapping[str, Any]) -> Settings:
     changed = layers.change(settings, with_named_models(overrides), read_user_ids)
     if changed.chat.extra_body != settings.chat.extra_body:
         refuse_keys(changed)
+    _refuse_second_address(changed, overrides)
     return pairings.for_change(settings, changed, overrides)
+
+
+def _refuse_second_address(settings: Settings, overrides: Mapping[str, Any]) -> None:
+    models = (settings.model, *settings.chat.models.values())
+    if overrides.get("base_url") and all(each.startswith(f"{OBJECT}:") for each in models):
+        raise InputError("A LangChain object has its own address. Give base_url to the object.")
 
 
 def with_named_models(given: Any) -> Any:

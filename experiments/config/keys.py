@@ -11,6 +11,7 @@ _NAME_OF_A_KEY = re.compile(
     r"|^(key|token)$|(auth|access|api|session|bearer|ad|hf).?token$",
     re.IGNORECASE,
 )
+_HEADER_WITH_A_KEY = re.compile(r"auth|cookie|key|token|session|signature", re.IGNORECASE)
 _KEY = re.compile(r"sk-[\w-]{6,}|Bearer \S|AIza[\w-]{20,}")
 
 
@@ -29,12 +30,14 @@ def without_keys(extra_body: Any) -> Any:
     return _hidden("", extra_body, [])
 
 
-def _hidden(name: str, value: Any, names: list[str]) -> Any:
+def _hidden(name: str, value: Any, names: list[str], is_header: bool = False) -> Any:
     if isinstance(value, dict):
-        return {inner: _hidden(inner, each, names) for inner, each in value.items()}
+        are_headers = name.lower().endswith("headers")
+        return {inner: _hidden(inner, each, names, are_headers) for inner, each in value.items()}
     if isinstance(value, list):
         return [_hidden(name, each, names) for each in value]
-    if isinstance(value, str) and (_NAME_OF_A_KEY.search(name) or _KEY.match(value)):
+    is_named = _NAME_OF_A_KEY.search(name) or (is_header and _HEADER_WITH_A_KEY.search(name))
+    if isinstance(value, str) and (is_named or _KEY.match(value)):
         names.append(name)
         return "(a key, not shown)"
     return value

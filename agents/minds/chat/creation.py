@@ -111,6 +111,6 @@ def _key_fields(route: Route, fields: dict[str, Any]) -> dict[str, Any]:
     given: dict[str, Any] = {"api_key": key}
     if route.provider == "azure_openai":
         given["azure_ad_token"] = None
-    if headers := route.custom_headers():
+    if headers := route.custom_headers(key):
         given["default_headers"] = headers
     return given

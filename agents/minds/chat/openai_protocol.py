@@ -45,7 +45,7 @@ class OpenAIProtocol:
         self._host = host = Host("azure_openai" if settings.azure_version else "", route.url)
         options: dict[str, Any] = {
             "api_key": key or NO_KEY,
-            "default_headers": route.custom_headers(),
+            "default_headers": route.custom_headers(key or NO_KEY),
             "max_retries": 0,
             "timeout": openai.Timeout(settings.timeout, connect=CONNECT_SECONDS),
             # With many calls in flight, aiohttp takes far less CPU than httpx's own pool.

@@ -19,6 +19,8 @@ from harp.agents.minds.chat.transport import Outgoing
 from harp.protocols import ChatMessage, ChatRequest, ReplyT, Request
 from harp.protocols.gateway import Call, Completion
 
+_SEEDS_APART = 100_003
+"""So that a further sample is not also another replicate's first."""
 _KEYED_LIMITS = {"reflect": 600, "portray": 400}
 _KEYED_LIMIT = 4000
 """Keys of store format 1 held the limit on a reply. Its defaults stay in them, as constants."""
@@ -121,7 +123,9 @@ class Questions:
         options = self._options(operation, request.temperature)
         if request.own_temperature is not None:
             options["temperature"] = request.own_temperature
-        asked = request.model_dump(mode="json", exclude={"reply_tokens"})
+        if options["temperature"]:
+            options["seed"] += request.sample * _SEEDS_APART
+        asked = request.model_dump(mode="json", exclude={"reply_tokens", "sample"})
         deciding = [self._server(model), asked, options, self.settings.extra_without_limit]
         key = _digest(json.dumps(deciding).encode())
         call = Call(key=key, operation=operation, model=model, prompt=transcript(request))

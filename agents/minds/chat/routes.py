@@ -45,12 +45,14 @@ class Route:
         usual = _OWN_URLS.get(self.provider, ""), url_in_environment(self.provider)
         return not self.url or origin(self.url) in map(origin, usual)
 
-    def custom_headers(self) -> dict[str, str]:
-        """Blanks those that a library adds from the environment, where they may hold a key."""
-        if self.is_trusted or self.key_variable:
+    def custom_headers(self, key: str) -> dict[str, str]:
+        """Replaces those that a library adds from the environment, which are for its usual host."""
+        if self.is_trusted:
             return {}
         lines = os.environ.get(f"{self.provider or 'openai'}_CUSTOM_HEADERS".upper(), "")
-        return {line.partition(":")[0].strip(): NO_KEY for line in lines.split("\n") if ":" in line}
+        names = [line.partition(":")[0].strip() for line in lines.split("\n") if ":" in line]
+        with_the_key = {"authorization": f"Bearer {key}", "api-key": key, "x-api-key": key}
+        return {name: with_the_key.get(name.lower(), NO_KEY) for name in names}
 
 
 def routes(model: str, url: str, settings: ChatSettings) -> dict[str, Route]:

@@ -17,7 +17,7 @@ from harp.agents.tool_use import toolkit as toolkit_module
 from harp.experiments import estimate, open_run, recommend, resume, run, simulate
 from harp.experiments.leaks import assert_at_chance_on_random_targets, assert_blind_to_targets
 from harp.experiments.viewer.server import make_app
-from harp.protocols import InputError, Ranker, Stopped
+from harp.protocols import HarpError, InputError, Ranker, Stopped
 from tests.support import ROOT
 from tests.support import providers as p
 from tests.support.command import harp, harp_json, spawn
@@ -52,6 +52,33 @@ def test_the_example_ranks_as_its_model_says_and_pays_once(movies, server):
     ]
     ranked = [[f"C{r.candidates.index(item) + 1}" for item in r.ranking] for r in first.results()]
     assert sorted(ranked) == sorted(chosen)
+
+
+@pytest.mark.parametrize("kept", ["model", "tool"])
+def test_what_was_made_for_one_user_does_not_serve_another(movies, server, kept):
+    made = {}
+
+    class BuiltOnce(Ranker):
+        async def rank(self, turn, pitches, facets):
+            toolkit = Toolkit(turn, pitches)
+            own = {"model": chat_model(turn), "tool": toolkit.tools[-1]}[kept]
+            await made.setdefault(kept, own).ainvoke("Hello" if kept == "model" else {})
+            return toolkit.ranking(["C1"])
+
+    with pytest.raises(HarpError, match="made for another turn"):
+        run(movies, server.settings | RANKER | {"understand.rank": BuiltOnce}, users=2)
+
+
+@pytest.mark.parametrize(("temperature", "calls"), [(0, 1), (1, 3)])
+def test_asking_the_same_again_draws_another_sample(movies, server, temperature, calls):
+    class Voting(Ranker):
+        async def rank(self, turn, pitches, facets):
+            await chat_model(turn).bind(temperature=temperature).abatch(["Which?"] * 3)
+            return Toolkit(turn, pitches).ranking(["C1"])
+
+    for _ in range(2):
+        run(movies, server.settings | RANKER | {"understand.rank": Voting}, users=1)
+    assert len(server.requests) == len({body["seed"] for body in server.requests}) == calls
 
 
 def test_the_trace_and_the_viewer_show_each_tool_call_as_text(movies, server):

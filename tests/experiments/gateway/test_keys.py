@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+from langchain_openai import ChatOpenAI
 
 from harp.experiments import recommend, resume, run, swap
 from harp.experiments.api.settings import resolve
@@ -36,7 +37,8 @@ def _every_key(made_up_keys, monkeypatch):
 def keys_seen(server):
     assert server.headers
     sent = str([each.items() for each in server.headers])
-    return {name for name in VARIABLES if f"{SECRET}-{name}" in sent} or SECRET in sent or set()
+    names = (*VARIABLES, "OPENAI_CUSTOM_HEADERS", "ANTHROPIC_CUSTOM_HEADERS")
+    return {name for name in names if f"{SECRET}-{name}" in sent} or SECRET in sent or set()
 
 
 def stopped_run(movies, server, **more):
@@ -86,7 +88,10 @@ def test_the_environment_pairs_its_own_address_and_no_other(
         monkeypatch.setenv(address, paired.url)
         run(movies, ONE_CALL_A_USER, model=provider.model)
         run(movies, other.settings | ONE_CALL_A_USER)
-    assert (keys_seen(paired), keys_seen(other)) == ({key}, set())
+    assert (keys_seen(paired), keys_seen(other)) == (
+        {key, key.replace("API_KEY", "CUSTOM_HEADERS")},
+        set(),
+    )
 
 
 def test_ones_own_run_resumes_with_no_flag_even_with_a_new_key(movies, server, monkeypatch):
@@ -132,6 +137,19 @@ def test_a_store_cannot_name_a_host_in_the_arguments_of_a_class(movies, monkeypa
         with pytest.raises(InputError, match=r"extra_body.*chat\.key_variable"):
             resume("r")
         assert not server.headers
+
+
+@pytest.mark.parametrize("header", ["Cookie", "X-Auth"])
+def test_a_header_that_signs_in_is_not_stored(movies, server, header):
+    extra = {"chat.extra_body": {"default_headers": {header: SECRET}}}
+    with pytest.raises(InputError, match="cannot hold a key"):
+        run(movies, server.settings | ONE_CALL_A_USER | extra)
+
+
+def test_an_object_is_not_given_a_second_address(movies, server):
+    model = ChatOpenAI(base_url=server.url, api_key="none")
+    with pytest.raises(InputError, match="has its own address"):
+        run(movies, ONE_CALL_A_USER, model=model, base_url=server.url)
 
 
 def test_a_server_that_wants_a_key_is_told_apart_from_a_bad_key(movies, server):
