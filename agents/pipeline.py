@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self, TypeVar
 
+from harp.agents.masking import masked
 from harp.agents.stages.transmit.speak import PlainSpeaker
 from harp.protocols import (
     Agent,
@@ -29,6 +30,7 @@ from harp.protocols import (
     UserBuilder,
     Witness,
 )
+from harp.protocols.base import shorten
 from harp.protocols.errors import out_of_memory
 from harp.protocols.stages import SLOTS
 
@@ -105,6 +107,8 @@ class blame:  # noqa: N801
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         if not isinstance(error, Exception | SystemExit) or isinstance(error, HarpError):
             return
+        if isinstance(error := _first_of(error), HarpError):
+            raise error
         if no_fault := out_of_memory(error) or as_failure(error):
             raise no_fault from error
         who = f"{self._slot} ({getattr(self._stage, '__name__', type(self._stage).__name__)})"
@@ -112,7 +116,7 @@ class blame:  # noqa: N801
             raise StageError(f"{who} {error}, for {self._case}.") from error
         frame = traceback.extract_tb(error.__traceback__)[-1]
         raise StageError(
-            f"{who} raised {type(error).__name__}: {error}, for {self._case} "
+            f"{who} raised {type(error).__name__}: {masked(str(error))}, for {self._case} "
             f"({frame.filename}, line {frame.lineno})."
         ) from error
 
@@ -121,9 +125,26 @@ def as_failure(error: BaseException) -> MindFailure | None:
     """If an error fails one case, and is no reason to end the run."""
     from langgraph.errors import GraphRecursionError
 
+    error = _first_of(error)
+    if _is_from_a_parser(error):
+        cause = shorten(masked(" ".join(str(error).split())), 200)
+        return MindFailure(f"The model's reply did not fit the form that the agent wants: {cause}")
     if isinstance(error, GraphRecursionError):
         return MindFailure("The agent did not stop within the recursion_limit of its graph.")
     return error if isinstance(error, MindFailure) else None
+
+
+def _first_of(error: BaseException) -> BaseException:
+    """An `asyncio.TaskGroup` wraps what its tasks raise."""
+    return _first_of(error.exceptions[0]) if isinstance(error, ExceptionGroup) else error
+
+
+def _is_from_a_parser(error: BaseException) -> bool:
+    """LangChain's raise their own error, or pass on pydantic's. Both are `ValueError`s."""
+    frames = traceback.walk_tb(error.__traceback__)
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in frames)
+    is_within = any(each.startswith("langchain_core.output_parsers") for each in modules)
+    return is_within and isinstance(error, ValueError)
 
 
 def expect(value: object, kind: type[T]) -> T:

@@ -1,9 +1,9 @@
 """Two checks that a method learns nothing of a held-out interaction. Any preset can take them."""
 
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from itertools import chain, count
 from typing import Any
 
 import pandas as pd
@@ -31,7 +31,6 @@ from harp.protocols import (
     Case,
     Mind,
     Outcome,
-    Payload,
     Ranking,
     ReplyT,
     Request,
@@ -75,7 +74,8 @@ def assert_at_chance_on_random_targets(
             targets[user, held.item] = item
     dataset, split = _retargeted(original, targets, resolved)
     baskets = _rest_of_baskets(original, resolved)
-    results = _observe(Environment(dataset, resolved, split), resolved, baskets).results
+    with _observer(resolved) as observer:
+        results = observer.observe(Environment(dataset, resolved, split), baskets).results
     chance = 1 / resolved.candidates
     for round in range(original.test_round, 0, -1):
         hits = [r.rank == 1 for r in results if min(r.round, original.test_round) == round]
@@ -109,26 +109,30 @@ def assert_blind_to_targets(
             return original.reveal(user, round, ranking)
 
     baskets = _rest_of_baskets(original, resolved)
-    before = _observe(original, resolved, baskets)
-    for round in range(original.test_round, 0, -1):
-        others = _other_targets(original, round, baskets)
-        changed = SameCases(*_retargeted(original, others, resolved))
-        until = round if round < original.test_round else 0
-        after, label = _observe(changed, resolved, {}, until), _label(original, round)
-        for phase, expected in zip(after.seen, before.seen, strict=False):
-            if sorted(phase.requests) != sorted(expected.requests):
-                differing = min(set(phase.requests) ^ set(expected.requests), default="(how many)")
-                raise AssertionError(
-                    f"A request to the mind depends on the target, in {label}: {differing:.400}"
-                )
-            if phase.fitted != expected.fitted:
-                raise AssertionError(f"What was fitted depends on the {label} targets.")
-            for agent in sorted(phase.said.keys() & expected.said.keys()):
-                if phase.said[agent] != expected.said[agent]:
-                    raise AssertionError(
-                        f"What is said or ranked in the turn of {agent} depends on the target, "
-                        f"in {label}."
-                    )
+    with _observer(resolved) as observer:
+        before = observer.observe(original, baskets)
+        for round in range(original.test_round, 0, -1):
+            others = _other_targets(original, round, baskets)
+            changed = SameCases(*_retargeted(original, others, resolved))
+            after = observer.observe(changed, {}, round if round < original.test_round else 0)
+            for phase, expected in zip(after.seen, before.seen, strict=False):
+                _assert_alike(phase, expected, _label(original, round))
+
+
+def _assert_alike(phase: "_PhaseSeen", expected: "_PhaseSeen", label: str) -> None:
+    if sorted(phase.requests) != sorted(expected.requests):
+        differing = min(set(phase.requests) ^ set(expected.requests), default="(how many)")
+        raise AssertionError(
+            f"A request to the mind depends on the target, in {label}: {differing:.400}"
+        )
+    if phase.fitted != expected.fitted:
+        raise AssertionError(f"What was fitted depends on the {label} targets.")
+    for agent in sorted(phase.said.keys() & expected.said.keys()):
+        # An agent's threads speak in whichever order they are run.
+        if sorted(phase.said[agent]) != sorted(expected.said[agent]):
+            raise AssertionError(
+                f"What is said or ranked in the turn of {agent} depends on the target, in {label}."
+            )
 
 
 def _prepare(
@@ -204,7 +208,9 @@ def _retargeted(
 @dataclass
 class _PhaseSeen:
     requests: list[str] = field(default_factory=list)
-    said: dict[Address, list[object]] = field(default_factory=dict)
+    said: dict[Address, list[tuple[Address, tuple[Address, ...], bytes]]] = field(
+        default_factory=dict
+    )
     fitted: object = None
 
 
@@ -251,16 +257,12 @@ class _Watched(Population):
                 )
 
     def _pack(self, packer: Packer, talk: Conversation) -> None:
+        # Each run loads a user's classes anew, so payloads are compared by what they hold.
         self.seen[-1].said[talk.owner] = [
-            (m.sender, m.recipients, _comparable(m.payload)) for m in talk.messages
+            (m.sender, m.recipients, to_json(m.payload)) for m in talk.messages
         ]
         self.results += [self._result(talk, talk.case)] if talk.case else []
         super()._pack(packer, talk)
-
-
-def _comparable(payload: Payload) -> object:
-    """Each run loads a user's classes anew, so theirs are compared by what they hold."""
-    return payload if type(payload) is Ranking else to_json(payload)
 
 
 class _Recorder(Mind):
@@ -275,25 +277,34 @@ class _Recorder(Mind):
         await self._mind.aclose()
 
 
-def _observe(
-    environment: Environment, settings: Settings, baskets: Baskets, until: int = 0
-) -> _Watched:
-    population = _Watched(environment, settings, baskets, until)
+class _Observer:
+    """The runs of one check share a cache and a budget."""
 
-    def recorded(settings: Settings, account: Account) -> Mind:
-        return _Recorder(make_mind(settings, account), population)
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self._store, self._settings, self._runs = store, settings, count()
 
-    with (
-        temporary_folder() as folder,
-        Store(folder / "leak.db", create=True) as store,
-        suppress(_Enough),
-    ):
-        record = launch.register(store, population, "check")
-        wait_for(play_through(store, record, population, None, recorded))
-    failures = [result.failure for result in population.results if result.failure]
-    if len(failures) * 2 > len(population.results):
-        raise AssertionError(
-            f"{len(failures)} of {len(population.results)} cases failed, so the check shows "
-            f"nothing. The first: {failures[0]}"
-        )
-    return population
+    def observe(self, environment: Environment, baskets: Baskets, until: int = 0) -> _Watched:
+        store, population = self._store, _Watched(environment, self._settings, baskets, until)
+
+        def recorded(settings: Settings, account: Account) -> Mind:
+            return _Recorder(make_mind(settings, account), population)
+
+        record = launch.register(store, population, f"check-{next(self._runs)}")
+        with suppress(_Enough):
+            wait_for(play_through(store, record, population, None, recorded))
+        spent = store.calls.spending(record.id)
+        left = self._settings.budget.less(spent.tokens, spent.cost or 0)
+        self._settings = self._settings.model_copy(update={"budget": left})
+        failures = [result.failure for result in population.results if result.failure]
+        if len(failures) * 2 > len(population.results):
+            raise AssertionError(
+                f"{len(failures)} of {len(population.results)} cases failed, so the check shows "
+                f"nothing. The first: {failures[0]}"
+            )
+        return population
+
+
+@contextmanager
+def _observer(settings: Settings) -> Iterator[_Observer]:
+    with temporary_folder() as folder, Store(folder / "leak.db", create=True) as store:
+        yield _Observer(store, settings)

@@ -24,6 +24,8 @@ class ToolCall(Frozen):
 
 class ChatMessage(Frozen):
     role: Literal["system", "user", "assistant", "tool"]
+    name: str = ""
+    """Of the speaker, where several have one role."""
     text: str = ""
     tool_calls: tuple[ToolCall, ...] = ()
     tool_call_id: str = ""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import takewhile
+from math import ceil
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel, LanguageModelInput
@@ -11,10 +12,12 @@ from langchain_core.runnables import Runnable
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import Field
 
+from harp.agents.masking import masked
 from harp.agents.minds.chat.messages import from_langchain, to_langchain
 from harp.agents.tool_use.session import log, session_of
 from harp.protocols import Asker, ChatRequest, InputError, MindFailure, Thought, ToolUsed
 
+_CHARACTERS_IN_A_TOKEN = 4
 _ARGUMENTS = ("tools", "tool_choice", "parallel_tool_calls", "temperature", "max_tokens")
 
 
@@ -38,6 +41,10 @@ class TurnModel(BaseChatModel):
         strict = kwargs.pop("strict", None)
         described = [convert_to_openai_tool(tool, strict=strict) for tool in tools]
         return self.bind(tools=described, tool_choice=tool_choice, **kwargs)
+
+    def get_num_tokens(self, text: str) -> int:
+        """Roughly. LangChain's own count would download GPT-2's tokenizer."""
+        return ceil(len(text) / _CHARACTERS_IN_A_TOKEN)
 
     # These three are what LangChain's guide to custom chat models has a subclass define.
 
@@ -118,5 +125,5 @@ def _own_tools_used(messages: list[BaseMessage]) -> list[ToolUsed]:
     for result in reversed(latest):
         assert isinstance(result, ToolMessage)
         if result.tool_call_id in calls and not isinstance(result.artifact, ToolUsed):
-            used.append(ToolUsed(call=calls[result.tool_call_id], result=str(result.text)))
+            used.append(ToolUsed(call=calls[result.tool_call_id], result=masked(result.text)))
     return used

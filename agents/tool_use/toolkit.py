@@ -1,6 +1,6 @@
 """The snapshot as LangChain tools. They hold nothing that is held out."""
 
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
@@ -114,7 +114,7 @@ class Toolkit:
     def _named(
         self, labels: Iterable[str] | None, find: Callable[[str], Address | None]
     ) -> list[Address]:
-        if isinstance(labels, str | set | frozenset):
+        if isinstance(labels, str | set | frozenset | Mapping):
             raise TypeError(f"give a list of labels, best first, and not a {type(labels).__name__}")
         found = {str(label): find(str(label)) for label in labels or ()}
         if unknown := [label for label, item in found.items() if item is None]:

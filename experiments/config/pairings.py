@@ -26,12 +26,15 @@ from harp.protocols import InputError
 _AZURE_KEY = "AZURE_OPENAI_API_KEY"
 _PLAIN_WORD = re.compile(r"[A-Za-z][\w -]*")
 
+_TO_LANGSMITH = "turns and calls to LangSmith"
 _allowed_here: set[Path] = set()
 """So that a pairing holds for this process even where it cannot be written."""
 
 
 def for_new(settings: Settings) -> Settings:
     """All of these come from the user: from a command, or a file that was given to one."""
+    if settings.chat.langsmith:
+        _allow(_TO_LANGSMITH)
     if not settings.uses_chat:
         return settings
     _allow(_addresses(settings))
@@ -42,9 +45,10 @@ def for_new(settings: Settings) -> Settings:
 
 def for_change(before: Settings, settings: Settings, overrides: Mapping[str, Any]) -> Settings:
     """`before` is from a store, so a key that this user has not paired is not carried over."""
+    named = {*overrides, *(f"chat.{key}" for key in overrides.get("chat", ()))}
+    settings = _uploading_if_allowed(settings, "chat.langsmith" in named)
     if not settings.uses_chat:
         return settings
-    named = {*overrides, *(f"chat.{key}" for key in overrides.get("chat", ()))}
     confirms = "chat.key_variable" in named and "base_url" not in named
     if confirms or _is_allowed(_texts_of(before)):
         _allow(_addresses(settings))
@@ -70,6 +74,20 @@ def check_paired(settings: Settings) -> None:
                 f"The run's settings could send a key where you have not paired it: {needed}. If "
                 "you trust them, name the key's variable: --set chat.key_variable=NAME."
             )
+
+
+def _uploading_if_allowed(settings: Settings, is_asked: bool) -> Settings:
+    if settings.chat.langsmith and is_asked:
+        _allow(_TO_LANGSMITH)
+    if not settings.chat.langsmith or _is_allowed(_TO_LANGSMITH):
+        return settings
+    warnings.warn(
+        "The run sends its turns to LangSmith, which you have not asked for, so that is turned "
+        "off. To send them: --set chat.langsmith=true",
+        stacklevel=1,
+    )
+    chat = settings.chat.model_copy(update={"langsmith": False})
+    return settings.model_copy(update={"chat": chat})
 
 
 def _variable_by_environment(settings: Settings) -> str:

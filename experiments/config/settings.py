@@ -34,6 +34,12 @@ class Budget(Frozen):
     dollars: float | None = Field(default=None, ge=0)
     tokens: NonNegativeInt | None = None
 
+    def less(self, tokens: int, dollars: float) -> "Budget":
+        return Budget(
+            dollars=None if self.dollars is None else max(0.0, self.dollars - dollars),
+            tokens=None if self.tokens is None else max(0, self.tokens - tokens),
+        )
+
     @classmethod
     def parse(cls, given: object) -> object | Self:
         """`5usd` and `$5` are dollars; `2M`, `300k` and `5000 tokens` are tokens."""

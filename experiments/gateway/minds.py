@@ -1,6 +1,7 @@
 """Makes the mind that a run's settings name."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 
 from harp.agents.minds.chat.names import OBJECT
 from harp.agents.minds.chat.routes import routes
@@ -9,7 +10,7 @@ from harp.agents.pipeline import blame
 from harp.experiments.config import registry
 from harp.experiments.config.pairings import check_paired
 from harp.experiments.config.settings import Budget, Settings
-from harp.experiments.config.slots import check_available, require_extra
+from harp.experiments.config.slots import check_available, own_code, require_extra
 from harp.experiments.gateway.ledger import Account
 from harp.experiments.gateway.prices import cost_of
 from harp.experiments.gateway.retries import RetryingGateway
@@ -64,6 +65,14 @@ def check_mind(settings: Settings) -> None:
                 "cannot be kept. Give it in tokens (--budget 2M), or the dollars for a million "
                 "tokens: --set 'chat.prices.all={input=0.15, output=0.6}'."
             )
+
+
+def budget_guard(settings: Settings) -> AbstractContextManager[None]:
+    if settings.budget == Budget() or not own_code(settings):
+        return nullcontext()
+    from harp.experiments.gateway.other_models import no_other_models
+
+    return no_other_models("a budget")
 
 
 def stays_in_process(settings: Settings) -> bool:

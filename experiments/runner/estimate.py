@@ -8,6 +8,7 @@ from harp.agents.blocking import wait_for
 from harp.agents.minds.chat.question import Question, Questions
 from harp.agents.minds.chat.stand_in import FILLER, stand_in
 from harp.experiments.config.settings import Settings
+from harp.experiments.gateway.other_models import no_other_models
 from harp.experiments.gateway.prices import cost_of
 from harp.experiments.runner.launch import register
 from harp.experiments.runner.playing import play_through
@@ -134,6 +135,7 @@ def play_aside(population: Population, mind: Mind, watch: Watcher | None) -> Non
     with (
         temporary_folder() as folder,
         Store(folder / "dry.db", create=True) as scratch,
+        no_other_models("a dry run"),
     ):
         record = register(scratch, population, "dry run")
         wait_for(play_through(scratch, record, population, watch, lambda *_: mind))

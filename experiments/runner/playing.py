@@ -10,7 +10,13 @@ from harp.experiments.config.code import code_hash
 from harp.experiments.config.settings import Settings
 from harp.experiments.config.slots import own_code
 from harp.experiments.gateway.ledger import Ledger
-from harp.experiments.gateway.minds import MindMaker, lanes_for, make_mind, stays_in_process
+from harp.experiments.gateway.minds import (
+    MindMaker,
+    budget_guard,
+    lanes_for,
+    make_mind,
+    stays_in_process,
+)
 from harp.experiments.results.summary import Facts, describe_state
 from harp.experiments.runner.driver import Driver
 from harp.experiments.runner.executors.local import Executor, LocalExecutor
@@ -74,6 +80,7 @@ async def _play(
         population.code.in_use(),
         closing(Ledger(store.calls, record.id, settings)) as ledger,
         langsmith_tracing(settings.chat.langsmith and maker is None),
+        budget_guard(settings),
         store.runs.scratch(record) as scratch,
     ):
         store.runs.clear_scratch()

@@ -16,10 +16,7 @@ def left_of(budget: Budget, others: Iterable[Run]) -> Budget:
             spent, earlier = store.calls.spending(record.id), store.calls.carried(record.id)
         tokens += spent.tokens + earlier[0]
         dollars += (spent.cost or 0) + (earlier[1] or 0)
-    return Budget(
-        dollars=None if budget.dollars is None else max(0.0, budget.dollars - dollars),
-        tokens=None if budget.tokens is None else max(0, budget.tokens - tokens),
-    )
+    return budget.less(tokens, dollars)
 
 
 def cause_of(stop: Exception, budget: Budget, whose: str) -> str:

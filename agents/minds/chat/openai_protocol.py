@@ -126,6 +126,8 @@ class OpenAIProtocol:
 
 def _written(message: ChatMessage) -> dict[str, Any]:
     written: dict[str, Any] = {"role": message.role, "content": message.text}
+    if message.name:
+        written["name"] = message.name
     if message.tool_call_id:
         written["tool_call_id"] = message.tool_call_id
     if message.tool_calls:

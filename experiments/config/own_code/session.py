@@ -1,7 +1,8 @@
 """The user's code as one run has it."""
 
+import os
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, chdir, contextmanager, nullcontext
 from contextvars import ContextVar
 from pathlib import Path
 from types import ModuleType
@@ -36,6 +37,9 @@ class OwnCode:
         """For each variable that has a copy, whichever of that and the user's is out of use."""
         self._users = 0
         self._front: Home | None = None
+        self._users_folder = Path()
+        self._own_folder: Path | None = None
+        """The working folder that the code has gone to, if any. It holds only for the code."""
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
@@ -44,6 +48,9 @@ class OwnCode:
         if self._users == 1:
             self._front = bring_to_front(next(reversed(self._homes.values()), None))
             self._exchange()
+            self._users_folder = Path.cwd()
+            if self._own_folder:
+                os.chdir(self._own_folder)
         try:
             yield
         finally:
@@ -52,6 +59,9 @@ class OwnCode:
                 self._note_changes()
                 self._exchange()
                 bring_to_front(self._front)
+                if Path.cwd() != self._users_folder:
+                    self._own_folder = Path.cwd()
+                    os.chdir(self._users_folder)
             _current.reset(token)
 
     def home(self, folder: Path | None) -> Home:
@@ -101,7 +111,8 @@ def restored(held: Held) -> Any:
 def load_module(where: str) -> ModuleType:
     """A file, or an import path."""
     home = _home_of(where)
-    return home.run_file(Path(where)) if where.endswith(".py") else home.import_module(where)
+    with nullcontext() if _current.get() else chdir("."):  # a script may go to its own folder
+        return home.run_file(Path(where)) if where.endswith(".py") else home.import_module(where)
 
 
 def beside(where: str) -> AbstractContextManager[None]:

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 
 from harp.agents.blocking import langsmith_tracing, lasting_loop
 from harp.experiments.datasets.dataset import Dataset
-from harp.experiments.gateway.minds import make_mind
+from harp.experiments.gateway.minds import budget_guard, make_mind
 from harp.experiments.runner.executors import bundle
 from harp.experiments.runner.executors.client import Client, Endpoint
 from harp.experiments.runner.executors.local import LocalExecutor
@@ -69,7 +69,8 @@ class _Copy:
 
     async def _play(self, phase: int, agents: Sequence[Address]) -> list[Batch]:
         batches: list[Batch] = []
-        with langsmith_tracing(self._population.settings.chat.langsmith):
+        settings = self._population.settings
+        with langsmith_tracing(settings.chat.langsmith), budget_guard(settings):
             task = asyncio.create_task(self._executor.play(phase, agents, batches.append))
         self._playing.add(task)
         try:

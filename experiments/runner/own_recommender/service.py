@@ -9,6 +9,7 @@ from math import ceil
 from typing import Any
 
 from harp.agents.blocking import on_lasting_loop
+from harp.agents.masking import masked
 from harp.experiments.config.settings import Settings
 from harp.protocols import MindFailure, Stopped
 from harp.protocols.base import shorten
@@ -43,6 +44,10 @@ class Service:
         try:
             async with self._slots, asyncio.timeout(self._seconds):
                 return await asked
+        except asyncio.CancelledError:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise  # the run is stopping
+            raise MindFailure(f"{self._name} failed: a task of its own was cancelled.") from None
         except Exception as error:
             raise MindFailure(f"{self._name} failed: {self._cause(error)}.") from None
 
@@ -62,5 +67,5 @@ class Service:
     def _cause(self, error: Exception) -> str:
         if type(error) is TimeoutError and not str(error):
             return f"it timed out, and chat.timeout allows {self._seconds:g} s"
-        said = shorten(_SECRETS_IN_A_URL.sub("", str(error)), 300).rstrip(".")
+        said = shorten(_SECRETS_IN_A_URL.sub("", masked(str(error))), 300).rstrip(".")
         return f"{type(error).__name__}: {said}" if said else type(error).__name__

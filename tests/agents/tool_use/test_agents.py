@@ -1,15 +1,21 @@
 """Agents that are written with LangChain and LangGraph, against a stand-in that calls tools."""
 
+import asyncio
 import json
 import re
+from contextlib import suppress
 
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import ModelRetryMiddleware
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+from langchain_core.output_parsers import PydanticOutputParser
 from langchain_core.tools import tool
+from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
+from pydantic import BaseModel, Field
 
 from harp.agents import Toolkit, chat_model
 from harp.agents.testing import check_stage
@@ -79,6 +85,79 @@ def test_asking_the_same_again_draws_another_sample(movies, server, temperature,
     for _ in range(2):
         run(movies, server.settings | RANKER | {"understand.rank": Voting}, users=1)
     assert len(server.requests) == len({body["seed"] for body in server.requests}) == calls
+
+
+def ranking_by(think):
+    class Thinking(Ranker):
+        needs_chat = True
+
+        async def rank(self, turn, pitches, facets):
+            await think(chat_model(turn))
+            return Toolkit(turn, pitches).ranking(["C1"])
+
+    return RANKER | {"understand.rank": Thinking, "users": 2}
+
+
+def test_a_model_of_ones_own_spends_nothing_under_a_budget_or_in_a_dry_run(movies, server):
+    url = server.url
+
+    async def think(model):
+        with suppress(Exception):
+            await ChatOpenAI(base_url=url, api_key="none").ainvoke("Hello")
+
+    with pytest.raises(InputError, match="a dry run cannot hold"):
+        estimate(movies, server.settings | ranking_by(think))
+    with pytest.raises(InputError, match="a budget cannot hold"):
+        run(movies, server.settings | ranking_by(think), budget="1M")
+    assert not server.requests
+
+
+def test_a_reply_that_a_parser_refuses_is_a_miss(movies, server):
+    class Impossible(BaseModel):
+        labels: list[str] = Field(min_length=99)
+
+    server.agent = lambda body: [("Impossible", {"labels": []})]
+    for think in (
+        lambda model: model.with_structured_output(Impossible).ainvoke("Rank C1."),
+        lambda model: (model | PydanticOutputParser(pydantic_object=Impossible)).ainvoke(
+            "Rank C1."
+        ),
+    ):
+        summary = run(movies, server.settings | ranking_by(think)).summary
+        assert summary.failed == 2 and "did not fit the form" in min(summary.causes)
+
+
+def test_a_task_group_passes_on_a_miss_and_a_spent_budget(movies, server):
+    async def think(model):
+        async with asyncio.TaskGroup() as group:
+            for number in range(30):
+                group.create_task(model.ainvoke(f"Question {number}"))
+
+    with pytest.raises(Stopped, match="budget"):
+        run(movies, server.settings | ranking_by(think), budget="10tokens")
+    assert run(movies, server.settings | ranking_by(think)).summary.failed == 2
+
+
+def test_a_speaker_s_name_is_sent_and_a_key_in_a_tool_s_result_is_not(movies, server, monkeypatch):
+    monkeypatch.setenv("STOCK_KEY", "made-up-0123456789")
+    asking = AIMessage("", tool_calls=[{"id": "1", "name": "stock", "args": {}}])
+    result = ToolMessage("Denied: made-up-0123456789", tool_call_id="1")
+
+    async def think(model):
+        for name in ("critic", "fan"):
+            await model.ainvoke([HumanMessage("Well?", name=name), asking, result])
+
+    run(movies, server.settings | ranking_by(think), name="r", users=["u1"])
+    assert [body["messages"][0]["name"] for body in server.requests] == ["critic", "fan"]
+    assert "Denied: [key]" in str(told("r", "u1"))
+    assert "0123456789" not in str([server.requests, told("r", "u1")])
+
+
+def test_the_runs_of_a_leak_check_share_a_cache(movies, server):
+    settings = server.settings | RANKER | {"users": 2}
+    alone = run(movies, settings).summary.calls.made
+    assert_blind_to_targets(movies, settings)
+    assert len(server.requests) == 2 * alone
 
 
 def test_the_trace_and_the_viewer_show_each_tool_call_as_text(movies, server):

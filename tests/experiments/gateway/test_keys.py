@@ -6,7 +6,7 @@ import pytest
 from langchain_openai import ChatOpenAI
 
 from harp.experiments import recommend, resume, run, swap
-from harp.experiments.api.settings import resolve
+from harp.experiments.api.settings import change, resolve
 from harp.experiments.config import pairings
 from harp.protocols import InputError, Stopped
 from harp.store import Store
@@ -150,6 +150,15 @@ def test_an_object_is_not_given_a_second_address(movies, server):
     model = ChatOpenAI(base_url=server.url, api_key="none")
     with pytest.raises(InputError, match="has its own address"):
         run(movies, ONE_CALL_A_USER, model=model, base_url=server.url)
+
+
+def test_someone_elses_store_does_not_turn_langsmith_on(monkeypatch):
+    theirs = resolve({"chat.langsmith": True})
+    assert change(theirs, {}).chat.langsmith
+    become_someone_else(monkeypatch)
+    with pytest.warns(UserWarning, match="LangSmith"):
+        assert not change(theirs, {}).chat.langsmith
+    assert change(theirs, {"chat.langsmith": True}).chat.langsmith
 
 
 def test_a_server_that_wants_a_key_is_told_apart_from_a_bad_key(movies, server):

@@ -5,6 +5,7 @@ import sys
 import threading
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -202,6 +203,28 @@ def test_a_later_run_gets_a_true_copy_even_if_a_setting_of_the_object_was_change
     fresh = Tiring()
     fresh.liking = -fresh.liking
     assert history(loop(model)) == history(loop(fresh)) != first
+
+
+@pytest.mark.parametrize("going", ["go()", "score.fit = go"])
+def test_code_that_goes_to_its_own_folder_leaves_the_store_where_it_is(going):
+    here, script = Path.cwd(), Path("model/wandering.py")
+    script.parent.mkdir()
+    script.write_text(
+        "import os\ndef go(*_): os.chdir(os.path.dirname(__file__))\n"
+        f"def score(user, items): return list(map(int, items))\n{going}\n"
+    )
+    assert len(loop(f"{script}:score", rounds=1, seeds=[1, 2])) == 2
+    assert Path.cwd() == here and not list(script.parent.glob("*.db"))
+
+
+def test_code_may_use_a_named_tuple():
+    class Weights(NamedTuple):
+        of_id: int
+
+    def score(user, items):
+        return [Weights(2).of_id * int(item) for item in items]
+
+    assert history(loop(score)) == history(loop(lambda user, items: list(map(int, items))))
 
 
 def test_an_object_that_cannot_be_copied_still_serves():

@@ -79,6 +79,18 @@ def test_failures_are_recorded_misses_with_their_causes_and_can_be_tried_again(m
     assert rankings(mended) == rankings(run(movies, recommender=by_id, users=users))
 
 
+def test_a_cancelled_task_is_a_miss_and_a_key_in_an_error_is_masked(movies, monkeypatch):
+    monkeypatch.setenv("SHOP_KEY", "made-up-0123456789\n")
+
+    async def hedged(user, items):
+        if user == "u1":
+            raise asyncio.CancelledError
+        raise ValueError("Illegal header value b'Token made-up-0123456789'")
+
+    causes = str(run(movies, recommender=hedged, users=["u1", "u2"]).summary.causes)
+    assert "was cancelled" in causes and "Token [key]" in causes
+
+
 def test_a_loop_that_met_an_outage_is_not_taken_for_a_new_one(movies, tmp_path):
     async def service(user, items):
         if not (tmp_path / "mended").exists():
