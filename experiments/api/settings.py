@@ -17,6 +17,8 @@ from harp.protocols import InputError
 def resolve(overrides: Mapping[str, Any] = {}, config: str | Path | None = None) -> Settings:
     settings = layers.resolve(with_named_models(overrides), config, read_user_ids)
     refuse_keys(settings)
+    if "model" in settings.chat.extra_body:  # the run would be named and priced as another
+        raise InputError("chat.extra_body cannot name the model. Give it as --model NAME.")
     _refuse_second_address(settings, overrides)
     return pairings.for_new(settings)
 

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from json import dumps
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Option
 
@@ -48,14 +48,14 @@ def runs(
     rows = [
         [
             run.name,
-            summary.status,
-            summary.preset,
+            summary.status + f", {summary.failed:,} failed" * bool(summary.failed),
+            summary.preset + ", changed" * _has_changes(record.settings),
             summary.dataset + " (dev)" * (summary.split == "dev"),
             summary.mind.partition(" at ")[0],
             counted(len(summary.rounds), "round") if summary.rounds else f"{summary.cases:,}",
             f"{summary.metrics['hit@1']:.3f}" if summary.metrics else "",
         ]
-        for run, _, summary in listed
+        for run, record, summary in listed
     ]
     show(table(["run", "status", "preset", "data", "mind", "cases", "Hit@1"], rows, numbers_from=5))
     if groups:
@@ -66,6 +66,11 @@ def runs(
     for run, record, _ in listed:
         if record.cause:
             show("", f"{run.name}: {record.cause}", f"  {run.command('resume')}")
+
+
+def _has_changes(settings: dict[str, Any]) -> bool:
+    """Whether a loop's method changes on the way, as a fork's does."""
+    return any(each.get("set") for each in settings.get("loop", {}).get("interventions", ()))
 
 
 def export(

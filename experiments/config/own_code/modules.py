@@ -48,11 +48,15 @@ class Home:
                 spec = spec_from_file_location(name, file, loader=_Loader(self, name, str(file)))
                 assert spec and spec.loader
                 module = sys.modules[name] = module_from_spec(spec)
+                # A script that parses its arguments must not be given HARP's.
+                arguments, sys.argv = sys.argv, [str(file)]
                 try:
                     spec.loader.exec_module(module)
                 except BaseException:
                     del sys.modules[name]
                     raise
+                finally:
+                    sys.argv = arguments
             return sys.modules[name]
 
     def import_module(self, name: str) -> ModuleType:

@@ -146,6 +146,11 @@ def test_a_header_that_signs_in_is_not_stored(movies, server, header):
         run(movies, server.settings | ONE_CALL_A_USER | extra)
 
 
+def test_the_model_that_is_priced_is_the_one_that_is_asked():
+    with pytest.raises(InputError, match="cannot name the model"):
+        resolve({"chat.extra_body": {"model": "another"}})
+
+
 def test_an_object_is_not_given_a_second_address(movies, server):
     model = ChatOpenAI(base_url=server.url, api_key="none")
     with pytest.raises(InputError, match="has its own address"):

@@ -12,6 +12,7 @@ import pytest
 
 from harp.experiments import Study, ablate, list_runs, resume, run, simulate, swap
 from harp.protocols import InputError, Stopped
+from tests.support.command import harp
 from tests.support.own_code import CAPS, QUICK, history, write_code, write_shop
 
 
@@ -215,6 +216,15 @@ def test_code_that_goes_to_its_own_folder_leaves_the_store_where_it_is(going):
     )
     assert len(loop(f"{script}:score", rounds=1, seeds=[1, 2])) == 2
     assert Path.cwd() == here and not list(script.parent.glob("*.db"))
+
+
+def test_a_script_that_parses_its_arguments_gets_its_defaults_and_a_fork_is_listed_as_changed():
+    Path("script.py").write_text(
+        "import argparse\nargparse.ArgumentParser().parse_args()\n"
+        "def score(user, items): return list(map(int, items))\n"
+    )
+    swap(loop("script.py:score"), {"preset": "random"}, from_round=2)
+    assert harp("runs").stdout.count("score, changed") == 1
 
 
 def test_code_may_use_a_named_tuple():

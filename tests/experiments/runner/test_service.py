@@ -10,6 +10,7 @@ import pytest
 from harp.experiments import open_run, resume, run, simulate
 from harp.protocols import Stopped
 from tests.support import ROOT
+from tests.support.command import harp
 
 LOOP = {"users": 6, "rounds": 3, "loop.user": "fixed"}
 
@@ -89,6 +90,7 @@ def test_a_cancelled_task_is_a_miss_and_a_key_in_an_error_is_masked(movies, monk
 
     causes = str(run(movies, recommender=hedged, users=["u1", "u2"]).summary.causes)
     assert "was cancelled" in causes and "Token [key]" in causes
+    assert "done, 2 failed" in harp("runs").stdout
 
 
 def test_a_loop_that_met_an_outage_is_not_taken_for_a_new_one(movies, tmp_path):
