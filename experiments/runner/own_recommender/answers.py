@@ -48,7 +48,7 @@ def as_scores(given: Any, ids: Sequence[str], known: KnownIds) -> Floats:
     try:
         if np.asarray(listed).dtype.kind in "US":
             raise wrong
-        scores: Floats = np.asarray(listed, float).reshape(len(ids))
+        scores: Floats = np.asarray(_within_a_float(listed), float).reshape(len(ids))
     except (TypeError, ValueError):
         raise wrong from None
     if len(ids) < len(known.items) and _are_the_ids_reordered(listed, ids):
@@ -77,6 +77,13 @@ def refuse_all_nan(given: Any, known: KnownIds) -> None:
         raise Nonsense(
             f"{given!r:.60}: no score is a number (for a user that it cannot score, return {{}})"
         )
+
+
+def _within_a_float(listed: Any) -> Any:
+    """Whole numbers as large as times in nanoseconds would tie, so they count from the least."""
+    values = np.asarray(listed)
+    is_huge = values.dtype.kind in "iu" and values.size and values.min() > 2**53
+    return values - values.min() if is_huge else values
 
 
 def _looked_up(given: Mapping[Any, Any], ids: Sequence[str], known: KnownIds) -> list[Any]:

@@ -280,7 +280,7 @@ def test_masks_tensors_and_trained_models_are_read_as_they_are_meant(movies):
         )
 
     first = run(movies, recommender=by_id, users=4)
-    for other in (Trained(), masked):
+    for other in (Trained(), masked, lambda user, items: [10**18 + int(item) for item in items]):
         assert swap(first, {"recommender": other}).comparison.reordered == 0
 
 
