@@ -5,10 +5,12 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
+from harp.experiments.datasets.cautions import OF_AN_UNDOING, mention_cautions
 from harp.experiments.datasets.choices import SPLITS, TRUTH
-from harp.experiments.datasets.columns import key
+from harp.experiments.datasets.columns import find, key
 from harp.experiments.datasets.ordering import clues
 from harp.experiments.datasets.reading import Reading
+from harp.experiments.datasets.rivals import is_a_guess, mention_rivals, names_items
 from harp.experiments.datasets.sampling import Column, Sample, Verdict
 from harp.experiments.datasets.tables import Table
 from harp.experiments.datasets.times import DAY
@@ -33,6 +35,8 @@ _CHOICE_WORDS |= {"cart", "order"}
 def _time(column: Column) -> Verdict:
     hinted = column.named(_OF_A_TIME)
     if column.named(clues.OF_ANOTHER_TIME) or column.cells.str.len().mean() > 40:
+        return None
+    if column.named(OF_AN_UNDOING) and not column.is_mostly_filled:
         return None
     if column.is_dated and (hinted or not column.cells.str.fullmatch(r"\d+\.?\d*").all()):
         return not (column.describes("user") or column.describes("item"))
@@ -88,6 +92,7 @@ _TESTS: tuple[tuple[str, Test], ...] = (
 _ORDER_TESTS: tuple[tuple[str, Test], ...] = (
     *(("session", clues.session), ("order", clues.order)),
     *(("sequence", clues.counter), ("sequence", clues.offset)),
+    ("order", clues.numbered_order),
 )
 _SAID = {"time": "the time", "rating": "the rating", "order": "the order, or basket"}
 _SAID["sequence"] = "the sequence of a user's rows"
@@ -97,10 +102,14 @@ def guess_parts(table: Table, known: Mapping[str, str], reading: Reading) -> dic
     """`known`, with the parts that one column clearly plays. Other likely ones are named."""
     parts = dict(known)
     if set(table.names) <= set(parts.values()):
+        if not reading.published and is_a_guess(parts["item"], reading):
+            reading.note(f"{parts['item']!r} was taken as the item (data.columns.item).")
         return parts
     sample, doubts = Sample(table, parts, reading), dict[str, str]()
     for part, test in _TESTS:
         _guess(part, test, sample, doubts)
+    if not reading.published and not reading.settings.columns.time:
+        _replace_a_fixed_time(sample, doubts)
     _refine_time(sample, doubts)
     if not reading.published or reading.settings.hold_out == "basket":
         for part, test in _ORDER_TESTS:
@@ -108,6 +117,9 @@ def guess_parts(table: Table, known: Mapping[str, str], reading: Reading) -> dic
     for column in sample.free():
         if column.name in doubts:
             _mention(column, doubts[column.name], reading)
+    if not reading.published:
+        mention_rivals(sample)
+        mention_cautions(sample)
     return parts
 
 
@@ -145,6 +157,32 @@ def _best(part: str, sure: list[Column]) -> Column | None:
     return None
 
 
+def _replace_a_fixed_time(sample: Sample, doubts: dict[str, str]) -> None:
+    """A `created_at` may tell when the user signed up, the item was listed or the file was made."""
+    stated, reading = sample.playing("time"), sample.reading
+    if not stated or not (scope := clues.fixed_within(stated)):
+        return
+    free = [column for column in sample.free() if column.is_mostly_filled]
+    if any(clues.finer_time(column) or clues.time_of_day(column) for column in free):
+        return
+    others = {c.name: c for c in free if _time(c) and not clues.fixed_within(c)}
+    usual = find("time", list(others), reading.settings.columns)
+    fixed = f"{stated.name!r} is the same in {scope}"
+    if best := others[usual] if usual else _best("time", list(others.values())):
+        sample.parts["time"] = best.name
+        reading.warn(
+            f"{fixed}, so {best.name!r} was taken as the time. To change that: "
+            f"--set data.columns.time={stated.name!r}."
+        )
+        return
+    doubts |= dict.fromkeys(others, "time")
+    if scope == clues.AN_ITEMS_ROWS and stated.is_dated:
+        reading.warn(
+            f"{fixed}, so it may be the item's own date, and not when it was chosen. To name "
+            "another column, or none: --set data.columns.time=NAME."
+        )
+
+
 def _refine_time(sample: Sample, doubts: dict[str, str]) -> None:
     parts, reading = sample.parts, sample.reading
     if not (coarse := sample.playing("time")):
@@ -179,11 +217,12 @@ def _mention(column: Column, part: str, reading: Reading) -> None:
 
 
 def other_id(names: Sequence[str], user: str) -> str | None:
-    """The only column besides the user's that is called an id, such as `placeID`."""
+    """The only column besides the user's that is called an id, such as `placeID`, or `items`."""
     not_items = r"user|session|order|event|row|transaction|review|impression|invoice|visit|rating"
     found = [
         name
         for name in names
         if name != user and re.fullmatch(rf"(?!{not_items}).+ids?", key(name))
     ]
+    found = found or [name for name in names if name != user and names_items(name)]
     return found[0] if len(found) == 1 else None

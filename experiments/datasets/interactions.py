@@ -10,6 +10,7 @@ import pandas as pd
 from harp.experiments.datasets import choices
 from harp.experiments.datasets.columns import find, optional, require, words
 from harp.experiments.datasets.dataset import COLUMNS
+from harp.experiments.datasets.filling import with_dates_joined, with_orders_filled
 from harp.experiments.datasets.guessing import guess_parts, other_id
 from harp.experiments.datasets.ordering.clues import OF_A_SESSION
 from harp.experiments.datasets.ordering.moments import Moments, stated_times
@@ -18,10 +19,12 @@ from harp.experiments.datasets.ratings import ratings
 from harp.experiments.datasets.reading import Reading
 from harp.experiments.datasets.repeats import also_in, repeats
 from harp.experiments.datasets.reviews import SetAside
+from harp.experiments.datasets.rivals import item_column
 from harp.experiments.datasets.spreading import with_histories_spread, with_lists_spread
 from harp.experiments.datasets.tables import Table
 from harp.experiments.datasets.tables.table import Mask
 from harp.experiments.datasets.times import NO_TIME
+from harp.experiments.datasets.twins import mention_twins
 from harp.experiments.datasets.values import encoded, ids, texts
 from harp.protocols import InputError
 
@@ -30,6 +33,8 @@ _OPTIONAL = (
     *("time", "sequence", "order", "rating", "review"),
     *("label", "event", "quantity", "impression", "split"),
 )
+_RESHAPINGS = (with_dates_joined, with_orders_filled, with_lists_spread, with_histories_spread)
+_SIZEABLE_SHARE, _SIZEABLE_COUNT = 0.05, 5
 
 
 class Log(NamedTuple):
@@ -69,7 +74,9 @@ def read_log(table: Table, reading: Reading) -> Log:
     parts = find_parts(table.names, table.name, reading)
     if SPLIT_COLUMN in table.names:
         parts["split"] = SPLIT_COLUMN
-    table = with_histories_spread(with_lists_spread(table, parts), parts, reading)
+    parts["item"] = item_column(table, parts, reading)
+    for reshaped in _RESHAPINGS:
+        table = reshaped(table, parts, reading)
     users, items = ids(table, parts["user"]), ids(table, parts["item"])
     (user_codes, user_ids), (item_codes, item_ids) = encoded(users), encoded(items)
     rows = pd.DataFrame(
@@ -92,6 +99,8 @@ def read_log(table: Table, reading: Reading) -> Log:
                 raise InputError(f"{table.name} has no interaction left: the last was {cause}.")
 
     drop(~kept)
+    mention_twins(user_ids, parts["user"], reading)
+    mention_twins(item_ids, parts["item"], reading)
     counts = np.bincount(rows["user_code"], minlength=len(user_ids))
     nobody = anonymous_users(user_ids, counts, table.names, reading)
     if nobody.any():
@@ -112,7 +121,10 @@ def read_log(table: Table, reading: Reading) -> Log:
     if (times := stated_times(table, parts, held, reading)) is not None:
         rows["time"] = times
         del times
-        drop(rows["time"].to_numpy() == NO_TIME, "no readable time")
+        untimed = rows["time"].to_numpy() == NO_TIME
+        remedy = "Write times like 2024-01-31, or name another column with data.columns.time."
+        _warn_of_many(table, untimed, f"no readable time in {parts['time']!r}", remedy, reading)
+        drop(untimed, "no readable time")
     chosen = choices.chosen(table, parts, reading)
     if chosen.any():
         rows["time"] = Moments(table, parts, rows, reading).of(chosen, item_ids)
@@ -198,4 +210,16 @@ def _identified(
             [texts(cells[n]) != "" for n in cells if n != SPLIT_COLUMN], axis=0
         )
         table.count_skipped(lacking, "no user or no item", reading)
+        remedy = "If a blank means the same as above, as in merged cells, fill it in."
+        _warn_of_many(
+            table, lacking, f"no {parts['user']!r} or no {parts['item']!r}", remedy, reading
+        )
     return kept
+
+
+def _warn_of_many(table: Table, lost: Mask, lack: str, remedy: str, reading: Reading) -> None:
+    if (count := int(lost.sum())) >= max(_SIZEABLE_COUNT, _SIZEABLE_SHARE * len(lost)):
+        reading.warn(
+            f"{count:,} of {len(lost):,} rows have {lack}, and were skipped. The first is "
+            f"{table.place(int(lost.argmax()))}. {remedy}"
+        )

@@ -88,6 +88,10 @@ class Column:
         return self.times is None or bool((self.times != NO_TIME).sum() > len(self.cells) / 2)
 
     @property
+    def is_mostly_filled(self) -> bool:
+        return len(self.cells) > len(self.sample.table.frame) / 2
+
+    @property
     def is_numeric(self) -> bool:
         return bool(np.isfinite(numbers(self.cells)).mean() > 0.5)
 

@@ -9,28 +9,80 @@ import pandas as pd
 from harp.experiments.datasets.choices import SPLITS
 from harp.experiments.datasets.columns import key
 from harp.experiments.datasets.reading import Reading
+from harp.experiments.datasets.sampling import SAMPLED_ROWS
 from harp.experiments.datasets.tables import Table
 from harp.experiments.datasets.values import Numbers, id_list, texts
 
 STEP_COLUMN = "place in the history"
 _OF_LISTS = re.compile(r".*ids|items|history|sequence")
 _OF_A_HISTORY = re.compile(r"hist|past|prev|prior|seq|^item(id)?list$")
-_SAMPLED_ROWS = 200
+_FIRST_ROWS = 200
+_FEWEST_LISTS = 5
 
 
-def with_lists_spread(table: Table, parts: dict[str, str]) -> Table:
+def with_lists_spread(table: Table, parts: dict[str, str], reading: Reading) -> Table:
     """Where the item's cell is a list. Lists that run beside it are spread too."""
     name = parts["item"]
     spelled = r"[\s,;|]" if _OF_LISTS.fullmatch(key(name)) else r"^\[[^]]*,.*]$"
-    if not _has_lists(table, name, spelled):
+    if not _has_lists(table, name, spelled) and not _joins_ids(table, name, reading):
         return table
     lists = {name: _lists(table, name)}
+    lengths = list(map(len, lists[name]))
     for other in (each for each in table.names if each not in (name, parts["user"])):
-        cells = _lists(table, other)
-        if list(map(len, cells)) == list(map(len, lists[name])):
+        if cells := _lists_of_lengths(table, other, lengths):
             lists[other] = cells
     spread = {other: pd.Series(cells, table.frame.index) for other, cells in lists.items()}
     return replace(table, frame=table.frame.assign(**spread).explode(list(lists)))
+
+
+def _joins_ids(table: Table, name: str, reading: Reading) -> bool:
+    """Whether cells like `p12|p40` are lists. In a key like `p12|red`, each part has its place."""
+    if reading.published:
+        return False
+    cells = texts(table.frame[name].iloc[:SAMPLED_ROWS]).drop_duplicates()
+    joined = cells[cells.str.fullmatch(r"[^\s,;|]+( ?[,;|] ?[^\s,;|]+)+")]
+    if len(joined) < _FEWEST_LISTS or joined.str.fullmatch(r"\d{1,3}(,\d{3})+|\d+,0").all():
+        return False
+    lists = [each for cell in joined if (each := id_list(cell, table.name))]
+    alone = set(cells) - set(joined)
+    first, later = {each[0] for each in lists}, {id for each in lists for id in each[1:]}
+    shares = (len(first & (later | alone)) / len(first), len(later & (first | alone)) / len(later))
+    # Titles with spaces would be cut up.
+    if min(shares) > 0.3 and not any(" " in cell for cell in alone):
+        reading.note(f"Cells of {name!r} like {joined.iloc[0][:60]!r} were read as lists of items.")
+        return True
+    if sum(map(_are_alike, lists)) > len(cells) / 5:
+        reading.warn(
+            f"Each cell of {name!r} like {joined.iloc[0][:60]!r} counts as one item. If they are "
+            "lists, rename the column to item_ids."
+        )
+    return False
+
+
+def _lists_of_lengths(table: Table, name: str, lengths: list[int]) -> list[list[str]] | None:
+    """A column's cells as lists, if they have these lengths by more than chance."""
+    cells = table.frame[name].tolist()
+    for split in (id_list, _split_at_marks):
+        lists = [split(cell, table.name) for cell in cells]
+        if list(map(len, lists)) != lengths:
+            continue
+        # A date and its hour are two words, as long as any list of two items.
+        is_listed = _has_lists(table, name, r"^\[|[;|]") or len(set(lengths)) > 1
+        if is_listed or all(map(_are_alike, lists[:_FIRST_ROWS])):
+            return lists
+    return None
+
+
+def _split_at_marks(cell: object, place: str) -> list[str]:
+    """For a list whose entries have spaces, as times do."""
+    if not isinstance(cell, str):
+        return id_list(cell, place)
+    return [each.strip(" '\"") for each in re.findall(r"[^,;|\[\]]+", cell)]
+
+
+def _are_alike(entries: list[str]) -> bool:
+    """Whether they differ only in their numbers."""
+    return len({re.sub(r"^-|[\d.]+", "", each) for each in entries}) <= 1
 
 
 def with_histories_spread(table: Table, parts: dict[str, str], reading: Reading) -> Table:
@@ -76,7 +128,7 @@ def with_histories_spread(table: Table, parts: dict[str, str], reading: Reading)
 
 def _history_column(table: Table, parts: dict[str, str]) -> str | None:
     """It lists items, and is named for the past or holds what the row above chose."""
-    head = replace(table, frame=table.frame.iloc[:_SAMPLED_ROWS])
+    head = replace(table, frame=table.frame.iloc[:_FIRST_ROWS])
     items = texts(head.frame[parts["item"]]).tolist()
     for name in sorted(set(table.names) - set(parts.values())):
         if not _has_lists(head, name, r"^[^.]+[\s,;|][^.]+$"):
@@ -123,7 +175,7 @@ def _beside(table: Table, own: str, histories: list[list[str]]) -> list[list[str
 def _has_lists(table: Table, name: str, spelled: str) -> bool:
     return any(
         isinstance(cell, list | np.ndarray) or re.search(spelled, str(cell).strip())
-        for cell in table.frame[name].iloc[:_SAMPLED_ROWS].tolist()
+        for cell in table.frame[name].iloc[:_FIRST_ROWS].tolist()
     )
 
 

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from harp.experiments.config.data import DataSettings
+from harp.experiments.datasets.spellings import (
+    end_in_a_year,
+    numbers_as_dates,
+    unwrapped,
+    usual_dates,
+)
 from harp.experiments.datasets.tables import Table
 from harp.experiments.datasets.values import Integers, Numbers, encoded, texts
 from harp.protocols import InputError
@@ -23,6 +30,7 @@ _NANOSECONDS = {"days": DAY, "s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 _LATEST = 9 * 10**18
 _SERIAL_DATES = (20_000, 80_000)  # 1954 to 2119
 _SERIAL_OF_1970 = 25_569
+_FEWEST_SWAPPED = 5
 _PACKED_DATES = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _GROUPED = r"\d{1,3}((,\d{3})+(\.\d+)?|([ '’]\d{3})+([.,]\d+)?|(\.\d{3}){2,})"
 _DECIMAL = r"[-+]?[0-9]+(\.[0-9]*)?([eE][-+]?[0-9]+)?"
@@ -30,7 +38,9 @@ _DAY_AND_MONTH = r"^([0-9]{1,2})[-/. ]([0-9]{1,2})(?:[-/. ]|, )([0-9]{4}|[0-9]{2
 _NAMES_A_DAY = r"\d{4}\D+\d+\D+\d|\d\D+\d{4}|\d[- ][A-Za-z]{3,}[- ]\d\d"
 
 
-def times(table: Table, name: str, settings: DataSettings) -> Integers:
+def times(
+    table: Table, name: str, settings: DataSettings, warn: Callable[[str], None] | None = None
+) -> Integers:
     """A column as nanoseconds since 1970, with `NO_TIME` where a cell is not a time."""
     column = table.frame[name]
     if pd.api.types.is_datetime64_any_dtype(column.dtype):
@@ -38,11 +48,15 @@ def times(table: Table, name: str, settings: DataSettings) -> Integers:
     try:
         whole = pc.cast(pa.array(column), pa.int64())
         if not whole.null_count and column.dtype != object:
-            return _from_numbers(whole.to_numpy(), None, settings)
+            values = whole.to_numpy()
+            if not end_in_a_year(values):
+                return _from_numbers(values, None, settings)
     except (pa.ArrowException, UnicodeError, OverflowError):
         pass
     codes, spellings = encoded(texts(column))
-    text = _standard_numbers(spellings.copy())
+    text = _standard_numbers(unwrapped(spellings).copy())
+    if settings.time_unit == "auto":
+        text = numbers_as_dates(text)
     numeric = text.str.fullmatch(_DECIMAL).to_numpy()
     result = np.full(len(text), NO_TIME)
     try:
@@ -52,6 +66,14 @@ def times(table: Table, name: str, settings: DataSettings) -> Integers:
         at = int((codes == unclear.spelling).argmax())
         cell = str(spellings[unclear.spelling])[:60]
         raise InputError(f"{table.place(at)}: {cell!r} {unclear.why}") from None
+    if (mended := _swapped_back(text, result)) is not None:
+        result = mended
+        if warn:
+            warn(
+                f"In {name!r}, only dates after the 12th are text, as when a spreadsheet has "
+                "swapped day and month in the others. They were swapped back. To be sure, export "
+                "the file again with dates like 2024-01-31."
+            )
     return result[codes]
 
 
@@ -147,7 +169,7 @@ def _from_dates(text: "pd.Series[str]", settings: DataSettings) -> Integers:
     result = _parsed(text.where(text.str.match(r"\d"), ""), "ISO8601")
     left = result == NO_TIME
     if left.any():
-        rest = _year_first(text[left], settings)
+        rest = _year_first(usual_dates(text[left]), settings)
         found = _parsed(rest.where(rest.str.match(r"\d"), ""), "ISO8601")
         # dateutil would take a missing year or day from today's date.
         wordy = (found == NO_TIME) & (rest.str.len() < 64).to_numpy()
@@ -163,6 +185,8 @@ def _year_first(text: "pd.Series[str]", settings: DataSettings) -> "pd.Series[st
     first, second, year = (parts[at].astype(int) for at in range(3))
     order: str = settings.date_order
     remedy = "Add --set data.date_order=day-first or --set data.date_order=month-first."
+    if order == "auto" and _begin_with_the_year(parts[0], second, parts[2]):
+        first, year, order = year, first, "day-first"
     if order == "auto":
         days_first, months_first = (first > 12) & (second <= 12), (second > 12) & (first <= 12)
         if days_first.any() and months_first.any():
@@ -177,6 +201,48 @@ def _year_first(text: "pd.Series[str]", settings: DataSettings) -> "pd.Series[st
     text = text.copy()
     text[parts.index] = dates.where(month <= 12, "")
     return text
+
+
+def _begin_with_the_year(
+    first: "pd.Series[str]", month: "pd.Series[int]", last: "pd.Series[str]"
+) -> bool:
+    """Whether dates like 24-03-15 do. A log has more different days than years."""
+    if first.empty or (first.str.len() != 2).any() or (last.str.len() != 2).any():
+        return False
+    years, days = first.astype(int), last.astype(int)
+    if month.max() > 12 or not days.between(1, 31).all():
+        return False
+    if (years > 31).mean() > 0.5:
+        return True
+    if days.nunique() <= years.nunique():
+        return False
+    # A log of the first of each month, over many years, has few days too.
+    if days.nunique() >= max(15, 2 * years.nunique()) and days.max() >= 28 and years.max() > 1:
+        return True
+    raise _Unclear(
+        days > 0,
+        "could have the year first or last. If it is first, write it with four digits. If not, "
+        "add --set data.date_order=day-first or --set data.date_order=month-first.",
+    )
+
+
+def _swapped_back(text: "pd.Series[str]", found: Integers) -> Integers | None:
+    """A spreadsheet set for another country turns 03/04 into a wrong date, and leaves 25/04."""
+    typed = text.str.match(_DAY_AND_MONTH).to_numpy() & (found != NO_TIME)
+    if not typed.any() or not (turned := ~typed & (found != NO_TIME)).any():
+        return None
+    left, dates = (pd.Series(found[each].view("M8[ns]")).dt for each in (typed, turned))
+    fewest_days = min(each.normalize().nunique() for each in (left, dates))
+    if left.day.min() <= 12 or dates.day.max() > 12 or fewest_days < _FEWEST_SWAPPED:
+        return None
+    months = (left.year * 12 + left.month).unique()
+    as_read, swapped = ((dates.year * 12 + each).isin(months) for each in (dates.month, dates.day))
+    if as_read.sum() > swapped.sum():
+        return None
+    fields = pd.DataFrame({"year": dates.year, "month": dates.day, "day": dates.month})
+    mended = found.copy()
+    mended[turned] = _nanoseconds(pd.to_datetime(fields, utc=True)) + found[turned] % DAY
+    return mended
 
 
 def _parsed(text: "pd.Series[str]", spelling: str) -> Integers:

@@ -88,7 +88,9 @@ def ids(table: Table, name: str) -> "pd.Series[str]":
             "number, and has lost digits. Export the column again as text."
         )
     # pandas writes whole numbers this way when their column has a gap.
-    return column.str[:-2] if column.str.fullmatch(r"(-?\d+[.,]0)?").all() else column
+    if column.str.fullmatch(r"(-?\d+([.,]0)?)?").all():
+        return column.str.removesuffix(".0").str.removesuffix(",0")
+    return column
 
 
 def _has_punctuation(text: npt.NDArray[np.int8]) -> bool:

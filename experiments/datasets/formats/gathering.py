@@ -5,16 +5,20 @@ from collections.abc import Sequence
 from dataclasses import replace
 from fnmatch import fnmatch
 
+import pandas as pd
+
 from harp.experiments.datasets.choices import SPLITS
 from harp.experiments.datasets.columns import field_name, find
 from harp.experiments.datasets.formats.survey import LISTINGS, SUFFIXES, shard_family
 from harp.experiments.datasets.reading import Reading
 from harp.experiments.datasets.tables import File, Folder, Table, column_names
 from harp.experiments.datasets.tables.folder import sheets
+from harp.experiments.datasets.times import times
 from harp.experiments.datasets.values import texts
 from harp.protocols import InputError
 
 FEWEST_TESTED = 5
+_YEAR_LAST = r"(?<!\d)(\d\d?[-_.]\d\d?[-_.](?:19|20)\d\d)(?!\d)"
 _BESIDE = re.compile(
     r"candidate|negative|news|^users?\b|^users?_(list|feat|info|\d)|\.(item|user)$"
 )
@@ -32,7 +36,7 @@ def gather(folder: Folder, reading: Reading) -> Folder:
         and file.name not in (files.items, files.users)
     ]
     stated = {
-        split: _named(folder, name)
+        split: _named(folder, name, reading)
         for split, name in (
             ("train", files.interactions),
             ("valid", files.valid),
@@ -79,11 +83,11 @@ def split_of(file: File) -> str:
     return ""
 
 
-def _named(folder: Folder, name: str) -> list[File]:
+def _named(folder: Folder, name: str, reading: Reading) -> list[File]:
     if not re.search(r"[*?]", name):
         return [folder.named(name)]
     if found := [sheets(file)[0] for file in folder.files if fnmatch(file.name, name)]:
-        return _in_order(found)
+        return _in_order(found, reading)
     raise InputError(f"No file of {folder.name} matches {name!r}.")
 
 
@@ -132,7 +136,7 @@ def _shards(files: list[File], reading: Reading) -> list[File]:
     several = [each for each in families.values() if len(each) > 1]
     logs = [each for each in families.values() if _is_a_log(each[0], reading)] if several else []
     several = [each for each in several if each in logs or not logs]
-    return _in_order(several[0]) if len(several) == 1 else []
+    return _in_order(several[0], reading) if len(several) == 1 else []
 
 
 def _is_a_log(file: File, reading: Reading) -> bool:
@@ -143,9 +147,23 @@ def _is_a_log(file: File, reading: Reading) -> bool:
     return all(find(part, names, reading.settings.columns) for part in ("user", "item"))
 
 
-def _in_order(files: list[File]) -> list[File]:
+def _in_order(files: list[File], reading: Reading) -> list[File]:
     """Day 2 before day 10, since the order may stand for the time."""
-    return sorted(files, key=lambda f: re.sub(r"\d+", lambda n: n[0].zfill(20), f.parent + f.name))
+    files = sorted(files, key=lambda f: re.sub(r"\d+", lambda n: n[0].zfill(20), f.parent + f.name))
+    names = pd.Series([f"{file.parent}/{file.name}" for file in files], dtype="str")
+    dates = names.str.extract(_YEAR_LAST, expand=False).str.replace("_", "-")
+    if len(files) < 2 or dates.isna().any():
+        return files
+    try:
+        found = times(Table("names", dates.to_frame("date")), "date", reading.settings)
+    except InputError:
+        if not find("time", column_names(files[0], reading), reading.settings.columns):
+            reading.warn(
+                f"Names like {files[0].name} could have the day or the month first, so the files "
+                "may be out of order. Add --set data.date_order=day-first or month-first."
+            )
+        return files
+    return [files[at] for at in found.argsort(kind="stable")]
 
 
 def _only(files: list[File]) -> list[File]:

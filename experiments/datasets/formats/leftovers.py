@@ -65,7 +65,14 @@ def mention_the_rest(folder: Folder, reading: Reading) -> None:
     ]
     for inner in folder.inner:
         files = (File(path) for path in sorted(inner.glob("*"))[:_MOST_NAMED] if path.is_file())
-        if any(file.suffix in SUFFIXES and _has_items(file, reading) for file in files):
+        tables = [file for file in files if file.suffix in SUFFIXES and _has_items(file, reading)]
+        logs = [file for file in tables if reading.columns["user"] in column_names(file, reading)]
+        if logs and not reading.published:
+            reading.warn(
+                f"{inner.name}/{logs[0].name} has the log's columns, and is not used. If it is "
+                "more of the log, put both in one folder, with names that differ only in a number."
+            )
+        elif tables:
             rest.append(f"{inner.name}/")
     if rest:
         more = f" and {len(rest) - _MOST_NAMED:,} more" if len(rest) > _MOST_NAMED else ""

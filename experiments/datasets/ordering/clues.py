@@ -3,11 +3,13 @@
 import numpy as np
 import pandas as pd
 
+from harp.experiments.datasets.ordering.numbering import numbered_ranks
 from harp.experiments.datasets.sampling import Column, Sample, Verdict
 from harp.experiments.datasets.times import DAY, NO_TIME
 from harp.experiments.datasets.values import Integers, numbers
 
 FEWEST_ROWS = 10
+AN_ITEMS_ROWS = "all of an item's rows"
 OF_A_SESSION = r"(^| )(session|visit) ?(id|no|nr|num|number|key|\d*)$"
 OF_AN_ORDER = (
     r"(^| )(order|invoice|basket|cart|receipt|transaction|bill|checkout|purchase|trip)"
@@ -24,6 +26,20 @@ _OF_A_LIST = r"rank|line|slot|display|page"
 _OF_A_ROW_NUMBER = r"^(\d*|unnamed \d+|index|row ?names)$"
 _SECOND = 10**9
 _FARTHEST_ZONE = 14 * 3600 * _SECOND
+
+
+def fixed_within(column: Column) -> str | None:
+    """The rows within which a column never changes, in words."""
+    pairs = pd.DataFrame({part: column.beside(part) for part in ("user", "item")}).drop_duplicates()
+    if len(pairs) < FEWEST_ROWS:
+        return None
+    if column.cells.nunique() == 1:
+        return "every row"
+    for part, scope in (("user", "all of a user's rows"), ("item", AN_ITEMS_ROWS)):
+        # Repeats of one pair share a date in any log, so they are no evidence.
+        if pairs[part].duplicated().sum() >= FEWEST_ROWS and column.describes(part):
+            return scope
+    return None
 
 
 def finer_time(column: Column) -> Verdict:
@@ -64,6 +80,19 @@ def order(column: Column) -> Verdict:
     return (not column.named(OF_A_SESSION) and _groups_rows(column)) or None
 
 
+def numbered_order(column: Column) -> Verdict:
+    """Orders of one line each group nothing, but their numbers order a log that has no times."""
+    sample = column.sample
+    if {"time", "sequence", "session"} & sample.parts.keys() or not column.named(OF_AN_ORDER):
+        return None
+    if sample.reading.settings.row_order != "auto" or not column.is_mostly_filled:
+        return None
+    ids = column.cells.drop_duplicates()
+    if len(ids) < 0.9 * len(column.cells) or numbered_ranks(ids) is None:
+        return None
+    return len(column.cells) == len(sample.table.frame) or None
+
+
 def counter(column: Column) -> Verdict:
     """A position in the session or in the history."""
     parts = column.sample.parts
@@ -73,6 +102,8 @@ def counter(column: Column) -> Verdict:
     scopes = (["user"], ["user", "time"], ["user", "group"])
     if not (column.named(_OF_A_STEP) or any(_counts_up(rows, scope) for scope in scopes)):
         return None
+    if _repeats_and_skips(rows):
+        return False  # such as the place on the page where it was clicked
     # Rows of one exact time, in no session, are more likely the lines of one purchase.
     times = _times(column.sample)
     is_coarse = times is None or _grain(times) == DAY or "session" in parts
@@ -162,6 +193,14 @@ def _breaks_ties(column: Column) -> bool:
     is_whole = column.cells.str.fullmatch(r"\d+([.,]0)?").all()
     may_order = is_whole or column.is_dated or (column.named(_OF_AN_OFFSET) and column.is_numeric)
     return bool(may_order and not column.describes("item"))
+
+
+def _repeats_and_skips(rows: pd.DataFrame) -> bool:
+    """Steps repeat where rows come together, and skip where some were left out, but seldom both."""
+    found = rows.groupby(["user", "time", "group"])["cell"].agg(["min", "max", "size", "nunique"])
+    found = found[found["size"] > 1]
+    skips = found["max"] - found["min"] + 1 > found["nunique"]
+    return bool((skips & (found["nunique"] < found["size"])).mean() > 0.1)
 
 
 def _counts_up(rows: pd.DataFrame, scope: list[str]) -> bool:

@@ -5,9 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from harp.experiments.config.wording import counted
 from harp.experiments.datasets.columns import words
-from harp.experiments.datasets.ordering.sorting import sorting_of
+from harp.experiments.datasets.ordering.numbering import numbered_ranks
+from harp.experiments.datasets.ordering.sorting import Sorting, is_sorted_within_users, sorting_of
 from harp.experiments.datasets.reading import Reading
+from harp.experiments.datasets.sampling import SAMPLED_ROWS
 from harp.experiments.datasets.tables import Table
 from harp.experiments.datasets.tables.table import Mask
 from harp.experiments.datasets.times import NO_TIME, times
@@ -23,6 +26,7 @@ from harp.experiments.datasets.values import (
 from harp.protocols import InputError
 
 _OF_A_PREFERENCE = {"weight", "count", "plays", "playcount", "score", "hours", "amount", "price"}
+_YEAR_1990 = 631 * 10**15
 _ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -32,7 +36,9 @@ def stated_times(
     """Those of the time column, with `NO_TIME` where it cannot be read. None if there are none."""
     if not (name := parts.get("time")):
         return None
-    found = times(table, name, reading.settings)
+    found = times(table, name, reading.settings, reading.warn)
+    if not reading.published:
+        found = _without_zeros(found, name, reading)
     if (date := parts.get("date")) and (found == NO_TIME).any():
         found = np.where(found == NO_TIME, times(table, date, reading.settings), found)
     if clock := parts.get("time of day"):
@@ -54,6 +60,22 @@ def stated_times(
         f"{name!r}. Use dates like 2024-01-31 or Unix times, name another column with "
         "--set data.columns.time=NAME, or set that to none."
     )
+
+
+def _without_zeros(found: Integers, name: str, reading: Reading) -> Integers:
+    """Among times of the last decades, a 0 stands for none."""
+    zeros = found == 0
+    if not 0 < zeros.sum() < len(found) / 2:
+        return found
+    others = found[~zeros & (found != NO_TIME)]
+    # Steps that count 0, 1, 2 in a large unit begin at 0.
+    if not len(others) or others.min() < _YEAR_1990 or not (others % others.min()).any():
+        return found
+    reading.warn(
+        f"{name!r} is 0, or 1970, in {counted(int(zeros.sum()), 'row')}, which was taken to mean "
+        "no time. To keep such rows, give them their times."
+    )
+    return np.where(zeros, NO_TIME, found)
 
 
 class Moments:
@@ -117,13 +139,12 @@ class Moments:
     def _from_rows(self, order: str | None, chosen: Mask, item_ids: "pd.Series[str]") -> Integers:
         reading, meaning = self._reading, self._reading.settings.row_order
         if meaning == "auto":
-            cells = texts(self._table.frame[order]) if order else None
-            if order and cells is not None and cells.str.fullmatch(r"\D*\d+(\.0)?").all():
+            if order and (numbered := self._numbered(order)) is not None:
                 reading.note(
                     f"There are no times, so a higher {order!r} was taken as later. To go by the "
                     "order of the rows instead: --set data.row_order=time."
                 )
-                return self._groups(order)
+                return numbered
             meaning = "time" if self._rows_follow_time(chosen, item_ids) else "none"
         if meaning == "time":
             return np.arange(len(self._rows))
@@ -138,6 +159,8 @@ class Moments:
             chosen = chosen & (self._rows["split"] == "train").to_numpy()
         measures = {name: values[chosen] for name, values in self._measures().items()}
         sorting = sorting_of(self._users[chosen], items[chosen], item_ids, measures)
+        if sorting is None and not reading.published:
+            sorting = self._by_an_unused_column()
         assumed = "There are no times, so the order of the rows was taken as the order in time"
         remedy = "If it is not: --set data.row_order=none."
         if sorting is None:
@@ -161,6 +184,24 @@ class Moments:
             or (name not in self._parts.values() and _OF_A_PREFERENCE.intersection(words(name)))
         ]
         return {name: numbers(self._table.frame[name]) for name in sorted(names)}
+
+    def _by_an_unused_column(self) -> Sorting | None:
+        """It may as well grow with time, as a running total does, so this is never certain."""
+        head, warned = self._table.frame.iloc[:SAMPLED_ROWS], " ".join(self._reading.warnings)
+        for name in sorted(set(self._table.names) - set(self._parts.values())):
+            if repr(name) in warned:
+                continue
+            values = numbers(head[name])
+            if np.isnan(values).mean() > 0.5:
+                values = pd.factorize(texts(head[name]).str.lower(), sort=True)[0].astype(float)
+            if is_sorted_within_users(self._users[:SAMPLED_ROWS], values):
+                return Sorting(repr(name), False)
+        return None
+
+    def _numbered(self, order: str) -> Integers | None:
+        codes, ids = encoded(texts(self._table.frame[order]))
+        ranks = numbered_ranks(ids)
+        return None if ranks is None else ranks[codes] + 1
 
     def _groups(self, name: str) -> Integers:
         """Numbers from 1 in the order of a column's ids, and 0 for a blank."""

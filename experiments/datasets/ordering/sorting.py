@@ -41,6 +41,12 @@ def sorting_of(
     return _of_mixed_users(users, items, id_ranks(item_ids)[items])
 
 
+def is_sorted_within_users(users: Integers, values: Numbers) -> bool:
+    """Whether values start again with each user, as a row's number does not."""
+    steps = users[1:] == users[:-1]
+    return _one_way(values, steps) >= SORTED > _one_way(values, np.ones_like(steps))
+
+
 def _of_grouped_users(items: Integers, item_ids: "pd.Series[str]", steps: Mask) -> Sorting | None:
     is_new = np.zeros(len(items), bool)
     is_new[np.unique(items, return_index=True)[1]] = True

@@ -37,7 +37,10 @@ def unnesting(
     with_item = [name for name in lists if find("item", _inner(sample, name), columns)]
     lists = with_item or lists
     events = lists[0] if len(lists) == 1 else None
-    if not events and not (opened and has_user and item):
+    holder = _holder_of_the_item(sample, columns) if has_user and not (item or events) else None
+    if holder:
+        opened.append(holder[0])
+    elif not events and not (opened and has_user and item):
         return None
 
     def rows(record: Record) -> Iterator[Record]:
@@ -45,6 +48,8 @@ def unnesting(
         for name in (each for each in opened if each != events):
             if isinstance(inner := row.pop(name, None), Mapping):
                 row |= {f"{name}.{field}": cell for field, cell in inner.items()}
+        if holder:
+            row[holder[1]] = row.pop(".".join(holder), None)
         if events is None:
             yield row
             return
@@ -63,6 +68,16 @@ def unnested(table: Table, columns: Columns) -> Table:
     records = zip(frame.index, frame.to_dict("records"), strict=True)
     numbers, rows = zip(*((at, row) for at, each in records for row in rows_of(each)), strict=True)
     return replace(table, frame=pd.DataFrame(list(rows), index=list(numbers), dtype=object))
+
+
+def _holder_of_the_item(sample: Sequence[Record], columns: Columns) -> tuple[str, str] | None:
+    """The one object that names the item, and its field, as in `properties.product_id`."""
+    found = []
+    for name in _names(sample):
+        fields = _names([each[name] for each in sample if isinstance(each.get(name), Mapping)])
+        if field := find("item", fields, columns):
+            found.append((name, field))
+    return found[0] if len(found) == 1 else None
 
 
 def _names(records: Sequence[Record]) -> list[str]:

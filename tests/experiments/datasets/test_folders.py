@@ -77,7 +77,7 @@ def test_two_tables_of_titles_need_a_choice(tmp_path):
         ("sortiment.csv", table("nr,name", "{n},Tasse"), "data.columns.item_id='nr'"),
         ("remarks.csv", table("item_id,opinion", "{n},Good\n{n},Bad"), "remarks.csv fits the log"),
         ("weather.csv", "day,rain\nMonday,no", "Not used: weather.csv."),
-        ("older/events.csv", "user_id,item_id\n1,2", "Not used: older/."),
+        ("older/events.csv", "user_id,item_id\n1,2", "older/events.csv has the log's columns"),
         ("clicks.log", "user_id,item_id\n1,2", "Not used: clicks.log."),
     ],
 )
