@@ -61,6 +61,8 @@ def with_dates_joined(table: Table, parts: dict[str, str], reading: Reading) -> 
     if parts.get("time", day) != day or reading.settings.columns.time == "none":
         return table
     fields = pd.DataFrame({unit: numbers(table.frame[names[unit]]) for unit in _DATE})
+    if fields["day"].max() <= 7 and (fields["month"].nunique() > 1 or fields["day"].min() == 0):
+        return table  # the day of the week
     sound = (fields > 0).all(axis=1) & (fields.max(axis=1) < 2200) & (fields["day"] < 32)
     dates = pd.to_datetime(fields.where(sound), errors="coerce")
     if dates.count() <= len(dates) / 2:

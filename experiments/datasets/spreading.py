@@ -47,8 +47,9 @@ def _joins_ids(table: Table, name: str, reading: Reading) -> bool:
     alone = set(cells) - set(joined)
     first, later = {each[0] for each in lists}, {id for each in lists for id in each[1:]}
     shares = (len(first & (later | alone)) / len(first), len(later & (first | alone)) / len(later))
-    # Titles with spaces would be cut up.
-    if min(shares) > 0.3 and not any(" " in cell for cell in alone):
+    # Always two numbers may be a place on a grid, and titles with spaces would be cut up.
+    is_a_pair = cells.str.fullmatch(r"[-\d.]+\D+[\d.]+").all()
+    if min(shares) > 0.3 and not is_a_pair and not any(" " in cell for cell in alone):
         reading.note(f"Cells of {name!r} like {joined.iloc[0][:60]!r} were read as lists of items.")
         return True
     if sum(map(_are_alike, lists)) > len(cells) / 5:

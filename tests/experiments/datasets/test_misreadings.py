@@ -126,7 +126,7 @@ def test_a_few_dates_settle_nothing(spelling, doubt):
 
 
 def test_daily_files_are_joined_by_their_dates(tmp_path):
-    days = PAIRS.groupby(after(23 * STEP).dt.strftime("log-%d-%m-%Y"))
+    days = PAIRS.groupby(after(22 * STEP).dt.strftime("log-%d-%m-%Y"))
     assert targets(folder(tmp_path, **dict(list(days)))) == LAST
 
 
@@ -188,6 +188,8 @@ WARNED = {
     "data.columns.item='sku'": DATED.assign(item=STEP, sku=ITEM),
     "could also be 'ean'": DATED.rename(columns={"item": "ean"}).assign(store_id=RANDOM),
     "rename the column": DATED.assign(item=NUMBER.map(lambda n: f"p{n}|p{n + 500}")),
+    "counts as one item": DATED.assign(item=ITEM.map(lambda n: f"{n % 8},{n // 8}")),
+    "'day' is not used": IN_ORDER.assign(year=2024, month=STEP + 1, day=RANDOM % 7 + 1),
     "the item's own date": PAIRS.assign(created_at=after(ITEM), shop="a"),
     "30 of 180 rows have no readable time": DATED.assign(
         date=WHEN.astype(str).mask(STEP == 2, "02. Mär 2024")
