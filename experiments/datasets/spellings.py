@@ -59,6 +59,8 @@ def numbers_as_dates(text: "pd.Series[str]") -> "pd.Series[str]":
 
 def usual_dates(text: "pd.Series[str]") -> "pd.Series[str]":
     """Dates as other languages and programs write them, weeks, and the names of zones."""
+    if not text.str.contains(r"[^-\d /.:,]").any():
+        return text
     for spelled, usual in _REWRITTEN:
         text = text.str.replace(spelled, usual, regex=True)
     if (weeks := text.str.fullmatch(r"\d{4}-W\d\d?")).any():

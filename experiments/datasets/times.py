@@ -185,7 +185,7 @@ def _year_first(text: "pd.Series[str]", settings: DataSettings) -> "pd.Series[st
     first, second, year = (parts[at].astype(int) for at in range(3))
     order: str = settings.date_order
     remedy = "Add --set data.date_order=day-first or --set data.date_order=month-first."
-    if order == "auto" and _begin_with_the_year(parts[0], second, parts[2]):
+    if order == "auto" and _begin_with_the_year(first, second, year):
         first, year, order = year, first, "day-first"
     if order == "auto":
         days_first, months_first = (first > 12) & (second <= 12), (second > 12) & (first <= 12)
@@ -204,13 +204,10 @@ def _year_first(text: "pd.Series[str]", settings: DataSettings) -> "pd.Series[st
 
 
 def _begin_with_the_year(
-    first: "pd.Series[str]", month: "pd.Series[int]", last: "pd.Series[str]"
+    years: "pd.Series[int]", month: "pd.Series[int]", days: "pd.Series[int]"
 ) -> bool:
     """Whether dates like 24-03-15 do. A log has more different days than years."""
-    if first.empty or (first.str.len() != 2).any() or (last.str.len() != 2).any():
-        return False
-    years, days = first.astype(int), last.astype(int)
-    if month.max() > 12 or not days.between(1, 31).all():
+    if years.empty or month.max() > 12 or not days.between(1, 31).all():
         return False
     if (years > 31).mean() > 0.5:
         return True
@@ -228,6 +225,10 @@ def _begin_with_the_year(
 
 def _swapped_back(text: "pd.Series[str]", found: Integers) -> Integers | None:
     """A spreadsheet set for another country turns 03/04 into a wrong date, and leaves 25/04."""
+    first = found[:100] != NO_TIME  # enough to rule out most columns
+    is_late = pd.DatetimeIndex(found[:100][first].view("M8[ns]")).day > 12
+    if (text.iloc[:100][first].str.match(_DAY_AND_MONTH).to_numpy() != is_late).any():
+        return None
     typed = text.str.match(_DAY_AND_MONTH).to_numpy() & (found != NO_TIME)
     if not typed.any() or not (turned := ~typed & (found != NO_TIME)).any():
         return None
