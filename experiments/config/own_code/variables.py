@@ -154,7 +154,7 @@ def _imported(function: FunctionType, uses: "_Uses") -> Iterator[ModuleType]:
     """Makes the imports that the function will make, so that those modules are watched too."""
     own = function.__globals__
     for name, level, members in uses.imports:
-        importing = function.__builtins__["__import__"]  # type: ignore[attr-defined]
+        importing = function.__builtins__["__import__"]
         with suppress(Exception):  # if it matters, the function will raise it
             if level or not _is_library(name):
                 yield importing(name, own, None, members or ("__name__",), level)
