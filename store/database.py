@@ -22,7 +22,8 @@ from sqlalchemy.exc import DBAPIError
 from harp.protocols import HarpError, InputError, Stopped
 from harp.protocols.errors import out_of_memory
 from harp.store.compression import GARBLED
-from harp.store.schema import APPLICATION_ID, FORMAT_1_AS_CURRENT, FORMAT_VERSION, metadata
+from harp.store.migrations.views import show_as_current
+from harp.store.schema import APPLICATION_ID, FORMAT_VERSION, metadata
 
 BUSY_SECONDS = 120
 NETWORK_FILE_SYSTEMS = (
@@ -55,7 +56,8 @@ class Database:
         has_log = real.with_name(real.name + "-wal").exists()
         if read_only and not has_log and not os.access(real.parent, os.W_OK):
             self._address += "&immutable=1"  # else SQLite would have to make a file beside it
-        self._is_format_1 = False
+        self._format = FORMAT_VERSION
+        """Older only where the store is read and not migrated."""
         self._direct: sqlite3.Connection | None = None
         self._guard = threading.RLock()
         self._engine = create_engine("sqlite://", creator=self._connect, poolclass=QueuePool)
@@ -152,8 +154,8 @@ class Database:
         connection.execute("PRAGMA foreign_keys = ON")
         # Under WAL this survives a killed process; only a power cut can lose the last commits.
         connection.execute("PRAGMA synchronous = NORMAL")
-        if self._is_format_1:
-            connection.executescript(FORMAT_1_AS_CURRENT)
+        if self._format < FORMAT_VERSION:
+            show_as_current(connection, self._format)
         return connection
 
     def _prepare(self, read_only: bool) -> None:
@@ -161,8 +163,8 @@ class Database:
         if read_only:
             if not version:
                 raise InputError(f"{self.path} is empty. {_FIRST_USE}")
-            if version == 1:
-                self._is_format_1 = True
+            if version < FORMAT_VERSION:
+                self._format = version
                 self._engine.dispose()
             return
         try:

@@ -16,7 +16,7 @@ from sqlalchemy import (
     Text,
 )
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 APPLICATION_ID = int.from_bytes(b"HARP")
 
 metadata = MetaData()
@@ -267,20 +267,3 @@ call_uses = Table(
 
 # In format 1, the limit on a reply was part of a call's key. These are the values that it had.
 keyed_limits = Table("keyed_limits", metadata, _key("tokens", Integer))
-
-FORMAT_1_AS_CURRENT = """
-CREATE TEMP VIEW calls AS
-    SELECT *, 0 AS cached_tokens, 0 AS thinking_tokens, 0 AS presumed FROM main.calls;
-CREATE TEMP VIEW notes AS SELECT *, NULL AS author FROM main.notes;
-CREATE TEMP TABLE replays (run, user, round, body);
-CREATE TEMP TABLE shortcuts (key, run);
-CREATE TEMP TABLE reserves (id, run, prompt_tokens, completion_tokens, cost);
-CREATE TEMP TABLE carried (run, tokens, cost);
-CREATE TEMP TABLE deeds (run, phase, agent, body);
-CREATE TEMP TABLE call_uses (run, call);
-CREATE TEMP VIEW keyed_limits AS
-    SELECT DISTINCT value AS tokens FROM runs, json_each(settings, '$.chat.max_tokens')
-    UNION SELECT value FROM runs, json_each(settings, '$.chat.extra_body')
-    WHERE key IN ('max_tokens', 'max_completion_tokens') AND type = 'integer';
-"""
-"""Lets one connection read a store of format 1, without changing the file."""

@@ -85,8 +85,8 @@ class LoopSettings(Frozen):
     rounds: int = Field(default=0, ge=0, le=10_000)
     """With any, the closed loop takes the place of the test."""
     slate: PositiveInt = 5
-    user: dict[str, JsonValue] = Field(default_factory=lambda: dict[str, JsonValue](use="fixed"))
-    """The user model. A loop that was stored without one has `fixed`; a new one gets `fitted`."""
+    user: dict[str, JsonValue] = Field(default_factory=lambda: dict[str, JsonValue](use="fitted"))
+    """The user model."""
     pickiness: float = Field(default=0.99, gt=0, lt=1)
     """Skipping a slate appeals to a user as much as an item at this quantile of its taste."""
     position_bias: Unit = 0.0

@@ -13,6 +13,7 @@ from typing import Any
 from harp.agents.minds.chat.names import parse_model
 from harp.agents.toml_files import read_toml
 from harp.experiments.config import registry
+from harp.experiments.config.loop import LoopSettings
 from harp.experiments.config.metrics import depth, label
 from harp.experiments.config.own_code.held import name_in_words
 from harp.experiments.config.presets import PRESETS
@@ -215,9 +216,10 @@ def _finish(tree: Tree, read_users: UserReader | None) -> Settings:
         tree["agents"][kind].setdefault("use", kind)
     slots = [*SLOTS, *(f"{group}.{name}" for group in GROUPS for name in tree.get(group, {}))]
     if isinstance(loop := tree.setdefault("loop", {}), dict):
+        user = loop["user"] = LoopSettings().user | loop.get("user", {})
         # Making a user model imports it, which a run with no loop need not wait for.
-        slots += [USER_SLOT] * bool(loop.get("rounds") or len(loop.get("user", ())) > 1)
-        loop.setdefault("user", {}).setdefault("use", "fitted")
+        if loop.get("rounds") or len(user) > 1:
+            slots.append(USER_SLOT)
     for slot in slots:
         stage, _, name = slot.partition(".")
         made = make_stage(slot, tree[stage].get(name, {}))

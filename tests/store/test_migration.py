@@ -11,6 +11,7 @@ from harp.agents.minds.chat.question import Questions
 from harp.agents.minds.chat.settings import ChatSettings
 from harp.experiments import Run, estimate
 from harp.store import Store
+from harp.store.schema import FORMAT_VERSION
 from tests.compatibility.record import write_films
 from tests.compatibility.released import FOLDER, RUNS
 from tests.support.minds import Ask
@@ -57,9 +58,11 @@ def test_a_new_store_is_laid_out_as_a_migrated_one():
 
 def test_migrating_keeps_every_row():
     tables = [name for (name,) in rows("sqlite_master WHERE type = 'table'", "name")]
-    before = {table: rows(table) for table in tables if table != "alembic_version"}
+    before = {table: rows(table) for table in tables if table not in ("alembic_version", "runs")}
+    runs = rows("runs", "id, name, status, facts, phases, summary")
     Store("harp.db").close()
-    assert rows("pragma_user_version") == [(3,)]
+    assert rows("pragma_user_version") == [(FORMAT_VERSION,)]
+    assert rows("runs", "id, name, status, facts, phases, summary") == runs
     for table, then in before.items():
         assert [now[: len(old)] for now, old in zip(rows(table), then, strict=True)] == then
 
@@ -84,3 +87,9 @@ def test_a_paid_call_is_found_whatever_the_limit_was_and_is(then, key, read_only
             questions = Questions("m", "http://127.0.0.1:1/v1", ChatSettings(**now), 0)
             call = questions.prepare(Ask(topic="films"), store.calls.keyed_limits()).call
             assert store.calls.cached(call.key, *call.former_keys).id == 1
+
+
+@pytest.mark.parametrize("read_only", [True, False])
+def test_a_loop_that_named_no_user_model_keeps_the_one_that_it_had(read_only):
+    with Store("harp.db", read_only=read_only) as store:
+        assert store.runs.get("loop").settings["loop"]["user"] == {"use": "fixed"}

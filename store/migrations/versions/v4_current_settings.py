@@ -1,0 +1,18 @@
+"""Format 4: the settings of earlier runs are rewritten in today's terms."""
+
+import sqlalchemy as sa
+from alembic import op
+
+from harp.store.migrations.old_settings import current_settings
+
+revision = "4"
+down_revision = "3"
+
+
+def upgrade() -> None:
+    connection = op.get_bind()
+    for table in ("runs", "members"):
+        rows = connection.execute(sa.text(f"SELECT rowid, settings FROM {table}")).all()
+        rewrite = sa.text(f"UPDATE {table} SET settings = :settings WHERE rowid = :row")
+        for row, stored in rows:
+            connection.execute(rewrite, {"settings": current_settings(stored), "row": row})
