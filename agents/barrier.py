@@ -7,7 +7,8 @@ from collections.abc import Iterable, Sequence
 from pydantic_core import to_json
 
 from harp.agents.delivery.conversation import Conversation
-from harp.agents.pipeline import Nonsense, Pipeline, blame, expect
+from harp.agents.guards import InvalidOutput, expect, stage_errors
+from harp.agents.pipeline import Pipeline
 from harp.graph.edges import INTERACTION
 from harp.graph.world import SELLS, GraphWorld
 from harp.protocols import (
@@ -29,7 +30,7 @@ from harp.protocols.state import JOINED, LEARNED_BY
 def join_agents(world: GraphWorld, pipeline: Pipeline) -> None:
     """Adds the agents and links that each kind of agent brings."""
     for kind, agent in pipeline.agents.items():
-        with blame(f"agents.{kind}", agent, "the population"):
+        with stage_errors(f"agents.{kind}", agent, "the population"):
             joining = list(agent.join(world.view))
             links = [
                 Link(Address(each.source), Address(each.target), each.kind, float(each.weight))
@@ -38,12 +39,14 @@ def join_agents(world: GraphWorld, pipeline: Pipeline) -> None:
             ]
             alone = [Address(expect(each, str)) for each in joining if not isinstance(each, Link)]
             if any(link.kind == INTERACTION for link in links):
-                raise Nonsense(f"a link of the kind {INTERACTION!r}, which only the data may hold")
+                raise InvalidOutput(
+                    f"a link of the kind {INTERACTION!r}, which only the data may hold"
+                )
             for each in [*alone, *(end for link in links for end in (link.source, link.target))]:
                 if each.kind not in pipeline.agents or not each.id:
-                    raise Nonsense(f"{each!r}, whose kind no setting agents.{each.kind} names")
+                    raise InvalidOutput(f"{each!r}, whose kind no setting agents.{each.kind} names")
                 if (each.is_user or each.is_item) and not world.knows(each):
-                    raise Nonsense(f"{each!r}, which is not in the data")
+                    raise InvalidOutput(f"{each!r}, which is not in the data")
         world.introduce(each for each in alone if not each.is_item)
         world.link(links)
 
@@ -101,10 +104,10 @@ def fit(
     """What `sync.fit` leaves; or for a `Learner`'s slot, the settings that it has learned."""
     records = sorted(warmups, key=lambda record: record.user)
     if not slot:
-        with blame("sync.fit", pipeline.fit, "the population"):
+        with stage_errors("sync.fit", pipeline.fit, "the population"):
             return expect(pipeline.fit.fit(world.view, records), Artifact)
     before = pipeline.learners[slot]
-    with blame(slot, before, "the population"):
+    with stage_errors(slot, before, "the population"):
         dumped = expect(before.learn(world.view, records), type(before)).model_dump_json(
             warnings=False
         )

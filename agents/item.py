@@ -8,7 +8,7 @@ from harp.agents.delivery.conversation import Posted
 from harp.agents.delivery.mailbox import Crowd, Mailbox
 from harp.agents.delivery.sending import representative
 from harp.agents.delivery.snapshot import Snapshot
-from harp.agents.pipeline import Nonsense, expect
+from harp.agents.guards import InvalidOutput, expect
 from harp.agents.stages.transmit.evidence import NoEvidence
 from harp.protocols import (
     Address,
@@ -102,7 +102,7 @@ def _answer_plainly(mailbox: Mailbox, asked: Message, plain: Offers | list[Pitch
     said = [mailbox.talk.snapshot.of_items[mailbox.me]]
     if _addressee(mailbox, asked) == asked.sender and mailbox.may_answer_plainly(asked, said):
         return mailbox.answer(asked, said, plain)
-    with mailbox.blame("transmit.speak", mailbox.talk.snapshot.pipeline.speak):
+    with mailbox.stage_errors("transmit.speak", mailbox.talk.snapshot.pipeline.speak):
         return _send(mailbox, asked, plain[0])
 
 
@@ -123,9 +123,9 @@ def _evidence(
     if asked.id not in talk.evidence:
         if type(witness := talk.snapshot.pipeline.evidence) is NoEvidence:
             return dict.fromkeys(candidates, _NO_FIGURES)
-        with mailbox.blame("transmit.evidence", witness):
+        with mailbox.stage_errors("transmit.evidence", witness):
             found = witness.evidence(asked.sender, candidates, talk.snapshot.world.view)
             if len(found) != len(candidates):
-                raise Nonsense(f"evidence for {len(found)} of {len(candidates)} candidates")
+                raise InvalidOutput(f"evidence for {len(found)} of {len(candidates)} candidates")
             talk.evidence[asked.id] = dict(zip(candidates, _FIGURES(list(found)), strict=True))
     return talk.evidence[asked.id]

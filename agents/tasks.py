@@ -1,7 +1,7 @@
 """The turns that have no case: an agent works on its own profile, or does an activity."""
 
 from harp.agents.delivery.mailbox import Mailbox
-from harp.agents.pipeline import expect, expect_or_none, is_shipped
+from harp.agents.guards import expect, expect_or_none
 from harp.protocols import (
     STORE,
     Activity,
@@ -14,6 +14,7 @@ from harp.protocols import (
     UserProfile,
     Verdict,
 )
+from harp.protocols.base import is_shipped
 
 
 async def build_item(mailbox: Mailbox) -> None:
@@ -50,7 +51,7 @@ async def reflect(mailbox: Mailbox, *, steps_back: int) -> None:
     if proposal is None:
         return
     if not pipeline.critic.off:
-        with mailbox.blame("sync.critic", pipeline.critic):
+        with mailbox.stage_errors("sync.critic", pipeline.critic):
             verdict = expect(pipeline.critic.judge(me, proposal), Verdict)
             mailbox.send(Sync, verdict)
         if not verdict.accepted:

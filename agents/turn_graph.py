@@ -21,7 +21,7 @@ from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import Runtime
 
 from harp.agents.delivery.conversation import Conversation, Exchange, Job
-from harp.agents.delivery.lulls import Lulls
+from harp.agents.delivery.idle import IdleScheduler
 from harp.agents.delivery.mailbox import Mailbox, Task, deliver
 from harp.protocols import ENVIRONMENT, Cue, Sync, Transmit
 
@@ -50,7 +50,7 @@ class _Router:
     _opening: Opening
     _done: Callable[[Conversation], None]
     _seats: int
-    _lulls: Lulls | None
+    _idle: IdleScheduler | None
     _start: str
     """The node at which turns begin. A task needs nothing of the environment."""
     _outside: Context = field(default_factory=copy_context)
@@ -110,8 +110,8 @@ class _Router:
             raise
 
     async def _next(self, conversations: Iterator[Conversation]) -> Conversation | None:
-        if self._lulls:
-            await self._lulls.wait()
+        if self._idle:
+            await self._idle.wait()
         elif time.monotonic() > self._busy_until:  # turns that never wait must not hog the loop
             await asyncio.sleep(0)
             self._busy_until = time.monotonic() + BUSY_SECONDS
@@ -175,18 +175,18 @@ async def play(
     opening: Opening = None,
     done: Callable[[Conversation], None] = lambda _: None,
     seats: int | None = None,
-    in_lulls: bool = False,
+    when_idle: bool = False,
 ) -> None:
     """One pass through the graph. `done` hears of each turn as it ends.
 
     With `seats`, that many turns are under way at once, and each makes room for the next.
-    Where turns wait for a model, they begin `in_lulls`, so that none delays a request or a reply.
+    Where turns wait for a model, they begin `when_idle`, so that none delays a request or a reply.
     """
     rest = iter(conversations)
     if not (first := list(islice(rest, seats))):
         return
     start = first[0].owner.kind if callable(opening) else ENVIRONMENT
-    router = _Router(opening, done, len(first), Lulls() if in_lulls else None, start)
+    router = _Router(opening, done, len(first), IdleScheduler() if when_idle else None, start)
     graph = turn_graph(tuple(first[0].snapshot.pipeline.agents))
     state: Cohort = {"conversations": chain(first, rest), "waiting": {}}
     try:

@@ -12,7 +12,7 @@ from pydantic import FiniteFloat, TypeAdapter
 from harp.agents.delivery.answers import offers_in, pitches_in
 from harp.agents.delivery.conversation import Posted
 from harp.agents.delivery.mailbox import Crowd, Mailbox
-from harp.agents.pipeline import Nonsense, expect, expect_or_none, is_shipped
+from harp.agents.guards import InvalidOutput, expect, expect_or_none
 from harp.agents.stages.understand.scored import ScoringRanker
 from harp.graph.neighbours import NoNeighbours, keep
 from harp.protocols import (
@@ -45,6 +45,7 @@ from harp.protocols import (
     Write,
 )
 from harp.protocols.address import addresses
+from harp.protocols.base import is_shipped
 from harp.protocols.catalogue import is_low
 from harp.protocols.columns import NOTHING_HEARD, Gated, Offers, Statement
 from harp.protocols.transcript import quoted
@@ -86,12 +87,12 @@ class UserAgent(Crowd):
 async def retrieve(mailbox: Mailbox) -> tuple[Address, ...]:
     world, retriever = mailbox.talk.snapshot.world, mailbox.talk.snapshot.pipeline.retrieve
     on_offer = world.edges.items.places
-    with mailbox.blame("transmit.retrieve", retriever):
+    with mailbox.stage_errors("transmit.retrieve", retriever):
         given = retriever.retrieve(mailbox.turn, world.view)
         if isawaitable(given):
             given = await given
         if isinstance(given, set | frozenset):
-            raise Nonsense("a set, which has no order, instead of a list of items, best first")
+            raise InvalidOutput("a set, which has no order, instead of a list of items, best first")
         given = list(given)
         found = addresses(given)
         if strangers := [
@@ -99,7 +100,7 @@ async def retrieve(mailbox: Mailbox) -> tuple[Address, ...]:
             for item in found
             if item not in on_offer and not (item.is_item and world.knows(item))
         ]:
-            raise Nonsense(f"{strangers[0]!r}, which is not the address of a known item")
+            raise InvalidOutput(f"{strangers[0]!r}, which is not the address of a known item")
     has, gone = world.interactions(mailbox.me).positions, world.withdrawn
     offered = [item for item in found if item not in has and item not in gone]
     if dropped := len(given) - len(offered):
@@ -128,13 +129,13 @@ async def _decide(mailbox: Mailbox, case: Case) -> None:
     sources += [note.message for note in talk.snapshot.world.memory(mailbox.me)]
     slot = "understand.facets"
     try:
-        with mailbox.blame(slot, pipeline.facets):
+        with mailbox.stage_errors(slot, pipeline.facets):
             talk.facets = expect(
                 await pipeline.facets.find(turn, _for(pipeline.facets, talk.kept)), Facets
             )
             talk.facets_id = mailbox.send(Understand, talk.facets, parents=sources).id
         slot = "understand.rank"
-        with mailbox.blame(slot, pipeline.rank):
+        with mailbox.stage_errors(slot, pipeline.rank):
             ranking = await _rank(mailbox, talk.facets)
             thoughts = [each.id for each in talk.sent if type(each.payload) is Thought]
             causes = [talk.facets_id, *pitch_ids, *thoughts[-1:]]
@@ -147,7 +148,7 @@ async def _decide(mailbox: Mailbox, case: Case) -> None:
 def _enquiry(mailbox: Mailbox) -> Enquiry:
     talk, me = mailbox.talk, mailbox.me
     world, finder = talk.snapshot.world, talk.snapshot.pipeline.neighbours
-    with mailbox.blame("transmit.neighbours", finder):
+    with mailbox.stage_errors("transmit.neighbours", finder):
         enquiry = Enquiry(
             neighbours={}
             if type(finder) is NoNeighbours
@@ -157,7 +158,7 @@ def _enquiry(mailbox: Mailbox) -> Enquiry:
             request=talk.instruction,
         )
         if strangers := world.strangers(enquiry.neighbours):
-            raise Nonsense(f"{strangers[0]!r}, which is not the address of a known agent")
+            raise InvalidOutput(f"{strangers[0]!r}, which is not the address of a known agent")
     return enquiry
 
 
@@ -165,14 +166,14 @@ def _weigh(mailbox: Mailbox, ids: Sequence[str], offers: Offers) -> tuple[Messag
     """Sends the weights, and says which offers it keeps."""
     talk, me, world = mailbox.talk, mailbox.me, mailbox.talk.snapshot.world
     gate, room = talk.snapshot.pipeline.gate, talk.snapshot.pipeline.neighbours
-    with mailbox.blame("understand.gate", gate):
+    with mailbox.stage_errors("understand.gate", gate):
         if is_shipped(gate):
             answers = gate.weigh_all(mailbox.turn, offers) if offers else ()
             weights = [each if isinstance(each, Weight) else Weight(each) for each in answers]
         else:
             weights = list(map(_as_weight, gate.weigh_all(mailbox.turn, offers[:])))
         if len(weights) != len(offers):
-            raise Nonsense(f"{len(weights)} scores for {len(offers)} offers")
+            raise InvalidOutput(f"{len(weights)} scores for {len(offers)} offers")
         talk.heard = heard = Gated(offers, [each[0] for each in weights])
         places = keep(offers.said, heard.scores, room, world.seed, me)
         talk.kept = heard.among(places) if places else NOTHING_HEARD
@@ -194,7 +195,7 @@ def _for(stage: object, kept: Gated) -> Sequence[Kept]:
 def _as_weight(answer: float | Weight) -> Weight:
     weight = answer if isinstance(answer, Weight) else Weight(answer)
     if not (isinstance(weight.score, _NUMBER) and math.isfinite(weight.score)):
-        raise Nonsense(f"{weight.score!r:.60} instead of a finite number")
+        raise InvalidOutput(f"{weight.score!r:.60} instead of a finite number")
     return weight
 
 
@@ -208,7 +209,7 @@ async def _rank(mailbox: Mailbox, facets: Facets) -> Ranking:
     if len(placed := [each.item for each in ranking.placings]) != len(talk.pitches) or (
         talk.pitches.keys() != set(placed)
     ):
-        raise Nonsense("a ranking that does not name each candidate exactly once")
+        raise InvalidOutput("a ranking that does not name each candidate exactly once")
     if len(talk.pitches) == len(talk.candidates):
         return ranking
     silent = [item for item in talk.candidates if item not in talk.pitches]
@@ -246,6 +247,6 @@ def _offers(mailbox: Mailbox, asker: Address, said: list[Statement], asked: Enqu
     plain = Offers.plain(said, asked.neighbours)
     if type(witness).vouch is Witness.vouch:
         return plain
-    with mailbox.blame("transmit.evidence", witness):
+    with mailbox.stage_errors("transmit.evidence", witness):
         found = [witness.vouch(asker, each.sender, asked.candidates, world) for each in said]
         return Offers(said, plain.bases, _VOUCHES(found))

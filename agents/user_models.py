@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 
-from harp.agents.pipeline import Nonsense, expect
+from harp.agents.guards import InvalidOutput, expect
 from harp.protocols import Address, Decision
 
 
@@ -13,21 +13,25 @@ def numbers(given: Iterable[float], items: Sequence[object], method: str) -> lis
     except (TypeError, ValueError):
         found = []
     if len(found) != len(items) or not math.isfinite(sum(found)):
-        raise Nonsense(f"{given!r:.60} from {method}(), instead of a finite number for each item")
+        raise InvalidOutput(
+            f"{given!r:.60} from {method}(), instead of a finite number for each item"
+        )
     return found
 
 
 def chances(given: Iterable[float], items: Sequence[Address]) -> list[float]:
     found = numbers(given, items, "liking")
     if not all(0 <= chance <= 1 for chance in found):
-        raise Nonsense(f"{found!r:.60} from liking(), instead of chances from 0 to 1")
+        raise InvalidOutput(f"{found!r:.60} from liking(), instead of chances from 0 to 1")
     return found
 
 
 def decision_from(given: object, items: Sequence[Address]) -> Decision:
     take, rating, leave = expect(given, Decision)
     if take is not None and take not in items:
-        raise Nonsense(f"a decision to take {take!r}, which the user was not shown")
+        raise InvalidOutput(f"a decision to take {take!r}, which the user was not shown")
     if rating is not None and not (take and 0 <= rating <= 5):
-        raise Nonsense(f"the rating {rating!r}, which must be of an item taken, and from 0 to 5")
+        raise InvalidOutput(
+            f"the rating {rating!r}, which must be of an item taken, and from 0 to 5"
+        )
     return Decision(take and Address(take), None if rating is None else float(rating), bool(leave))

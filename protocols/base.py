@@ -29,6 +29,11 @@ def slim(record: F) -> F:
     return cast(F, type(record).model_construct(shared, **vars(record)))
 
 
+def is_shipped(thing: object) -> bool:
+    """Whether a class, a function or an object's class is HARP's own."""
+    return str(getattr(thing, "__module__", "")).startswith("harp.")
+
+
 def tokens(text: str) -> int:
     """The size of a text in every budget, whatever the model."""
     return -(-len(text) // CHARACTERS_PER_TOKEN)

@@ -7,7 +7,7 @@ from typing import Any, Literal, cast, get_args
 from pydantic import ConfigDict, SerializeAsAny, computed_field, create_model
 
 from harp.protocols.address import Address
-from harp.protocols.base import Frozen
+from harp.protocols.base import Frozen, is_shipped
 
 StageName = Literal["build", "transmit", "understand", "sync"]
 STAGES: tuple[StageName, ...] = get_args(StageName)
@@ -51,9 +51,7 @@ class Payload(Frozen):
 @cache
 def shipped_base(kind: type[Payload]) -> str:
     """For a payload from outside HARP, the name of the nearest class of HARP's that it extends."""
-    shipped = (
-        k for k in kind.__mro__ if k.__module__.startswith("harp.") and issubclass(k, Payload)
-    )
+    shipped = (k for k in kind.__mro__ if is_shipped(k) and issubclass(k, Payload))
     return "" if (base := next(shipped)) is kind else base.__name__
 
 

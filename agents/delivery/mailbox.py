@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, cast
 from harp.agents.delivery import sending
 from harp.agents.delivery.conversation import Conversation, Exchange, Posted
 from harp.agents.delivery.snapshot import Place
-from harp.agents.pipeline import Nonsense, as_failure, blame, expect
+from harp.agents.guards import InvalidOutput, as_failure, expect, stage_errors
 from harp.protocols import (
     STORE,
     Address,
@@ -83,12 +83,12 @@ class Mailbox:
             raise MindFailure(_CANNOT_WAIT)
         token, mind = CALL_LOG.set(self._calls), self.talk.mind
         try:
-            with self.blame(f"the mind, asked for {request.operation!r}", mind):
+            with self.stage_errors(f"the mind, asked for {request.operation!r}", mind):
                 reply = expect(await mind.ask(request), request.reply_type())
                 try:
                     request.check(reply)
                 except ValueError as error:
-                    raise Nonsense(f"a reply that does not fit: {error}") from error
+                    raise InvalidOutput(f"a reply that does not fit: {error}") from error
                 return reply
         except Stopped as stop:
             self.talk.stop = stop
@@ -107,7 +107,7 @@ class Mailbox:
         """Logs a message, with the model calls made since the last one, and posts it."""
         if not (isinstance(payload, Payload) and kind in MESSAGE_TYPES.values()):
             usage = "which takes Build, Transmit, Understand or Sync, and then a Payload"
-            raise Nonsense(f"`send` with {payload!r:.60}, {usage}", "called")
+            raise InvalidOutput(f"`send` with {payload!r:.60}, {usage}", "called")
         named = [payload.to] if isinstance(payload, Write) else [to] if isinstance(to, str) else to
         recipients = tuple(addresses(named)) or (self.me,)
         sending.check(self.talk, self.me, payload, recipients)
@@ -175,7 +175,7 @@ class Mailbox:
             }
             return [pitches[item] for item in candidates if item in pitches]
         delivery.close()
-        raise Nonsense(
+        raise InvalidOutput(
             "turn.consult, which cannot wait for its answers: use turn.enquire", "called"
         )
 
@@ -184,8 +184,8 @@ class Mailbox:
         if self._calls:
             self.send(Sync, Remark(text="The reply changed nothing."))
 
-    def blame(self, slot: str, stage: object) -> blame:
-        return blame(slot, stage, self)
+    def stage_errors(self, slot: str, stage: object) -> stage_errors:
+        return stage_errors(slot, stage, self)
 
     def fail(self, slot: str, failure: MindFailure) -> str:
         stage: Any = slot.partition(".")[0]
@@ -272,7 +272,7 @@ class _Attempt(NamedTuple):
             self.mailbox.fail(self.slot, failure)
             return True
         if error:
-            self.mailbox.blame(self.slot, self.stage).__exit__(kind, error, trace)
+            self.mailbox.stage_errors(self.slot, self.stage).__exit__(kind, error, trace)
         return False
 
 

@@ -6,7 +6,7 @@ from pydantic_core import PydanticSerializationError, to_json
 
 from harp.agents.delivery.conversation import Conversation
 from harp.agents.delivery.snapshot import LARGEST_MESSAGE
-from harp.agents.pipeline import Nonsense
+from harp.agents.guards import InvalidOutput
 from harp.graph.world import SELLS
 from harp.protocols import (
     ENVIRONMENT,
@@ -47,14 +47,16 @@ def sealed(talk: Conversation, payload: Payload, recipients: int) -> bytes:
     try:
         body = _ranking_json(payload) if type(payload) is Ranking else to_json(payload)
     except PydanticSerializationError as error:
-        raise Nonsense(f"a {payload.kind} that cannot be stored ({error})", "sent") from None
+        raise InvalidOutput(f"a {payload.kind} that cannot be stored ({error})", "sent") from None
     most = LARGEST_MESSAGE + ROOM_FOR_AN_AGENT * (recipients + len(talk.heard) + len(talk.pitches))
     if len(body) > most:
-        raise Nonsense(f"a {payload.kind} of {len(body):,} bytes; the limit is {most:,}", "sent")
+        raise InvalidOutput(
+            f"a {payload.kind} of {len(body):,} bytes; the limit is {most:,}", "sent"
+        )
     talk.size += len(body)
     if talk.size > LARGEST_TURN or talk.count > MOST_MESSAGES:
         limits = f"{MOST_MESSAGES:,} messages and {LARGEST_TURN >> 20} MiB"
-        raise Nonsense(f"more than one turn may hold, which is {limits}", "sent")
+        raise InvalidOutput(f"more than one turn may hold, which is {limits}", "sent")
     return body
 
 
@@ -74,28 +76,34 @@ def check(talk: Conversation, sender: Address, payload: Payload, to: tuple[Addre
     what = f"a {type(payload).__name__}"
     for each in () if to in ((sender,), *NO_AGENT) else talk.snapshot.world.strangers(to):
         if each not in (sender, STORE, ENVIRONMENT, *talk.candidates):
-            raise Nonsense(f"{what} from {sender} to {each!r}, which is not a known agent", "sent")
+            raise InvalidOutput(
+                f"{what} from {sender} to {each!r}, which is not a known agent", "sent"
+            )
     if _RULED.isdisjoint(type(payload).__mro__):  # many times quicker than `isinstance`
         return
     if isinstance(payload, Write) and payload.to in (STORE, ENVIRONMENT):
-        raise Nonsense(f"a note to the {payload.to}, which has no memory", "sent")
+        raise InvalidOutput(f"a note to the {payload.to}, which has no memory", "sent")
     if type(payload) is Write:
         return
     if isinstance(payload, Act):
         _check_act(talk, sender, payload)
     if isinstance(payload, BUILT):
         if not isinstance(payload, right := _PROFILE_OF_KIND.get(sender.kind, AgentBuilt)):
-            raise Nonsense(f"{what} from {sender}, whose profile is a {right.__name__}", "sent")
+            raise InvalidOutput(
+                f"{what} from {sender}, whose profile is a {right.__name__}", "sent"
+            )
         if sender != talk.owner:
-            raise Nonsense(f"a profile for {sender}, which it may do only in its own turn", "sent")
+            raise InvalidOutput(
+                f"a profile for {sender}, which it may do only in its own turn", "sent"
+            )
     if isinstance(payload, Refused | Reworded) and _addressee(talk, payload.write) != sender:
-        raise Nonsense(f"{what} of {payload.write!r}, which is no note to {sender}", "sent")
+        raise InvalidOutput(f"{what} of {payload.write!r}, which is no note to {sender}", "sent")
     if (
         isinstance(payload, Offer | Pitch)
         and to != (sender,)
         and sender not in (payload.sender, representative(talk, payload.sender))
     ):
-        raise Nonsense(f"{what} in the name of {payload.sender}, from {sender}", "sent")
+        raise InvalidOutput(f"{what} in the name of {payload.sender}, from {sender}", "sent")
 
 
 def representative(talk: Conversation, item: Address) -> Address | None:
@@ -111,15 +119,21 @@ def representative(talk: Conversation, item: Address) -> Address | None:
 def _check_act(talk: Conversation, sender: Address, act: Act) -> None:
     world, what = talk.snapshot.world, f"a {act.kind}"
     if sender != talk.owner or not (talk.sent and isinstance(talk.sent[0].payload, Cue)):
-        raise Nonsense(f"{what} from {sender}, which it may do only in a turn after a Cue", "sent")
+        raise InvalidOutput(
+            f"{what} from {sender}, which it may do only in a turn after a Cue", "sent"
+        )
     if isinstance(act, Listed) and (not act.item.id or world.knows(Address.item(act.item.id))):
-        raise Nonsense(f"{what} of item {act.item.id!r}, which is not a new id", "sent")
+        raise InvalidOutput(f"{what} of item {act.item.id!r}, which is not a new id", "sent")
     named = act.item if isinstance(act, Tip) else act.like if isinstance(act, Listed) else None
     if named is not None and not (named.is_item and world.knows(named)):
-        raise Nonsense(f"{what} of {named!r}, which is not the address of a known item", "sent")
+        raise InvalidOutput(
+            f"{what} of {named!r}, which is not the address of a known item", "sent"
+        )
     sold = world.linked(sender, SELLS)
     if isinstance(act, Withdrawn) and (others := [i for i in act.items if i not in sold]):
-        raise Nonsense(f"{what} of {others[0]}, which {sender} has no `{SELLS}` link to", "sent")
+        raise InvalidOutput(
+            f"{what} of {others[0]}, which {sender} has no `{SELLS}` link to", "sent"
+        )
 
 
 def _addressee(talk: Conversation, write: str) -> Address | None:

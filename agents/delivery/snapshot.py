@@ -5,7 +5,8 @@ from functools import partial
 from typing import NamedTuple, cast
 
 from harp.agents.delivery.withholding import Withholding
-from harp.agents.pipeline import Nonsense, Pipeline, blame, expect
+from harp.agents.guards import InvalidOutput, expect, stage_errors
+from harp.agents.pipeline import Pipeline
 from harp.graph.memo import Memo
 from harp.graph.world import GraphWorld
 from harp.protocols import Address, Describer, Description, ItemProfile, ItemState, Pitch, UserState
@@ -66,12 +67,14 @@ class Snapshot:
 def _describe(world: GraphWorld, describer: Describer, round: int, agent: Address) -> Statement:
     state = world.state(agent)
     assert isinstance(state, UserState | ItemState)
-    with blame("transmit.describe", describer, Place(agent, round)):
+    with stage_errors("transmit.describe", describer, Place(agent, round)):
         said = expect(describer.describe(state), Description)
         tokens, notes = said.tokens, said.notes
         size = tokens * CHARACTERS_PER_TOKEN + len(said.card.blurb if said.card else "")
         if size > LARGEST_MESSAGE:
-            raise Nonsense(f"a description of {size:,} bytes; the limit is {LARGEST_MESSAGE:,}")
+            raise InvalidOutput(
+                f"a description of {size:,} bytes; the limit is {LARGEST_MESSAGE:,}"
+            )
     is_latest = not notes or notes == state.memory[-len(notes) :]
     is_reworded = not is_latest and any(note not in state.memory for note in notes)
     return Statement(agent, slim(said), state.profile, tokens, is_reworded)

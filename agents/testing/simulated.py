@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
-from harp.agents.pipeline import blame, expect
+from harp.agents.guards import expect, stage_errors
 from harp.agents.testing.sample import SamplePopulation, pipeline_with
 from harp.agents.user_models import chances, decision_from, numbers
 from harp.protocols import (
@@ -42,7 +42,7 @@ async def answers_of(model: UserModel, mind: Mind, step: int) -> dict[str, list[
     shown = sample.items[-4:]
     pitches = [Pitch(sender=item, card=past.world.item(item).card) for item in shown]
     for user in past.world.agents("user")[::step]:
-        with blame(USER_SLOT, model, f"user {user.id}"):
+        with stage_errors(USER_SLOT, model, f"user {user.id}"):
             said = {"appeal": numbers(model.appeal(past, user, items), items, "appeal")[::step]}
             if (liking := model.liking(past, user, items)) is not None:
                 said["liking"] = chances(liking, items)[::step]

@@ -14,8 +14,8 @@ import numpy as np
 import pandas as pd
 
 from harp.agents.blocking import wait_for
+from harp.agents.guards import stage_errors
 from harp.agents.minds.embedded import EmbeddedMind
-from harp.agents.pipeline import blame
 from harp.agents.recommenders.classics import Ease, ItemKnn
 from harp.agents.recommenders.model import model_of
 from harp.experiments.api.run import Data
@@ -179,7 +179,7 @@ class _Scorer:
     def _opine(self, user: Address, rows: Sequence[Shown]) -> list[float]:
         """Notes the model's liking and ratings of some items, and returns the first."""
         people, items = self._people, [row.item for row in rows]
-        with blame(USER_SLOT, people.model, f"user {user.id}"):
+        with stage_errors(USER_SLOT, people.model, f"user {user.id}"):
             chances = people.liking(user, items) or [
                 sigmoid(each - people.skipping(user)) for each in people.appeal(user, items)
             ]

@@ -15,6 +15,7 @@ from harp.experiments.config.code import is_installed
 from harp.experiments.config.own_code import session
 from harp.experiments.config.own_code.held import HELD, Held, file_of, hold, is_held
 from harp.protocols import HarpError, InputError
+from harp.protocols.base import is_shipped
 from harp.protocols.errors import unknown
 
 T = TypeVar("T")
@@ -190,12 +191,13 @@ def files_behind(name: str) -> list[Path]:
     """Those that define an outside class or function; none for HARP's own."""
     found = find("metrics", name)
     with session.beside("" if name in HELD else name.rpartition(":")[0]):
-        kinds = [each for each in getattr(found, "__mro__", [found]) if not is_shipped(each)]
+        bases = getattr(found, "__mro__", [found])
+        kinds = [each for each in bases if not (is_shipped(each) or _is_from_a_library(each))]
         return list(filter(None, map(file_of, kinds)))
 
 
-def is_shipped(each: Callable[..., object]) -> bool:
-    return each.__module__.partition(".")[0] in {"harp", "pydantic", *sys.stdlib_module_names}
+def _is_from_a_library(each: Callable[..., object]) -> bool:
+    return each.__module__.partition(".")[0] in {"pydantic", *sys.stdlib_module_names}
 
 
 def find(slot: str, name: str, interface: type = object) -> object:

@@ -7,7 +7,7 @@ from statistics import fmean
 
 from pydantic import JsonValue
 
-from harp.agents.pipeline import blame
+from harp.agents.guards import stage_errors
 from harp.experiments.environments.closed_loop import ClosedLoop
 from harp.experiments.environments.users.people import Offered, People
 from harp.protocols import Address, Asker, Pitch
@@ -24,7 +24,7 @@ def in_brief(
     world, test = people.past.before_warmup, environment.test_round
     users = environment.tested if read else environment.split.evaluable
     hits, popular, errors, plain = [], [], [], []
-    with blame(USER_SLOT, people.model, "the real test cases"):
+    with stage_errors(USER_SLOT, people.model, "the real test cases"):
         for user in heapq.nsmallest(MOST_USERS, users, keyed_order(world.seed, "fidelity")):
             candidates = environment.drawn_case(user, test).candidates
             held = environment.split.held_out[user][test - 1]
@@ -62,7 +62,7 @@ async def plain_appeal(
     def about(item: Address) -> tuple[Pitch, str]:
         return Pitch(sender=item, card=people.past.world.item(item).card), ""
 
-    with blame(USER_SLOT, people.model, f"user {user.id}"):
+    with stage_errors(USER_SLOT, people.model, f"user {user.id}"):
         if people.reads:
             offered = Offered(items, about, mind, environment.character(user))
             if read := await people.impressions(people.visit(user, 1, items, offered)):

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from statistics import fmean
 
-from harp.agents.pipeline import Nonsense, blame
+from harp.agents.guards import InvalidOutput, stage_errors
 from harp.experiments.config import registry
 from harp.experiments.config.metrics import label
 from harp.experiments.environments import measures
@@ -16,6 +16,7 @@ from harp.experiments.environments.users.people import People
 from harp.experiments.environments.users.truth import Truth, truth_in
 from harp.graph.world import GraphWorld
 from harp.protocols import Address, InputError, World
+from harp.protocols.base import is_shipped
 
 Measure = Callable[[Sequence[Slate], World], float]
 """Given a round's slates, and the world as the round began."""
@@ -54,10 +55,10 @@ class Gauge:
             figures["tipped"] = (sum(map(bool, taken.values())) - accepted) / everyone
         figures |= self._of_sellers(exposure)
         for name, function in self._own.items():
-            with blame("loop.measures", function, "a round's slates"):
+            with stage_errors("loop.measures", function, "a round's slates"):
                 value = function(list(slates), world.view)
                 if not (hasattr(value, "__float__") and math.isfinite(value)):
-                    raise Nonsense(f"{value!r:.60} instead of a finite number")
+                    raise InvalidOutput(f"{value!r:.60} instead of a finite number")
                 figures[name] = float(value)
         entropies = {user: round(entropy(interests[user]), 4) for user in taken}
         return {name: round(x, 5) for name, x in figures.items()}, json.dumps(entropies).encode()
@@ -110,7 +111,7 @@ def _own_measures(names: Sequence[str]) -> dict[str, Measure]:
             raise InputError(
                 f"loop.measures takes functions of (slates, world), as FILE.py:NAME, not {name!r}."
             )
-        if label(name) in found or (label(name) in taken and not registry.is_shipped(function)):
+        if label(name) in found or (label(name) in taken and not is_shipped(function)):
             raise InputError(f"Two measures are called {label(name)}. Give yours another name.")
         found[label(name)] = function
     return found

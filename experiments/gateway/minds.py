@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 
+from harp.agents.guards import stage_errors
 from harp.agents.minds.chat.names import OBJECT
 from harp.agents.minds.chat.routes import routes
 from harp.agents.minds.embedded import EmbeddedMind
-from harp.agents.pipeline import blame
 from harp.experiments.config import registry
 from harp.experiments.config.pairings import check_paired
 from harp.experiments.config.settings import Budget, Settings
@@ -23,7 +23,7 @@ MindMaker = Callable[[Settings, Account], Mind]
 def make_mind(settings: Settings, account: Account) -> Mind:
     if settings.mind:
         kind = registry.load("mind", settings.mind, Mind)  # type: ignore[type-abstract]
-        with blame("mind", kind, "its creation"):
+        with stage_errors("mind", kind, "its creation"):
             return kind()
     if not settings.uses_chat:
         return EmbeddedMind()

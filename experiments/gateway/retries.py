@@ -10,7 +10,7 @@ from tenacity import (
     wait_random,
 )
 
-from harp.agents.delivery.lulls import Lulls
+from harp.agents.delivery.idle import IdleScheduler
 from harp.experiments.config.settings import Settings
 from harp.experiments.gateway.failures import Failed
 from harp.experiments.gateway.ledger import Account
@@ -31,7 +31,7 @@ class RetryingGateway(Gateway):
     def __init__(self, account: Account, settings: Settings) -> None:
         self._account = account
         self._settings = settings.chat
-        self._lulls = Lulls()
+        self._idle = IdleScheduler()
         backoff = settings.chat.backoff
         self._backoff = wait_exponential(backoff, LONGEST_BACKOFF) + wait_random(0, backoff)
 
@@ -48,7 +48,7 @@ class RetryingGateway(Gateway):
         finally:
             await self._account.release(call.key)
         if isinstance(outcome, str):
-            await self._lulls.wait()  # the next call takes over the slot before this turn goes on
+            await self._idle.wait()  # the next call takes over the slot before this turn goes on
             return outcome
         line.let_others_go()
         await self._account.fail(outcome)

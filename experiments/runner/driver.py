@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from harp.agents import barrier
-from harp.agents.delivery.lulls import WAVE
+from harp.agents.delivery.idle import WAVE
 from harp.agents.minds.embedded import EmbeddedMind
 from harp.agents.steps import reporting_steps
 from harp.experiments.gateway.usage import Usage

@@ -46,6 +46,7 @@ from harp.protocols import (
     keyed_hash,
 )
 from harp.protocols.address import item_ids
+from harp.protocols.base import is_shipped
 from harp.protocols.columns import Placings
 from harp.protocols.errors import unknown
 from harp.protocols.results import Standing
@@ -186,7 +187,7 @@ class Population:
             return talk
 
         done, at_once = partial(self._pack, packer), seats or self.settings.cohort or SEATS
-        await play(map(begin, agents), phase.opening, done, at_once, in_lulls=bool(seats))
+        await play(map(begin, agents), phase.opening, done, at_once, when_idle=bool(seats))
 
     def conversation(
         self, index: int, agent: Address, mind: Mind, case: Case | None = None
@@ -253,7 +254,7 @@ class Population:
         """For state that the user's code keeps from now on, in any way of its own."""
         code = [each for key, each in self._own.items() if key != "mind"]
         models = [each.model for each in self.roster.recommenders.values() if each.table is None]
-        stages = [each for each in self._stages() if not registry.is_shipped(type(each))]
+        stages = [each for each in self._stages() if not is_shipped(each)]
         return Watch([*filter(callable, code), *models, *stages])
 
     def first_round_from(self, index: int) -> int:

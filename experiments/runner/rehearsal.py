@@ -8,6 +8,7 @@ from harp.experiments.runner.executors.local import Executor
 from harp.experiments.runner.phases import OFFER
 from harp.experiments.runner.population import Population
 from harp.protocols import Address, Artifact, InputError
+from harp.protocols.base import is_shipped
 from harp.store.log import Log
 from harp.store.packing import Batch
 from harp.store.runs import RunRecord
@@ -53,7 +54,7 @@ class Rehearsal:
         """Whether the user's code has a part in what the phase leaves for the whole population."""
         phase, pipeline = self.population.phases[index], self.population.pipeline
         fitter = pipeline.learners[phase.slot] if phase.slot else pipeline.fit
-        is_own_fit = phase.kind == "fit" and not type(fitter).__module__.startswith("harp.")
+        is_own_fit = phase.kind == "fit" and not is_shipped(fitter)
         return self.is_whole and (phase.name == OFFER or is_own_fit)
 
     def agrees(self, index: int, then: Artifact | None, now: Artifact | None) -> bool:

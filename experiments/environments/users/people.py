@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import NamedTuple, cast
 
-from harp.agents.pipeline import blame, expect
+from harp.agents.guards import expect, stage_errors
 from harp.agents.user_models import chances, decision_from, numbers
 from harp.experiments.config.loop import LoopSettings
 from harp.experiments.config.slots import make_stage
@@ -107,7 +107,7 @@ class People:
         tips = self._tips_for(user, luck, is_open) if user in self._tips else {}
         items = list(dict.fromkeys([*self._seen(user, luck, offered.slate), *tips]))
         known = list(map(self.original, items))
-        with blame(USER_SLOT, self.model, f"user {user.id} in round {round} of the loop"):
+        with stage_errors(USER_SLOT, self.model, f"user {user.id} in round {round} of the loop"):
             visit = self.visit(user, round, items, offered) if self.reads or self._decides else None
             read = await self.impressions(visit) if visit and self.reads and items else None
             appeal = [each.appeal for each in read] if read else self._appeal(user, known)

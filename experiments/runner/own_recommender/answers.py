@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from harp.agents.pipeline import Nonsense
+from harp.agents.guards import InvalidOutput
 from harp.experiments.runner.own_recommender.ids import KnownIds
 from harp.graph.matrix import Floats
 from harp.protocols import Address
@@ -21,12 +21,12 @@ def as_items(given: Any, known: KnownIds) -> list[Address]:
     """Of a function that lists items."""
     wanted = "instead of a list of item ids, best first"
     if isinstance(given, Set) and not isinstance(given, type({}.keys())):
-        raise Nonsense(f"a set, which has no order, {wanted}")
+        raise InvalidOutput(f"a set, which has no order, {wanted}")
     if isinstance(given, pd.Series) and _is_by_item(given, known):
-        raise Nonsense(f"a Series of figures by item {wanted}: return its index")
+        raise InvalidOutput(f"a Series of figures by item {wanted}: return its index")
     has_scores = isinstance(given, Mapping) and any(each is not None for each in given.values())
     if has_scores or isinstance(given, str | pd.DataFrame) or not isinstance(given, Iterable):
-        raise Nonsense(f"{given!r:.60} {wanted}")
+        raise InvalidOutput(f"{given!r:.60} {wanted}")
     items = [each if isinstance(each, Address) else Address.item(str(each)) for each in given]
     if strange := [item.id for item in items if not (item.is_item and known.has_item(item.id))]:
         raise _unknown(strange, len(items), known)
@@ -38,13 +38,13 @@ def as_scores(given: Any, ids: Sequence[str], known: KnownIds) -> Floats:
     if isinstance(given, pd.Series) and _is_labelled(given, ids):
         given = given.to_dict()
     elif isinstance(given, pd.Series) and _has_an_order_of_its_own(given, ids):
-        raise Nonsense("a Series in another order than the items: index it by their ids")
+        raise InvalidOutput("a Series in another order than the items: index it by their ids")
     elif isinstance(given, np.ma.MaskedArray):
         given = np.where(np.ma.getmaskarray(given), np.nan, given.data)
     elif hasattr(given, "detach"):  # a tensor that is part of a model's graph
         given = given.detach().cpu().double()
     listed = _looked_up(given, ids, known) if isinstance(given, Mapping) else given
-    wrong = Nonsense(f"{given!r:.60} instead of a score for each of {len(ids)} items")
+    wrong = InvalidOutput(f"{given!r:.60} instead of a score for each of {len(ids)} items")
     try:
         if np.asarray(listed).dtype.kind in "US":
             raise wrong
@@ -52,7 +52,7 @@ def as_scores(given: Any, ids: Sequence[str], known: KnownIds) -> Floats:
     except (TypeError, ValueError):
         raise wrong from None
     if len(ids) < len(known.items) and _are_the_ids_reordered(listed, ids):
-        raise Nonsense(f"the ids themselves, {given!r:.60}, instead of a score for each")
+        raise InvalidOutput(f"the ids themselves, {given!r:.60}, instead of a score for each")
     return np.where(scores == -np.inf, np.nan, np.minimum(scores, LARGEST_SCORE))
 
 
@@ -60,7 +60,9 @@ def check_order_kept(given: Any, asked: Sequence[str], left: Sequence[str]) -> N
     """Scores with no ids could belong to the list as it was handed over, or as it was left."""
     has_ids = isinstance(given, pd.Series) and _is_labelled(given, asked)
     if left != asked and not (has_ids or isinstance(given, Mapping)):
-        raise Nonsense("scores after changing the list of items: change a copy, or return a dict")
+        raise InvalidOutput(
+            "scores after changing the list of items: change a copy, or return a dict"
+        )
 
 
 def is_all_nan(given: Any, scores: Floats) -> bool:
@@ -74,7 +76,7 @@ def is_all_nan(given: Any, scores: Floats) -> bool:
 
 def refuse_all_nan(given: Any, known: KnownIds) -> None:
     if is_all_nan(given, as_scores(given, known.items, known)):
-        raise Nonsense(
+        raise InvalidOutput(
             f"{given!r:.60}: no score is a number (for a user that it cannot score, return {{}})"
         )
 
@@ -97,10 +99,10 @@ def _looked_up(given: Mapping[Any, Any], ids: Sequence[str], known: KnownIds) ->
     return found
 
 
-def _unknown(strange: Sequence[str], among: int, known: KnownIds) -> Nonsense:
+def _unknown(strange: Sequence[str], among: int, known: KnownIds) -> InvalidOutput:
     first = next(filter(known.misspelt_item, strange), strange[0])
     like = known.misspelt_item(first) or known.items[0]
-    return Nonsense(
+    return InvalidOutput(
         f"{len(strange):,} of {among:,} ids that are no known item, such as {first!r:.60} (ids are "
         f"text, as {like!r} is)"
     )

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from harp.agents.pipeline import blame
+from harp.agents.guards import stage_errors
 from harp.experiments.config import registry
 from harp.experiments.config.own_code.held import name_in_words
 from harp.experiments.config.recommender import is_code, is_table, method_of, takes
@@ -127,7 +127,7 @@ class Recommender:
     def _guarded(self, purpose: str, *key: object) -> Iterator[None]:
         """For the calls that are made of every copy, which must leave them all alike."""
         seed = keyed_hash(self._world.seed, purpose, repr(key))
-        with blame("recommender", self, purpose), _keyed_luck(seed):
+        with stage_errors("recommender", self, purpose), _keyed_luck(seed):
             yield
 
     @property

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from harp.agents.blocking import wait_for
-from harp.agents.pipeline import Pipeline, blame
+from harp.agents.guards import stage_errors
+from harp.agents.pipeline import Pipeline
 from harp.experiments.environments.replay import Environment
 from harp.experiments.results.statistics.significance import t_test
 from harp.experiments.runner.own_recommender.recommender import Recommender
@@ -37,7 +38,7 @@ def check_unseen_warmup(environment: Environment, pipeline: Pipeline, world: Wor
     async def trials_in(round: int) -> list[_Trial]:
         return await asyncio.gather(*(_try(environment, recommender, u, round) for u in users))
 
-    with blame("recommender", recommender, "a warm-up case"):
+    with stage_errors("recommender", recommender, "a warm-up case"):
         warm, later = wait_for(trials_in(test - 1)), wait_for(trials_in(test))
     if sign := _leaves_out(warm, later) or _does_better(warm, later):
         raise InputError(

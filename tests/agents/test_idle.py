@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from harp.agents.delivery import lulls
+from harp.agents.delivery import idle
 
 
 @pytest.fixture
@@ -12,7 +12,7 @@ def clock(monkeypatch):
     """It moves only when a test's work moves it."""
     now = SimpleNamespace(seconds=0.0, waited=0.0, thread_time=lambda: now.seconds)
     now.perf_counter = lambda: now.seconds + now.waited
-    monkeypatch.setattr(lulls, "time", now)
+    monkeypatch.setattr(idle, "time", now)
     return now
 
 
@@ -35,7 +35,7 @@ def test_waves_wait_for_each_other_and_grow_with_a_busy_cpu(clock, worked, waite
         return began
 
     async def play():
-        gate = lulls.Lulls()
+        gate = idle.IdleScheduler()
         clock.seconds, clock.waited = worked, waited
         return await asyncio.gather(*(turn(gate) for _ in range(20)))
 
@@ -46,7 +46,7 @@ def test_waves_wait_for_each_other_and_grow_with_a_busy_cpu(clock, worked, waite
 def test_a_loop_that_is_never_idle_holds_nobody_up_for_good(clock):
     async def play():
         hog = asyncio.create_task(work(clock, 1000))
-        await lulls.Lulls().wait()
+        await idle.IdleScheduler().wait()
         hog.cancel()
 
     asyncio.run(play())
@@ -55,7 +55,7 @@ def test_a_loop_that_is_never_idle_holds_nobody_up_for_good(clock):
 
 def test_the_rest_go_on_if_the_first_of_a_wave_is_cancelled(clock):
     async def play():
-        gate = lulls.Lulls()
+        gate = idle.IdleScheduler()
         first, *rest = (asyncio.create_task(gate.wait()) for _ in range(10))
         await asyncio.sleep(0)
         first.cancel()

@@ -13,7 +13,7 @@ QUIET_ROUNDS, QUIET_SECONDS = 4, 0.0004
 LONGEST_WAIT = 0.05
 
 
-class Lulls:
+class IdleScheduler:
     """A request and its reply take the loop several rounds, each as long as all else in it."""
 
     def __init__(self) -> None:
