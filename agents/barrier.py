@@ -18,11 +18,12 @@ from harp.protocols import (
     Item,
     Link,
     Listed,
+    SentAct,
     StageError,
     WarmupRecord,
     Withdrawn,
 )
-from harp.protocols.effects import Deed, NoteVersion, in_memory_order
+from harp.protocols.effects import NoteVersion, in_memory_order
 from harp.protocols.records import pack_heard
 from harp.protocols.state import JOINED, LEARNED_BY
 
@@ -51,7 +52,7 @@ def join_agents(world: GraphWorld, pipeline: Pipeline) -> None:
         world.link(links)
 
 
-def restock(world: GraphWorld, deeds: Iterable[Deed]) -> list[Address]:
+def restock(world: GraphWorld, deeds: Iterable[SentAct]) -> list[Address]:
     """Lists and withdraws items, and returns the new ones."""
     new: dict[str, Item] = {}
     links = []

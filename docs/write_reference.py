@@ -27,6 +27,15 @@ SECTIONS: dict[str, list[tuple[type, str]]] = {
         (p.UserModel, "loop.user"),
         *((kind, "") for kind in (p.Past, p.Visit, p.Impression, p.Decision)),
     ],
+    "Environments": [
+        (p.Environment, "environment"),
+        *((kind, "") for kind in (p.Session, p.Round, p.Person, p.Choice, p.Event)),
+    ],
+    "Acts": [
+        (kind, "")
+        for kind in vars(p.acts).values()
+        if isinstance(kind, type) and kind.__module__ == p.acts.__name__
+    ],
     "What a stage is shown": [
         (kind, "")
         for kind in (

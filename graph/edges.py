@@ -137,6 +137,19 @@ class Edges:
         self._totals = None
         return block
 
+    def amend(self, given: Iterable[Interaction]) -> None:
+        """Replaces the ratings and reviews of edges in the later block."""
+        block = self.blocks[-1]
+        times, ratings, reviews = block.details
+        ratings, texts = ratings[block.row], [reviews[row] for row in block.row.tolist()]
+        for user, item, _, rating, review in given:
+            own = block.by_user.of(self.users.places[user])
+            edge = int(own[block.item[own] == self.items.places[item]][-1])
+            ratings[edge], texts[edge] = np.nan if rating is None else rating, review
+        details, rows = Details(times[block.row], ratings, texts), np.arange(len(texts))
+        self.blocks[-1] = Block(block.user, block.item, rows, details, block.round)
+        self._totals = None
+
     def standing(self, item: Address) -> tuple[int, float | None]:
         """How many users have an item, and the mean of its ratings if there are two or more."""
         counts, rated, sums = self._totals = self._totals or self._total()

@@ -87,6 +87,8 @@ class GraphWorld:
         """The user's own recommenders, which the runner keeps and their stages call."""
         self.unlisted: Container[Address] = ()
         """Items of the data that may be recommended, though no edge or listing names them."""
+        self.reserved: Container[str] = ()
+        """The ids of items that are yet to come, which no agent's listing may take."""
         self.recalled: dict[Address, tuple[tuple[Address | None, Address], ...]] = {}
         """Each user's picks and targets, in the cases whose outcomes it was told."""
         self.exposures: Callable[[Address, int], Sequence[Address]] | None = None
@@ -202,13 +204,33 @@ class GraphWorld:
         self.withdrawn.update(items)
         self._derived.clear()
 
+    def restore(self, items: Iterable[Address]) -> None:
+        self.withdrawn.difference_update(items)
+        self._derived.clear()
+
     def add_listings(self, items: Mapping[str, Item]) -> None:
-        """Puts new items on offer."""
+        """Puts new items on offer, or replaces the listings of those that are."""
         if not isinstance(self.listings, ChainMap):
             self.listings = ChainMap({}, cast(dict[str, Item], self.listings))
         self.listings.update(items)
-        self.introduce(map(Address.item, items))
+        self.introduce(listed := list(map(Address.item, items)))
+        _drop(listed, self._cards, self._old_cards)
+        self._outdate(listed)
         self._lasting.clear()
+
+    def amend(self, interactions: Sequence[Interaction]) -> None:
+        """Gives edges that a loop added another rating and review."""
+        self.edges.amend(interactions)
+        ends = [end for each in interactions for end in (each.user, each.item)]
+        _drop(ends, self._adjacent, self._cards)
+        self._outdate(ends)
+        self._derived.clear()
+
+    def unused_id(self, stem: str) -> str:
+        id = stem
+        while id in self.reserved or self.knows(Address.item(id)):
+            id += "+"
+        return id
 
     def knows(self, address: Address) -> bool:
         return (
@@ -359,7 +381,7 @@ class WorldView:
     def __init__(self, world: GraphWorld) -> None:
         self._world = world
         self.agents, self.user, self.item = world.agents, world.user, world.item
-        self.linked, self.derived = world.linked, world.derived
+        self.linked, self.derived, self.unused_id = world.linked, world.derived, world.unused_id
 
     @property
     def seed(self) -> int:

@@ -1,8 +1,24 @@
+from .acts import (
+    Act,
+    Edited,
+    Joined,
+    Left,
+    Listed,
+    Rated,
+    Refusal,
+    Restored,
+    Reviewed,
+    SentAct,
+    Tip,
+    Withdrawn,
+)
 from .address import ENVIRONMENT, STORE, Address
 from .base import Frozen, Unit
 from .catalogue import Dossier, Experience, Found, Interaction, Item, ItemCard
 from .chat import ChatMessage, ChatRequest, Thought, ToolCall, ToolUsed
+from .environment import Choice, Environment, Person, Round, Session
 from .errors import HarpError, InputError, MindFailure, StageError, Stopped
+from .events import Event
 from .keyed import keyed_hash, keyed_random
 from .messages import (
     STAGES,
@@ -17,7 +33,6 @@ from .messages import (
 )
 from .mind import Mind, ReplyT, Request
 from .payloads import (
-    Act,
     AgentBuilt,
     Answer,
     Case,
@@ -29,7 +44,6 @@ from .payloads import (
     Failure,
     Guidance,
     ItemBuilt,
-    Listed,
     Offer,
     Outcome,
     Pitch,
@@ -41,12 +55,10 @@ from .payloads import (
     Remark,
     Reworded,
     Skipped,
-    Tip,
     UserBuilt,
     Verdict,
     Weighed,
     Weight,
-    Withdrawn,
     Withheld,
     Write,
 )
@@ -139,13 +151,17 @@ __all__ = [
     "Channel",
     "ChatMessage",
     "ChatRequest",
+    "Choice",
     "Critic",
     "Cue",
     "Decision",
     "Describer",
     "Description",
     "Dossier",
+    "Edited",
     "Enquiry",
+    "Environment",
+    "Event",
     "Experience",
     "Facet",
     "FacetFinder",
@@ -171,8 +187,10 @@ __all__ = [
     "ItemCard",
     "ItemProfile",
     "ItemState",
+    "Joined",
     "Kept",
     "Learner",
+    "Left",
     "Lesson",
     "Link",
     "Listed",
@@ -189,6 +207,7 @@ __all__ = [
     "Outcome",
     "Past",
     "Payload",
+    "Person",
     "Pitch",
     "Place",
     "Placing",
@@ -201,10 +220,12 @@ __all__ = [
     "RankRequest",
     "Ranker",
     "Ranking",
+    "Rated",
     "Recollection",
     "ReflectReply",
     "ReflectRequest",
     "Reflector",
+    "Refusal",
     "Refused",
     "Remark",
     "RememberReply",
@@ -213,9 +234,14 @@ __all__ = [
     "Rememberer",
     "ReplyT",
     "Request",
+    "Restored",
     "Result",
     "Retriever",
+    "Reviewed",
     "Reworded",
+    "Round",
+    "SentAct",
+    "Session",
     "Skipped",
     "Speaker",
     "Stage",

@@ -23,6 +23,11 @@ class Address(str):
     def item(cls, item_id: str) -> Self:
         return cls("item:" + item_id)
 
+    @classmethod
+    def person(cls, user_id: str) -> Self:
+        """In a closed loop, the simulated person for whom a user's agent acts."""
+        return cls("person:" + user_id)
+
     @property
     def is_user(self) -> bool:
         return self.startswith("user:")

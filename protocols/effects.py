@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from harp.protocols.acts import Act, SentAct
 from harp.protocols.address import Address
 from harp.protocols.keyed import keyed_hash
 from harp.protocols.messages import Message, Payload
-from harp.protocols.payloads import Act, AgentBuilt, ItemBuilt, Refused, Reworded, UserBuilt, Write
+from harp.protocols.payloads import AgentBuilt, ItemBuilt, Refused, Reworded, UserBuilt, Write
 from harp.protocols.profiles import Profile
 from harp.protocols.state import Note
 
@@ -31,25 +32,17 @@ class NoteVersion(NamedTuple):
     """The first version of the memory that is without it."""
 
 
-class Deed(NamedTuple):
-    """An `Act`, as it was sent."""
-
-    sender: Address
-    recipients: tuple[Address, ...]
-    act: Act
-
-
 class Effects(NamedTuple):
     profiles: list[ProfileVersion]
     notes: list[NoteVersion]
-    deeds: list[Deed]
+    deeds: list[SentAct]
 
 
 def effects_of(messages: Sequence[Message], phase: int) -> Effects:
     """An agent's last profile stands, and each note as its recipient left it."""
     profiles: dict[Address, ProfileVersion] = {}
     notes: dict[str, NoteVersion] = {}
-    deeds: list[Deed] = []
+    deeds: list[SentAct] = []
     for message in messages:
         payload, sender = message.payload, message.sender
         if _ACTING.isdisjoint(type(payload).__mro__):  # many times quicker than `isinstance`
@@ -60,7 +53,7 @@ def effects_of(messages: Sequence[Message], phase: int) -> Effects:
             note = Note(text=payload.text, author=sender, round=message.round, message=message.id)
             notes[message.id] = NoteVersion(payload.to, phase + 1, note, payload.replace)
         elif isinstance(payload, Act):
-            deeds.append(Deed(sender, message.recipients, payload))
+            deeds.append(SentAct(sender, message.recipients, payload))
         elif isinstance(payload, Refused):
             notes.pop(payload.write, None)
         elif isinstance(payload, Reworded) and (written := notes.get(payload.write)):

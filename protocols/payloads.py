@@ -6,7 +6,7 @@ from pydantic import Field, FiniteFloat, SerializeAsAny, field_validator
 
 from harp.protocols.address import Address
 from harp.protocols.base import Frozen, Unit, tokens
-from harp.protocols.catalogue import Item, ItemCard
+from harp.protocols.catalogue import ItemCard
 from harp.protocols.messages import Payload
 from harp.protocols.profiles import ItemProfile, Profile, UserProfile
 from harp.protocols.state import Note
@@ -186,32 +186,6 @@ class Skipped(Payload):
     """In a closed loop, the user took nothing from the slate."""
 
     slate: tuple[Address, ...]
-
-
-class Act(Payload):
-    """Something that changes the world at the barrier. An agent may send one in its own turn."""
-
-
-class Listed(Act):
-    """A new item goes on offer, with a `sells` link from the sender."""
-
-    item: Item
-    like: Address | None = None
-    """An item that simulated users have the same taste for."""
-
-
-class Withdrawn(Act):
-    """Items that the sender sells go off offer for good."""
-
-    items: tuple[Address, ...]
-
-
-class Tip(Act):
-    """In the next round, the users who get this see the item beside their slates."""
-
-    item: Address
-    pull: FiniteFloat = 0.0
-    """What it adds to the item's appeal, in log-odds."""
 
 
 class Write(Payload):

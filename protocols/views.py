@@ -54,6 +54,9 @@ class World(Protocol):
     def linked(self, address: Address, kind: str, *, back: bool = False) -> Mapping[Address, float]:
         """The targets of its links of a kind, with their weights; or with `back`, the sources."""
 
+    def unused_id(self, stem: str) -> str:
+        """An id for a new item: `stem`, with as many `+` after it as it takes to be no other's."""
+
     def derived(self, compute: Callable[["World"], T], *, lasting: bool = False) -> T:
         """`compute(world)`, such as an index, kept until the graph or else a listing changes."""
 

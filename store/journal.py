@@ -1,13 +1,14 @@
 """The writing side of a run: turns are staged as they end, and published at the barrier."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 
 from sqlalchemy import bindparam, delete, func, insert, literal, select, update
 
-from harp.protocols import Address, Artifact
+from harp.protocols import Address, Artifact, Event
 from harp.store import schema
 from harp.store.database import Database, among
+from harp.store.events import Part, pack_events
 from harp.store.packing import COLUMNS, Batch
 from harp.store.schema import artifacts, notes, profiles, results, runs, turns
 
@@ -49,11 +50,23 @@ class Journal:
                     connection.exec_driver_sql(statement.format(run=int(self._run)), rows)
 
     def publish(
-        self, phase: int, evicted: Iterable[tuple[Address, str]], artifact: Artifact | None
+        self,
+        phase: int,
+        evicted: Iterable[tuple[Address, str]],
+        artifact: Artifact | None,
+        before: Sequence[Event] = (),
+        after: Sequence[Event] = (),
     ) -> None:
-        """Passes a phase's barrier, logging which (agent, message) notes overflowed."""
+        """Passes a phase's barrier, logging which (agent, message) notes overflowed.
+
+        `before` and `after` are what happened outside its turns.
+        """
         version = phase + 1
         with self._database.writing() as connection:
+            for part, events in ((Part.BEFORE, before), (Part.AFTER, after)):
+                if events:
+                    row = self._run, phase, int(part), "", events[0].round, pack_events(events, "")
+                    connection.execute(insert(schema.events).values(row))
             if rows := [{"owner": agent, "writer": message} for agent, message in evicted]:
                 marking = update(notes).where(
                     notes.c.run == self._run,
@@ -78,6 +91,7 @@ class Journal:
             notes: notes.c.version > phase,
             results: results.c.round >= round,
             schema.deeds: schema.deeds.c.phase >= phase,
+            schema.events: schema.events.c.phase >= phase,
             schema.hearings: schema.hearings.c.phase >= phase,
         }
         with self._database.writing() as connection:
@@ -111,6 +125,7 @@ class Journal:
             artifacts: artifacts.c.version <= phases,
             results: results.c.round < before_round,
             schema.deeds: schema.deeds.c.phase < phases,
+            schema.events: schema.events.c.phase < phases,
             schema.descriptions: literal(True),
             schema.hearings: schema.hearings.c.phase < phases,
         }

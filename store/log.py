@@ -11,20 +11,24 @@ from harp.protocols import (
     Act,
     Address,
     Artifact,
+    Event,
     Message,
     Payload,
     Profile,
     Result,
+    SentAct,
 )
-from harp.protocols.effects import Deed, NoteVersion, ProfileVersion
+from harp.protocols.effects import NoteVersion, ProfileVersion
 from harp.store.compression import decompress
 from harp.store.database import Database, among
+from harp.store.events import Part, unpack_events
 from harp.store.lines import Line, Said, lines_of, read_said
 from harp.store.packing import COLUMNS, Batch
 from harp.store.schema import (
     artifacts,
     deeds,
     descriptions,
+    events,
     hearings,
     notes,
     profiles,
@@ -140,6 +144,7 @@ class Log:
             (profiles, profiles.c.version == phase + 1),
             (notes, notes.c.version == phase + 1),
             (deeds, deeds.c.phase == phase),
+            (events, (events.c.phase == phase) & (events.c.part == Part.TURN)),
             (results, results.c.round == round),
         ):
             rows = (row._mapping for row in self._rows(table, made))
@@ -181,10 +186,32 @@ class Log:
         rows = self._database.look_up(_RESULT, {"run": self._run, "user": user, "round": round})
         return Result.model_validate_json(decompress(rows[0][0])) if rows else None
 
-    def deeds(self, phase: int | None = None) -> list[Deed]:
+    def events(
+        self, *, round: int | None = None, agent: str | None = None, phase: int | None = None
+    ) -> Iterator[Event]:
+        """In order of phase, and a phase's visits in order of user. `round` is the loop's."""
+        conditions = []
+        if round is not None:
+            conditions.append(events.c.round == round)
+        if phase is not None:
+            conditions.append(events.c.phase == phase)
+        if agent is not None:
+            conditions.append((events.c.agent == str(agent)) | (events.c.part != Part.TURN))
+        found = self._events(*conditions)
+        return found if agent is None else (each for each in found if each.agent == agent)
+
+    def turn_events(self, phase: int) -> list[Event]:
+        """Those of a phase's turns, from which its barrier's follow."""
+        return list(self._events(events.c.phase == phase, events.c.part == Part.TURN))
+
+    def barrier_events(self) -> Iterator[Event]:
+        """All that happened outside any turn: acts, interventions, and what was settled."""
+        return self._events(events.c.part != Part.TURN)
+
+    def deeds(self, phase: int | None = None) -> list[SentAct]:
         """In order of phase and agent."""
         return [
-            Deed(Address(sender), tuple(map(Address, to)), act)
+            SentAct(Address(sender), tuple(map(Address, to)), act)
             for row in self._rows(deeds, *([] if phase is None else [deeds.c.phase == phase]))
             for sender, to, dumped, extends in from_json(row.body)
             if isinstance(act := Payload.read(dumped, extends), Act)
@@ -198,6 +225,13 @@ class Log:
         query = select(artifacts.c.version, artifacts.c.summary).where(artifacts.c.run == self._run)
         with self._database.reading() as connection:
             return {row.version: row.summary for row in connection.execute(query)}
+
+    def _events(self, *conditions: ColumnElement[bool]) -> Iterator[Event]:
+        query = select(events.c.body, events.c.round, events.c.agent)
+        query = query.where(events.c.run == self._run, *conditions).order_by(*events.primary_key)
+        with self._database.reading() as connection:
+            for row in connection.execute(query):
+                yield from unpack_events(*row)
 
     def _lines(self, phase: int, agent: str, body: bytes) -> list[Line]:
         def built() -> dict[str, Any]:

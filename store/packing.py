@@ -12,6 +12,7 @@ from pydantic_core import to_json
 from harp.protocols import (
     Address,
     Description,
+    Event,
     ItemBuilt,
     ItemCard,
     Payload,
@@ -24,6 +25,7 @@ from harp.protocols.effects import effects_of
 from harp.protocols.messages import shipped_base
 from harp.protocols.transcript import Answers, Entry, Sent
 from harp.store.compression import compress, decompress
+from harp.store.events import Part, pack_events
 
 Row = tuple[object, ...]
 MOST_KEYS = 200_000
@@ -37,6 +39,7 @@ COLUMNS = {
     "hearings": ("phase", "listener", "agents"),
     "results": ("user", "round", "final", "body"),
     "deeds": ("phase", "agent", "body"),
+    "events": ("phase", "part", "agent", "round", "body"),
 }
 
 
@@ -55,6 +58,7 @@ class Batch:
     """The agents are a list in JSON, and each becomes a row."""
     results: list[Row] = field(default_factory=list)
     deeds: list[Row] = field(default_factory=list)
+    events: list[Row] = field(default_factory=list)
 
     def agents(self) -> list[str]:
         return [str(turn[1]) for turn in self.turns]
@@ -62,7 +66,8 @@ class Batch:
     def outcomes(self) -> set[int]:
         """A hash of each thing that these turns leave for later ones, or for the results."""
         results = (decompress(cast(bytes, row[-1])) for row in self.results)
-        return {*map(hash, results), *map(hash, (*self.profiles, *self.notes, *self.deeds))}
+        rows = (*self.profiles, *self.notes, *self.deeds, *self.events)
+        return {*map(hash, results), *map(hash, rows)}
 
 
 def _to_json(kind: Any) -> Callable[[Any], bytes]:
@@ -123,6 +128,12 @@ class Packer:
             batch.notes.append(row)
         for each in results:
             batch.results.append((each.user, each.round, int(each.final), compress(_briefly(each))))
+
+    def add_events(self, phase: int, agent: Address, events: Sequence[Event]) -> None:
+        """Those of one turn."""
+        if events:
+            row = phase, int(Part.TURN), str(agent), events[0].round, pack_events(events, agent)
+            self._batch.events.append(row)
 
     def _body(
         self,

@@ -16,7 +16,7 @@ from sqlalchemy import (
     Text,
 )
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 APPLICATION_ID = int.from_bytes(b"HARP")
 
 metadata = MetaData()
@@ -190,6 +190,18 @@ deeds = Table(
     _owner("run", "runs"),
     _key("phase", Integer),
     _key("agent", Text),
+    _required("body", Text),
+)
+
+# What happened in a turn, or before or after a phase's turns. `round` is the loop's.
+events = Table(
+    "events",
+    metadata,
+    _owner("run", "runs"),
+    _key("phase", Integer),
+    _key("part", Integer),
+    _key("agent", Text),
+    _required("round", Integer),
     _required("body", Text),
 )
 

@@ -6,8 +6,7 @@ from typing import Self
 
 from harp.experiments.runner.phases import Phase
 from harp.graph.world import GraphWorld, States
-from harp.protocols import Address, Artifact, Cue, Note, Payload, Profile, Result
-from harp.protocols.effects import Deed
+from harp.protocols import Address, Artifact, Cue, Note, Payload, Profile, Result, SentAct
 from harp.store.log import Log
 
 MOST_HELD = 20_000
@@ -26,7 +25,7 @@ class Changes:
     profiles: Mapping[Address, Profile | Payload] = field(default_factory=dict)
     memories: Mapping[Address, tuple[Note, ...]] = field(default_factory=dict)
     """With `profiles`, what stands in for `states` on a machine that cannot reach the store."""
-    deeds: Sequence[Deed] = ()
+    deeds: Sequence[SentAct] = ()
 
     @classmethod
     def read(cls, log: Log, index: int, phase: Phase, seed: int) -> Self:

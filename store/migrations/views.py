@@ -2,6 +2,7 @@
 
 import sqlite3
 
+from harp.store.migrations.old_events import OLD_EVENTS, add_functions
 from harp.store.migrations.old_settings import current_settings
 
 # By format, what stands in for the tables that it added or changed.
@@ -27,11 +28,13 @@ _STAND_INS = {
                 current_settings(settings) AS settings, facts, phases, phases_done, summary
             FROM main.runs;
     """,
+    5: f"CREATE TEMP VIEW events AS {OLD_EVENTS};",
 }
 
 
 def show_as_current(connection: sqlite3.Connection, version: int) -> None:
     connection.create_function("current_settings", 1, current_settings, deterministic=True)
+    add_functions(connection)
     for since, script in _STAND_INS.items():
         if version < since:
             connection.executescript(script)

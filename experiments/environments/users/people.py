@@ -21,12 +21,12 @@ from harp.protocols import (
     Listed,
     Past,
     Pitch,
+    SentAct,
     Tip,
     UserModel,
     Visit,
     keyed_hash,
 )
-from harp.protocols.effects import Deed
 from harp.protocols.keyed import keyed_order
 from harp.protocols.simulated import USER_SLOT
 
@@ -83,7 +83,7 @@ class People:
         if decision.leave:
             self.left.add(user)
 
-    def hear(self, deeds: Iterable[Deed]) -> None:
+    def hear(self, deeds: Iterable[SentAct]) -> None:
         for _, recipients, act in deeds:
             if isinstance(act, Listed) and act.like:
                 self._originals[Address.item(act.item.id)] = self.original(act.like)

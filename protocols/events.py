@@ -1,0 +1,113 @@
+"""The record of what happened in a closed loop."""
+
+from collections.abc import Iterable, Mapping
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+from harp.protocols.address import Address
+
+NO_VALUES: Mapping[str, Any] = MappingProxyType({})
+
+OF_VISITS = ("visited", "shown", "took", "skipped", "said", "failed", "left")
+OF_ACTS = (
+    *("joined", "left", "rated", "reviewed", "listed", "edited", "withdrew", "restored"),
+    *("tipped", "acted", "refused"),
+)
+"""With `OF_VISITS`, the kinds that HARP records. An environment adds any others."""
+
+
+class Event(NamedTuple):
+    """Something that happened. A tuple, because there are millions."""
+
+    round: int
+    """Of the loop, from 1. What agents do between two rounds belongs to the later one."""
+    step: int
+    """Of the visit, from 1. It is 0 before a visit's first step, and outside any visit."""
+    agent: Address
+    """Who did it. A person goes by its user's address, `user:ID`."""
+    kind: str
+    item: Address | None = None
+    source: str = ""
+    """Where the person met the item: `slate:PLACE`, from 1, or `tip:SENDER`."""
+    values: Mapping[str, Any] = NO_VALUES
+    """Anything else about it, by name, as JSON can hold it."""
+
+    @property
+    def place(self) -> int | None:
+        """The item's place on its slate, if it was on one."""
+        where, _, place = self.source.partition(":")
+        return int(place) if where == "slate" else None
+
+    @property
+    def sender(self) -> Address | None:
+        """Whose tip put the item beside the slate, if one did."""
+        where, _, sender = self.source.partition(":")
+        return Address(sender) if where == "tip" and sender else None
+
+
+class Slate(NamedTuple):
+    """What one user was offered at one step, and what it did."""
+
+    user: str
+    items: tuple[str, ...]
+    accepted: str | None
+    """It is not among the items if it was a tip."""
+    rating: float | None
+    satisfaction: float
+    """The chance that the user likes what it took; 0 if it took nothing."""
+    left: bool
+
+
+class Step(NamedTuple):
+    """The events of one step of a visit, at which the person looked at a slate or took an item."""
+
+    user: Address
+    number: int
+    shown: list[Address]
+    """The slate, in order, without the tips beside it."""
+    took: list[Event]
+    others: list[Event]
+
+    @property
+    def left(self) -> bool:
+        return any(event.kind == "left" for event in self.others)
+
+    def slates(self) -> list[Slate]:
+        """One slate; and for each further item that was taken from it, one of that item alone."""
+        user, shown = self.user.id, [item.id for item in self.shown]
+        if not self.took:
+            return [Slate(user, tuple(shown), None, None, 0.0, self.left)]
+        taken = {event.item.id: event.values for event in self.took if event.item}
+        first, *further = taken
+        parts = {item: tuple({item}.intersection(shown)) for item in further}
+        parts[first] = tuple([item for item in shown if item not in parts])
+        return [
+            Slate(
+                user,
+                parts[item],
+                item,
+                values.get("rating"),
+                values.get("satisfaction", 0.0),
+                self.left and item == first,
+            )
+            for item, values in taken.items()
+        ]
+
+
+def steps_in(events: Iterable[Event]) -> list[Step]:
+    """Of one round's events, in the order in which the steps began."""
+    steps: dict[tuple[Address, int], Step] = {}
+    for event in events:
+        _, number, user, kind, item, source, _ = event
+        step = steps.get((user, number))
+        if step is None:
+            if kind not in ("shown", "took", "skipped", "failed"):
+                continue
+            step = steps[user, number] = Step(user, number, [], [], [])
+        if kind == "took":
+            step.took.append(event)
+        elif kind == "shown" and item and source.startswith("slate:"):
+            step.shown.append(item)
+        else:
+            step.others.append(event)
+    return list(steps.values())
