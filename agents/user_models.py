@@ -3,8 +3,12 @@
 import math
 from collections.abc import Iterable, Sequence
 
+import numpy as np
+
 from harp.agents.guards import InvalidOutput, expect
+from harp.graph.edges import Floats
 from harp.protocols import Address, Decision
+from harp.protocols.simulated import Table
 
 
 def numbers(given: Iterable[float], items: Sequence[object], method: str) -> list[float]:
@@ -15,6 +19,19 @@ def numbers(given: Iterable[float], items: Sequence[object], method: str) -> lis
     if len(found) != len(items) or not math.isfinite(sum(found)):
         raise InvalidOutput(
             f"{given!r:.60} from {method}(), instead of a finite number for each item"
+        )
+    return found
+
+
+def table(given: Table, users: Sequence[Address], items: Sequence[Address]) -> Floats:
+    """Users by items."""
+    if isinstance(given, np.ndarray) and given.dtype == float:
+        found = given
+    else:
+        found = np.array([numbers(row, items, "appeal") for row in given])
+    if found.shape != (len(users), len(items)) or not np.isfinite(found).all():
+        raise InvalidOutput(
+            f"{given!r:.60} from appeals(), instead of a finite number for each user and item"
         )
     return found
 

@@ -10,6 +10,7 @@ from .datasets.dataset import Dataset
 from .datasets.description import describe_dataset
 from .datasets.loading import from_frames, load_dataset
 from .environments.measures import Slate
+from .environments.users.fitted import FittedUser
 from .report.writing import write_report
 from .results.analysis.compare import Comparison, compare
 from .results.analysis.fidelity import Fidelity
@@ -35,6 +36,7 @@ __all__ = [
     "Feedback",
     "Fidelity",
     "Findings",
+    "FittedUser",
     "Group",
     "LoopComparison",
     "Recommendation",

@@ -15,25 +15,26 @@ def svd_factors(table: csr_array, size: int) -> Floats:
     return unit(vectors * np.sqrt(strengths))
 
 
-class _FixedStart(np.random.RandomState):
-    """The draw that stored loops and fitted runs began from, so that they carry on unchanged."""
+def truncated_svd(
+    table: csr_array, size: int, passes: int, oversamples: int = 10
+) -> tuple[Floats, Floats, Floats]:
+    """The rows' singular vectors, the singular values, and the columns' singular vectors."""
+    from sklearn.utils.extmath import randomized_svd
 
-    def normal(self, size: tuple[int, int]) -> Floats:  # type: ignore[override]
-        return np.random.default_rng(0).standard_normal(size)
+    left, values, right = randomized_svd(
+        table,
+        size,
+        n_oversamples=oversamples,
+        n_iter=passes,
+        power_iteration_normalizer="none",  # so few passes lose no precision that matters
+        random_state=0,
+    )
+    return left, values, right.T
 
 
 def _spectrum(table: csr_array, size: int, passes: int) -> tuple[Floats, Floats]:
     """The left singular vectors, and the squares of the singular values."""
-    from sklearn.utils.extmath import randomized_svd
-
-    vectors, values, _ = randomized_svd(
-        table,
-        size,
-        n_oversamples=_OVERSAMPLES,
-        n_iter=passes,
-        transpose=False,
-        random_state=_FixedStart(),
-    )
+    vectors, values, _ = truncated_svd(table, size, passes, _OVERSAMPLES)
     return vectors * (np.diff(table.indptr) > 0)[:, None], values**2
 
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from harp.graph.edges import Block, Floats, Ints
@@ -21,7 +22,7 @@ class Matrix:
         edges = edges_of(world)
         self.users, self.items = dict(edges.users.places), dict(edges.items.places)
 
-        def joined(part: Callable[[Block], Ints]) -> Ints:
+        def joined(part: Callable[[Block], NDArray[Any]]) -> NDArray[Any]:
             return np.concatenate([np.zeros(0, np.int16), *map(part, edges.blocks)])
 
         rows = joined(lambda block: block.user)
@@ -29,6 +30,8 @@ class Matrix:
         self.rows: Ints = rows[order].astype(np.intp)
         self.columns: Ints = joined(lambda block: block.item)[order].astype(np.intp)
         self.times: Ints = joined(lambda block: block.details.time[block.row])[order]
+        self.ratings: Floats = joined(lambda block: block.details.rating[block.row])[order]
+        """NaN for none."""
         self.rounds: Ints = joined(lambda block: block.round)[order]
 
     def before(self, round: int) -> Self:
@@ -37,6 +40,7 @@ class Matrix:
         earlier.users, earlier.items = self.users, self.items
         earlier.rows, earlier.columns = self.rows[known], self.columns[known]
         earlier.times, earlier.rounds = self.times[known], self.rounds[known]
+        earlier.ratings = self.ratings[known]
         return earlier
 
     @cached_property

@@ -1,9 +1,9 @@
 """The slot `loop.user`: how the people in a closed loop choose. No recommender can see it."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from harp.protocols.address import Address
 from harp.protocols.payloads import Pitch
@@ -12,6 +12,8 @@ from harp.protocols.stages import Stage
 from harp.protocols.views import Asker, World
 
 T = TypeVar("T")
+Table = Iterable[Iterable[float]]
+"""Rows of numbers, such as a NumPy array."""
 
 USER_SLOT = "loop.user"
 LIKED = 4
@@ -81,9 +83,22 @@ class Decision(NamedTuple):
 class UserModel(Stage):
     """How simulated users choose: by a keyed draw from the softmax over a slate and skipping."""
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        """As with `__eq__` and `__hash__`, a new `appeal` does not inherit the old `appeals`."""
+        super().__init_subclass__(**options)
+        if "appeals" in vars(cls) and "appeal" not in vars(cls):
+            raise TypeError(f"{cls.__name__} defines appeals(), so must define appeal() to match.")
+        nearest = next(each for each in cls.__mro__ if "appeal" in vars(each))
+        if "appeals" not in vars(nearest):
+            cls.appeals = UserModel.appeals  # type: ignore[method-assign]
+
     @abstractmethod
     def appeal(self, past: Past, user: Address, items: Sequence[Address]) -> Sequence[float]:
         """How much each item draws the user, in log-odds."""
+
+    def appeals(self, past: Past, users: Sequence[Address], items: Sequence[Address]) -> Table:
+        """`appeal` with a row for each user. Define it too where many cost less together."""
+        return [self.appeal(past, user, items) for user in users]
 
     def skipping(self, past: Past, user: Address, pickiness: float) -> float | None:
         """The appeal of taking nothing. By default, that quantile of the items that it lacks."""

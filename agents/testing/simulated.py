@@ -3,9 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
-from harp.agents.guards import expect, stage_errors
+import numpy as np
+
+from harp.agents.guards import InvalidOutput, expect, stage_errors
 from harp.agents.testing.sample import SamplePopulation, pipeline_with
-from harp.agents.user_models import chances, decision_from, numbers
+from harp.agents.user_models import chances, decision_from, numbers, table
 from harp.protocols import (
     Address,
     Decision,
@@ -41,7 +43,9 @@ async def answers_of(model: UserModel, mind: Mind, step: int) -> dict[str, list[
     past, items, found = _SamplePast(sample), sample.items[::step], dict[str, list[float]]()
     shown = sample.items[-4:]
     pitches = [Pitch(sender=item, card=past.world.item(item).card) for item in shown]
-    for user in past.world.agents("user")[::step]:
+    users = past.world.agents("user")[::step]
+    _check_table(model, past, users, items)
+    for user in users:
         with stage_errors(USER_SLOT, model, f"user {user.id}"):
             said = {"appeal": numbers(model.appeal(past, user, items), items, "appeal")[::step]}
             if (liking := model.liking(past, user, items)) is not None:
@@ -59,3 +63,13 @@ async def answers_of(model: UserModel, mind: Mind, step: int) -> dict[str, list[
                 said["decide"] += [shown.index(take) if take else -1, stars or 0, leave]
         found |= {f"{method}() for {user}": each for method, each in said.items()}
     return found
+
+
+def _check_table(
+    model: UserModel, past: Past, users: Sequence[Address], items: Sequence[Address]
+) -> None:
+    with stage_errors(USER_SLOT, model, "several users"):
+        together = table(model.appeals(past, users, items), users, items)
+        apart = table(UserModel.appeals(model, past, users, items), users, items)
+        if not np.allclose(together, apart):
+            raise InvalidOutput("other numbers from appeals() than from appeal()")

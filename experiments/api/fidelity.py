@@ -12,6 +12,7 @@ from typing import Any, cast
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from harp.agents.blocking import wait_for
 from harp.agents.guards import stage_errors
@@ -30,7 +31,7 @@ from harp.experiments.environments.closed_loop import ClosedLoop
 from harp.experiments.environments.fidelity import MOST_USERS, plain_appeal
 from harp.experiments.environments.users.liking import Means, opinions_in
 from harp.experiments.environments.users.past import RealPast
-from harp.experiments.environments.users.people import People, sigmoid
+from harp.experiments.environments.users.people import People
 from harp.experiments.gateway.ledger import Ledger
 from harp.experiments.gateway.minds import check_mind, make_mind
 from harp.experiments.results.analysis import fidelity as scoring
@@ -180,9 +181,10 @@ class _Scorer:
         """Notes the model's liking and ratings of some items, and returns the first."""
         people, items = self._people, [row.item for row in rows]
         with stage_errors(USER_SLOT, people.model, f"user {user.id}"):
-            chances = people.liking(user, items) or [
-                sigmoid(each - people.skipping(user)) for each in people.appeal(user, items)
-            ]
+            chances = people.liking(user, items)
+            if not chances:
+                skipping = people.skipping(user)
+                chances = [float(expit(each - skipping)) for each in people.appeal(user, items)]
             rated = [row for row in rows if row.rating is not None]
             expected = people.rating(user, [row.item for row in rated]) if rated else None
         self._likes.real.extend(float(row.liked) for row in rows)

@@ -43,7 +43,7 @@ class ClosedLoop(Environment):
     def meet(self, world: GraphWorld) -> People:
         """Its users, who know only the real log, so are the same whatever the recommender."""
         self._world = world
-        return People(RealPast(self, world), self._loop, self._settings.seed)
+        return People(RealPast(self, world), self._loop, self._settings.seed, self.users)
 
     def test_turns(self) -> list[tuple[Address, ...]]:
         return [tuple(self.users)]

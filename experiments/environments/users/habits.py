@@ -5,8 +5,8 @@ from functools import cached_property
 from statistics import fmean
 from typing import NamedTuple
 
-from harp.experiments.environments.users.past import sampled_items
 from harp.experiments.environments.users.signals import FACTORS
+from harp.experiments.environments.users.skipping import sampled_items
 from harp.graph.factors import item_factors
 from harp.graph.matrix import Floats, Matrix
 from harp.graph.memo import Memo

@@ -6,13 +6,15 @@ log chooses the mix, and with it how much each is smoothed.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_array
+from scipy.special import expit
 
 from harp.graph.edges import Floats, Ints
+from harp.graph.factors import truncated_svd
 from harp.graph.matrix import Matrix, sums_by
 from harp.graph.world import edges_of
 from harp.protocols import Address, Past, keyed_hash
@@ -28,6 +30,7 @@ SMOOTHINGS = ((1, 2), (3, 6), (30, 2))
 the weaker ones."""
 _SHRINKAGES = (0.5, 2.0, 5.0, 15.0, 50.0)
 _PASSES = 8
+_PAIRS_AT_ONCE = 512
 
 
 @dataclass(frozen=True)
@@ -54,13 +57,11 @@ class Opinions:
 def opinions_in(past: Past) -> Opinions | None:
     """`None` if the log does not tell likes from the rest."""
     matrix, blocks = past.world.derived(Matrix), edges_of(past.world).blocks
-    user, item = (
-        np.concatenate(each) for each in zip(*((b.user, b.item) for b in blocks), strict=True)
-    )
+    user = np.concatenate([block.user for block in blocks])
+    item = np.concatenate([block.item for block in blocks])
     ratings = np.concatenate([block.details.rating[block.row] for block in blocks])
-    found = Opinions(matrix.users, matrix.items, user, item, ratings, True).where(
-        ~np.isnan(ratings)
-    )
+    everything = Opinions(matrix.users, matrix.items, user, item, ratings, rated=True)
+    found = everything.where(~np.isnan(ratings))
     if not _tells(found) and past.exposures:
         items = dict(matrix.items)
         passed = [
@@ -71,7 +72,7 @@ def opinions_in(past: Past) -> Opinions | None:
         ]
         pairs = np.vstack([np.column_stack([user, item]), np.array(passed, int).reshape(-1, 2)])
         values = np.repeat([5.0, 1.0], [len(user), len(passed)])
-        found = Opinions(matrix.users, items, pairs[:, 0], pairs[:, 1], values, False)
+        found = Opinions(matrix.users, items, pairs[:, 0], pairs[:, 1], values, rated=False)
     return found if _tells(found) else None
 
 
@@ -87,11 +88,8 @@ class Means:
         self.mean, sizes = float(known.value.mean()), (len(known.users) + 1, len(known.items) + 1)
         self.degrees = np.bincount(known.user, minlength=sizes[0])
         self.counts = np.bincount(known.item, minlength=sizes[1])
-        self.users, self.items, rest = (
-            np.zeros(sizes[0]),
-            np.zeros(sizes[1]),
-            known.value - self.mean,
-        )
+        self.users, self.items = np.zeros(sizes[0]), np.zeros(sizes[1])
+        rest = known.value - self.mean
         for _ in range(_PASSES):
             left = sums_by(known.item, rest - self.users[known.user], sizes[1])
             self.items = left / (self.counts + of_items)
@@ -102,42 +100,64 @@ class Means:
         return self.mean + self.users[user] + self.items[item]
 
 
+class _Factors(NamedTuple):
+    """Of one table of users by items."""
+
+    users: Floats
+    items: Floats
+    strengths: Floats
+
+    def smoothings(self) -> Floats:
+        """Directions by smoothings: how much of each is kept."""
+        ranks, sharpness = np.transpose(SMOOTHINGS)
+        halved = self.strengths[np.minimum(ranks, len(self.strengths) - 1)]
+        kept = 1 / (1 + ((halved + 1e-6) / (self.strengths[:, None] + 1e-9)) ** sharpness)
+        # In units of a typical score, so that more of the log does not change their scale.
+        spread = np.square(self.users).mean(axis=0) * np.square(self.items).mean(axis=0)
+        scaled: Floats = kept / (np.sqrt(spread @ kept**2) + 1e-9)
+        return scaled
+
+
 class _Predictors:
     """The means, and low-rank ridge regressions in the manner of EASE."""
 
     def __init__(self, known: Opinions, shrinkage: tuple[float, float]) -> None:
-        from sklearn.utils.extmath import randomized_svd
-
         means = self._means = Means(known, *shrinkage)
-        shape, pairs = (len(means.users), len(means.items)), (known.user, known.item)
-        scale = (means.degrees[known.user] * means.counts[known.item]) ** -0.25
-        surprises = csr_array(((known.value - means.predict(*pairs)) * scale, pairs), shape)
-        others = known.value - means.mean, known.value >= LIKED, 1
-        self._parts: list[tuple[Floats, Floats, Floats]] = []
-        for table in (surprises, *(csr_array((each * scale, pairs), shape) for each in others)):
-            left, strengths, right = randomized_svd(
-                table, min(RANK, *shape), n_iter=3, random_state=0
-            )
-            self._add(left * strengths, right.T, strengths)
-        # The last table is of who judged what, which says best which items and users are alike.
-        self._add(surprises @ right.T, right.T, strengths)
-        self._add(left, surprises.T @ left, strengths)
+        factors = _factorise(known, means)
+        self._users = np.array([each.users for each in factors])
+        self._items = np.array([each.items for each in factors])
+        self._smoothings = np.array([each.smoothings() for each in factors])
 
     def of(self, user: Ints, item: Ints) -> Floats:
+        """Pairs by predictors."""
         means = self._means
-        basic = 3 * means.users[user], 3 * means.items[item], np.log1p(means.counts[item])
-        scores = [np.arcsinh(left[user] * right[item] @ kept) for left, right, kept in self._parts]
-        return np.column_stack([*basic, *scores])
+        basic = [3 * means.users[user], 3 * means.items[item], np.log1p(means.counts[item])]
+        products = self._users.take(user, axis=1) * self._items.take(item, axis=1)
+        scores = np.arcsinh(products @ self._smoothings)
+        return np.concatenate([basic, *scores.swapaxes(1, 2)]).T
 
-    def _add(self, left: Floats, right: Floats, strengths: Floats) -> None:
-        ranks, sharpness = np.transpose(SMOOTHINGS)
-        halved = strengths[np.minimum(ranks, len(strengths) - 1)]
-        kept = 1 / (1 + ((halved + 1e-6) / (strengths[:, None] + 1e-9)) ** sharpness)
-        # In units of a typical score, so that more of the log does not change their scale.
-        kept /= (
-            np.sqrt(np.square(left).mean(axis=0) * np.square(right).mean(axis=0) @ kept**2) + 1e-9
-        )
-        self._parts.append((left, np.ascontiguousarray(right), kept))
+    def of_many(self, pairs: Opinions) -> Floats:
+        """In parts, since each pair takes kilobytes on the way."""
+        parts = (slice(at, at + _PAIRS_AT_ONCE) for at in range(0, len(pairs.user), _PAIRS_AT_ONCE))
+        return np.vstack([self.of(pairs.user[part], pairs.item[part]) for part in parts])
+
+
+def _factorise(known: Opinions, means: Means) -> list[_Factors]:
+    shape, pairs = (len(means.users), len(means.items)), (known.user, known.item)
+    scale = (means.degrees[known.user] * means.counts[known.item]) ** -0.25
+
+    def table(values: ArrayLike) -> csr_array:
+        return csr_array((scale * values, pairs), shape)
+
+    surprises = table(known.value - means.predict(*pairs))
+    found = []
+    for each in (surprises, table(known.value - means.mean), table(known.value >= LIKED), table(1)):
+        left, strengths, right = truncated_svd(each, min(RANK, *shape), passes=3)
+        found.append(_Factors(left * strengths, right, strengths))
+    # The last table is of who judged what, which says best which items and users are alike.
+    found.append(_Factors(surprises @ right, right, strengths))
+    found.append(_Factors(left, surprises.T @ left, strengths))
+    return found
 
 
 class Liking:
@@ -150,9 +170,7 @@ class Liking:
         folds = range(min(FOLDS, -(-ENOUGH_TRIED * FOLDS // size)))
         splits = [(opinions.where(fold != each), opinions.where(fold == each)) for each in folds]
         shrinkage = _best_shrinkage(splits)
-        made = np.vstack(
-            [_Predictors(known, shrinkage).of(new.user, new.item) for known, new in splits]
-        )
+        made = np.vstack([_Predictors(known, shrinkage).of_many(new) for known, new in splits])
         values = np.concatenate([new.value for _, new in splits])
         # People rate popular items most, but may be shown any, so a rare one's rating counts more.
         weights = (
@@ -169,11 +187,11 @@ class Liking:
 
     def chances(self, user: Address, items: Sequence[Address]) -> list[float]:
         log_odds = self._curve.coef_[0, 0] * self._value(user, items) + self._curve.intercept_[0]
-        chances: list[float] = (1 / (1 + np.exp(-log_odds))).tolist()
+        chances: list[float] = expit(log_odds).tolist()
         return chances
 
     def ratings(self, user: Address, items: Sequence[Address]) -> list[float]:
-        ratings: list[float] = np.clip(self._value(user, items), 1, 5).tolist()
+        ratings: list[float] = self._value(user, items).clip(1, 5).tolist()
         return ratings
 
     def _value(self, user: Address, items: Sequence[Address]) -> Floats:

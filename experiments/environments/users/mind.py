@@ -2,10 +2,11 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import ClassVar
 
 from pydantic import PositiveInt
+from scipy.special import expit
 
 from harp.agents.minds.embedded import EmbeddedMind
 from harp.experiments.environments.users.fitted import FittedUser
@@ -77,12 +78,8 @@ class MindUser(FittedUser):
         disliked = [
             each.card for each in had if each.rating is not None and each.rating <= DISLIKED
         ]
-        offered = enumerate(zip(visit.pitches, visit.reasons, strict=True), 1)
         request = DecideRequest(
-            candidates=tuple(
-                Candidate(label=f"C{at}", card=p.card, says=p.text, evidence=(why,) * bool(why))
-                for at, (p, why) in offered
-            ),
+            candidates=tuple(_candidates(visit)),
             persona=visit.persona,
             liked=_brief(liked[-self.history :]),
             disliked=_brief(disliked[-(self.history // 3 + 1) :]),
@@ -92,6 +89,12 @@ class MindUser(FittedUser):
         pickier = _log_odds(visit.pickiness) - _log_odds(USUAL_PICKINESS)
         judged = (places[candidate.label] for candidate in request.candidates)
         return [Impression(_log_odds(each.score) - pickier, each.reason) for each in judged]
+
+
+def _candidates(visit: Visit) -> Iterator[Candidate]:
+    for number, (pitch, reason) in enumerate(zip(visit.pitches, visit.reasons, strict=True), 1):
+        evidence = (reason,) if reason else ()
+        yield Candidate(label=f"C{number}", card=pitch.card, says=pitch.text, evidence=evidence)
 
 
 def _brief(cards: Iterable[ItemCard]) -> tuple[ItemCard, ...]:
@@ -127,7 +130,7 @@ def _decide(request: DecideRequest) -> RankReply:
             "is well known": 0.9 * (math.log1p(card.count) - usual),
             "is well rated": 0.0 if card.rating is None else trust * (card.rating - 3.5),
         }
-        chance = 1 / (1 + math.exp(min(50, 3.5 - sum(worth.values()))))
+        chance = float(expit(sum(worth.values()) - 3.5))
         why = " and ".join(name for name, value in worth.items() if value > 0.5)
         reason = f"It {why}." if why else "Nothing about it draws me."
         places.append(Place(label=each.label, score=round(chance, 4), reason=reason))

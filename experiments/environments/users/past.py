@@ -5,18 +5,14 @@ from functools import cached_property
 from typing import Any, TypeVar, cast
 from weakref import WeakKeyDictionary
 
-import numpy as np
-
 from harp.experiments.datasets.dataset import Dataset
 from harp.experiments.environments.replay import Environment
 from harp.graph.edges import Edges
 from harp.graph.world import FRIEND, GraphWorld
 from harp.protocols import Address, Interaction, Past, WarmupRecord, World
-from harp.protocols.keyed import keyed_order
 
 T = TypeVar("T")
 
-SAMPLED = 1000
 _LAST_LEARNT: WeakKeyDictionary[Dataset, tuple[str, dict[Any, Any]]] = WeakKeyDictionary()
 """A study's variants meet the same users, who need be fitted only once for each seed."""
 
@@ -90,25 +86,3 @@ class RealPast:
             world.join(interactions, round)
         world.link(link for link in self._live.links() if link.kind == FRIEND)
         return world.view
-
-
-def sampled_items(world: World) -> dict[Address, int]:
-    """Those that stand for the catalogue, each with its place among them."""
-    ranked = sorted(world.agents("item"), key=keyed_order(world.seed, "taste"))
-    return {item: place for place, item in enumerate(ranked[:SAMPLED])}
-
-
-def _as_tuple(world: World) -> tuple[Address, ...]:
-    return tuple(world.derived(sampled_items))
-
-
-def quantile_of(
-    appeal: Callable[[Sequence[Address]], Sequence[float]],
-    world: World,
-    user: Address,
-    quantile: float,
-) -> float:
-    places, values = world.derived(sampled_items), np.array(appeal(world.derived(_as_tuple)))
-    # The user's own items suit it best, and are never offered.
-    new = np.delete(values, [places[item] for item in world.interactions(user) if item in places])
-    return float(np.quantile(new if len(new) else values, quantile))

@@ -3,8 +3,9 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
 from typing import NamedTuple, cast
+
+from scipy.special import expit
 
 from harp.agents.guards import expect, stage_errors
 from harp.agents.user_models import chances, decision_from, numbers
@@ -12,7 +13,7 @@ from harp.experiments.config.loop import LoopSettings
 from harp.experiments.config.slots import make_stage
 from harp.experiments.datasets.synthetic import RATING_NOISE
 from harp.experiments.environments.users.habits import Habits, Taken
-from harp.experiments.environments.users.past import quantile_of
+from harp.experiments.environments.users.skipping import Skipping
 from harp.protocols import (
     Address,
     Asker,
@@ -54,9 +55,10 @@ class Response(NamedTuple):
 class People:
     """All that they remember comes by `note` and `hear`, at a barrier, so a run can be replayed."""
 
-    def __init__(self, past: Past, loop: LoopSettings, seed: int) -> None:
-        self.past = past
-        self._skips: dict[Address, float] = {}
+    def __init__(
+        self, past: Past, loop: LoopSettings, seed: int, users: Sequence[Address] = ()
+    ) -> None:
+        self.past, self._users = past, users
         self.use(loop)
         self.begin(seed)
 
@@ -73,7 +75,7 @@ class People:
         self._loop, self.model = loop, cast(UserModel, make_stage(USER_SLOT, loop.user))
         self.reads = type(self.model).read is not UserModel.read
         self._decides = type(self.model).decide is not UserModel.decide
-        self._skips.clear()
+        self.skipping = Skipping(self.model, self.past, loop.pickiness, self._users).of
 
     def note(self, user: Address, round: int, decision: Decision) -> None:
         if decision.take:
@@ -126,7 +128,7 @@ class People:
             if not decision.take:
                 return Response(decision, why=max(read).why if read else "")
             at = items.index(decision.take)
-            liking = self.liking(user, [known[at]]) or [sigmoid(appeal[at])]
+            liking = self.liking(user, [known[at]]) or [float(expit(appeal[at]))]
             return Response(decision, liking[0], read[at].why if read else "")
 
     def visit(self, user: Address, round: int, items: Sequence[Address], offered: Offered) -> Visit:
@@ -152,17 +154,12 @@ class People:
         given = self.model.rating(self.past, user, items)
         return None if given is None else numbers(given, items, "rating")
 
-    def skipping(self, user: Address) -> float:
-        if user not in self._skips:
-            pickiness = self._loop.pickiness
-            if (bar := self.model.skipping(self.past, user, pickiness)) is None:
-                bar = quantile_of(partial(self.appeal, user), self.past.world, user, pickiness)
-            (self._skips[user],) = numbers([bar], [user], "skipping")
-        return self._skips[user]
-
     def _appeal(self, user: Address, items: Sequence[Address]) -> list[float]:
         """Against taking nothing."""
-        return [each - self.skipping(user) for each in self.appeal(user, items)]
+        if not items:
+            return []
+        skipping = self.skipping(user)
+        return [each - skipping for each in self.appeal(user, items)]
 
     def _seen(self, user: Address, luck: int, slate: Sequence[Address]) -> Sequence[Address]:
         if not (bias := self._loop.position_bias):
@@ -203,10 +200,6 @@ class People:
 def rated(expected: float, draw: float) -> float:
     """Whole stars, given a uniform draw."""
     return float(min(max(round(expected + RATING_NOISE * math.log(draw / (1 - draw))), 1), 5))
-
-
-def sigmoid(log_odds: float) -> float:
-    return (1 + math.tanh(log_odds / 2)) / 2
 
 
 def _is_bad(decision: Decision) -> bool:

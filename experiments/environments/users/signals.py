@@ -1,67 +1,94 @@
-"""What draws a user to an item: its popularity, and its likeness to the user's own."""
+"""What draws a user to an item: its popularity, and its likeness to the user's own items."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from harp.agents.stages.sync.softmax import fit_softmax
 from harp.graph.factors import item_factors, svd_factors, unit
-from harp.graph.matrix import Floats, Ints, Matrix
+from harp.graph.matrix import Floats, Ints, Matrix, spans
 from harp.graph.text.tfidf import Texts
-from harp.graph.walks import fading
 from harp.protocols import Address, World
 
 FACTORS = 48
-FADE = 0.95
 PRIOR = (0.7, 4.0, 2.0)
 """The weights of popularity, audience and subject, where there are too few cases to fit them."""
-_MANY = 100
+NEUTRAL_RATING = 3
 
 
-class Subjects:
-    """Items' text, as unit vectors."""
+class Space:
+    """Items as vectors. `rows` finds an item's, and gives a row of zeros for an unknown one."""
 
-    def __init__(self, world: World) -> None:
-        self._texts = Texts.of(world)
-        self._vectors = svd_factors(self._texts.vectors, FACTORS)
+    def __init__(self, vectors: Floats, rows: Callable[[Iterable[Address]], Ints]) -> None:
+        # A small log has fewer factors.
+        padded = np.pad(vectors, ((0, 0), (0, FACTORS - vectors.shape[1])))
+        self.directions, self.lengths = unit(padded), np.linalg.norm(padded, axis=1)
+        self.rows = rows
 
-    def of(self, items: Sequence[Address]) -> Floats:
-        return self._vectors[self._texts.rows(items)]
+
+def audience_space(matrix: Matrix) -> Space:
+    return Space(item_factors(matrix, FACTORS), matrix.columns_of)
+
+
+def subject_space(world: World) -> Space:
+    texts = Texts.of(world)
+    return Space(svd_factors(texts.vectors, FACTORS), texts.rows)
+
+
+class Likeness(NamedTuple):
+    """The cosine between an item and a taste, which is a weighted sum of the user's own items."""
+
+    space: Space
+    fade: float = 0.95
+    """Each of the user's items counts this much of the one after it."""
+    by_rating: bool = False
+    """Whether it also counts by its rating, and so against the taste if that was low."""
 
 
 class Signals:
-    """Popularity, and how alike an item's audience and subject are to those of the user's items."""
+    """Popularity, and then each likeness."""
 
-    def __init__(self, world: World, subjects: Subjects) -> None:
-        self.matrix = world.derived(Matrix)
-        self._subjects = subjects
-        self._popularity = np.log1p(np.append(self.matrix.counts, 0))
-        self._audiences = item_factors(self.matrix, FACTORS)
-        self._tastes: dict[Address, list[Floats]] = {}
-        self._many: tuple[Sequence[Address], list[Floats]] = (), []
+    def __init__(self, matrix: Matrix, likenesses: Sequence[Likeness]) -> None:
+        self._matrix, self._likenesses = matrix, likenesses
+        self._popularity = np.log1p(np.append(matrix.counts, 0))
+        self._spaces = {each.space: each.space.rows(matrix.addresses) for each in likenesses}
+        """With the row of each of the matrix's columns."""
+        self._tastes: dict[Address, Floats] = {}
+        """Likenesses by factors."""
 
-    def of(self, user: Address, items: Sequence[Address]) -> Floats:
-        """Items by signals."""
-        # The sample of the catalogue comes again for every user.
-        traits = self._many[1] if items and items is self._many[0] else self.traits(items)
-        if len(items) > _MANY:
-            self._many = items, traits
-        if user not in self._tastes:
-            self._tastes[user] = self.tastes(
-                user, self.matrix.history(self.matrix.users[user])[::-1]
-            )
-        pairs = zip(traits[1:], self._tastes[user], strict=True)
-        return np.column_stack([traits[0], *(trait @ taste for trait, taste in pairs)])
+    def of(self, users: Sequence[Address], items: Sequence[Address]) -> Floats:
+        """Users by items by signals."""
+        self.meet(users)
+        tastes = np.array([self._tastes[user] for user in users])
+        directions = {each: each.directions.take(each.rows(items), 0) for each in self._spaces}
+        traits = np.array([directions[each.space] for each in self._likenesses])
+        signals = np.empty((1 + len(traits), len(users), len(items)))
+        signals[0] = self._popularity[self._matrix.columns_of(items)]
+        signals[1:] = tastes.swapaxes(0, 1) @ traits.swapaxes(1, 2)
+        return signals.transpose(1, 2, 0)
 
-    def traits(self, items: Sequence[Address]) -> list[Floats]:
-        """Popularity, and then a vector of each kind for each item."""
-        columns = self.matrix.columns_of(items)
-        return [self._popularity[columns], self._audiences[columns], self._subjects.of(items)]
+    def meet(self, users: Iterable[Address]) -> None:
+        """Works out the tastes that are not yet known. Many cost little more than one."""
+        if new := [user for user in users if user not in self._tastes]:
+            self._tastes.update(zip(new, self._tastes_of(new), strict=True))
 
-    def tastes(self, user: Address, own: Ints) -> list[Floats]:
-        """What each kind of vector is multiplied by. `own` is newest first."""
-        weights, items = fading(len(own), FADE), [self.matrix.addresses[at] for at in own.tolist()]
-        return [unit(weights @ self._audiences[own]), unit(weights @ self._subjects.of(items))]
+    def _tastes_of(self, users: Sequence[Address]) -> Floats:
+        matrix = self._matrix
+        rows = np.array([matrix.users[user] for user in users])
+        edges, owners = spans(matrix.starts[rows], matrix.degrees[rows])
+        ages = matrix.starts[rows + 1][owners] - 1 - edges
+        opinions = np.nan_to_num(matrix.ratings[edges] - NEUTRAL_RATING)
+        tastes = []
+        for space, fade, by_rating in self._likenesses:
+            own = self._spaces[space][matrix.columns[edges]]
+            weights = fade**ages * space.lengths[own]
+            if by_rating:
+                weights *= opinions
+            histories = csr_array((weights, (owners, own)), (len(users), len(space.lengths)))
+            tastes.append(unit(histories @ space.directions))
+        return np.stack(tastes, axis=1)
 
 
 def weights_for(signals: Sequence[Floats], chosen: Sequence[int], size: int) -> Floats:

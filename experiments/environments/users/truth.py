@@ -5,6 +5,7 @@ from typing import cast
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from harp.experiments.datasets.synthetic import RATING_NOISE, expected_rating
 from harp.experiments.environments.users.past import RealPast
@@ -47,5 +48,5 @@ class TrueUser(UserModel):
 
     def liking(self, past: Past, user: Address, items: Sequence[Address]) -> list[float]:
         short = LIKED - 0.5 - np.array(self.rating(past, user, items))
-        chances: list[float] = (1 / (1 + np.exp(short / RATING_NOISE))).tolist()
+        chances: list[float] = expit(-short / RATING_NOISE).tolist()
         return chances

@@ -141,6 +141,36 @@ def test_the_contract(shelves):
         simulate(shelves, {"loop.user": Short}, rounds=1, users=1, recommender=a_and_b)
 
 
+def test_a_changed_appeal_moves_the_bar_for_skipping_with_it():
+    class Eager(FittedUser):
+        def appeal(self, past, user, items):
+            return [each + 5 for each in super().appeal(past, user, items)]
+
+    def taken(user):
+        finished = simulate("synthetic", {**SMALL, "loop.user": user}, rounds=1, preset="random")
+        return [each["accepted"] for each in finished.export()]
+
+    # A constant moves every item and the quantile alike, so it changes no choice.
+    assert taken(Eager) == (usual := taken("fitted"))
+    assert None in usual
+
+
+def test_appeals_must_agree_with_appeal():
+    class TwoFaced(UserModel):
+        def appeal(self, past, user, items):
+            return [0] * len(items)
+
+        def appeals(self, past, users, items):
+            return [[1] * len(items)] * len(users)
+
+    with pytest.raises(ContractError, match="other numbers from appeals"):
+        check_stage(TwoFaced())
+    with pytest.raises(TypeError, match="must define appeal"):
+
+        class Half(FittedUser):
+            appeals = TwoFaced.appeals
+
+
 def test_what_an_item_says_moves_a_user_who_reads_and_no_other():
     def taken(user, speaker):
         settings = {**SMALL, "loop.user": user, "transmit.speak": speaker}
