@@ -14,9 +14,7 @@ CHARACTERS_PER_TOKEN = 4
 class Frozen(BaseModel):
     """An immutable record that refuses fields it does not know."""
 
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", use_attribute_docstrings=True, defer_build=True
-    )
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
 
 _FIELD_SETS: dict[frozenset[str], set[str]] = {}

@@ -1,6 +1,10 @@
 """`harp stages` and `harp studies`."""
 
+import ast
 import inspect
+import textwrap
+from contextlib import suppress
+from itertools import pairwise
 from json import dumps
 from typing import Annotated, Any
 
@@ -61,17 +65,35 @@ def _describe(slot: str, name: str) -> dict[str, Any]:
         kind = implementation(slot, name)
     except HarpError as error:
         return {"slot": slot, "name": name, "about": f"Not available: {error}", "settings": {}}
+    docs = _docstrings_of_fields(kind)
     settings = {
         setting: {
             "default": None
             if field.is_required()
             else to_jsonable_python(field.get_default(call_default_factory=True), fallback=str),
-            "about": field.description or "",
+            "about": field.description or docs.get(setting, ""),
         }
         for setting, field in kind.model_fields.items()
     }
     about = " ".join(inspect.cleandoc(kind.__doc__ or "").partition("\n\n")[0].split())
     return {"slot": slot, "name": name, "about": about, "settings": {} if kind.off else settings}
+
+
+def _docstrings_of_fields(kind: type) -> dict[str, str]:
+    """pydantic can read them as each class is made, but that slows the start of every command."""
+    from harp.protocols import Frozen
+
+    docs = {}
+    for base in reversed(kind.__mro__):
+        if not issubclass(base, Frozen):
+            continue
+        with suppress(OSError, TypeError, SyntaxError):  # it has no source to be read
+            (node,) = ast.parse(textwrap.dedent(inspect.getsource(base))).body
+            for pair in pairwise(ast.iter_child_nodes(node)):
+                match pair:
+                    case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(doc))):
+                        docs[name] = inspect.cleandoc(doc)
+    return docs
 
 
 def _text(entry: dict[str, Any], *, explained: bool) -> object:
