@@ -89,13 +89,14 @@ def overflow(notes: Sequence[NoteVersion], seed: int, capacity: int) -> list[Not
     return ordered[:-room]
 
 
-def heard_in(talk: Conversation) -> str:
+def heard_in(conversation: Conversation) -> str:
     """What a warm-up record keeps of the gate's work, where some stage will learn from it."""
-    if not (talk.weighed and talk.snapshot.pipeline.learners):
+    step = conversation.step
+    if not (step.weighed and conversation.snapshot.pipeline.learners):
         return ""
-    weights, kept = talk.weighed.weights, set(talk.weighed.kept)
+    weights, kept = step.weighed.weights, set(step.weighed.kept)
     return pack_heard(
-        [Heard(offer=o, weight=weights[o.sender], kept=o.sender in kept) for o, _ in talk.heard]
+        [Heard(offer=o, weight=weights[o.sender], kept=o.sender in kept) for o, _ in step.heard]
     )
 
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
-from harp.agents.stages.transmit.speak import PlainSpeaker
 from harp.protocols import (
     Agent,
     Critic,
@@ -25,7 +24,6 @@ from harp.protocols import (
     UserBuilder,
     Witness,
 )
-from harp.protocols.base import is_shipped
 from harp.protocols.stages import SLOTS
 
 
@@ -63,15 +61,9 @@ class Pipeline:
         return replace(self, **changed)
 
     @cached_property
-    def speaks_plainly(self) -> bool:
-        """Whether every item says the same to everyone, and for itself."""
-        speaker, agents = type(self.speak), self.agents.values()
-        is_plain = speaker.pitch is PlainSpeaker.pitch and speaker.offer is Speaker.offer
-        return is_plain and not any(agent.speaks_for for agent in agents)
-
-    @cached_property
-    def is_all_shipped(self) -> bool:
-        return all(map(is_shipped, self.stages().values()))
+    def representatives(self) -> list[tuple[str, str]]:
+        """The kinds of agent that speak for items, each with its kind of link."""
+        return [(kind, agent.speaks_for) for kind, agent in self.agents.items() if agent.speaks_for]
 
     @cached_property
     def learners(self) -> dict[str, Learner]:

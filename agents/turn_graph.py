@@ -12,7 +12,6 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextvars import Context, copy_context
 from dataclasses import dataclass, field
 from functools import cache, partial
-from inspect import isawaitable
 from itertools import chain, islice
 from typing import TypedDict
 
@@ -20,22 +19,23 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import Runtime
 
-from harp.agents.delivery.conversation import Conversation, Exchange, Job
+from harp.agents.delivery.conversation import Conversation, Exchange
+from harp.agents.delivery.host import Host
 from harp.agents.delivery.idle import IdleScheduler
-from harp.agents.delivery.mailbox import Mailbox, Task, deliver
-from harp.protocols import ENVIRONMENT, Cue, Sync, Transmit
+from harp.agents.delivery.mailbox import Mailbox
+from harp.agents.delivery.turn import deliver
+from harp.protocols import ENVIRONMENT, Cue
 
 BUSY_SECONDS = 0.05
 
+Task = Callable[[Mailbox], Awaitable[None]]
+"""What an agent does in a turn that has no case."""
 Opening = Cue | Task | None
 """How a turn begins, where it has no case."""
 
 
-@dataclass(slots=True)
-class Delivery:
-    """Emptied once it is started, since LangGraph's own cycles would keep every message alive."""
-
-    parcel: "tuple[Job, asyncio.Future[asyncio.Future[None]]] | None"
+Delivery = asyncio.Future[None]
+"""A turn that waits at a node. It goes on when this is done."""
 
 
 class Cohort(TypedDict):
@@ -49,7 +49,7 @@ class Cohort(TypedDict):
 class _Router:
     _opening: Opening
     _done: Callable[[Conversation], None]
-    _seats: int
+    _concurrency: int
     _idle: IdleScheduler | None
     _start: str
     """The node at which turns begin. A task needs nothing of the environment."""
@@ -58,56 +58,50 @@ class _Router:
     _busy_until: float = 0.0
     _failed: bool = False
     turns: list[asyncio.Future[None]] = field(default_factory=list)
-    _posted: list[tuple[str, Delivery]] = field(default_factory=list)
+    _posted: dict[str, list[Delivery]] = field(default_factory=dict)
     _under_way: int = 0
     _news: asyncio.Event = field(default_factory=asyncio.Event)
 
     def open(self, conversations: Iterator[Conversation]) -> None:
-        seats = (self._seat(conversations) for _ in range(self._seats))
-        self.turns = list(map(self.start, seats))
+        lanes = (self._take_turns(conversations) for _ in range(self._concurrency))
+        self.turns = [self._outside.run(asyncio.ensure_future, lane) for lane in lanes]
         self._under_way = len(self.turns)
 
-    def start(self, work: Awaitable[None]) -> asyncio.Future[None]:
-        return self._outside.run(asyncio.ensure_future, work)
-
-    async def at(self, kind: str, job: Job) -> None:
-        started = asyncio.get_running_loop().create_future()
-        self._posted.append((kind, Delivery((job, started))))
+    async def reach(self, kind: str) -> None:
+        delivery = asyncio.get_running_loop().create_future()
+        self._posted.setdefault(kind, []).append(delivery)
         self._news.set()
-        await (await started)
+        await delivery
 
     async def collect(self, waiting: dict[str, list[Delivery]]) -> dict[str, list[Delivery]]:
         """`waiting`, and what has been posted since. It is empty only when every turn is over."""
         while self._under_way and not (waiting or self._posted):
             self._news.clear()
             await self._news.wait()
-        for kind, delivery in self._posted:
-            waiting[kind] = [*waiting.get(kind, ()), delivery]
+        for kind, deliveries in self._posted.items():
+            waiting[kind] = [*waiting.get(kind, ()), *deliveries]
         self._posted.clear()
         return waiting
 
-    async def _seat(self, conversations: Iterator[Conversation]) -> None:
+    async def _take_turns(self, conversations: Iterator[Conversation]) -> None:
         """Plays one turn after another. After any error, no further turn begins."""
         try:
-            turns = partial(self._take_turns, conversations)
-            await (turns() if self._start == ENVIRONMENT else self.at(self._start, turns))
-        finally:
-            self._under_way -= 1
-            self._news.set()
-
-    async def _take_turns(self, conversations: Iterator[Conversation]) -> None:
-        try:
-            while talk := await self._next(conversations):
-                talk.router, talk.at = self, self._start
-                talk.start_clock()
-                await _converse(talk, self._opening)
-                if talk.stop:
-                    raise talk.stop
-                talk.stop_clock()
-                self._done(talk)
+            if self._start != ENVIRONMENT:
+                await self.reach(self._start)
+            while conversation := await self._next(conversations):
+                conversation.router, conversation.at = self, self._start
+                conversation.start_clock()
+                await _converse(conversation, self._opening)
+                if conversation.stop:
+                    raise conversation.stop
+                conversation.stop_clock()
+                self._done(conversation)
         except BaseException:
             self._failed = True
             raise
+        finally:
+            self._under_way -= 1
+            self._news.set()
 
     async def _next(self, conversations: Iterator[Conversation]) -> Conversation | None:
         if self._idle:
@@ -118,29 +112,19 @@ class _Router:
         return None if self._failed else next(conversations, None)
 
 
-async def _converse(talk: Conversation, opening: Opening) -> None:
-    exchange = Exchange()
-    environment = Mailbox(talk, ENVIRONMENT, exchange)
-
-    async def perform(task: Task) -> None:
-        await task(mailbox := Mailbox(talk, talk.owner, exchange))
+async def _converse(conversation: Conversation, opening: Opening) -> None:
+    if isinstance(opening, Cue):
+        await Host(conversation).cue(opening)
+    elif opening:
+        mailbox = Mailbox(conversation, conversation.owner, Exchange())
+        await conversation.move_to(conversation.owner.kind)
+        await opening(mailbox)
         mailbox.close()
-
-    async def reveal() -> None:
-        assert talk.reveal is not None
-        told = talk.reveal(talk.ranking)
-        talk.outcome = await told if isawaitable(told) else told
-        ranked = (m for m in reversed(talk.sent) if m.payload is talk.ranking)
-        environment.send(Sync, talk.outcome, [talk.owner], [next(ranked, talk.sent[-1]).id])
-
-    if callable(opening):
-        await talk.visit(talk.owner.kind, partial(perform, opening))
-    elif first := talk.case or opening:
-        environment.send(Transmit, first, [talk.owner])
-    await deliver(talk, exchange)
-    if talk.reveal:
-        await talk.visit(ENVIRONMENT, reveal)
-        await deliver(talk, exchange)
+        await deliver(conversation, mailbox.exchange)
+    elif conversation.script:
+        await conversation.script(Host(conversation))
+    elif conversation.case:
+        await Host(conversation).put(conversation.case)
 
 
 async def _node(kind: str, state: Cohort, runtime: Runtime[_Router]) -> dict[str, object]:
@@ -148,10 +132,8 @@ async def _node(kind: str, state: Cohort, runtime: Runtime[_Router]) -> dict[str
     if not router.turns:
         router.open(state["conversations"])
     for delivery in waiting.pop(kind, ()):
-        assert delivery.parcel is not None
-        (job, started), delivery.parcel = delivery.parcel, None
-        if not started.cancelled():
-            started.set_result(router.start(job()))
+        if not delivery.cancelled():
+            delivery.set_result(None)
     return {"waiting": await router.collect(waiting)}
 
 
@@ -174,16 +156,16 @@ async def play(
     conversations: Iterable[Conversation],
     opening: Opening = None,
     done: Callable[[Conversation], None] = lambda _: None,
-    seats: int | None = None,
+    concurrency: int | None = None,
     when_idle: bool = False,
 ) -> None:
     """One pass through the graph. `done` hears of each turn as it ends.
 
-    With `seats`, that many turns are under way at once, and each makes room for the next.
+    `concurrency` turns are under way at once, and each makes room for the next.
     Where turns wait for a model, they begin `when_idle`, so that none delays a request or a reply.
     """
     rest = iter(conversations)
-    if not (first := list(islice(rest, seats))):
+    if not (first := list(islice(rest, concurrency))):
         return
     start = first[0].owner.kind if callable(opening) else ENVIRONMENT
     router = _Router(opening, done, len(first), IdleScheduler() if when_idle else None, start)

@@ -23,6 +23,7 @@ SECTIONS: dict[str, list[tuple[type, str]]] = {
         *((kind, f"{group}.NAME") for group, kind in GROUPS.items()),
         *((kind, "") for kind in (p.Learner, p.WarmupRecord, p.Heard, p.Artifact, p.Link)),
     ],
+    "Recommenders": [(p.Scorer, "recommender")],
     "Simulated users": [
         (p.UserModel, "loop.user"),
         *((kind, "") for kind in (p.Past, p.Visit, p.Impression, p.Decision)),
@@ -39,7 +40,18 @@ SECTIONS: dict[str, list[tuple[type, str]]] = {
     "What a stage is shown": [
         (kind, "")
         for kind in (
-            *(p.Asker, p.AgentTurn, p.Turn, p.World, p.UserState, p.ItemState, p.AgentState),
+            *(
+                p.Asker,
+                p.AgentTurn,
+                p.Turn,
+                p.Stages,
+                p.Offers,
+                p.Pitches,
+                p.World,
+                p.UserState,
+                p.ItemState,
+                p.AgentState,
+            ),
             *(p.Note, p.Kept, p.Lesson, p.Remembered),
         )
     ],

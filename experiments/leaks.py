@@ -256,13 +256,13 @@ class _Watched(Population):
                     f"The history of {user} has {known[0]}, which is of its test item's basket."
                 )
 
-    def _pack(self, packer: Packer, talk: Conversation) -> None:
+    def _pack(self, packer: Packer, conversation: Conversation) -> None:
         # Each run loads a user's classes anew, so payloads are compared by what they hold.
-        self.seen[-1].said[talk.owner] = [
-            (m.sender, m.recipients, to_json(m.payload)) for m in talk.messages
+        self.seen[-1].said[conversation.owner] = [
+            (m.sender, m.recipients, to_json(m.payload)) for m in conversation.messages
         ]
-        self.results += [self._result(talk, talk.case)] if talk.case else []
-        super()._pack(packer, talk)
+        self.results += [self._result(conversation, conversation.case)] if conversation.case else []
+        super()._pack(packer, conversation)
 
 
 class _Recorder(Mind):

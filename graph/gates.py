@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
-from harp.graph.homophily import NEUTRAL, ChannelWeights, Matcher, channel_scores
-from harp.graph.memo import Memo
+from harp.graph.homophily import NEUTRAL, ChannelWeights, channel_scores
 from harp.protocols import (
     CHANNELS,
     Channel,
@@ -16,7 +15,6 @@ from harp.protocols import (
     Weight,
     keyed_hash,
 )
-from harp.protocols.columns import Offers
 
 
 class FlooredGate(Gate):
@@ -42,18 +40,6 @@ class HomophilyGate(FlooredGate):
         channels = channel_scores(me, offer.profile)
         match = self.weights.combine(channels)
         return Weight(self.scale(offer, match), match, channels)
-
-    def weigh_all(self, turn: Turn, offers: Sequence[Offer]) -> Sequence[float | Weight]:
-        me = turn.me.profile
-        if me is None or type(self) is not HomophilyGate or not isinstance(offers, Offers):
-            return super().weigh_all(turn, offers)
-        against, combined, weights = Matcher(me).scores, Memo(self.weights.combine), []
-        item_floor, user_floor = self.item_floor, self.user_floor
-        for said, base in zip(offers.said, offers.bases, strict=True):
-            match = combined[channels := against(said.profile)]
-            floor = item_floor if said.sender.startswith("item:") else user_floor
-            weights.append(Weight(base * (floor + (1 - floor) * match), match, channels))
-        return weights
 
 
 class ChannelGate(FlooredGate):

@@ -2,24 +2,24 @@
 
 import math
 from collections.abc import Callable
-from functools import partial, reduce
+from functools import lru_cache, reduce
 from operator import or_
-from typing import Self
+from typing import Self, cast
 
 from pydantic import model_validator
 
-from harp.graph.memo import Memo
 from harp.graph.text.phrases import Echoes, echoed
 from harp.protocols import Channel, Frozen, ItemProfile, Profile, Quality, Unit, UserProfile
 
 NEUTRAL = 0.5
+MATCHERS_KEPT = 16
 
 ChannelScores = tuple[float | None, ...]
 """One for each channel compared, in the order of `CHANNELS`; `None` where a side is empty."""
 
 Phrases = tuple[str, ...]
-Echo = Callable[[Phrases, Phrases], list[str]]
-"""Those of the first phrases that the second match."""
+Echo = Callable[[Phrases], Callable[[Phrases], list[int]]]
+"""Given my phrases and then theirs: for each of theirs, which of mine it echoes, as bits."""
 
 _LEVELS = {quality: level for level, quality in enumerate(Quality)}
 
@@ -52,76 +52,78 @@ class ChannelWeights(Frozen):
         )
 
 
-def coverage(mine: Phrases, theirs: Phrases, echo: Echo = echoed) -> float | None:
-    return len(echo(mine, theirs)) / len(mine) if mine and theirs else None
+def by_words(mine: Phrases) -> Callable[[Phrases], list[int]]:
+    echoes = Echoes(mine).__getitem__
+    return lambda theirs: list(map(echoes, theirs))
 
 
-def any_hit(mine: Phrases, theirs: Phrases, echo: Echo = echoed) -> float | None:
-    return float(bool(echo(mine, theirs))) if mine and theirs else None
+class _Mine:
+    """Some of a user's phrases, to be set against others'. A score is `None` if either has none."""
+
+    def __init__(self, phrases: Phrases, echo: Echo) -> None:
+        self._size, self._echoes = len(phrases), echo(phrases)
+
+    def coverage(self, theirs: Phrases) -> float | None:
+        if not (self._size and theirs):
+            return None
+        return reduce(or_, self._echoes(theirs)).bit_count() / self._size
+
+    def any_hit(self, theirs: Phrases) -> float | None:
+        return float(any(self._echoes(theirs))) if self._size and theirs else None
+
+    def overlap(self, theirs: Phrases) -> float | None:
+        if not (self._size and theirs):
+            return None
+        bits = self._echoes(theirs)
+        mine_echoed, theirs_echoed = reduce(or_, bits).bit_count(), len(bits) - bits.count(0)
+        return (mine_echoed + theirs_echoed) / (self._size + len(bits))
 
 
-def setting(me: UserProfile, item: ItemProfile, echo: Echo = echoed) -> float | None:
-    """Where both name a city, the city decides, and by its words alone."""
-    if me.city_preference and item.city:
-        return any_hit(me.city_preference, (item.city,))
-    return any_hit(me.context + me.city_preference, item.context, echo)
+class Matcher:
+    """One user against many, whose phrases recur."""
+
+    def __init__(self, me: UserProfile, echo: Echo = by_words) -> None:
+        self._bar, self._names_a_city = me.quality_bar, bool(me.city_preference)
+        self._interests, self._habits = _Mine(me.interests, echo), _Mine(me.behavior_pattern, echo)
+        self._settings = _Mine(me.context + me.city_preference, echo)
+        self._cities = _Mine(me.city_preference, by_words)
+
+    def scores(self, other: Profile | None) -> ChannelScores:
+        """Four against an item, one against a user, and none against a missing profile."""
+        if other is None:
+            return ()
+        if UserProfile in type(other).__mro__:
+            return (self._interests.overlap(cast(UserProfile, other).interests),)
+        item = cast(ItemProfile, other)
+        return (
+            self._interests.coverage(item.serves),
+            level(self._bar, item.quality_signal),
+            self.setting(item),
+            self._habits.coverage(item.audience),
+        )
+
+    def setting(self, item: ItemProfile) -> float | None:
+        """Where both name a city, the city decides, and by its words alone."""
+        if self._names_a_city and item.city:
+            return self._cities.any_hit((item.city,))
+        return self._settings.any_hit(item.context)
+
+
+_matcher = lru_cache(MATCHERS_KEPT)(Matcher)
+
+
+def channel_scores(me: UserProfile, other: Profile | None) -> ChannelScores:
+    return _matcher(me).scores(other)
+
+
+def coverage(mine: Phrases, theirs: Phrases) -> float | None:
+    return _Mine(mine, by_words).coverage(theirs)
 
 
 def level(bar: Quality | None, signal: Quality | None) -> float | None:
     if bar is None or signal is None:
         return None
     return 1 - max(0, _LEVELS[bar] - _LEVELS[signal]) / 2
-
-
-def overlap(mine: Phrases, theirs: Phrases, echo: Echo = echoed) -> float | None:
-    if not (mine and theirs):
-        return None
-    return (len(echo(mine, theirs)) + len(echo(theirs, mine))) / (len(mine) + len(theirs))
-
-
-def channel_scores(me: UserProfile, other: Profile | None, echo: Echo = echoed) -> ChannelScores:
-    """Four scores against an item, one against a user, and none against a missing profile."""
-    if other is None:
-        return ()
-    if isinstance(other, ItemProfile):
-        return (
-            coverage(me.interests, other.serves, echo),
-            level(me.quality_bar, other.quality_signal),
-            setting(me, other, echo),
-            coverage(me.behavior_pattern, other.audience, echo),
-        )
-    return (overlap(me.interests, other.interests, echo),)
-
-
-class Matcher:
-    """`channel_scores` of one user against many, whose phrases recur."""
-
-    def __init__(self, me: UserProfile) -> None:
-        self._me, self._interests = me, me.interests
-        self._echoes = Echoes(self._interests)
-        self._settings: dict[tuple[str, Phrases], float | None] = {}
-        self._audiences = Memo(partial(coverage, me.behavior_pattern))
-        self._levels = Memo(partial(level, me.quality_bar))
-
-    def scores(self, other: Profile | None) -> ChannelScores:
-        if other is None:
-            return ()
-        size, echoes = len(self._interests), self._echoes.__getitem__
-        if isinstance(other, UserProfile):
-            if not (size and (theirs := other.interests)):
-                return (None,)
-            bits = list(map(echoes, theirs))
-            both = reduce(or_, bits).bit_count() + len(bits) - bits.count(0)
-            return (both / (size + len(bits)),)
-        serves, place = other.serves, (other.city, other.context)
-        if place not in self._settings:
-            self._settings[place] = setting(self._me, other)
-        return (
-            reduce(or_, map(echoes, serves)).bit_count() / size if size and serves else None,
-            self._levels[other.quality_signal],
-            self._settings[place],
-            self._audiences[other.audience],
-        )
 
 
 def homophily(
@@ -140,6 +142,6 @@ def matched_phrases(me: UserProfile, other: Profile | None) -> dict[Channel, lis
     settings = echoed(me.city_preference + me.context, other.context)
     return {
         "preference": echoed(me.interests, other.serves),
-        "context": settings if setting(me, other) else [],
+        "context": settings if _matcher(me).setting(other) else [],
         "audience": echoed(me.behavior_pattern, other.audience),
     }

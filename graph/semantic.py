@@ -1,9 +1,11 @@
 """Homophily by meaning, so that "sushi" matches "japanese". It needs the `semantic` extra."""
 
+from collections.abc import Callable
+from operator import or_
+
 from harp.graph.gates import HomophilyGate
-from harp.graph.homophily import ChannelScores, channel_scores
+from harp.graph.homophily import ChannelScores, Matcher, Phrases, by_words
 from harp.graph.text.encoder import encoder
-from harp.graph.text.phrases import echoed
 from harp.protocols import Offer, Profile, Unit, UserProfile, Weight
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
@@ -15,13 +17,15 @@ def semantic_scores(
 ) -> ChannelScores:
     """The channel scores, where a phrase also echoes one whose meaning is near enough."""
 
-    def near(mine: tuple[str, ...], theirs: tuple[str, ...]) -> list[str]:
-        cosines = encoder(model).vectors(mine) @ encoder(model).vectors(theirs).T
-        literal = echoed(mine, theirs)
-        best = zip(mine, cosines.max(axis=1), strict=True)
-        return [phrase for phrase, cosine in best if cosine >= threshold or phrase in literal]
+    def by_meaning(mine: Phrases) -> Callable[[Phrases], list[int]]:
+        def echoes(theirs: Phrases) -> list[int]:
+            is_near = encoder(model).vectors(theirs) @ encoder(model).vectors(mine).T >= threshold
+            near = [sum(1 << at for at, hit in enumerate(row) if hit) for row in is_near]
+            return list(map(or_, near, by_words(mine)(theirs)))
 
-    return channel_scores(me, other, near)
+        return echoes
+
+    return Matcher(me, by_meaning).scores(other)
 
 
 class SemanticGate(HomophilyGate):

@@ -16,6 +16,7 @@ from .address import ENVIRONMENT, STORE, Address
 from .base import Frozen, Unit
 from .catalogue import Dossier, Experience, Found, Interaction, Item, ItemCard
 from .chat import ChatMessage, ChatRequest, Thought, ToolCall, ToolUsed
+from .columns import Kept, Offers, Pitches
 from .environment import Choice, Environment, Person, Round, Session
 from .errors import HarpError, InputError, MindFailure, StageError, Stopped
 from .events import Event
@@ -63,7 +64,7 @@ from .payloads import (
     Write,
 )
 from .profiles import CHANNELS, Channel, ItemProfile, Profile, Quality, UserProfile
-from .records import Heard, WarmupRecord
+from .records import Heard, Lesson, Remembered, WarmupRecord
 from .requests import (
     AnswerRequest,
     Attempt,
@@ -103,17 +104,16 @@ from .stages import (
     Gate,
     ItemBuilder,
     Learner,
-    Lesson,
     NeighbourFinder,
     Ranker,
     Reflector,
-    Remembered,
     Rememberer,
     Retriever,
     Speaker,
     Stage,
     UserBuilder,
     Witness,
+    same_to_everyone,
 )
 from .state import (
     AgentState,
@@ -124,7 +124,7 @@ from .state import (
     Recollection,
     UserState,
 )
-from .views import AgentTurn, Asker, Kept, Turn, World
+from .views import AgentTurn, Asker, Scorer, Stages, Turn, World
 
 __all__ = [
     "CHANNELS",
@@ -203,12 +203,14 @@ __all__ = [
     "Note",
     "Observation",
     "Offer",
+    "Offers",
     "OrderingRequest",
     "Outcome",
     "Past",
     "Payload",
     "Person",
     "Pitch",
+    "Pitches",
     "Place",
     "Placing",
     "Profile",
@@ -240,12 +242,14 @@ __all__ = [
     "Reviewed",
     "Reworded",
     "Round",
+    "Scorer",
     "SentAct",
     "Session",
     "Skipped",
     "Speaker",
     "Stage",
     "StageError",
+    "Stages",
     "Stopped",
     "SummariseReply",
     "SummariseRequest",
@@ -279,4 +283,5 @@ __all__ = [
     "Write",
     "keyed_hash",
     "keyed_random",
+    "same_to_everyone",
 ]

@@ -1,8 +1,9 @@
 """What the built-in agents say, in the order of a turn."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from pydantic import Field, FiniteFloat, SerializeAsAny, field_validator
+from pydantic import Field, FiniteFloat, SerializeAsAny, field_serializer, field_validator
 
 from harp.protocols.address import Address
 from harp.protocols.base import Frozen, Unit, tokens
@@ -168,6 +169,11 @@ class Placing(Frozen):
 class Ranking(Payload):
     placings: tuple[Placing, ...]
     """Every candidate once, best first. The order decides, not the scores."""
+
+    @field_serializer("placings")
+    def _as_rows(self, placings: Sequence[Placing]) -> tuple[Placing, ...]:
+        """`by_score` leaves them as columns."""
+        return tuple(placings)
 
 
 # Sync

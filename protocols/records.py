@@ -3,12 +3,32 @@
 import zlib
 from base64 import b64decode, b64encode
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from pydantic import TypeAdapter
 
 from harp.protocols.address import Address
 from harp.protocols.base import Frozen
-from harp.protocols.payloads import Offer, Weight
+from harp.protocols.columns import Kept
+from harp.protocols.payloads import Facets, Offer, Outcome, Pitch, Weight, Write
+from harp.protocols.profiles import UserProfile
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """All that a user knows of a warm-up case once its target is revealed."""
+
+    outcome: Outcome
+    target: Pitch
+    facets: Facets
+    kept: Sequence[Kept]
+
+
+@dataclass(frozen=True)
+class Remembered:
+    writes: Sequence[Write] = ()
+    profile: UserProfile | None = None
+    """A new profile for the user, if it should change."""
 
 
 class Heard(Frozen):

@@ -1,16 +1,15 @@
 """The slots of the four stages. An implementation is one small class, its fields its settings."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import ClassVar, Self
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from typing import ClassVar, Self, TypeVar
 
 from pydantic import NonNegativeInt, PositiveInt
 
 from harp.protocols.address import Address
 from harp.protocols.base import Frozen, shorten
 from harp.protocols.catalogue import Dossier, Experience
-from harp.protocols.columns import Offers
+from harp.protocols.columns import Kept, Offers
 from harp.protocols.messages import Message
 from harp.protocols.payloads import (
     Answer,
@@ -18,36 +17,33 @@ from harp.protocols.payloads import (
     Enquiry,
     Facets,
     Offer,
-    Outcome,
     Pitch,
     Query,
     Ranking,
     Verdict,
     Weight,
-    Write,
 )
 from harp.protocols.profiles import ItemProfile, UserProfile
-from harp.protocols.records import WarmupRecord
+from harp.protocols.records import Lesson, Remembered, WarmupRecord
 from harp.protocols.requests import AnswerRequest
 from harp.protocols.state import Artifact, ItemState, Link, Recollection, UserState
-from harp.protocols.views import AgentTurn, Asker, Kept, Turn, World
+from harp.protocols.views import AgentTurn, Asker, Turn, World
+
+Method = TypeVar("Method", bound=Callable[..., object])
 
 
-@dataclass(frozen=True)
-class Lesson:
-    """All that a user knows of a warm-up case once its target is revealed."""
+def same_to_everyone(method: Method) -> Method:
+    """Marks an agent's `receive`, or a speaker's method, whose answers never depend on who asks.
 
-    outcome: Outcome
-    target: Pitch
-    facets: Facets
-    kept: Sequence[Kept]
+    Once an agent has given its plain offer or pitch in a phase, HARP repeats that to others without
+    calling it again. A method that overrides a marked one is not marked.
+    """
+    vars(method)["same_to_everyone"] = True
+    return method
 
 
-@dataclass(frozen=True)
-class Remembered:
-    writes: Sequence[Write] = ()
-    profile: UserProfile | None = None
-    """A new profile for the user, if it should change."""
+def is_same_to_everyone(method: object) -> bool:
+    return hasattr(method, "same_to_everyone") and not hasattr(method, "__wrapped__")
 
 
 class Stage(Frozen, ABC):
@@ -118,6 +114,7 @@ class Speaker(Stage):
     async def pitch(self, turn: AgentTurn, pitch: Pitch, enquiry: Enquiry) -> Pitch:
         """What it says as a candidate. `pitch` is what it would say to anyone."""
 
+    @same_to_everyone
     async def offer(self, turn: AgentTurn, offer: Offer, enquiry: Enquiry) -> Offer:
         """What it says as a neighbour."""
         return offer
@@ -161,7 +158,7 @@ class Gate(Stage):
     def weigh_all(self, turn: Turn, offers: Sequence[Offer]) -> Sequence[float | Weight]:
         """A score for each offer. A receiver with no profile leaves them at their base."""
         if (me := turn.me.profile) is None:
-            return offers.bases if isinstance(offers, Offers) else [each.base for each in offers]
+            return Offers.of(offers).bases
         return [self.weigh(me, offer) for offer in offers]
 
 

@@ -1,9 +1,9 @@
 """A turn's messages in order. Most are plain answers, which stay columns until they are read."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from harp.protocols.columns import Offers, Statement
+from harp.protocols.columns import Offers, Pitches
 from harp.protocols.messages import Message, Transmit
 from harp.protocols.payloads import Description, Pitch
 
@@ -18,20 +18,18 @@ class Answers(NamedTuple):
     """Offers or pitches to the agent whose turn it is, in nothing but the snapshot's own words."""
 
     asked: Message
-    ids: list[str]
-    said: Sequence[Statement]
-    payloads: Offers | list[Pitch]
+    payloads: Offers | Pitches
 
     def messages(self) -> Iterator[Message]:
-        asked = self.asked
-        for at, (id, said) in enumerate(zip(self.ids, self.said, strict=True)):
+        asked, payloads = self
+        for at, (id, said) in enumerate(zip(payloads.ids, payloads.said, strict=True)):
             yield Transmit(
                 id=id,
                 round=asked.round,
                 sender=said.sender,
                 recipients=(asked.sender,),
                 parents=quoted(asked, said.description),
-                payload=self.payloads[at],
+                payload=payloads[at],
             )
 
 

@@ -1,17 +1,32 @@
 """What a stage or an agent is shown: the world as a snapshot, and its own turn."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from harp.protocols.address import Address
 from harp.protocols.catalogue import Item
+from harp.protocols.columns import Kept, Offers, Pitches
 from harp.protocols.messages import Message, Payload
 from harp.protocols.mind import ReplyT, Request
-from harp.protocols.payloads import Offer, Pitch
+from harp.protocols.payloads import (
+    Answer,
+    Enquiry,
+    Facets,
+    Offer,
+    Outcome,
+    Pitch,
+    Query,
+    Ranking,
+    Weighed,
+)
+from harp.protocols.records import Remembered
 from harp.protocols.state import Artifact, ItemState, State, UserState
 
 if TYPE_CHECKING:
     import networkx as nx
+    import numpy as np
+    from numpy.typing import ArrayLike, NDArray
 
 T = TypeVar("T")
 
@@ -61,6 +76,20 @@ class World(Protocol):
         """`compute(world)`, such as an index, kept until the graph or else a listing changes."""
 
 
+class Scorer(ABC):
+    """Scores items for many users at once. Name one as the setting `recommender`."""
+
+    @abstractmethod
+    def score(
+        self, world: World, users: Sequence[Address], items: Sequence[Address]
+    ) -> "ArrayLike":
+        """A row for each user and a column for each item, on any scale. Higher is better."""
+
+    def for_request(self, request: str) -> "Scorer":
+        """The scorer for a user who asks for something in words. By default they are not read."""
+        return self
+
+
 class Asker(Protocol):
     """An agent's line to the mind."""
 
@@ -68,8 +97,47 @@ class Asker(Protocol):
         """Puts a question to the run's mind. It is cached, budgeted and traced."""
 
 
+class Stages(Protocol):
+    """Runs what fills each slot, for one agent. A `MindFailure` is logged before it is raised."""
+
+    async def retrieve(self) -> tuple[Address, ...]:
+        """Candidates from the whole catalogue, which the user lacks."""
+
+    def find_neighbours(self) -> dict[Address, float]:
+        """Whom the user hears from, with their base scores."""
+
+    async def offer(self, asked: Message) -> Offer:
+        """What a user or an item says as a neighbour, to the message of an `Enquiry`."""
+
+    async def pitch(self, asked: Message) -> Pitch:
+        """What an item says as a candidate. If its mind fails, it says what it would to anyone."""
+
+    async def answer(self, query: Query) -> Answer:
+        """What an item says to a question in words."""
+
+    def weigh(self, offers: Offers) -> tuple[Weighed, Sequence[Kept]]:
+        """The gate's weights, and the offers that it keeps, best first."""
+
+    async def find_facets(self, kept: Sequence[Kept]) -> Facets:
+        """What those say about the user's taste."""
+
+    async def rank(self, pitches: Sequence[Pitch], facets: Facets) -> Ranking:
+        """Every candidate of the case once. One that made no pitch comes last."""
+
+    async def remember(self, outcome: Outcome) -> Remembered:
+        """The notes to write, given all that the user made of the case."""
+
+
 class AgentTurn(Asker, Protocol):
     """What any agent knows and can do, in its own turn or when it answers in another's."""
+
+    @property
+    def address(self) -> Address:
+        """Its own."""
+
+    @property
+    def stages(self) -> Stages:
+        """The method's."""
 
     @property
     def me(self) -> State:
@@ -111,6 +179,12 @@ class AgentTurn(Asker, Protocol):
     def reply(self, message: Message, payload: Payload) -> Message:
         """Sends a message back to the sender of another."""
 
+    def answer(self, asked: Message, said: Offer | Pitch) -> None:
+        """Replies to an `Enquiry`, through the agent that speaks for it if one does."""
+
+    def ids_of(self, kind: type[Payload]) -> list[str]:
+        """Of the messages with such a payload that it has sent since the case was put."""
+
     async def enquire(self, to: Address | Iterable[Address], payload: Payload) -> Sequence[Message]:
         """Sends a `Transmit`, and waits for all that comes back of it. That may be nothing."""
 
@@ -131,15 +205,16 @@ class Turn(AgentTurn, Protocol):
         """What the data says of it, if the setting `persona` is on."""
 
     @property
-    def heard(self) -> Sequence["Kept"]:
+    def heard(self) -> Sequence[Kept]:
         """Every neighbour's offer with its gated score, kept or not, once the gate has run."""
+
+    async def survey(self, enquiry: Enquiry) -> tuple[Offers, Pitches]:
+        """Sends an enquiry to its neighbours and candidates, and waits for their answers."""
+
+    def scores(
+        self, scorer: Scorer, items: Sequence[Address], *, for_all: bool = False
+    ) -> "NDArray[np.floating[Any]]":
+        """The user's scores. Items that are the same `for_all` users are scored in batches."""
 
     def consult(self, items: Sequence[Address]) -> Sequence[Pitch]:
         """Asks items outside the case for their pitches. It cannot wait, so they get no mind."""
-
-
-class Kept(NamedTuple):
-    """A neighbour that came through the gate."""
-
-    offer: Offer
-    score: float

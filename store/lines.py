@@ -1,4 +1,4 @@
-"""A turn's messages as plain rows, for questions about a whole run: objects take far longer."""
+"""Decodes a row that `Packer` wrote, into plain rows: objects take far longer to make."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -7,8 +7,7 @@ from pydantic_core import from_json
 
 from harp.store.compression import decompress
 
-Said = tuple[str, list[str]]
-"""A description's text, and the messages that wrote its notes."""
+Values = dict[str, Any]
 
 
 class Line(NamedTuple):
@@ -21,50 +20,68 @@ class Line(NamedTuple):
     recipients: Sequence[str]
     parents: Sequence[str]
     text: str
-    payload: dict[str, Any]
-    """Of a plain answer, only its `sender` and an offer's `base`."""
-    calls: Sequence[dict[str, Any]] = ()
+    payload: Values
+    """Of a plain answer, only what does not come from its sender's description and profile."""
+    calls: Sequence[Values] = ()
+    round: int = 0
+    is_foreign: bool = False
+    """Whether the payload's class is from outside HARP."""
+    description: Values | None = None
+    """Of a plain answer, as it is stored: its notes are the ids of the messages that wrote them."""
 
 
 def lines_of(
     phase: int,
     agent: str,
     body: bytes,
-    said: Callable[[tuple[str, str]], Said],
-    built: Callable[[], dict[str, Any]],
+    description: Callable[[str, str], Values],
+    built: Callable[[], Values],
 ) -> list[Line]:
-    """From a row that `Packer` wrote. `said` finds a description by its agent and digest."""
-    entries, lines, to = from_json(decompress(body)), list[Line](), (agent,)
-    ids = [f"{phase}/{agent}/{position}" for position in range(len(entries))]
-    for id, entry in zip(ids, entries, strict=True):
+    """`description` finds one by its agent and digest, and `built` an item's new profile."""
+    lines: list[Line] = []
+    for position, entry in enumerate(from_json(decompress(body))):
+        id = f"{phase}/{agent}/{position}"
         if type(entry) is list:
-            sender, (text, notes) = entry[0], said((entry[0], entry[1]))
-            kind = "Pitch" if type(entry[3]) is dict else "Offer"
-            about = {"sender": sender, "base": entry[3]} if kind == "Offer" else {"sender": sender}
-            parents = [ids[entry[2]], *notes]
-            lines.append(Line(id, "transmit", kind, kind, sender, to, parents, text, about))
-            continue
-        payload = entry["payload"] or {"profile": built(), "kind": "ItemBuilt"}
-        kind = payload.pop("kind")
-        base = entry.get("extends", kind)
-        words = (payload["description"] if base == "Offer" else payload).get("text")
-        lines.append(
-            Line(
-                id,
-                entry["stage"],
-                kind,
-                base,
-                entry["sender"],
-                entry["recipients"],
-                [ids[each] if type(each) is int else each for each in entry["parents"]],
-                words if isinstance(words, str) else "",
-                payload,
-                entry.get("calls", ()),
-            )
-        )
+            lines.append(_plain_answer(id, entry, lines[entry[2]], description(*entry[:2])))
+        else:
+            parents = [lines[each].id if type(each) is int else each for each in entry["parents"]]
+            lines.append(_message(id, entry, parents, built))
     return lines
 
 
-def read_said(body: bytes) -> Said:
-    fields = from_json(decompress(body))
-    return fields.get("text", ""), fields["notes"]
+def _plain_answer(id: str, entry: list[Any], asked: Line, said: Values) -> Line:
+    sender, _, _, detail, *vouches = entry
+    if type(detail) is dict:
+        kind, payload = "Pitch", {"sender": sender, "evidence": detail}
+    else:
+        kind, payload = "Offer", {"sender": sender, "base": detail, "vouches": dict(*vouches)}
+    to, parents, text = (asked.sender,), [asked.id, *said["notes"]], said.get("text", "")
+    return Line(
+        id, "transmit", kind, kind, sender, to, parents, text, payload, (), asked.round, False, said
+    )
+
+
+def _message(id: str, entry: Values, parents: list[str], built: Callable[[], Values]) -> Line:
+    payload = entry["payload"] or {"profile": built(), "kind": "ItemBuilt"}
+    kind, extends = payload.pop("kind"), entry.get("extends", "")
+    if kind == "Ranking" and not extends and "columns" in payload:
+        payload = {"placings": list(map(_placing, *payload["columns"]))}
+    words = (payload["description"] if (extends or kind) == "Offer" else payload).get("text")
+    return Line(
+        id=id,
+        stage=entry["stage"],
+        kind=kind,
+        base=extends or kind,
+        sender=entry["sender"],
+        recipients=entry["recipients"],
+        parents=parents,
+        text=words if isinstance(words, str) else "",
+        payload=payload,
+        calls=entry.get("calls", ()),
+        round=entry["round"],
+        is_foreign=bool(extends),
+    )
+
+
+def _placing(item: str, score: float, reason: str) -> Values:
+    return {"item": item, "score": score, "reason": reason, "signals": {}, "points": {}}

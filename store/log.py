@@ -22,7 +22,7 @@ from harp.protocols.effects import NoteVersion, ProfileVersion
 from harp.store.compression import decompress
 from harp.store.database import Database, among
 from harp.store.events import Part, unpack_events
-from harp.store.lines import Line, Said, lines_of, read_said
+from harp.store.lines import Line, Values, lines_of
 from harp.store.packing import COLUMNS, Batch
 from harp.store.schema import (
     artifacts,
@@ -37,7 +37,7 @@ from harp.store.schema import (
     turns,
 )
 from harp.store.states import NOTE_COLUMNS, States, read_note, read_profile
-from harp.store.unpacking import Packed
+from harp.store.unpacking import message_of
 
 MOST_DESCRIPTIONS = 1 << 16
 
@@ -60,24 +60,15 @@ class Log:
 
     def messages(self, phase: int, agent: Address) -> list[Message]:
         """One turn; empty if it was not taken, or was left out of a sampled trace."""
-        row = next(self._rows(turns, turns.c.phase == phase, turns.c.agent == agent), None)
-        if row is None or row.body is None:
-            return []
-        packed = Packed(phase, agent, row.body)
-        described = self._rows(descriptions, among(descriptions.c.agent, packed.speakers))
-        versions: dict[Address, list[ProfileVersion]] = {}
-        for each in self.profiles([agent, *packed.speakers]):
-            versions.setdefault(each.agent, []).append(each)
-
-        def profile(owner: Address, version: int) -> Profile | Payload | None:
-            known = [each.profile for each in versions.get(owner, ()) if each.version <= version]
-            return known[-1] if known else None
-
-        bodies = {(row.agent, row.digest): row.body for row in described}
-        cited = self._notes(
-            among(notes.c.agent, packed.speakers), among(notes.c.message, packed.cited(bodies))
-        )
-        return packed.expand(bodies, {each.note.message: each.note for each in cited}, profile)
+        lines = self.lines(phase, agent)
+        answers = [line for line in lines if line.description]
+        speakers = {Address(line.sender) for line in answers}
+        versions = [each for each in self.profiles(speakers) if each.version <= phase]
+        profile_of: dict[str, Profile | Payload] = {each.agent: each.profile for each in versions}
+        cited = {id for line in answers for id in line.parents}
+        found = self._notes(among(notes.c.agent, speakers), among(notes.c.message, cited))
+        note_of = {each.note.message: each.note for each in found}
+        return [message_of(line, note_of, profile_of) for line in lines]
 
     def lines(self, phase: int, agent: str) -> list[Line]:
         """`messages`, as plain rows."""
@@ -241,9 +232,10 @@ class Log:
 
         return lines_of(phase, agent, body, self._said, built)
 
-    def _read_said(self, key: tuple[str, str]) -> Said:
-        given = {"run": self._run, "agent": key[0], "digest": key[1]}
-        return read_said(self._database.look_up(_SAID, given)[0][0])
+    def _read_said(self, agent: str, digest: str) -> Values:
+        given = {"run": self._run, "agent": agent, "digest": digest}
+        said: Values = from_json(decompress(self._database.look_up(_SAID, given)[0][0]))
+        return said
 
     def _results(self, **wanted: object) -> Iterator[Result]:
         given = (results.c[name] == value for name, value in wanted.items() if value is not None)

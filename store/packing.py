@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import count, repeat
 from typing import Any, cast
 
 from pydantic import BaseModel, TypeAdapter
@@ -20,7 +20,7 @@ from harp.protocols import (
     Result,
     UserProfile,
 )
-from harp.protocols.columns import Statement
+from harp.protocols.columns import Offers, Pitches, Statement
 from harp.protocols.effects import effects_of
 from harp.protocols.messages import shipped_base
 from harp.protocols.transcript import Answers, Entry, Sent
@@ -29,6 +29,7 @@ from harp.store.events import Part, pack_events
 
 Row = tuple[object, ...]
 MOST_KEYS = 200_000
+_NO_EVIDENCE: dict[str, float] = {}
 
 
 COLUMNS = {
@@ -147,8 +148,8 @@ class Packer:
         for entry in transcript:
             if isinstance(entry, Answers):
                 entries.append(self._answers(entry, places[entry.asked.id], unstored))
-                places.update(zip(entry.ids, count(len(places))))
-                quoting.update([each.sender for each in entry.said if each.memory])
+                places.update(zip(entry.payloads.ids, count(len(places))))
+                quoting.update([each.sender for each in entry.payloads.said if each.memory])
                 continue
             message = entry.message
             # A parent in the same turn goes by its place.
@@ -165,20 +166,20 @@ class Packer:
         self, answers: Answers, asked: int, unstored: Callable[[Address], bool] | None
     ) -> bytes:
         """A list for each, where any other message is a dictionary."""
-        said, payloads = answers.said, answers.payloads
-        if isinstance(payloads, list):
+        payloads = answers.payloads
+        if type(payloads) is Pitches:
             known = self._pitched.get
-            rows = [
-                (each.sender, known(each.serial) or self._pitch_key(each), asked, pitch.evidence)
-                for each, pitch in zip(said, payloads, strict=True)
-            ]
-            return _pitches(rows)[1:-1]
+            keys = [known(each.serial) or self._pitch_key(each) for each in payloads.said]
+            evidence = [each or _NO_EVIDENCE for each in payloads.evidence]
+            return _pitches(list(zip(payloads.senders, keys, repeat(asked), evidence)))[1:-1]
+        assert type(payloads) is Offers
         known = self._offered.get
-        keys = [known(each.serial) or self._offer_key(each, unstored) for each in said]
-        columns = payloads.senders, keys, [asked] * len(keys), payloads.bases
-        if any(payloads.vouches):
-            return _vouching_offers(list(zip(*columns, payloads.vouches, strict=True)))[1:-1]
-        return _offers(list(zip(*columns, strict=True)))[1:-1]
+        keys = [known(each.serial) or self._offer_key(each, unstored) for each in payloads.said]
+        rows: list[Row] = list(zip(payloads.senders, keys, repeat(asked), payloads.bases))
+        if not any(payloads.vouches):
+            return _offers(rows)[1:-1]
+        vouches = [each or {} for each in payloads.vouches]
+        return _vouching_offers([(*row, v) for row, v in zip(rows, vouches, strict=True)])[1:-1]
 
     def _offer_key(self, said: Statement, unstored: Callable[[Address], bool] | None = None) -> str:
         profile = said.profile if unstored and unstored(said.sender) else None
@@ -186,12 +187,11 @@ class Packer:
         return key
 
     def _pitch_key(self, said: Statement) -> str:
-        about, pitch = said.description, said.pitch
-        assert pitch is not None
-        if about.card is pitch.card and not (about.text or about.topics):
+        about = said.description
+        if about.card is said.card and not (about.text or about.topics):
             key = self._offered.get(said.serial) or self._offer_key(said)
         else:
-            about = Description(card=pitch.card, notes=pitch.notes, text=pitch.text)
+            about = Description(card=said.card, notes=about.notes, text=said.pitch_text)
             key = self._keep(said.sender, about)
         return self._pitched.setdefault(said.serial, key)
 

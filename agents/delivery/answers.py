@@ -1,47 +1,104 @@
-"""Of all that came back of an enquiry, each agent's last word, in the order of asking."""
+"""Plain answers, which hold nothing but an agent's statement and the witness's figures.
+
+Most messages are such answers. Those to the agent whose turn it is are logged as columns.
+"""
 
 from collections.abc import Sequence
 
-from harp.protocols import Address, Offer, Pitch
-from harp.protocols.columns import Offers, Statement, Vouches
+from pydantic import FiniteFloat, TypeAdapter
+
+from harp.agents.delivery.mailbox import Mailbox
+from harp.agents.guards import InvalidOutput
+from harp.protocols import Address, Enquiry, Message, Offer, Offers, Pitch, Pitches, Witness
+from harp.protocols.columns import AnswersT, Evidence, Statement, Vouches, among, extend
 from harp.protocols.transcript import Answers, Entry
 
-_Row = tuple[str, Statement, float, Vouches | None, Offer | None]
+_VOUCHES = TypeAdapter(dict[Address, FiniteFloat]).validate_python
+_EVIDENCE = TypeAdapter(list[dict[str, FiniteFloat]]).validate_python
 
 
-def offers_in(inbox: Sequence[Entry], asked: Sequence[Address]) -> tuple[Sequence[str], Offers]:
-    """With their messages' ids. Items come first."""
-    last: dict[Address, _Row] = {}
-    for entry in inbox if asked else ():
-        if isinstance(entry, Answers):
-            if type(plain := entry.payloads) is Offers:
-                columns = entry.ids, plain.said, plain.bases, plain.vouches, plain.made
-                last.update(zip(plain.senders, zip(*columns, strict=True), strict=True))
-        elif isinstance(offer := entry.message.payload, Offer):
-            said = Statement.of(offer)
-            last[offer.sender] = entry.message.id, said, offer.base, offer.vouches, offer
-    items = [each for each in asked if each.startswith("item:")]
-    if not (rows := list(filter(None, map(last.get, dict.fromkeys([*items, *asked]))))):
-        return (), Offers((), (), ())
-    ids, *rest = zip(*rows, strict=True)
-    return ids, Offers(*rest)
+def plain_offers(mailbox: Mailbox, asked: Message, agents: list[Address]) -> Offers:
+    """Of agents of one kind."""
+    enquiry, snapshot = _enquiry_in(asked), mailbox.conversation.snapshot
+    witness, nothing = snapshot.pipeline.evidence, [None] * len(agents)
+    vouches: Sequence[Vouches | None] = nothing
+    if type(witness).vouch is not Witness.vouch and agents[0].is_user:
+        candidates, world = enquiry.candidates, snapshot.world.view
+        with mailbox.stage_errors("transmit.evidence", witness):
+            vouches = [_VOUCHES(witness.vouch(asked.sender, a, candidates, world)) for a in agents]
+    bases = [enquiry.neighbours.get(each, 0.0) for each in agents]
+    return Offers([], agents, bases, list(vouches), snapshot.statements(agents), list(nothing))
 
 
-def pitches_in(
-    inbox: Sequence[Entry], asked: Sequence[Address]
-) -> tuple[list[str], dict[Address, Pitch]]:
-    """With their messages' ids."""
-    ids: dict[Address, str] = {}
-    pitches: dict[Address, Pitch] = {}
-    for entry in inbox:
-        if isinstance(entry, Answers):
-            if type(plain := entry.payloads) is list:
-                senders = [each.sender for each in entry.said]
-                ids.update(zip(senders, entry.ids, strict=True))
-                pitches.update(zip(senders, plain, strict=True))
-        elif isinstance(pitch := entry.message.payload, Pitch):
-            ids[pitch.sender], pitches[pitch.sender] = entry.message.id, pitch
-    if tuple(pitches) == asked:
-        return list(ids.values()), pitches
-    pitches = {each: pitches[each] for each in asked if each in pitches}
-    return [ids[each] for each in pitches], pitches
+def plain_pitches(mailbox: Mailbox, asked: Message, items: list[Address]) -> Pitches:
+    evidence = list(map(_evidence(mailbox, asked).get, items))
+    said = mailbox.conversation.snapshot.statements(items)
+    return Pitches([], items, evidence, said, [None] * len(items))
+
+
+def fits_in_columns(mailbox: Mailbox, asked: Message, said: Statement) -> bool:
+    """A column has no place for a recipient, a model call, a withheld message or a note's words."""
+    conversation = mailbox.conversation
+    is_to_the_owner = asked.sender == conversation.owner == mailbox.exchange.asker
+    if not is_to_the_owner or mailbox.calls or said.is_reworded:
+        return False
+    return not conversation.snapshot.may_withhold(conversation.owner, asked)
+
+
+def log_as_columns(mailbox: Mailbox, asked: Message, plain: Offers | Pitches) -> None:
+    """Delivers answers. They join the columns that the log ends with, if those are of one kind."""
+    conversation = mailbox.conversation
+    plain.ids = conversation.next_ids(len(plain))
+    mailbox.last = (plain.ids[-1],)
+    latest = conversation.transcript[-1]
+    if type(latest) is Answers and latest.asked is asked and type(latest.payloads) is type(plain):
+        extend(latest.payloads, plain)  # type: ignore[type-var]
+    else:
+        answers = Answers(asked, plain)
+        conversation.transcript.append(answers)
+        mailbox.exchange.answers.append(answers)
+
+
+def sort_out(replies: Sequence[Entry], enquiry: Enquiry) -> tuple[Offers, Pitches]:
+    """Each agent's last word, in the order of asking. Items' offers come before users'."""
+    offers, pitches = Offers(), Pitches()
+    for reply in replies:
+        if isinstance(reply, Answers):
+            if type(reply.payloads) is Offers:
+                extend(offers, reply.payloads)
+            elif type(reply.payloads) is Pitches:
+                extend(pitches, reply.payloads)
+        elif isinstance(reply.message.payload, Offer):
+            extend(offers, Offers.of([reply.message.payload], [reply.message.id]))
+        elif isinstance(reply.message.payload, Pitch):
+            extend(pitches, Pitches.of([reply.message.payload], [reply.message.id]))
+    neighbours = sorted(enquiry.neighbours, key=lambda each: not each.startswith("item:"))
+    return _in_order(offers, neighbours), _in_order(pitches, list(enquiry.candidates))
+
+
+def _in_order(answers: AnswersT, asked: list[Address]) -> AnswersT:
+    if answers.senders == asked:
+        return answers
+    places = {sender: at for at, sender in enumerate(answers.senders)}
+    return among(answers, [places[each] for each in dict.fromkeys(asked) if each in places])
+
+
+def _evidence(mailbox: Mailbox, asked: Message) -> dict[Address, Evidence]:
+    conversation = mailbox.conversation
+    if asked.id not in conversation.evidence:
+        witness, candidates = conversation.snapshot.pipeline.evidence, _enquiry_in(asked).candidates
+        if witness.off:
+            return {}
+        with mailbox.stage_errors("transmit.evidence", witness):
+            found = witness.evidence(asked.sender, candidates, conversation.snapshot.world.view)
+            if len(found) != len(candidates):
+                raise InvalidOutput(f"evidence for {len(found)} of {len(candidates)} candidates")
+            figures = _EVIDENCE(list(found))
+        conversation.evidence[asked.id] = dict(zip(candidates, figures, strict=True))
+    return conversation.evidence[asked.id]
+
+
+def _enquiry_in(asked: Message) -> Enquiry:
+    if not (isinstance(asked, Message) and isinstance(asked.payload, Enquiry)):
+        raise InvalidOutput(f"a stage with {asked!r:.60}, not the message of an Enquiry", "called")
+    return asked.payload

@@ -4,9 +4,10 @@ import time
 from collections.abc import Awaitable, Callable, Iterable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 from harp.agents.delivery.snapshot import Snapshot
+from harp.agents.scoring import Scored
 from harp.protocols import (
     ENVIRONMENT,
     STORE,
@@ -15,26 +16,24 @@ from harp.protocols import (
     Facets,
     Message,
     Mind,
-    Outcome,
-    Pitch,
+    Payload,
+    Pitches,
     Ranking,
-    Skipped,
+    Scorer,
     Stopped,
     Weighed,
 )
-from harp.protocols.columns import NOTHING_HEARD, Gated
+from harp.protocols.columns import NOTHING_HEARD, Evidence, Gated
 from harp.protocols.transcript import Entry, messages_in
 
-Told = Outcome | Skipped
-Job = Callable[[], Awaitable[None]]
 Posted = list[tuple[Message, list[Address]]]
 """Messages, each with its recipients of one kind."""
 PLAYING: ContextVar["Conversation"] = ContextVar("the turn that is being played")
 
 
 class Router(Protocol):
-    async def at(self, kind: str, job: Job) -> None:
-        """Has the graph's node for a kind of agent do something, and waits until that is done."""
+    async def reach(self, kind: str) -> None:
+        """Waits until the graph comes to the node for a kind of agent."""
 
 
 @dataclass(eq=False, slots=True)
@@ -60,28 +59,41 @@ class Exchange:
 
 
 @dataclass(eq=False, slots=True)
+class Step:
+    """What the user made of one case. No search of the log stands in for these."""
+
+    case: Case | None = None
+    start: int = 0
+    """Its first place in `Conversation.sent`."""
+    candidates: tuple[Address, ...] = ()
+    pitches: Pitches = field(default_factory=Pitches)
+    heard: Gated = NOTHING_HEARD
+    weighed: Weighed | None = None
+    kept: Gated = NOTHING_HEARD
+    facets: Facets | None = None
+    ranking: Ranking | None = None
+    ranking_id: str = ""
+    failure: str = ""
+    """Why there is no ranking."""
+    told: Payload | None = None
+    """What the environment last said of it."""
+
+
+@dataclass(eq=False, slots=True)
 class Conversation:
     snapshot: Snapshot
     owner: Address
     mind: Mind
     case: Case | None = None
-    reveal: Callable[[Ranking | None], Told | Awaitable[Told]] | None = None
-    """The environment's answer to the ranking, where it gives one."""
+    """The first that the environment puts."""
+    script: Callable[[Any], Awaitable[None]] | None = None
+    """What the environment does with its `Host`. By default it puts the case, and no more."""
     instruction: str = ""
     persona: str = ""
 
-    # What the owner made of its case. No search of the log stands in for these.
-    candidates: tuple[Address, ...] = ()
-    pitches: dict[Address, Pitch] = field(default_factory=dict)
-    heard: Gated = NOTHING_HEARD
-    weighed: Weighed | None = None
-    kept: Gated = NOTHING_HEARD
-    facets: Facets | None = None
-    facets_id: str = ""
-    ranking: Ranking | None = None
-    failure: str = ""
-    """Why there is no ranking."""
-    outcome: Outcome | Skipped | None = None
+    steps: list[Step] = field(default_factory=list)
+    step: Step = field(default_factory=Step)
+    """The latest."""
     stop: Stopped | None = None
     """Why the mind could not go on. It ends the turn even if a stage catches it."""
 
@@ -95,8 +107,10 @@ class Conversation:
     gate_seconds: float = 0.0
     counted: dict[str, int] = field(default_factory=dict)
     """What went amiss without failing, which the run's summary reports."""
-    evidence: dict[str, dict[Address, dict[str, float]]] = field(default_factory=dict)
+    evidence: dict[str, dict[Address, Evidence]] = field(default_factory=dict)
     """By enquiry, each candidate's figures, which are worked out together."""
+    scored: dict[Scorer, Scored] = field(default_factory=dict)
+    """The owner's scores for the whole catalogue, which its ranker need not work out again."""
     router: Router = field(init=False)
     at: str = "environment"
     """The node that it is at."""
@@ -107,25 +121,22 @@ class Conversation:
     def messages(self) -> list[Message]:
         return messages_in(self.transcript)
 
+    def begin_step(self, case: Case) -> None:
+        self.step = Step(case, len(self.sent), case.candidates)
+        self.steps.append(self.step)
+
     def next_ids(self, count: int) -> list[str]:
         start, self.count = self.count, self.count + count
         self._stem = stem = self._stem or Message.make_id(self.snapshot.phase, self.owner, 0)[:-1]
         return [f"{stem}{position}" for position in range(start, self.count)]
 
-    async def visit(self, kind: str, job: Job) -> None:
+    async def move_to(self, kind: str) -> None:
         """Carries on at the node of a kind. The wait for the rest of the cohort is not timed."""
-        if kind == self.at:
-            return await job()
-
-        async def timed() -> None:
+        if kind != self.at:
+            self.stop_clock()
+            await self.router.reach(kind)
             self.at = kind
             self.start_clock()
-            await job()
-            self.stop_clock()
-
-        self.stop_clock()
-        await self.router.at(kind, timed)
-        return self.start_clock()
 
     def start_clock(self) -> None:
         PLAYING.set(self)

@@ -1,7 +1,6 @@
 """What may be sent. A message that could not be delivered, applied or stored is refused."""
 
-from typing import cast
-
+from pydantic import TypeAdapter
 from pydantic_core import PydanticSerializationError, to_json
 
 from harp.agents.delivery.conversation import Conversation
@@ -38,44 +37,45 @@ LARGEST_TURN = 64 << 20
 MOST_MESSAGES = 100_000
 NO_AGENT = (STORE,), (ENVIRONMENT,)
 
+_PLACINGS = TypeAdapter(tuple[list[str], list[float], list[str]]).serializer.to_json
 _RULED = frozenset({*BUILT, Act, Write, Refused, Reworded, Offer, Pitch})
 _PROFILE_OF_KIND = {"user": UserBuilt, "item": ItemBuilt}
 
 
-def sealed(talk: Conversation, payload: Payload, recipients: int) -> bytes:
+def sealed(conversation: Conversation, payload: Payload, recipients: int) -> bytes:
     """The payload as it will be stored, whatever is done to it later."""
     try:
-        body = _ranking_json(payload) if type(payload) is Ranking else to_json(payload)
+        body = _as_json(payload)
     except PydanticSerializationError as error:
         raise InvalidOutput(f"a {payload.kind} that cannot be stored ({error})", "sent") from None
-    most = LARGEST_MESSAGE + ROOM_FOR_AN_AGENT * (recipients + len(talk.heard) + len(talk.pitches))
+    step = conversation.step
+    agents = recipients + len(step.heard.scores) + len(step.pitches.senders)
+    most = LARGEST_MESSAGE + ROOM_FOR_AN_AGENT * agents
     if len(body) > most:
         raise InvalidOutput(
             f"a {payload.kind} of {len(body):,} bytes; the limit is {most:,}", "sent"
         )
-    talk.size += len(body)
-    if talk.size > LARGEST_TURN or talk.count > MOST_MESSAGES:
+    conversation.size += len(body)
+    if conversation.size > LARGEST_TURN or conversation.count > MOST_MESSAGES:
         limits = f"{MOST_MESSAGES:,} messages and {LARGEST_TURN >> 20} MiB"
         raise InvalidOutput(f"more than one turn may hold, which is {limits}", "sent")
     return body
 
 
-def _ranking_json(ranking: Ranking) -> bytes:
-    if not isinstance(placings := cast(object, ranking.placings), Placings):
-        return to_json(ranking)
-    columns = map(str, placings.items), placings.scores, placings.reasons
-    none: dict[str, float] = {}
-    rows = [
-        {"item": item, "score": score, "reason": reason, "signals": none, "points": none}
-        for item, score, reason in zip(*columns, strict=True)
-    ]
-    return to_json({"placings": rows, "kind": "Ranking"})
+def _as_json(payload: Payload) -> bytes:
+    placings = vars(payload).get("placings")
+    if type(payload) is Ranking and type(placings) is Placings:
+        return b'{"kind":"Ranking","columns":%b}' % _PLACINGS(tuple(vars(placings).values()))
+    return to_json(payload)
 
 
-def check(talk: Conversation, sender: Address, payload: Payload, to: tuple[Address, ...]) -> None:
+def check(
+    conversation: Conversation, sender: Address, payload: Payload, to: tuple[Address, ...]
+) -> None:
     what = f"a {type(payload).__name__}"
-    for each in () if to in ((sender,), *NO_AGENT) else talk.snapshot.world.strangers(to):
-        if each not in (sender, STORE, ENVIRONMENT, *talk.candidates):
+    is_known = to in NO_AGENT or to == (sender,) or to == (conversation.owner,)
+    for each in () if is_known else conversation.snapshot.world.strangers(to):
+        if each not in (sender, STORE, ENVIRONMENT, *conversation.step.candidates):
             raise InvalidOutput(
                 f"{what} from {sender} to {each!r}, which is not a known agent", "sent"
             )
@@ -86,39 +86,43 @@ def check(talk: Conversation, sender: Address, payload: Payload, to: tuple[Addre
     if type(payload) is Write:
         return
     if isinstance(payload, Act):
-        _check_act(talk, sender, payload)
+        _check_act(conversation, sender, payload)
     if isinstance(payload, BUILT):
         if not isinstance(payload, right := _PROFILE_OF_KIND.get(sender.kind, AgentBuilt)):
             raise InvalidOutput(
                 f"{what} from {sender}, whose profile is a {right.__name__}", "sent"
             )
-        if sender != talk.owner:
+        if sender != conversation.owner:
             raise InvalidOutput(
                 f"a profile for {sender}, which it may do only in its own turn", "sent"
             )
-    if isinstance(payload, Refused | Reworded) and _addressee(talk, payload.write) != sender:
+    if (
+        isinstance(payload, Refused | Reworded)
+        and _addressee(conversation, payload.write) != sender
+    ):
         raise InvalidOutput(f"{what} of {payload.write!r}, which is no note to {sender}", "sent")
     if (
         isinstance(payload, Offer | Pitch)
         and to != (sender,)
-        and sender not in (payload.sender, representative(talk, payload.sender))
+        and sender not in (payload.sender, representative(conversation, payload.sender))
     ):
         raise InvalidOutput(f"{what} in the name of {payload.sender}, from {sender}", "sent")
 
 
-def representative(talk: Conversation, item: Address) -> Address | None:
+def representative(conversation: Conversation, item: Address) -> Address | None:
     """The agent that speaks for an item, if one does."""
-    for kind, agent in talk.snapshot.pipeline.agents.items():
-        if agent.speaks_for:
-            for source in talk.snapshot.world.linked(item, agent.speaks_for, back=True):
-                if source.kind == kind and source not in talk.snapshot.without.silent:
-                    return source
+    for kind, link in conversation.snapshot.pipeline.representatives:
+        for source in conversation.snapshot.world.linked(item, link, back=True):
+            if source.kind == kind and source not in conversation.snapshot.without.silent:
+                return source
     return None
 
 
-def _check_act(talk: Conversation, sender: Address, act: Act) -> None:
-    world, what = talk.snapshot.world, f"a {act.kind}"
-    if sender != talk.owner or not (talk.sent and isinstance(talk.sent[0].payload, Cue)):
+def _check_act(conversation: Conversation, sender: Address, act: Act) -> None:
+    world, what = conversation.snapshot.world, f"a {act.kind}"
+    if sender != conversation.owner or not (
+        conversation.sent and isinstance(conversation.sent[0].payload, Cue)
+    ):
         raise InvalidOutput(
             f"{what} from {sender}, which it may do only in a turn after a Cue", "sent"
         )
@@ -136,6 +140,6 @@ def _check_act(talk: Conversation, sender: Address, act: Act) -> None:
         )
 
 
-def _addressee(talk: Conversation, write: str) -> Address | None:
-    written: Message | None = next((m for m in reversed(talk.sent) if m.id == write), None)
+def _addressee(conversation: Conversation, write: str) -> Address | None:
+    written: Message | None = next((m for m in reversed(conversation.sent) if m.id == write), None)
     return written.payload.to if written and isinstance(written.payload, Write) else None

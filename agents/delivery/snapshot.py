@@ -1,15 +1,26 @@
 """What all the turns of one phase share, and what agents say of themselves in it."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from harp.agents.delivery.withholding import Withholding
 from harp.agents.guards import InvalidOutput, expect, stage_errors
 from harp.agents.pipeline import Pipeline
+from harp.agents.scoring import Scores
 from harp.graph.memo import Memo
 from harp.graph.world import GraphWorld
-from harp.protocols import Address, Describer, Description, ItemProfile, ItemState, Pitch, UserState
+from harp.protocols import (
+    Address,
+    Describer,
+    Description,
+    ItemState,
+    Message,
+    Offers,
+    Pitches,
+    UserState,
+)
 from harp.protocols.base import CHARACTERS_PER_TOKEN, slim
 from harp.protocols.columns import Statement
 
@@ -37,36 +48,38 @@ class Snapshot:
     round: int
     most_hops: int = MOST_HOPS
     without: Withholding = field(default_factory=Withholding)
-    of_items: Memo[Address, Statement] = field(init=False)
-    of_users: Memo[Address, Statement] = field(init=False)
+    users: Callable[[], Sequence[Address]] = tuple
+    """Lists those who take a turn."""
+    scores: Scores = field(init=False)
+    answers_plainly: dict[type, set[Address]] = field(init=False)
+    """Those who have given a plain offer, or pitch, that would do for anyone."""
+    answers_otherwise: set[tuple[type, Address]] = field(init=False, default_factory=set)
+    _of_items: Memo[Address, Statement] = field(init=False)
+    _of_users: Memo[Address, Statement] = field(init=False)
     """A user's state holds other agents' cards, so its statement lasts for one phase only."""
 
     def __post_init__(self) -> None:
+        self.scores = Scores(self.world.view, self.users)
+        self.answers_plainly = {Offers: set(), Pitches: set()}
         # Not a method, or the snapshot would outlast its phase in a cycle.
         describe = partial(_describe, self.world, self.pipeline.describe, self.round)
-        self.of_items = self.world.remembering(self.pipeline.describe, describe)
-        self.of_users = Memo(describe)
+        self._of_items = self.world.remembering(self.pipeline.describe, describe)
+        self._of_users = Memo(describe)
 
-    def pitch(self, said: Statement) -> Pitch:
-        """What an item would say to anyone, as a candidate."""
-        if said.pitch is None:
-            item, about = said.sender, said.description
-            card = about.card or self.world.card(item)
-            text = [*about.topics, "" if about.text == card.title else about.text]
-            pitch = Pitch(
-                sender=item,
-                card=card,
-                notes=about.notes,
-                profile=cast(ItemProfile | None, said.profile),
-                text="; ".join(filter(None, text)),
-            )
-            said.pitch = slim(pitch)
-        return said.pitch
+    def statements(self, agents: Sequence[Address]) -> list[Statement]:
+        """Of agents of one kind."""
+        known = self._of_items if agents[0].startswith("item:") else self._of_users
+        return list(map(known.__getitem__, agents))
+
+    def may_withhold(self, owner: Address, asked: Message) -> bool:
+        """Whether the answers to a question must be looked at one by one."""
+        return self.without.may_touch(self.phase, owner, asked.recipients)
 
 
 def _describe(world: GraphWorld, describer: Describer, round: int, agent: Address) -> Statement:
     state = world.state(agent)
-    assert isinstance(state, UserState | ItemState)
+    if not isinstance(state, UserState | ItemState):
+        raise InvalidOutput("for an offer or a pitch, which only users and items make", "asked")
     with stage_errors("transmit.describe", describer, Place(agent, round)):
         said = expect(describer.describe(state), Description)
         tokens, notes = said.tokens, said.notes
@@ -77,4 +90,5 @@ def _describe(world: GraphWorld, describer: Describer, round: int, agent: Addres
             )
     is_latest = not notes or notes == state.memory[-len(notes) :]
     is_reworded = not is_latest and any(note not in state.memory for note in notes)
-    return Statement(agent, slim(said), state.profile, tokens, is_reworded)
+    card = (said.card or state.card) if isinstance(state, ItemState) else None
+    return Statement(agent, slim(said), state.profile, tokens, card, is_reworded)

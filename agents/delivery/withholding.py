@@ -20,8 +20,9 @@ class Withholding:
         self._turns = {Message.split_id(each)[:2] for each in self.messages}
 
     def may_touch(self, phase: int, owner: Address, agents: Iterable[Address]) -> bool:
-        """Whether what these agents say in a turn must be looked at one by one."""
-        return (phase, owner) in self._turns or bool(self.silent and self.silent & {*agents})
+        if self.silent and not self.silent.isdisjoint(agents):
+            return True
+        return (phase, owner) in self._turns
 
     def stops(self, id: str, sender: Address, to: Iterable[Address], is_own_question: bool) -> bool:
         """A silent agent still asks in its own turn, so that its case is ranked."""

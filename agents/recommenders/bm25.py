@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from copy import copy
+from typing import Self
 
 import numpy as np
 from pydantic import NonNegativeFloat, NonNegativeInt
@@ -10,7 +12,7 @@ from scipy.sparse import csc_array
 from harp.agents.recommenders.model import Arrays, Model, pack, save, unpack
 from harp.graph.matrix import Floats
 from harp.graph.text.tfidf import count_terms, stems_of, terms_of
-from harp.protocols import Address, Artifact, Fitter, Turn, Unit, WarmupRecord, World
+from harp.protocols import Address, Artifact, Experience, Fitter, Unit, WarmupRecord, World
 
 
 class Bm25(Fitter):
@@ -47,10 +49,19 @@ class Bm25Model(Model):
         entries = arrays["weights"], (arrays["rows"], arrays["columns"])
         self._weights = csc_array(entries, (len(self.items), max(1, len(terms))))
         self._history = int(arrays["history"])
+        self._request = ""
 
-    def score_all(self, turn: Turn) -> Floats:
-        recent = [seen.card for seen in turn.me.history[: -self._history - 1 : -1]]
-        query = {term: float(count) for term, count in Counter(stems_of(turn.instruction)).items()}
+    def for_request(self, request: str) -> Self:
+        asked = copy(self)
+        asked._request = request
+        return asked
+
+    def score_all(self, world: World, users: Sequence[Address]) -> Floats:
+        return np.array([self._scores(world.user(user).history) for user in users])
+
+    def _scores(self, history: Sequence[Experience]) -> Floats:
+        recent = [seen.card for seen in history[: -self._history - 1 : -1]]
+        query = {term: float(count) for term, count in Counter(stems_of(self._request)).items()}
         # Together, the history's items count for as much as one text.
         for card in recent:
             for term in stems_of(" ".join((card.title, *card.categories))):

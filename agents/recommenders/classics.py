@@ -9,13 +9,18 @@ from scipy.linalg import lapack
 from scipy.sparse import csr_array
 
 from harp.agents.recommenders.model import Arrays, Model, save
-from harp.agents.stages.understand.scored import ScoringRanker
-from harp.graph.matrix import Floats, Ints, Matrix
+from harp.agents.stages.understand.scored import by_score
+from harp.graph.matrix import Floats, Matrix
 from harp.protocols import (
+    Address,
     Artifact,
+    Facets,
     Fitter,
     InputError,
     Pitch,
+    Pitches,
+    Ranker,
+    Ranking,
     Turn,
     WarmupRecord,
     World,
@@ -25,12 +30,12 @@ from harp.protocols.errors import Unavailable
 _BLOCK = 512
 
 
-class PopularityRanker(ScoringRanker):
-    """Orders the candidates by how many users are known to have them."""
+class PopularityRanker(Ranker):
+    """Orders the candidates by how many users they say that they have."""
 
-    def score(self, turn: Turn, pitches: Sequence[Pitch]) -> tuple[Sequence[float], Sequence[str]]:
-        counts = [pitch.card.count for pitch in pitches]
-        return counts, [f"Users who have it: {count}." for count in counts]
+    async def rank(self, turn: Turn, pitches: Sequence[Pitch], facets: Facets) -> Ranking:
+        counts = [card.count for card in Pitches.of(pitches).cards]
+        return by_score(pitches, counts, [f"Users who have it: {count}." for count in counts])
 
 
 class ItemKnn(Fitter):
@@ -67,6 +72,13 @@ class _EdgeModel(Model):
         shape = len(self.items), int(rows.max()) + 1
         self.audiences = csr_array((np.ones(len(rows)), (columns, rows)), shape)
 
+    def histories(self, world: World, users: Sequence[Address]) -> "csr_array[np.float64]":
+        """Users by items."""
+        columns = [self.history(world, user) for user in users]
+        starts = np.cumsum([0, *map(len, columns)])
+        entries = np.ones(starts[-1]), np.concatenate(columns), starts
+        return csr_array(entries, (len(users), len(self.items)))
+
 
 class NeighbourModel(_EdgeModel):
     def __init__(self, arrays: Arrays) -> None:
@@ -74,8 +86,9 @@ class NeighbourModel(_EdgeModel):
         lengths = np.sqrt(np.maximum(self.audiences.sum(axis=1), 1))
         self._unit = csr_array(self.audiences / lengths[:, None])
 
-    def score_all(self, turn: Turn) -> Floats:
-        scores: Floats = self._unit @ self._unit[self.history(turn)].sum(axis=0)
+    def score_all(self, world: World, users: Sequence[Address]) -> Floats:
+        shared = csr_array(self.histories(world, users) @ self._unit).toarray()
+        scores: Floats = (self._unit @ shared.T).T
         return scores
 
 
@@ -113,17 +126,13 @@ class EaseModel(_EdgeModel):
         else:
             self._diagonal = -np.diag(self._inverse)
 
-    def score_all(self, turn: Turn) -> Floats:
-        history = self.history(turn)
+    def score_all(self, world: World, users: Sequence[Address]) -> Floats:
+        # A sparse product reads only the rows of the inverse that it needs, and in place.
+        histories = self.histories(world, users)
         if self._by_users:
-            shared: Floats = self.audiences[history].sum(axis=0)
-            weighted: Floats = self.audiences @ self._times_inverse(shared)
+            shared = csr_array(histories @ self.audiences)
+            weighted = np.asarray(self.audiences @ (shared @ self._inverse).T).T
         else:
-            weighted = self._times_inverse(np.bincount(history, minlength=len(self.items)))
+            weighted = histories @ self._inverse
         scores: Floats = weighted / self._diagonal
         return scores
-
-    def _times_inverse(self, row: Floats | Ints) -> Floats:
-        # A sparse product reads the rows that it needs in place; indexing would copy them.
-        product: Floats = (csr_array(row[None, :], dtype=float) @ self._inverse)[0]
-        return product

@@ -2,7 +2,7 @@
 
 import io
 import json
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from pkgutil import resolve_name
 from typing import Any, ClassVar
@@ -12,15 +12,19 @@ from numpy.typing import NDArray
 from pydantic import JsonValue
 
 from harp.agents.stages.transmit.retrieve import top_unseen
-from harp.agents.stages.understand.scored import ScoringRanker
+from harp.agents.stages.understand.scored import by_score
 from harp.graph.matrix import Floats, Ints
-from harp.graph.world import items_in
 from harp.protocols import (
     Address,
     Artifact,
+    Facets,
     InputError,
     Pitch,
+    Pitches,
+    Ranker,
+    Ranking,
     Retriever,
+    Scorer,
     Turn,
     World,
 )
@@ -40,35 +44,42 @@ _MODELS = {
 }
 
 
-class Model(ABC):
+class Model(Scorer):
     def __init__(self, arrays: Arrays) -> None:
         self.name = str(arrays["model"])
         self.addresses = list(map(Address, unpack(arrays["items"])))
         self.items = {item: column for column, item in enumerate(self.addresses)}
 
     @abstractmethod
-    def score_all(self, turn: Turn) -> Floats:
-        """A score for each of the model's items."""
+    def score_all(self, world: World, users: Sequence[Address]) -> Floats:
+        """A row for each user, and a column for each of the model's items."""
 
-    def settled(self, turn: Turn) -> Floats:
-        """The scores less their last digits, which vary with the threads and would break ties."""
-        scores = self.score_all(turn).astype(float)
-        step = 2.0 ** (np.frexp(np.abs(scores).max(initial=0))[1] - _BITS_KEPT)
-        settled: Floats = np.round(scores / step) * step + 0.0  # so that no zero is negative
-        return settled
-
-    def score(self, turn: Turn, items: Sequence[Address]) -> list[float]:
+    def score(self, world: World, users: Sequence[Address], items: Sequence[Address]) -> Floats:
         """An item that the model never saw scores as one that it knows nothing for."""
-        scores = self.settled(turn)
-        unseen = self.unseen(scores)
-        return [float(scores[self.items[i]]) if i in self.items else unseen for i in items]
+        table = _settled(self.score_all(world, users))
+        if items is self.addresses:
+            return table
+        columns = np.array([self.items.get(item, -1) for item in items], np.intp)
+        return np.where(columns < 0, self.unseen(table), table[:, columns])
 
-    def unseen(self, scores: Floats) -> float:
+    def unseen(self, table: Floats) -> Floats | float:
         return 0.0
 
-    def history(self, turn: Turn) -> Ints:
-        known = map(self.items.get, items_in(turn.me.history))
+    def history(self, world: World, user: Address) -> Ints:
+        known = map(self.items.get, world.interactions(user))
         return np.array([column for column in known if column is not None], np.intp)
+
+
+def _settled(given: Floats) -> Floats:
+    """The scores less their last digits, which vary with the threads and would break ties."""
+    table = np.array(given, float, order="C")
+    largest = np.maximum(table.max(axis=1, initial=0), -table.min(axis=1, initial=0))
+    step = 2.0 ** (np.frexp(largest)[1] - _BITS_KEPT)[:, None]
+    table /= step
+    np.rint(table, out=table)
+    table *= step
+    table += 0.0  # so that no zero is negative
+    return table
 
 
 def pack(texts: Iterable[str]) -> NDArray[np.uint8]:
@@ -94,22 +105,22 @@ def _decode(data: bytes) -> Model:
     return model
 
 
-def model_of(turn: Turn) -> Model:
-    if turn.artifact is None or turn.artifact.summary.get("model") not in _MODELS:
+def model_in(artifact: Artifact | None) -> Model:
+    if artifact is None or artifact.summary.get("model") not in _MODELS:
         raise InputError(
             f"This stage reads a fitted model. Set sync.fit to one of {', '.join(_MODELS)}, and "
             'phases to ["observe", "fit", "test"].'
         )
-    return turn.artifact.load(_decode)
+    return artifact.load(_decode)
 
 
-class FittedRanker(ScoringRanker):
+class FittedRanker(Ranker):
     """Orders the candidates by the scores of the model that `sync.fit` left."""
 
-    def score(self, turn: Turn, pitches: Sequence[Pitch]) -> tuple[Sequence[float], Sequence[str]]:
-        model = model_of(turn)
-        scores = model.score(turn, [pitch.sender for pitch in pitches])
-        return scores, [f"{model.name} scores it {s:.3g}." for s in scores]
+    async def rank(self, turn: Turn, pitches: Sequence[Pitch], facets: Facets) -> Ranking:
+        model = model_in(turn.artifact)
+        scores = turn.scores(model, Pitches.of(pitches).senders).tolist()
+        return by_score(pitches, scores, [f"{model.name} scores it {s:.3g}." for s in scores])
 
 
 class FittedRetriever(Retriever):
@@ -118,5 +129,6 @@ class FittedRetriever(Retriever):
     reads_requests: ClassVar[bool] = False
 
     def retrieve(self, turn: Turn, world: World) -> Sequence[Address]:
-        model = model_of(turn)
-        return top_unseen(model.addresses, model.settled(turn), self.count, turn, world)
+        model = model_in(turn.artifact)
+        scores = turn.scores(model, model.addresses, for_all=True)
+        return top_unseen(model.addresses, scores, self.count, turn, world)

@@ -5,6 +5,7 @@ from functools import partial
 
 from harp.agents import barrier, stages, tasks
 from harp.agents.delivery.conversation import Conversation
+from harp.agents.delivery.host import Host
 from harp.agents.delivery.snapshot import Snapshot
 from harp.agents.domains import load_domain
 from harp.agents.item import ItemAgent
@@ -29,7 +30,6 @@ from harp.protocols import (
     Message,
     Mind,
     Outcome,
-    Ranking,
     Stage,
     WarmupRecord,
 )
@@ -158,9 +158,11 @@ class SamplePopulation:
     def _target(self, user: Address) -> Address:
         return self._case(1, user).candidates[-1]
 
-    def _reveal(self, user: Address, ranking: Ranking | None) -> Outcome:
+    async def _put_and_reveal(self, host: Host) -> None:
+        user = host.conversation.owner
+        ranking = await host.put(self._case(1, user))
         order, target = [p.item for p in ranking.placings] if ranking else [], self._target(user)
-        return Outcome(target=target, rank=order.index(target) + 1 if order else None)
+        await host.tell(Outcome(target=target, rank=order.index(target) + 1 if order else None))
 
     async def _own_turns(self, round: int, after: str) -> None:
         for kind, agent in self._pipeline.agents.items():
@@ -175,15 +177,23 @@ class SamplePopulation:
         case: Callable[[Address], Case] | None = None,
     ) -> None:
         snapshot, edges = Snapshot(self.world, self._pipeline, self._phase, round), self._edges()
-        talks = [Conversation(snapshot, each, self._mind, case and case(each)) for each in agents]
-        for talk in talks:
-            talk.instruction = "Something funny, please." * (talk.owner == "user:regular")
-            if talk.case and not talk.case.final:
-                talk.reveal = partial(self._reveal, talk.owner)
-        await play(talks, opening)
+        conversations = [
+            Conversation(snapshot, each, self._mind, case and case(each)) for each in agents
+        ]
+        for conversation in conversations:
+            conversation.instruction = "Something funny, please." * (
+                conversation.owner == "user:regular"
+            )
+            if conversation.case and not conversation.case.final:
+                conversation.script = self._put_and_reveal
+        await play(conversations, opening)
         self.tampered |= self._edges() != edges
-        self.log |= {message.id: message for talk in talks for message in talk.messages}
-        effects = [effects_of(talk.messages, self._phase) for talk in talks]
+        self.log |= {
+            message.id: message
+            for conversation in conversations
+            for message in conversation.messages
+        }
+        effects = [effects_of(conversation.messages, self._phase) for conversation in conversations]
         for note in (note for each in effects for note in each.notes):
             self._notes.setdefault(note.agent, []).append(note)
         for agent in {note.agent for each in effects for note in each.notes}:
@@ -194,19 +204,21 @@ class SamplePopulation:
             {agent: tuple(each.note for each in held) for agent, held in self._notes.items()},
         )
         barrier.restock(self.world, (deed for each in effects for deed in each.deeds))
-        for record in (self._record(talk) for talk in talks if talk.reveal):
+        for record in (
+            self._record(conversation) for conversation in conversations if conversation.script
+        ):
             self._records.append(record)
             self.world.recall(record.user, record.pick, record.target)
         self._phase += 1
 
-    def _record(self, talk: Conversation) -> WarmupRecord:
+    def _record(self, conversation: Conversation) -> WarmupRecord:
         return WarmupRecord(
-            user=talk.owner,
+            user=conversation.owner,
             round=1,
-            candidates=talk.candidates,
-            pick=talk.ranking.placings[0].item if talk.ranking else None,
-            target=self._target(talk.owner),
-            packed_heard=barrier.heard_in(talk),
+            candidates=conversation.step.candidates,
+            pick=conversation.step.ranking.placings[0].item if conversation.step.ranking else None,
+            target=self._target(conversation.owner),
+            packed_heard=barrier.heard_in(conversation),
         )
 
     def _edges(self) -> str:

@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from statistics import fmean
-from types import SimpleNamespace
 from typing import Any, cast
 
 import numpy as np
@@ -18,7 +17,7 @@ from harp.agents.blocking import wait_for
 from harp.agents.guards import stage_errors
 from harp.agents.minds.embedded import EmbeddedMind
 from harp.agents.recommenders.classics import Ease, ItemKnn
-from harp.agents.recommenders.model import model_of
+from harp.agents.recommenders.model import model_in
 from harp.experiments.api.run import Data
 from harp.experiments.api.settings import resolve
 from harp.experiments.api.truth import Shown, read_truth, true_sample
@@ -41,7 +40,7 @@ from harp.experiments.results.summary import describe_mind
 from harp.experiments.runner.loop_population import LoopPopulation
 from harp.experiments.runner.populate import populate
 from harp.graph.edges import Floats
-from harp.protocols import Address, InputError, Mind, MindFailure, Turn, keyed_hash
+from harp.protocols import Address, InputError, Mind, MindFailure, keyed_hash
 from harp.protocols.errors import Unavailable
 from harp.protocols.keyed import keyed_order
 from harp.protocols.simulated import LIKED, USER_SLOT
@@ -207,7 +206,6 @@ class _Scorer:
             means = self._means.predict(*self._opinions.places(user, items))
             scores[_MEANS] = ranked["best rated"] = means
         for name, artifact in self._recommenders.items():
-            turn = cast(Turn, SimpleNamespace(me=world.user(user), artifact=artifact))
-            ranked[name] = np.array(model_of(turn).score(turn, items))
+            ranked[name] = model_in(artifact).score(world, [user], items)[0]
         picks = {name: int(np.lexsort((lots, each))[-1]) for name, each in ranked.items()}
         self.users.append(Judged(real, scores, picks))

@@ -3,6 +3,7 @@
 import difflib
 import warnings
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,9 +12,9 @@ from harp.agents import tasks
 from harp.agents.blocking import wait_for
 from harp.agents.delivery.conversation import Conversation
 from harp.agents.delivery.mailbox import Mailbox
+from harp.agents.delivery.turn import turn_of
 from harp.agents.stages.transmit.retrieve import GraphAndText
 from harp.agents.turn_graph import play
-from harp.agents.user import retrieve
 from harp.experiments.api.conditions import Conditions
 from harp.experiments.api.settings import change
 from harp.experiments.datasets.split import interactions_in, ordered
@@ -186,33 +187,38 @@ class _Consultation:
                 return ()
             candidates = conditions.best(candidates, top)[:room]
             await self._build_profiles([*world.interactions(self._user), *candidates])
-            await play([talk := self._conversation(self._user, Case(candidates=candidates))])
+            await play(
+                [conversation := self._conversation(self._user, Case(candidates=candidates))]
+            )
         finally:
             await self._mind.aclose()
-        if talk.ranking is None:
-            cause = talk.failure.partition(": ")[2]
+        if conversation.step.ranking is None:
+            cause = conversation.step.failure.partition(": ")[2]
             raise InputError(f"The model gave no ranking. {cause} Try again, or another --model.")
-        for failure in [m.payload for m in talk.messages if isinstance(m.payload, Failure)][:1]:
+        for failure in [m.payload for m in conversation.messages if isinstance(m.payload, Failure)][
+            :1
+        ]:
             warnings.warn(f"This is ranked without the model. {failure.cause}", stacklevel=1)
-        return conditions.in_order(talk.ranking.placings)[:top]
+        return conditions.in_order(conversation.step.ranking.placings)[:top]
 
     async def _retrieve(self) -> tuple[Address, ...]:
         """In a turn of its own, since a retriever may ask the mind or other agents."""
 
         async def find(mailbox: Mailbox) -> None:
-            talk.candidates = await retrieve(mailbox)
+            with suppress(MindFailure):
+                await turn_of(mailbox).stages.retrieve()
 
-        talk = self._conversation(self._user, Case(candidates=()))
-        try:
-            await play([talk], find)
-        except MindFailure as failure:
-            raise InputError(f"No item was found. {failure} Try again.") from None
-        return talk.candidates
+        conversation = self._conversation(self._user, Case(candidates=()))
+        await play([conversation], find)
+        if conversation.step.failure:
+            cause = conversation.step.failure.partition(": ")[2]
+            raise InputError(f"No item was found. {cause} Try again.")
+        return conversation.step.candidates
 
     def _conversation(self, agent: Address, case: Case | None = None) -> Conversation:
-        talk = self._population.conversation(self._phase, agent, self._mind, case)
-        talk.instruction = self._request if case else ""
-        return talk
+        conversation = self._population.conversation(self._phase, agent, self._mind, case)
+        conversation.instruction = self._request if case else ""
+        return conversation
 
     async def _build_profiles(self, items: Sequence[Address]) -> None:
         """For those who took no part in the run."""
@@ -221,5 +227,9 @@ class _Consultation:
         await play(missing, tasks.build_item)
         own = [self._conversation(self._user)] if world.interactions(self._user) else []
         await play(own, tasks.build_profile)
-        built = (each for talk in missing + own for each in effects_of(talk.messages, 0).profiles)
+        built = (
+            each
+            for conversation in missing + own
+            for each in effects_of(conversation.messages, 0).profiles
+        )
         world.publish({each.agent: each.profile for each in built}, {})

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from harp.experiments.config import registry
 from harp.experiments.config.own_code.held import hold, name_in_words
-from harp.protocols import InputError, Ranker, Retriever
+from harp.protocols import InputError, Ranker, Retriever, Scorer
 
 WEIGHING = ("evidence", "evidence-and-scores")
 METHODS = ("recommend", "score", "predict")
@@ -90,6 +90,8 @@ def is_table(found: object) -> bool:
 def method_of(model: Any) -> tuple[str, list[Shape]]:
     """The name of the method that recommends, and the shapes that it can be called in."""
     is_class = isinstance(model, type)
+    if issubclass(model if is_class else type(model), Scorer):
+        return "score", ["scores"]
     for name in (*METHODS, "__call__"):
         method = getattr(model, name, None)
         if not callable(method):

@@ -5,6 +5,7 @@ from functools import partial
 
 from harp.agents import tasks
 from harp.agents.delivery.mailbox import Mailbox
+from harp.agents.delivery.turn import turn_of
 from harp.agents.pipeline import Pipeline
 from harp.experiments.config.loop import CHANGEABLE
 from harp.experiments.config.pacing import is_among
@@ -130,5 +131,5 @@ def _check(settings: Settings, pipeline: Pipeline) -> None:
 
 async def _edit(edits: UserProfile, mailbox: Mailbox) -> None:
     changed = edits.model_dump(exclude_defaults=True)
-    profile = (mailbox.turn.me.profile or UserProfile()).model_copy(update=changed)
+    profile = (turn_of(mailbox).me.profile or UserProfile()).model_copy(update=changed)
     mailbox.send(Build, UserBuilt(profile=profile), to=[STORE])

@@ -1,12 +1,13 @@
 """A population whose test is replaced by rounds of offers."""
 
-from collections.abc import Awaitable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from statistics import fmean
 from typing import Any
 
 from harp.agents import barrier
-from harp.agents.delivery.conversation import Conversation, Exchange, Told
+from harp.agents.delivery.conversation import Conversation, Exchange
+from harp.agents.delivery.host import Host
 from harp.agents.delivery.mailbox import Mailbox
 from harp.agents.pipeline import Pipeline
 from harp.experiments.config.settings import Settings
@@ -148,22 +149,34 @@ class LoopPopulation(Population):
     def _last_fit(self) -> int:
         return max((at for at, phase in enumerate(self.phases) if phase.kind == "fit"), default=0)
 
-    def _reveal(self, talk: Conversation, ranking: Ranking | None) -> Told | Awaitable[Told]:
-        is_warmup = talk.snapshot.round < self._environment.test_round
-        return super()._reveal(talk, ranking) if is_warmup else self._respond(talk, ranking)
+    async def _put_and_reveal(self, host: Host) -> None:
+        conversation = host.conversation
+        if conversation.snapshot.round < self._environment.test_round:
+            return await super()._put_and_reveal(host)
+        assert conversation.case is not None
+        return await host.tell(await self._respond(conversation, await host.put(conversation.case)))
 
-    async def _respond(self, talk: Conversation, ranking: Ranking | None) -> Told:
+    async def _respond(
+        self, conversation: Conversation, ranking: Ranking | None
+    ) -> Outcome | Skipped:
         """What the user thinks goes to the store alone. Agents learn only what it does."""
-        user, round, world, people = talk.owner, talk.snapshot.round, self.world, self.people
+        user, round, world, people = (
+            conversation.owner,
+            conversation.snapshot.round,
+            self.world,
+            self.people,
+        )
         placed = Placings.of(ranking.placings if ranking else ())
         slate = tuple(placed.items[: self._loop.slate])
         if ranking and len(slate) < self._loop.slate:
-            talk.counted["short" if slate else "empty"] = 1
-        mailbox = Mailbox(talk, ENVIRONMENT, Exchange())
+            conversation.counted["short" if slate else "empty"] = 1
+        mailbox = Mailbox(conversation, ENVIRONMENT, Exchange())
 
         def about(item: Address) -> tuple[Pitch, str]:
             reason = placed.reasons[slate.index(item)] if item in slate else "A friend liked it."
-            return talk.pitches.get(item) or Pitch(sender=item, card=world.card(item)), reason
+            return conversation.step.pitches.by(item) or Pitch(
+                sender=item, card=world.card(item)
+            ), reason
 
         def is_open(item: Address) -> bool:
             return item not in world.withdrawn and item not in world.interactions(user)
@@ -184,7 +197,7 @@ class LoopPopulation(Population):
             "The user leaves."
         ] * leave
         if said:
-            mailbox.send(Sync, Remark(text=" ".join(said)), [STORE], [talk.sent[-1].id])
+            mailbox.send(Sync, Remark(text=" ".join(said)), [STORE], [conversation.sent[-1].id])
         mailbox.close()
         if take is None:
             return Skipped(slate=slate)
@@ -192,8 +205,12 @@ class LoopPopulation(Population):
             target=take, rank=slate.index(take) + 1 if take in slate else None, rating=rating
         )
 
-    def _result(self, talk: Conversation, case: Case) -> Result:
-        return super()._result(talk, case).model_copy(update=self._recorded.pop(talk.owner, None))
+    def _result(self, conversation: Conversation, case: Case) -> Result:
+        return (
+            super()
+            ._result(conversation, case)
+            .model_copy(update=self._recorded.pop(conversation.owner, None))
+        )
 
     def _slate(self, result: Result) -> Slate:
         items, liked = result.ranking[: self._loop.slate], result.measured.get("satisfaction", 0.0)

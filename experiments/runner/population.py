@@ -1,13 +1,14 @@
 """A population: it plays turns and passes barriers, and writes nothing."""
 
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import repeat
 from typing import ClassVar, NamedTuple
 
 from harp.agents import barrier
-from harp.agents.delivery.conversation import Conversation, Told
+from harp.agents.delivery.conversation import Conversation
+from harp.agents.delivery.host import Host
 from harp.agents.delivery.snapshot import Snapshot
 from harp.agents.delivery.withholding import Withholding
 from harp.agents.domains import Domain, load_domain
@@ -39,7 +40,6 @@ from harp.protocols import (
     Mind,
     Outcome,
     Placing,
-    Ranking,
     Result,
     Stage,
     WarmupRecord,
@@ -182,9 +182,9 @@ class Population:
 
         def begin(agent: Address) -> Conversation:
             case = self.environment.case(agent, phase.round) if phase.kind == "case" else None
-            talk = self.conversation(index, agent, mind, case)
-            talk.reveal = partial(self._reveal, talk) if phase.reveals else None
-            return talk
+            conversation = self.conversation(index, agent, mind, case)
+            conversation.script = self._put_and_reveal if phase.reveals else None
+            return conversation
 
         done, at_once = partial(self._pack, packer), seats or self.settings.cohort or SEATS
         await play(map(begin, agents), phase.opening, done, at_once, when_idle=bool(seats))
@@ -195,13 +195,21 @@ class Population:
         if index not in self._snapshots:
             round, hops = self.phases[index].round, self.settings.most_hops
             self._snapshots[index] = Snapshot(
-                self.world, self.pipeline, index, round, hops, self._without
+                self.world,
+                self.pipeline,
+                index,
+                round,
+                hops,
+                self._without,
+                partial(self.agents, index),
             )
-        talk = Conversation(self._snapshots[index], agent, mind, case)
+        conversation = Conversation(self._snapshots[index], agent, mind, case)
         if agent.is_user:
-            talk.instruction = self.environment.instruction(agent, final=bool(case and case.final))
-            talk.persona = self.environment.persona(agent)
-        return talk
+            conversation.instruction = self.environment.instruction(
+                agent, final=bool(case and case.final)
+            )
+            conversation.persona = self.environment.persona(agent)
+        return conversation
 
     def artifact(self, index: int, changes: Changes) -> Artifact | None:
         """What a phase leaves for the whole population, once its turns are played."""
@@ -275,8 +283,13 @@ class Population:
     def _refits(self, index: int) -> bool:
         return True
 
-    def _reveal(self, talk: Conversation, ranking: Ranking | None) -> Told | Awaitable[Told]:
-        return self.environment.reveal(talk.owner, talk.snapshot.round, ranking)
+    async def _put_and_reveal(self, host: Host) -> None:
+        conversation = host.conversation
+        assert conversation.case is not None
+        ranking = await host.put(conversation.case)
+        await host.tell(
+            self.environment.reveal(conversation.owner, conversation.snapshot.round, ranking)
+        )
 
     def _keep_lesson(self, index: int, changes: Changes) -> None:
         self._lessons.append(lambda: (record_of(r) for r in changes.results if r.target))
@@ -287,25 +300,24 @@ class Population:
         rounds = enumerate(environment.test_turns(), test.round)
         return [*phases, *(replace(test, round=round, only=users) for round, users in rounds)]
 
-    def _pack(self, packer: Packer, talk: Conversation) -> None:
-        counts = tally(talk)
-        if talk.case:
-            counts["seconds"] = round(talk.seconds, 4)
-            counts["gate_seconds"] = round(talk.gate_seconds, 5)
-        results = [self._result(talk, talk.case)] if talk.case else []
-        talk.reveal = None  # it refers to the conversation, which would then wait for the collector
-        traced = self._is_traced(talk.owner)
+    def _pack(self, packer: Packer, conversation: Conversation) -> None:
+        counts = tally(conversation)
+        if conversation.case:
+            counts["seconds"] = round(conversation.seconds, 4)
+            counts["gate_seconds"] = round(conversation.gate_seconds, 5)
+        results = [self._result(conversation, conversation.case)] if conversation.case else []
+        traced = self._is_traced(conversation.owner)
         unstored = self.world.bystanders.include if self.world.bystanders else None
-        turn = talk.snapshot.phase, talk.owner, talk.transcript
+        turn = conversation.snapshot.phase, conversation.owner, conversation.transcript
         packer.add(*turn, counts, results, traced=traced, unstored=unstored)
 
-    def _result(self, talk: Conversation, case: Case) -> Result:
-        user, round, world = talk.owner, talk.snapshot.round, self.world
-        candidates = talk.candidates or case.candidates
-        placings: Sequence[Placing] = talk.ranking.placings if talk.ranking else ()
+    def _result(self, conversation: Conversation, case: Case) -> Result:
+        user, round, world = conversation.owner, conversation.snapshot.round, self.world
+        step, candidates = conversation.step, conversation.step.candidates
+        placings: Sequence[Placing] = step.ranking.placings if step.ranking else ()
         placed = Placings.of(placings)
         signals = {} if placed is placings else {p.item: p.signals for p in placings if p.signals}
-        revealed = talk.outcome.target.id if isinstance(talk.outcome, Outcome) else ""
+        revealed = step.told.target.id if isinstance(step.told, Outcome) else ""
         targets = (
             [t.id for t in self.environment.targets(user, round)] if case.final else [revealed]
         )
@@ -322,11 +334,11 @@ class Population:
             counts=tuple(map(world.count, candidates)),
             ranking=ranking,
             scores=tuple(placed.scores),
-            failure="" if talk.ranking else talk.failure or "agents.user: It gave no ranking.",
+            failure="" if step.ranking else step.failure or "agents.user: It gave no ranking.",
             history=item_ids(world.interactions(user)) if case.final else (),
-            instruction=talk.instruction,
+            instruction=conversation.instruction,
             signals=tuple(signals.get(item, {}) for item in candidates) if signals else (),
-            packed_heard="" if case.final else barrier.heard_in(talk),
+            packed_heard="" if case.final else barrier.heard_in(conversation),
             standing=standings[0],
             others=tuple(zip(targets[1:], standings[1:], strict=True)),
             measured=measure(self._own_metrics, ranking, targets) if case.final else {},

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 
-from harp.agents.delivery.conversation import Conversation
+from harp.agents.delivery.conversation import Conversation, Step
 from harp.graph.neighbours import keep
 from harp.protocols import Failure, Verdict
 
@@ -10,9 +10,9 @@ HOMOPHILY_BINS = 10
 _COUNTED = frozenset({Failure, Verdict})
 
 
-def tally(talk: Conversation) -> dict[str, float]:
-    counts: defaultdict[str, float] = defaultdict(int, talk.counted)
-    for message in talk.sent:
+def tally(conversation: Conversation) -> dict[str, float]:
+    counts: defaultdict[str, float] = defaultdict(int, conversation.counted)
+    for message in conversation.sent:
         for call in message.calls:
             counts["answered"] += call.usable
             counts["tokens"] += call.tokens
@@ -24,30 +24,36 @@ def tally(talk: Conversation) -> dict[str, float]:
             counts[f"cause:{payload.cause}"] += 1
         elif isinstance(payload, Verdict):
             counts["critic:accepted" if payload.accepted else "critic:rejected"] += 1
-    if weighed := talk.weighed:
-        counts["edges"] += len(weighed.weights)
-        said = talk.heard.offers.said if weighed.profile else ()
-        counts["profiled"] += sum([each.profile is not None for each in said])
-        if matches := [match for _, match, _ in weighed.weights.values() if match is not None]:
-            for index, count in Counter([int(each * HOMOPHILY_BINS) for each in matches]).items():
-                counts[f"homophily:{min(index, HOMOPHILY_BINS - 1)}"] += count
-        counts |= _gate(talk)
+    for step in conversation.steps:
+        for name, count in _of_the_gate(step, conversation).items():
+            counts[name] += count
     return counts
 
 
-def _gate(talk: Conversation) -> dict[str, int]:
-    """How many kept neighbours would not have been kept with no gate, or why none could be."""
-    pipeline, kept = talk.snapshot.pipeline, talk.kept
+def _of_the_gate(step: Step, conversation: Conversation) -> dict[str, int]:
+    if not (weighed := step.weighed):
+        return {}
+    said = step.heard.offers.said if weighed.profile else ()
+    profiled = sum([each.profile is not None for each in said])
+    counts = {"edges": len(weighed.weights), "profiled": profiled}
+    if matches := [match for _, match, _ in weighed.weights.values() if match is not None]:
+        bins = Counter([min(int(each * HOMOPHILY_BINS), HOMOPHILY_BINS - 1) for each in matches])
+        counts |= {f"homophily:{index}": count for index, count in bins.items()}
+    counts["gate:kept"] = len(step.kept)
+    pipeline = conversation.snapshot.pipeline
     if pipeline.gate.off or pipeline.neighbours.off:
-        return {"gate:kept": len(kept)}
-    counts = {"gate:kept": len(kept), "gate:cases": 1}
-    if len(talk.heard) <= pipeline.neighbours.k and len(kept) == len(talk.heard):
-        return counts | {"gate:few": 1}
-    offers = talk.heard.offers
-    if list(offers.bases) == talk.heard.scores:
-        return counts | {"gate:flat" if talk.weighed and talk.weighed.profile else "gate:blind": 1}
+        return counts
+    return counts | {"gate:cases": 1} | _effect(step, conversation)
+
+
+def _effect(step: Step, conversation: Conversation) -> dict[str, int]:
+    """How many kept neighbours would not have been kept with no gate, or why none could be."""
+    room, heard, offers = conversation.snapshot.pipeline.neighbours, step.heard, step.heard.offers
+    if len(heard) <= room.k and len(step.kept) == len(heard):
+        return {"gate:few": 1}
+    if offers.bases == heard.scores:
+        return {"gate:flat" if step.weighed and step.weighed.profile else "gate:blind": 1}
     anyway = keep(
-        offers.said, offers.bases, pipeline.neighbours, talk.snapshot.world.seed, talk.owner
+        offers.said, offers.bases, room, conversation.snapshot.world.seed, conversation.owner
     )
-    changed = {*kept.offers.senders} - {offers.senders[at] for at in anyway}
-    return counts | {"gate:changed": len(changed)}
+    return {"gate:changed": len({*step.kept.offers.senders} - {offers.senders[a] for a in anyway})}

@@ -95,11 +95,11 @@ def mattered(
                 **{"user": user, "round": turn.round, "target": result.target},
                 neighbour=neighbour,
                 before=before,
-                after=_order(talk),
-                score_change=_scores(talk).get(before[0], 0) - scores[before[0]],
-                failure=talk.failure,
+                after=_order(conversation),
+                score_change=_scores(conversation).get(before[0], 0) - scores[before[0]],
+                failure=conversation.step.failure,
             )
-            for neighbour, talk in zip(kept, others, strict=True)
+            for neighbour, conversation in zip(kept, others, strict=True)
         ]
         found.sort(
             key=lambda m: (m.after[:1] == before[:1], -m.places_changed, -abs(m.score_change))
@@ -111,22 +111,25 @@ def mattered(
 async def _played(
     population: Population, turn: LoggedTurn, kept: list[Address], mind: Mind
 ) -> list[Conversation]:
-    case, talks = population.environment.case(turn.agent, turn.round), []
+    case, conversations = population.environment.case(turn.agent, turn.round), []
     for silent in ([], *([each] for each in kept)):
-        talk = population.conversation(turn.phase, turn.agent, mind, case)
+        conversation = population.conversation(turn.phase, turn.agent, mind, case)
         without = Withholding([*population.settings.without, *silent])
-        talk.snapshot = replace(talk.snapshot, without=without)
-        talks.append(talk)
+        conversation.snapshot = replace(conversation.snapshot, without=without)
+        conversations.append(conversation)
     try:
-        await play(talks)
+        await play(conversations)
     finally:
         await mind.aclose()
-    return talks
+    return conversations
 
 
-def _order(talk: Conversation) -> tuple[str, ...]:
-    return tuple(_scores(talk))
+def _order(conversation: Conversation) -> tuple[str, ...]:
+    return tuple(_scores(conversation))
 
 
-def _scores(talk: Conversation) -> dict[str, float]:
-    return {each.item.id: each.score for each in (talk.ranking.placings if talk.ranking else ())}
+def _scores(conversation: Conversation) -> dict[str, float]:
+    return {
+        each.item.id: each.score
+        for each in (conversation.step.ranking.placings if conversation.step.ranking else ())
+    }

@@ -9,7 +9,6 @@ from harp.graph.gates import HomophilyGate
 from harp.graph.neighbours import SharedItems
 from harp.graph.world import GraphWorld
 from harp.protocols import Address, Description, Interaction, Offer
-from harp.protocols.columns import Offers, Statement
 from tests.support import pairwise
 from tests.support.profiles import profiles_of
 
@@ -36,8 +35,6 @@ def test_the_indexed_path_gives_the_pairwise_scores(histories, users, items, sho
         Offer(sender=sender, base=base, description=Description(), profile=world.profile(sender))
         for sender, base in found.items()
     ]
-    columns = Offers(list(map(Statement.of, offers)), [*found.values()], [None] * len(offers))
-    for given_as in (offers, columns):
-        weights = HomophilyGate().weigh_all(SimpleNamespace(me=me), given_as)
-        scores = {who: getattr(w, "score", w) for who, w in zip(found, weights, strict=True)}
-        assert scores == pytest.approx(pairwise.gated(world, me.address, shown))
+    weights = HomophilyGate().weigh_all(SimpleNamespace(me=me), offers)
+    scores = {who: getattr(w, "score", w) for who, w in zip(found, weights, strict=True)}
+    assert scores == pytest.approx(pairwise.gated(world, me.address, shown))

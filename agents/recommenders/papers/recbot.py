@@ -6,7 +6,7 @@ from typing import ClassVar
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
 from harp.agents.minds.embedded.terms import card_stems, share_in, stems
-from harp.agents.recommenders.model import model_of
+from harp.agents.recommenders.model import model_in
 from harp.agents.recommenders.papers.common import observations, prompt
 from harp.agents.stages.understand.scored import by_score, scaled
 from harp.graph.text.encoder import encoder
@@ -60,7 +60,8 @@ class RecBot(Ranker):
         recent = observations(turn.me.history[-self.history :])
         wanted = await turn.ask(ParseRequest(instruction=turn.instruction, history=recent))
         turn.send(Understand, wanted)
-        collaborative = scaled(model_of(turn).score(turn, [pitch.sender for pitch in pitches]))
+        items = [pitch.sender for pitch in pitches]
+        collaborative = scaled(turn.scores(model_in(turn.artifact), items).tolist())
         scores, reasons = [], []
         for pitch, together in zip(pitches, collaborative, strict=True):
             card, broken = pitch.card, _broken(wanted, pitch.card)

@@ -13,7 +13,7 @@ from harp.agents.recommenders.model import Arrays, Model, pack, save, unpack
 from harp.agents.recommenders.trained.settings import LightGcnSettings
 from harp.agents.recommenders.trained.training import Network, train
 from harp.graph.matrix import Floats, Ints, Matrix
-from harp.protocols import Address, Artifact, Turn, WarmupRecord, World
+from harp.protocols import Address, Artifact, WarmupRecord, World
 
 
 class _Smooth(torch.autograd.Function):
@@ -91,13 +91,15 @@ class LightGcnModel(Model):
         self._users = dict(zip(names, arrays["user_vectors"], strict=True))
         self._vectors = arrays["item_vectors"]
 
-    def score_all(self, turn: Turn) -> Floats:
-        vector = self._users.get(turn.me.address)
-        if vector is None:
-            vector = self._vectors[self.history(turn)].sum(axis=0)
+    def score_all(self, world: World, users: Sequence[Address]) -> Floats:
         # Not by BLAS, whose sums depend on its threads.
-        scores: Floats = np.einsum("ij,j->i", self._vectors, vector)
-        return scores
+        vectors = (self._vector(world, user) for user in users)
+        return np.array([np.einsum("ij,j->i", self._vectors, vector) for vector in vectors])
 
-    def unseen(self, scores: Floats) -> float:
-        return float(scores.min())
+    def unseen(self, table: Floats) -> Floats:
+        lowest: Floats = table.min(axis=1, keepdims=True)
+        return lowest
+
+    def _vector(self, world: World, user: Address) -> Floats:
+        known: Floats | None = self._users.get(user)
+        return self._vectors[self.history(world, user)].sum(axis=0) if known is None else known

@@ -15,7 +15,7 @@ from harp.agents.recommenders.model import Arrays, Model
 from harp.agents.recommenders.trained.settings import Trained
 from harp.agents.steps import report_steps
 from harp.graph.matrix import Floats, Ints, Matrix
-from harp.protocols import InputError, Turn, WarmupRecord, World, keyed_hash
+from harp.protocols import Address, InputError, WarmupRecord, World, keyed_hash
 
 MOST_CHECKED = 2000
 CHECKED_AT_ONCE = 250
@@ -128,11 +128,16 @@ class SequenceModel(Model):
         network.load_state_dict(stored)
         self._network, self._length = network.eval(), int(arrays["length"])
 
-    def score_all(self, turn: Turn) -> Floats:
-        window = np.concatenate([np.zeros(self._length, np.intp), self.history(turn) + 1])
+    def score_all(self, world: World, users: Sequence[Address]) -> Floats:
+        # One at a time, since a network's sums depend on the size of its batch.
+        return np.array([self._scores(self.history(world, user)) for user in users])
+
+    def unseen(self, table: Floats) -> Floats:
+        lowest: Floats = table.min(axis=1, keepdims=True)
+        return lowest
+
+    def _scores(self, history: Ints) -> Floats:
+        window = np.concatenate([np.zeros(self._length, np.intp), history + 1])
         with torch.no_grad(), _one_thread():
             scores: Floats = self._network(torch.tensor(window[None, -self._length :]))[0].numpy()
         return scores
-
-    def unseen(self, scores: Floats) -> float:
-        return float(scores.min())

@@ -93,10 +93,10 @@ def _drawn(
     world: World,
     all_on_offer: bool = False,
 ) -> list[Address]:
-    has, gone = cast(Adjacent, world.interactions(turn.owner)).positions, world.withdrawn
+    has, gone = cast(Adjacent, world.interactions(turn.address)).positions, world.withdrawn
     depth = count + len(has) + len(gone - has.keys() if gone else ())
     on_offer = world.derived(Matrix).items
-    key = keyed_hash(turn.seed, "retrieval", turn.owner, turn.round)
+    key = keyed_hash(turn.seed, "retrieval", turn.address, turn.round)
     while len(items):
         top, behind = leaders(depth := min(depth, len(items)))
         top = top[np.lexsort((np.random.default_rng(key).random(len(top)), behind))][:depth]

@@ -16,12 +16,14 @@ from harp.protocols import (
     Unit,
     World,
     keyed_random,
+    same_to_everyone,
 )
 
 
 class PlainSpeaker(Speaker):
     """An item says the same to everyone."""
 
+    @same_to_everyone
     async def pitch(self, turn: AgentTurn, pitch: Pitch, enquiry: Enquiry) -> Pitch:
         return pitch
 

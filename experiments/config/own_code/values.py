@@ -12,7 +12,7 @@ from harp.experiments.config.code import is_library_class
 
 _CONTAINERS = ("builtins", "collections", "functools", "types")
 """The modules whose classes only hold other things."""
-_OF_THE_RUN = ("harp.graph.world", "harp.agents.delivery.mailbox")
+_OF_THE_RUN = ("harp.graph.world", "harp.agents.delivery.turn", "harp.agents.delivery.slots")
 
 
 class Value:

@@ -13,7 +13,7 @@ from functools import cached_property, lru_cache
 from importlib.machinery import PathFinder
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, cast
 
 from harp.experiments.config.code import is_installed, is_reserved
 from harp.experiments.config.own_code.values import Value, is_cached_function
@@ -154,7 +154,7 @@ def _imported(function: FunctionType, uses: "_Uses") -> Iterator[ModuleType]:
     """Makes the imports that the function will make, so that those modules are watched too."""
     own = function.__globals__
     for name, level, members in uses.imports:
-        importing = function.__builtins__["__import__"]
+        importing = cast(Any, function).__builtins__["__import__"]
         with suppress(Exception):  # if it matters, the function will raise it
             if level or not _is_library(name):
                 yield importing(name, own, None, members or ("__name__",), level)

@@ -88,7 +88,7 @@ class Tables:
                 yield name, pa.record_batch(columns, schema=self.schemas[name])
 
     def _add_messages(self, lines: Sequence[Line], turn: Row) -> None:
-        for id, stage, kind, _, sender, to, parents, text, payload, calls in lines:
+        for id, stage, kind, _, sender, to, parents, text, payload, calls, *_ in lines:
             whole = None if kind in ("Offer", "Pitch") else to_json(payload)
             alone, listed = (to[0], _alone(to[0])) if len(to) == 1 else (None, to_json(to))
             self._rows["messages"].append(

@@ -53,6 +53,11 @@ def as_scores(given: Any, ids: Sequence[str], known: KnownIds) -> Floats:
         raise wrong from None
     if len(ids) < len(known.items) and _are_the_ids_reordered(listed, ids):
         raise InvalidOutput(f"the ids themselves, {given!r:.60}, instead of a score for each")
+    return bounded(scores)
+
+
+def bounded(scores: Floats) -> Floats:
+    """Minus infinity is no score."""
     return np.where(scores == -np.inf, np.nan, np.minimum(scores, LARGEST_SCORE))
 
 

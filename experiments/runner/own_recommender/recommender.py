@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from harp.agents.guards import stage_errors
+from harp.agents.scoring import Scores, table_of
 from harp.experiments.config import registry
 from harp.experiments.config.own_code.held import name_in_words
 from harp.experiments.config.recommender import is_code, is_table, method_of, takes
@@ -22,8 +23,8 @@ from harp.experiments.datasets.scores import read_scores
 from harp.experiments.runner.own_recommender import answers
 from harp.experiments.runner.own_recommender.ids import KnownIds
 from harp.experiments.runner.own_recommender.service import Service
-from harp.graph.matrix import Floats
-from harp.protocols import Address, InputError, World, keyed_hash
+from harp.graph.matrix import Floats, Matrix
+from harp.protocols import Address, InputError, Scorer, World, keyed_hash
 
 
 class Feedback(NamedTuple):
@@ -55,6 +56,7 @@ class Recommender:
             self.model: Any = found() if isinstance(found, type) else found
         method, shapes = method_of(self.model)
         self._recommend: Callable[..., Any] = getattr(self.model, method)
+        self.scorer = _Checked(self.model) if isinstance(self.model, Scorer) else None
         self._only_lists = "scores" not in shapes
         methods = [getattr(self.model, name, None) for name in (method, "fit", "observe")]
         self.is_service = any(map(iscoroutinefunction, [self.model, *methods]))
@@ -82,6 +84,8 @@ class Recommender:
 
     async def scores(self, user: Address, round: int, items: Sequence[Address]) -> Floats:
         """NaN where it has none."""
+        if self.scorer:
+            return Scores(self._world).alone(self.scorer, user, items)
         ids = [item.id for item in items]
         if self._only_lists:
             listed = await self.items(user, round, len(self._ids.items))
@@ -136,6 +140,21 @@ class Recommender:
         return self.name
 
 
+class _Checked(Scorer):
+    """A user's own, with keyed luck, and with its scores read as any recommender's are."""
+
+    def __init__(self, scorer: Scorer) -> None:
+        self._scorer = scorer
+
+    def score(self, world: World, users: Sequence[Address], items: Sequence[Address]) -> Floats:
+        with _keyed_luck(world.seed, *users, world.derived(_age)):
+            return answers.bounded(table_of(self._scorer, world, tuple(users), tuple(items)))
+
+    def for_request(self, request: str) -> Scorer:
+        asked = self._scorer.for_request(request)
+        return self if asked is self._scorer else _Checked(asked)
+
+
 @contextmanager
 def _keyed_luck(seed: int, *key: str | int) -> Iterator[None]:
     """The global generators of Python, NumPy and torch draw by the run's seed."""
@@ -152,6 +171,11 @@ def _keyed_luck(seed: int, *key: str | int) -> Iterator[None]:
     finally:
         random.setstate(before[0])
         np.random.set_state(before[1])
+
+
+def _age(world: World) -> int:
+    """A number that differs from one round to the next."""
+    return len(world.derived(Matrix).rows) + sum(world.exposure.values())
 
 
 def _known(world: World) -> pd.DataFrame:

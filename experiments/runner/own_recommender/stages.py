@@ -2,19 +2,19 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, cast
 
 import numpy as np
 from pydantic import BeforeValidator
 
-from harp.agents.delivery.mailbox import Mailbox
+from harp.agents.delivery.turn import TurnView
 from harp.agents.stages.transmit.retrieve import top_unseen
 from harp.agents.stages.understand.rank_by_evidence import EvidenceRanker
-from harp.agents.stages.understand.scored import Scored, ScoringRanker
+from harp.agents.stages.understand.scored import by_score
 from harp.experiments.config.recommender import is_code, source_of
 from harp.experiments.runner.own_recommender.roster import Roster, UsesRecommender
 from harp.graph.matrix import Floats
-from harp.protocols import Address, Facets, Pitch, Ranking, Retriever, Turn, World
+from harp.protocols import Address, Facets, Pitch, Pitches, Ranker, Ranking, Retriever, Turn, World
 from harp.protocols.errors import unknown
 
 
@@ -40,7 +40,7 @@ class OwnFunction(Retriever, UsesRecommender):
         return self.function
 
     async def retrieve(self, turn: Turn, world: World) -> Sequence[Address]:
-        return await self.recommender(world).items(turn.me.address, turn.round, self.count)
+        return await self.recommender(world).items(turn.address, turn.round, self.count)
 
 
 class UsesScores(UsesRecommender):
@@ -51,16 +51,21 @@ class UsesScores(UsesRecommender):
     def source(self) -> str:
         return self.scores
 
-    async def scores_for(self, turn: Turn, items: Sequence[Address]) -> Floats:
+    async def scores_for(
+        self, turn: Turn, items: Sequence[Address], *, for_all: bool = False
+    ) -> Floats:
         """NaN where there is none."""
-        return await self.recommender(turn.world).scores(turn.me.address, turn.round, items)
+        recommender = self.recommender(turn.world)
+        if recommender.scorer:
+            return turn.scores(recommender.scorer, items, for_all=for_all)
+        return await recommender.scores(turn.address, turn.round, items)
 
 
-class ScoresRanker(ScoringRanker, UsesScores):
+class ScoresRanker(Ranker, UsesScores):
     """Orders the candidates by your own scores. Those with none go last."""
 
-    async def score(self, turn: Turn, pitches: Sequence[Pitch]) -> Scored:
-        scores = await self.scores_for(turn, [pitch.sender for pitch in pitches])
+    async def rank(self, turn: Turn, pitches: Sequence[Pitch], facets: Facets) -> Ranking:
+        scores = await self.scores_for(turn, Pitches.of(pitches).senders)
         reasons = [
             "The recommender has no score for it."
             if np.isnan(score)
@@ -69,8 +74,8 @@ class ScoresRanker(ScoringRanker, UsesScores):
         ]
         filled = with_unscored_last(scores)
         if np.isnan(scores).all() or (len(filled) > 1 and not np.ptp(filled)):
-            Mailbox.of(turn).talk.counted["unscored"] = 1
-        return filled.tolist(), reasons
+            cast(TurnView, turn).mailbox.conversation.counted["unscored"] = 1
+        return by_score(pitches, filled.tolist(), reasons)
 
 
 class ScoresRetriever(Retriever, UsesScores):
@@ -80,7 +85,7 @@ class ScoresRetriever(Retriever, UsesScores):
 
     async def retrieve(self, turn: Turn, world: World) -> Sequence[Address]:
         items = world.derived(_on_offer)
-        scores = with_unscored_last(await self.scores_for(turn, items))
+        scores = with_unscored_last(await self.scores_for(turn, items, for_all=True))
         return top_unseen(items, scores, self.count, turn, world, all_on_offer=True)
 
 

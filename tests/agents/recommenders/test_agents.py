@@ -121,10 +121,10 @@ def recbot_order(monkeypatch):
         async def ask(request):
             return Preferences(**dict.fromkeys(Preferences.model_fields, ()) | wishes)
 
-        model = SimpleNamespace(score=lambda _, items: [collaborative[i.id] for i in items])
-        monkeypatch.setattr(recbot, "model_of", lambda _: model)
+        monkeypatch.setattr(recbot, "model_in", lambda _: None)
         me = SimpleNamespace(history=())
-        turn = SimpleNamespace(me=me, instruction="", ask=ask, send=lambda *_: None)
+        turn = SimpleNamespace(me=me, instruction="", ask=ask, send=lambda *_: None, artifact=None)
+        turn.scores = lambda _, items: np.array([collaborative[i.id] for i in items], float)
         pitches = [Pitch(sender=Address.item(t), card=ItemCard(title=t)) for t in collaborative]
         ranking = asyncio.run(stage.rank(turn, pitches, Facets()))
         return [placing.item.id for placing in ranking.placings]

@@ -2,7 +2,6 @@
 
 import math
 import tracemalloc
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,7 +9,7 @@ import pytest
 from harp.agents.domains import load_domain
 from harp.agents.recommenders.bm25 import Bm25
 from harp.agents.recommenders.classics import Ease, ItemKnn
-from harp.agents.recommenders.model import model_of
+from harp.agents.recommenders.model import model_in
 from harp.experiments import run
 from harp.graph.world import GraphWorld
 from harp.protocols import Address, Interaction, Item
@@ -26,9 +25,8 @@ def world_of(edges, titles):
 
 
 def scores_of(artifact, world, user, items, instruction=""):
-    me = world.user(Address.user(str(user)))
-    turn = SimpleNamespace(me=me, artifact=artifact, instruction=instruction)
-    return model_of(turn).score(turn, [Address.item(str(item)) for item in items])
+    model, items = model_in(artifact).for_request(instruction), map(Address.item, map(str, items))
+    return model.score(world.view, [Address.user(str(user))], list(items))[0].tolist()
 
 
 def textbook_itemknn(table):

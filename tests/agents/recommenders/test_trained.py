@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from harp.agents.recommenders.model import model_of
+from harp.agents.recommenders.model import model_in
 from harp.experiments import run
 from harp.protocols import InputError
 
@@ -101,8 +101,9 @@ def test_p5_tunes_t5_itself_and_scores_by_log_probability(crowd, small, tiny_t5)
         "decoder.block.0.layer.1.EncDecAttention",
     ):
         assert abs(after[f"w:t5.{name}.v.weight"] - before[f"{name}.v.weight"]).max() > 0.002
-    turn = SimpleNamespace(artifact=artifact_of(finished), me=SimpleNamespace(history=()))
-    assert np.exp(model_of(turn).score_all(turn)).sum() == pytest.approx(1, abs=1e-4)
+    no_history = SimpleNamespace(interactions=lambda _: ())
+    scores = model_in(artifact_of(finished)).score_all(no_history, ["user:new"])
+    assert np.exp(scores).sum() == pytest.approx(1, abs=1e-4)
 
 
 @pytest.mark.parametrize(

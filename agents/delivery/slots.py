@@ -1,0 +1,249 @@
+"""`turn.stages`: each runs what fills a slot, and checks what that returns."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from inspect import isawaitable
+from numbers import Real
+from typing import NamedTuple, TypeVar
+
+from harp.agents.delivery import answers
+from harp.agents.delivery.mailbox import LoggedFailure, Mailbox
+from harp.agents.guards import InvalidOutput, as_failure, expect, expect_or_none
+from harp.graph.neighbours import keep
+from harp.protocols import (
+    Address,
+    Answer,
+    Enquiry,
+    Facets,
+    Kept,
+    Lesson,
+    Message,
+    Offer,
+    Offers,
+    Outcome,
+    Payload,
+    Pitch,
+    Pitches,
+    Placing,
+    Query,
+    Ranking,
+    Remembered,
+    Stage,
+    Turn,
+    UserProfile,
+    Weighed,
+    Weight,
+    Write,
+)
+from harp.protocols.address import addresses
+from harp.protocols.base import is_shipped
+from harp.protocols.catalogue import is_low
+from harp.protocols.columns import NOTHING_HEARD, Gated, Placings
+from harp.protocols.stages import is_same_to_everyone
+
+T = TypeVar("T")
+_NUMBER = (float, Real)
+
+
+class Output(NamedTuple):
+    """What a stage returned, so that a fault in sending it is laid at the stage's door."""
+
+    slot: str
+    stage: Stage
+    payloads: Sequence[Payload]
+
+
+class Slots:
+    """`turn` makes the view that a stage is handed."""
+
+    __slots__ = ("_mailbox", "_pipeline", "_plain", "_turn", "output")
+
+    def __init__(self, mailbox: Mailbox, turn: Callable[[Stage], Turn]) -> None:
+        self._mailbox, self._turn = mailbox, turn
+        self._pipeline = mailbox.conversation.snapshot.pipeline
+        self.output: Output | None = None
+        self._plain: tuple[Offer | Pitch, Offers | Pitches] | None = None
+        """The latest plain answer, and the same as columns."""
+
+    def plain_columns(self, said: Offer | Pitch) -> Offers | Pitches | None:
+        """The columns of an answer, if it is the plain one and nobody has written in it."""
+        if self._plain is None or said is not self._plain[0]:
+            return None
+        columns, self._plain = self._plain[1], None
+        if type(said) is Offer and type(columns) is Offers:
+            return columns if said.vouches == (columns.vouches[0] or {}) else None
+        assert type(said) is Pitch and type(columns) is Pitches
+        return columns if said.evidence == (columns.evidence[0] or {}) else None
+
+    async def offer(self, asked: Message) -> Offer:
+        columns = answers.plain_offers(self._mailbox, asked, [self._mailbox.me])
+        offer = columns.said[0].offer(columns.bases[0], columns.vouches[0])
+        self._plain, speaker = (offer, columns), self._pipeline.speak
+        if self._mailbox.me.is_item:
+            self._mailbox.is_personal |= not is_same_to_everyone(speaker.offer)
+            assert isinstance(asked.payload, Enquiry)
+            with self._mailbox.attempt("transmit.speak", speaker):
+                offer = expect(
+                    await speaker.offer(self._turn(speaker), offer, asked.payload), Offer
+                )
+        self.output = Output("transmit.speak", speaker, [offer])
+        return offer
+
+    async def pitch(self, asked: Message) -> Pitch:
+        columns = answers.plain_pitches(self._mailbox, asked, [self._mailbox.me])
+        pitch = columns.said[0].pitch(columns.evidence[0])
+        self._plain, speaker = (pitch, columns), self._pipeline.speak
+        self._mailbox.is_personal |= not is_same_to_everyone(speaker.pitch)
+        assert isinstance(asked.payload, Enquiry)
+        with self._mailbox.attempt("transmit.speak", speaker):
+            pitch = expect(await speaker.pitch(self._turn(speaker), pitch, asked.payload), Pitch)
+        self.output = Output("transmit.speak", speaker, [pitch])
+        return pitch
+
+    async def answer(self, query: Query) -> Answer:
+        speaker = self._pipeline.speak
+        with _Running(self._mailbox, "transmit.speak", speaker):
+            answer = expect(await speaker.answer(self._turn(speaker), query), Answer)
+        self.output = Output("transmit.speak", speaker, [answer])
+        return answer
+
+    async def retrieve(self) -> tuple[Address, ...]:
+        conversation, retriever = self._mailbox.conversation, self._pipeline.retrieve
+        world = conversation.snapshot.world
+        with _Running(self._mailbox, "transmit.retrieve", retriever):
+            given = retriever.retrieve(self._turn(retriever), world.view)
+            if isawaitable(given):
+                given = await given
+            if isinstance(given, set | frozenset):
+                wanted = "instead of a list of items, best first"
+                raise InvalidOutput(f"a set, which has no order, {wanted}")
+            given = list(given)
+            found, on_offer = addresses(given), world.edges.items.places
+            for item in found:
+                if item not in on_offer and not (item.is_item and world.knows(item)):
+                    raise InvalidOutput(f"{item!r}, which is not the address of a known item")
+        has, gone = world.interactions(self._mailbox.me).positions, world.withdrawn
+        offered = [item for item in found if item not in has and item not in gone]
+        if dropped := len(given) - len(offered):
+            conversation.counted["dropped"] = dropped
+        conversation.step.candidates = tuple(offered[: retriever.count])
+        return conversation.step.candidates
+
+    def find_neighbours(self) -> dict[Address, float]:
+        world, finder = self._mailbox.conversation.snapshot.world, self._pipeline.neighbours
+        with _Running(self._mailbox, "transmit.neighbours", finder):
+            found = dict(finder.find(self._turn(finder).me, world.view))
+            if found and not is_shipped(finder):
+                found = Enquiry(neighbours=found, candidates=()).neighbours
+            for stranger in world.strangers(found) if found else ():
+                raise InvalidOutput(f"{stranger!r}, which is not the address of a known agent")
+        return found
+
+    def weigh(self, offers: Offers) -> tuple[Weighed, Sequence[Kept]]:
+        conversation, started = self._mailbox.conversation, time.perf_counter()
+        gate, step, turn = self._pipeline.gate, conversation.step, self._turn(self._pipeline.gate)
+        with _Running(self._mailbox, "understand.gate", gate):
+            step.heard = step.kept = NOTHING_HEARD
+            weights = list(map(_as_weight, gate.weigh_all(turn, handed_to(gate, offers))))
+            if len(weights) != len(offers):
+                raise InvalidOutput(f"{len(weights)} scores for {len(offers)} offers")
+            if weights:
+                step.heard = Gated(Offers.of(offers), [each[0] for each in weights])
+                said, scores = step.heard.offers.said, step.heard.scores
+                places = keep(said, scores, self._pipeline.neighbours, turn.seed, turn.address)
+                step.kept = step.heard.among(places)
+            kept = tuple(step.kept.offers.senders)
+            rated = conversation.snapshot.world.interactions(turn.address).rated if kept else {}
+            # Checking every weight again takes as long as working them out.
+            make = Weighed.model_construct if kept and is_shipped(gate) else Weighed
+            step.weighed = make(
+                weights=dict(zip(step.heard.offers.senders, weights, strict=True)),
+                kept=kept,
+                profile=turn.me.profile,
+                disliked=tuple([each for each in kept if is_low(rated.get(each))]),
+            )
+        self.output = Output("understand.gate", gate, [step.weighed])
+        conversation.gate_seconds += time.perf_counter() - started
+        return step.weighed, step.kept
+
+    async def find_facets(self, kept: Sequence[Kept]) -> Facets:
+        finder = self._pipeline.facets
+        with _Running(self._mailbox, "understand.facets", finder):
+            facets = expect(await finder.find(self._turn(finder), handed_to(finder, kept)), Facets)
+        self.output = Output("understand.facets", finder, [facets])
+        self._mailbox.conversation.step.facets = facets
+        return facets
+
+    async def rank(self, pitches: Sequence[Pitch], facets: Facets) -> Ranking:
+        ranker, pitched = self._pipeline.rank, Pitches.of(pitches).senders
+        with _Running(self._mailbox, "understand.rank", ranker):
+            if pitched:
+                given = await ranker.rank(self._turn(ranker), handed_to(ranker, pitches), facets)
+                ranking = expect(given, Ranking)
+            else:
+                ranking = Ranking(placings=())
+            check_ranking(ranking, pitched)
+        candidates = self._mailbox.conversation.step.candidates
+        if len(pitched) < len(candidates):
+            silent = [item for item in candidates if item not in pitched]
+            last = [Placing(item=item, score=0, reason="It did not answer.") for item in silent]
+            ranking = ranking.model_copy(update={"placings": (*ranking.placings, *last)})
+        self.output = Output("understand.rank", ranker, [ranking])
+        return ranking
+
+    async def remember(self, outcome: Outcome) -> Remembered:
+        conversation, rememberer = self._mailbox.conversation, self._pipeline.remember
+        step, item = conversation.step, outcome.target
+        target = step.pitches.by(item)
+        target = target or Pitch(sender=item, card=conversation.snapshot.world.card(item))
+        lesson = Lesson(outcome, target, step.facets or Facets(), handed_to(rememberer, step.kept))
+        with _Running(self._mailbox, "sync.remember", rememberer):
+            remembered = expect(
+                await rememberer.remember(self._turn(rememberer), lesson), Remembered
+            )
+            writes = [expect(each, Write) for each in remembered.writes]
+            profile = expect_or_none(remembered.profile, UserProfile)
+        self.output = Output("sync.remember", rememberer, writes)
+        return Remembered(writes, profile)
+
+
+class _Running(NamedTuple):
+    """Runs a stage. If the mind fails it, that is logged and raised."""
+
+    mailbox: Mailbox
+    slot: str
+    stage: Stage
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if error is None:
+            return
+        failure, conversation = as_failure(error), self.mailbox.conversation
+        if failure is None:
+            self.mailbox.stage_errors(self.slot, self.stage).__exit__(kind, error, trace)
+            return
+        cause = self.mailbox.fail(self.slot, failure)
+        if self.mailbox.me == conversation.owner:
+            conversation.step.failure = conversation.step.failure or cause
+        raise LoggedFailure(str(failure)) from error
+
+
+def check_ranking(ranking: Ranking, candidates: Sequence[Address]) -> None:
+    placed = Placings.of(ranking.placings).items
+    if len(placed) != len(candidates) or set(placed) != set(candidates):
+        raise InvalidOutput("a ranking that does not name each candidate exactly once")
+
+
+def handed_to(stage: Stage | None, rows: Sequence[T]) -> Sequence[T]:
+    """A stage from outside gets a plain list, which it may sort or change."""
+    return rows if is_shipped(stage) else list(rows)
+
+
+def _as_weight(answer: float | Weight) -> Weight:
+    weight = answer if isinstance(answer, Weight) else Weight(answer)
+    if not (isinstance(weight[0], _NUMBER) and math.isfinite(weight[0])):
+        raise InvalidOutput(f"{weight.score!r:.60} instead of a finite number")
+    return weight
