@@ -3,10 +3,10 @@
 import time
 from pathlib import Path
 
+from harp.experiments.api.upgrading import calls_in_log
 from harp.experiments.config.settings import EMBEDDED
 from harp.experiments.results.groups import Group, Runs, open_run
 from harp.experiments.results.stored_run import DEFAULT_STORE
-from harp.experiments.runner.repaying import calls_in_log
 from harp.protocols import Frozen, InputError
 from harp.store import Store
 

@@ -1,6 +1,5 @@
 """Starting, resuming and pricing runs from Python. The command line calls these."""
 
-import logging
 import warnings
 from collections.abc import Mapping
 from contextlib import nullcontext
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from harp.experiments.api.settings import change, resolve, with_named_models
+from harp.experiments.api.upgrading import note_other_code, warn_of_lost_calls
 from harp.experiments.config.code import code_hash
 from harp.experiments.config.pacing import CHANGEABLE_ON_RESUME, is_among
 from harp.experiments.config.settings import Settings
@@ -26,7 +26,6 @@ from harp.experiments.runner.populate import populate
 from harp.experiments.runner.population import Population
 from harp.experiments.runner.progress import Watcher
 from harp.experiments.runner.rehearsal import Diverged
-from harp.experiments.runner.repaying import warn_of_lost_calls
 from harp.protocols import InputError
 from harp.store import Store
 from harp.store.runs import RunRecord
@@ -131,7 +130,7 @@ def _inherit(
     store: Store, record: RunRecord, population: Population, fork: Fork, phases: int
 ) -> RunRecord:
     parent = store.runs.get(fork.run)
-    _note_other_code(store, record, parent, f"up to round {fork.round - 1}")
+    note_other_code(store, record, parent, f"up to round {fork.round - 1}")
     store.calls.share(parent.id, record.id)
     store.journal(record.id).inherit(parent.id, phases, population.first_round_from(phases))
     return store.runs.get(record.name)
@@ -222,7 +221,7 @@ def resume_run(
             if resolved.uses_chat and code != code_hash():
                 paid = opened.calls.usable_of(record.id)
                 warn_of_lost_calls(opened, next_run, paid, population.environment.dataset, resolved)
-            _note_other_code(opened, next_run, record, f"up to phase {next_run.phases_done}")
+            note_other_code(opened, next_run, record, f"up to phase {next_run.phases_done}")
             launch.execute(opened, next_run, population, watch)
 
         if not failing:
@@ -303,19 +302,3 @@ def _shared_phases(store: Store, population: Population, fork: Fork) -> int:
     shared = min(population.plan.starts[fork.round], len(parent.phases))
     # Where the change undoes a later one that shaped the whole plan, the past is played again.
     return shared if _has_phases(population, parent, shared) else 0
-
-
-def _note_other_code(store: Store, run: RunRecord, earlier: RunRecord, part: str) -> None:
-    """Where some of a run was made by HARP as it was before, the run says so for good."""
-    before, facts = Facts.model_validate(earlier.facts), Facts.model_validate(run.facts)
-    if not (then := before.versions.get("code", "an earlier release")).endswith(code_hash()):
-        note = f"HARP's own code has changed: it was {then} {part}, and {code_hash()} after."
-        logging.getLogger("harp").info(note)
-        then, notes = f"{then}, then {code_hash()}", [note]
-    else:
-        notes = [note for note in before.notes if note.startswith("HARP's own code")]
-    changed = {
-        "versions": facts.versions | {"code": then},
-        "notes": [*dict.fromkeys([*facts.notes, *notes])],
-    }
-    store.runs.update(run.id, facts=run.facts | changed)

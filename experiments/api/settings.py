@@ -8,15 +8,15 @@ from harp.agents.minds.chat.names import OBJECT
 from harp.agents.minds.chat.objects import is_runnable, name_object
 from harp.experiments.config import pairings
 from harp.experiments.config import resolve as layers
-from harp.experiments.config.keys import refuse_keys
 from harp.experiments.config.settings import Settings
 from harp.experiments.datasets.user_lists import read_user_ids
 from harp.protocols import InputError
+from harp.protocols.keys import names_of_keys
 
 
 def resolve(overrides: Mapping[str, Any] = {}, config: str | Path | None = None) -> Settings:
     settings = layers.resolve(with_named_models(overrides), config, read_user_ids)
-    refuse_keys(settings)
+    _refuse_keys(settings)
     if "model" in settings.chat.extra_body:  # the run would be named and priced as another
         raise InputError("chat.extra_body cannot name the model. Give it as --model NAME.")
     _refuse_second_address(settings, overrides)
@@ -26,7 +26,7 @@ def resolve(overrides: Mapping[str, Any] = {}, config: str | Path | None = None)
 def change(settings: Settings, overrides: Mapping[str, Any]) -> Settings:
     changed = layers.change(settings, with_named_models(overrides), read_user_ids)
     if changed.chat.extra_body != settings.chat.extra_body:
-        refuse_keys(changed)
+        _refuse_keys(changed)
     _refuse_second_address(changed, overrides)
     return pairings.for_change(settings, changed, overrides)
 
@@ -42,3 +42,11 @@ def with_named_models(given: Any) -> Any:
     if isinstance(given, Mapping):
         return {key: with_named_models(each) for key, each in given.items()}
     return name_object(given) if is_runnable(given) else given
+
+
+def _refuse_keys(settings: Settings) -> None:
+    if names := names_of_keys(settings.chat.extra_body):
+        raise InputError(
+            f"chat.extra_body is stored and shown, so it cannot hold a key ({names[0]}). Put the "
+            "key in a variable, and name that with chat.key_variable."
+        )

@@ -213,10 +213,6 @@ def find(slot: str, name: str, interface: type = object) -> object:
         hint = f"Write {name}:MyClass." if name.endswith(".py") else "Or give FILE.py:CLASS."
         raise unknown(f"implementation of {slot}", name, names(slot), hint)
     where, _, attribute = path.rpartition(":")
-    if where.startswith("harp."):
-        # A stored run may name a shipped class by a module that has since moved.
-        homes = dict(each.split(":")[::-1] for paths in SHIPPED.values() for each in paths.values())
-        where = homes.get(attribute, where)
     try:
         module = _module(where)
     except HarpError:

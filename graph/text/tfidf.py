@@ -35,7 +35,7 @@ def count_terms(documents: Iterable[list[str]]) -> tuple[Sparse, dict[str, int]]
     from sklearn.feature_extraction.text import CountVectorizer
 
     listed = list(documents)
-    # In the order met, as stored models and loops have them. There must be at least one column.
+    # In the order met. There must be at least one column.
     vocabulary = dict(zip(dict.fromkeys(chain(*listed)), count())) or {"": 0}
     counter = CountVectorizer(analyzer=list, vocabulary=vocabulary, dtype=float)
     return csr_array(counter.transform(listed or [[]])[: len(listed)]), vocabulary

@@ -17,16 +17,17 @@ _STAND_INS = {
         CREATE TEMP TABLE carried (run, tokens, cost);
         CREATE TEMP TABLE deeds (run, phase, agent, body);
         CREATE TEMP TABLE call_uses (run, call);
-        CREATE TEMP VIEW keyed_limits AS
-            SELECT DISTINCT value AS tokens FROM runs, json_each(settings, '$.chat.max_tokens')
-            UNION SELECT value FROM runs, json_each(settings, '$.chat.extra_body')
-            WHERE key IN ('max_tokens', 'max_completion_tokens') AND type = 'integer';
     """,
     4: """
         CREATE TEMP VIEW runs AS
             SELECT id, name, dataset, status, cause, created, seconds,
                 current_settings(settings) AS settings, facts, phases, phases_done, summary
             FROM main.runs;
+        CREATE TEMP VIEW keyed_limits AS
+            SELECT 4000 AS tokens
+            UNION SELECT value FROM main.runs, json_each(settings, '$.chat.max_tokens')
+            UNION SELECT value FROM main.runs, json_each(settings, '$.chat.extra_body')
+            WHERE key IN ('max_tokens', 'max_completion_tokens') AND type = 'integer';
     """,
     5: f"CREATE TEMP VIEW events AS {OLD_EVENTS};",
 }

@@ -15,6 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from harp.experiments import list_runs, open_run, prune, resume, run, simulate, swap, sweep
+from harp.experiments.config.presets import PRESETS
 from harp.protocols import Stopped
 from tests.compatibility import surface
 from tests.support.command import harp, harp_json
@@ -22,13 +23,12 @@ from tests.support.data import write_movielens
 from tests.support.server import StandIn
 
 USERS = ["u1", "u2", "u3", "u4"]
-# As a user may have typed them. The modules have since moved.
 BY_MODULE = {
-    "understand.gate": "harp.graph.gate:ChannelGate",
-    "understand.rank": "harp.experiments.baselines.classics:PopularityRanker",
-    "transmit.evidence": "harp.agents.plus.evidence:AudienceOverlap",
-    "transmit.retrieve": "harp.graph.retrieval:MostPopular",
-    "sync.remember": "harp.agents.stages.remember:RewrittenMemory",
+    "understand.gate": "harp.graph.gates:ChannelGate",
+    "understand.rank": "harp.agents.recommenders.classics:PopularityRanker",
+    "transmit.evidence": "harp.agents.stages.transmit.evidence:AudienceOverlap",
+    "transmit.retrieve": "harp.agents.stages.transmit.retrieve:MostPopular",
+    "sync.remember": "harp.agents.stages.sync.remember:RewrittenMemory",
 }
 COMMANDS = [
     "run films --users 3 --name new",
@@ -122,12 +122,13 @@ def record(folder, examples):
         "flags": surface.flags(),
         "settings": sorted(surface.keys(open_run("harp").settings.model_dump(mode="json"))),
         "stages": {f"{e['slot']}={e['name']}": list(e["settings"]) for e in harp_json("stages")},
-        "presets": sorted(sys.modules["harp.experiments.presets"].PRESETS),
+        "presets": sorted(PRESETS),
         "studies": [study["name"] for study in harp_json("studies")],
         "keys": {each: sorted(surface.keys(harp_json(*each.split()))) for each in COMMANDS},
         "examples": {path.name: path.read_text("utf-8") for path in sorted(examples.glob("*.*"))},
     }
     (folder / "record.json.gz").write_bytes(gzip.compress(json.dumps(promises).encode(), mtime=0))
+    (folder / "documented.txt").write_text(surface.documented(promises["names"], examples.parent))
 
 
 if __name__ == "__main__":

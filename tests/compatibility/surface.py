@@ -2,14 +2,15 @@
 
 import dataclasses
 import inspect
+import re
 from importlib import import_module
 
 from pydantic import BaseModel
 from typer.main import get_command
 
 PUBLIC = [
-    *("harp.experiments", "harp.experiments.leaks", "harp.experiments.presets", "harp.protocols"),
-    *("harp.graph", "harp.store", "harp.agents.stages", "harp.agents.domains"),
+    *("harp.experiments", "harp.experiments.leaks", "harp.protocols"),
+    *("harp.graph", "harp.agents.stages", "harp.agents.domains"),
     *("harp.agents.minds.embedded", "harp.agents.testing"),
 ]
 
@@ -48,6 +49,17 @@ def describe(thing):
 def names():
     modules = map(import_module, PUBLIC)
     return {f"{m.__name__}:{n}": describe(getattr(m, n)) for m in modules for n in m.__all__}
+
+
+def documented(names, checkout):
+    """A line for each of `names` that the manual or an example shows, with its shown members."""
+    pages = [checkout / "README.md", *checkout.glob("docs/*.md"), *checkout.glob("examples/*.py")]
+    shown = {word for page in pages for word in re.findall(r"\w+", page.read_text("utf-8"))}
+    return "".join(
+        " ".join([name, *(each for each in about.get("members", ()) if each in shown)]) + "\n"
+        for name, about in names.items()
+        if name.partition(":")[2] in shown
+    )
 
 
 def flags():

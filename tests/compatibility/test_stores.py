@@ -1,6 +1,9 @@
 """A store that a release wrote opens whole, and its runs can be carried on and swapped from."""
 
+import json
 import re
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -96,12 +99,17 @@ def test_a_replay_of_a_released_run_does_not_blame_an_agent_for_newer_code(old_s
     assert "It changes" in harp("swap", "harp-again", "--without", "u1").stdout
 
 
-def test_a_key_that_the_release_stored_is_not_shown():
-    with Store("harp.db") as store:
-        old = store.runs.get("harp")
-        extra = {"top_k": 41, "auth": {"api_key": "hush-1"}, "tried": ["Bearer hush-2"]}
-        chat = old.settings["chat"] | {"extra_body": extra}
-        store.runs.update(old.id, settings=old.settings | {"chat": chat})
+@pytest.mark.parametrize("migrated", [False, True])
+def test_a_key_that_the_release_stored_is_not_shown(migrated):
+    extra = {"top_k": 41, "auth": {"api_key": "hush-1"}, "tried": ["Bearer hush-2"]}
+    with closing(sqlite3.connect("harp.db")) as connection, connection:
+        connection.execute(
+            "UPDATE runs SET settings = json_set(settings, '$.chat.extra_body', json(?))"
+            " WHERE name = 'harp'",
+            [json.dumps(extra)],
+        )
+    if migrated:
+        Store("harp.db").close()
     client = make_app("harp.db").test_client()
     shown = [client.get(each).text for each in ("/run?run=harp", "/compare?a=harp&b=harp-plus")]
     shown += [harp("compare", "harp", "harp-plus", *form).stdout for form in ([], ["--json"])]

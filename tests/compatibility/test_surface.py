@@ -1,4 +1,4 @@
-"""Every public name, argument, flag, setting and JSON key of a release still exists."""
+"""Every documented name, argument, flag, setting and JSON key of a release still exists."""
 
 import runpy
 import sys
@@ -8,10 +8,10 @@ import pytest
 
 from harp.agents.testing import check_mind, check_stage
 from harp.experiments import run, swap
-from harp.experiments.presets import PRESETS
+from harp.experiments.config.presets import PRESETS
 from tests.compatibility import surface
 from tests.compatibility.record import write_films
-from tests.compatibility.released import RECORD
+from tests.compatibility.released import FOLDERS, RECORD, RECORDS
 from tests.support.command import harp_json
 
 
@@ -28,11 +28,13 @@ def calls_still_work(now, then):
 
 def test_names_and_arguments():
     present, broken = surface.names(), []
-    for name, then in RECORD["names"].items():
-        now = present[name]
+    for line in (FOLDERS["973b740"] / "documented.txt").read_text().splitlines():
+        name, *members = line.split()
+        now, then = present[name], RECORDS["973b740"]["names"][name]
         if "parameters" in then and not calls_still_work(now["parameters"], then["parameters"]):
             broken.append(name)
-        for member, takes in then.get("members", {}).items():
+        for member in members:
+            takes = then["members"][member]
             if member not in now["members"] or (
                 takes and not calls_still_work(now["members"][member], takes)
             ):

@@ -93,3 +93,17 @@ def test_a_paid_call_is_found_whatever_the_limit_was_and_is(then, key, read_only
 def test_a_loop_that_named_no_user_model_keeps_the_one_that_it_had(read_only):
     with Store("harp.db", read_only=read_only) as store:
         assert store.runs.get("loop").settings["loop"]["user"] == {"use": "fixed"}
+
+
+@pytest.mark.parametrize("read_only", [True, False])
+def test_a_class_that_was_named_by_its_old_module_gets_its_short_name(read_only):
+    with Store("harp.db", read_only=read_only) as store:
+        understand = store.runs.get("by-module").settings["understand"]
+    assert (understand["gate"]["use"], understand["rank"]["use"]) == ("channel", "popularity")
+
+
+def test_a_new_store_tries_one_key_for_a_call():
+    questions = Questions("m", "http://127.0.0.1:1/v1", ChatSettings(max_tokens={"opine": 77}), 0)
+    with Store("new.db", create=True) as store:
+        call = questions.prepare(Ask(topic="films"), store.calls.keyed_limits()).call
+    assert call.former_keys == ()

@@ -9,11 +9,12 @@ from typing import Any, Generic, NamedTuple, cast
 
 from harp.agents.minds.chat.capabilities import Capabilities
 from harp.agents.minds.chat.conversation import ChatQuestion, transcript
+from harp.agents.minds.chat.former_keys import former_limits
 from harp.agents.minds.chat.forms import Form, form_of, shape_of
 from harp.agents.minds.chat.prompt import Prompt, Prompts
 from harp.agents.minds.chat.repairs import CUT_OFF, sent_back
 from harp.agents.minds.chat.routes import routes, url_in_environment
-from harp.agents.minds.chat.settings import LIMIT_FIELDS, ChatSettings
+from harp.agents.minds.chat.settings import ChatSettings
 from harp.agents.minds.chat.thinking import was_not_asked_for
 from harp.agents.minds.chat.transport import Outgoing
 from harp.protocols import ChatMessage, ChatRequest, ReplyT, Request
@@ -101,7 +102,7 @@ class Questions:
     def prepare(
         self, request: Request[ReplyT], keyed_limits: Sequence[int] = ()
     ) -> Question[ReplyT]:
-        """`keyed_limits` are the other limits under which the store may hold this call."""
+        """Only a store that was migrated with calls in it has `keyed_limits`."""
         if isinstance(request, ChatRequest):
             return self._prepare_chat(request)
         operation, form = request.operation, form_of(request)
@@ -148,12 +149,11 @@ class Questions:
             rest = [form.schema, options | {"max_tokens": limit}, extra, settings.text_limit]
             return f", {json.dumps(rest, sort_keys=True)[1:]}".encode()
 
-        usual, extra = _KEYED_LIMITS.get(operation, _KEYED_LIMIT), settings.extra_without_limit
-        own = {max_tokens, settings.max_tokens.get(operation, usual)}
-        keyed = [(limit, extra) for limit in (usual, *sorted({*own, *keyed_limits} - {usual}))]
-        keyed += [(usual, extra | {name: n}) for n in keyed_limits for name in LIMIT_FIELDS[:2]]
-        if extra != settings.extra_body:
-            keyed += [(limit, settings.extra_body) for limit in sorted({usual, *own})]
+        usual = _KEYED_LIMITS.get(operation, _KEYED_LIMIT)
+        keyed = [(usual, settings.extra_without_limit)]
+        if keyed_limits:
+            own = {max_tokens, settings.max_tokens.get(operation, usual)}
+            keyed += former_limits(settings, usual, own, keyed_limits)
         server = json.dumps(self._server(model))
         return _Shared(model, options, f"{server[:-1]}, ".encode(), [after(*k) for k in keyed])
 

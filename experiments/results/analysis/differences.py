@@ -5,7 +5,6 @@ from typing import Any
 
 from pydantic import JsonValue
 
-from harp.experiments.config.keys import without_keys
 from harp.experiments.config.settings import Settings
 from harp.experiments.results.stored_run import Run
 from harp.protocols import Frozen
@@ -42,7 +41,6 @@ def flat(settings: Settings) -> dict[str, Any]:
     tree = settings.model_dump(
         mode="json", exclude={*LABELS, *["loop"] * (not settings.loop.rounds)}
     )
-    tree["chat"]["extra_body"] = without_keys(tree["chat"]["extra_body"])
     return {name.removesuffix(".use"): value for name, value in _leaves(tree, "")}
 
 

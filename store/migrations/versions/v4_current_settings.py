@@ -16,3 +16,5 @@ def upgrade() -> None:
         rewrite = sa.text(f"UPDATE {table} SET settings = :settings WHERE rowid = :row")
         for row, stored in rows:
             connection.execute(rewrite, {"settings": current_settings(stored), "row": row})
+    # A store with any of these tries its calls' former keys too. 4000 was the usual limit.
+    op.execute("INSERT OR IGNORE INTO keyed_limits SELECT 4000 FROM calls LIMIT 1")

@@ -3,9 +3,6 @@
 import re
 from typing import Any
 
-from harp.experiments.config.settings import Settings
-from harp.protocols import InputError
-
 _NAME_OF_A_KEY = re.compile(
     r"(api|access|secret|private|subscription).?key|secret|password|authorization|credentials"
     r"|^(key|token)$|(auth|access|api|session|bearer|ad|hf).?token$",
@@ -15,18 +12,13 @@ _HEADER_WITH_A_KEY = re.compile(r"auth|cookie|key|token|session|signature", re.I
 _KEY = re.compile(r"sk-[\w-]{6,}|Bearer \S|AIza[\w-]{20,}")
 
 
-def refuse_keys(settings: Settings) -> None:
+def names_of_keys(extra_body: Any) -> list[str]:
     names: list[str] = []
-    _hidden("", settings.chat.extra_body, names)
-    if names:
-        raise InputError(
-            f"chat.extra_body is stored and shown, so it cannot hold a key ({names[0]}). Put the "
-            "key in a variable, and name that with chat.key_variable."
-        )
+    _hidden("", extra_body, names)
+    return names
 
 
 def without_keys(extra_body: Any) -> Any:
-    """Release 0.1.0 stored whatever it was given."""
     return _hidden("", extra_body, [])
 
 

@@ -1,12 +1,15 @@
-"""Tells of paid calls that a resumed run would no longer find, before it spends anything."""
+"""Carrying on a run that other code of HARP's began: what it may cost, and a note that lasts."""
 
+import logging
 import warnings
 from collections.abc import Iterable
 
 from harp.agents.blocking import wait_for
+from harp.experiments.config.code import code_hash
 from harp.experiments.config.settings import Settings
 from harp.experiments.datasets.dataset import Dataset
 from harp.experiments.results.printable import dollars
+from harp.experiments.results.summary import Facts
 from harp.experiments.runner.estimate import CountingMind
 from harp.experiments.runner.playing import play_through
 from harp.experiments.runner.populate import populate
@@ -48,3 +51,19 @@ def warn_of_lost_calls(
             f"tokens, thinking aside ({price}). Ctrl-C stops it, and --budget limits it.",
             stacklevel=1,
         )
+
+
+def note_other_code(store: Store, run: RunRecord, earlier: RunRecord, part: str) -> None:
+    """Where some of a run was made by HARP as it was before, the run says so for good."""
+    before, facts = Facts.model_validate(earlier.facts), Facts.model_validate(run.facts)
+    if not (then := before.versions.get("code", "an earlier release")).endswith(code_hash()):
+        note = f"HARP's own code has changed: it was {then} {part}, and {code_hash()} after."
+        logging.getLogger("harp").info(note)
+        then, notes = f"{then}, then {code_hash()}", [note]
+    else:
+        notes = [note for note in before.notes if note.startswith("HARP's own code")]
+    changed = {
+        "versions": facts.versions | {"code": then},
+        "notes": [*dict.fromkeys([*facts.notes, *notes])],
+    }
+    store.runs.update(run.id, facts=run.facts | changed)
