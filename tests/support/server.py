@@ -37,7 +37,12 @@ class StandIn:
     """
 
     def __init__(
-        self, latency=0.0, fault=None, count_tokens=lambda text: len(text) // 4, provider=None
+        self,
+        latency=0.0,
+        fault=None,
+        count_tokens=lambda text: len(text) // 4,
+        provider=None,
+        port=0,
     ):
         self.latency, self.fault, self.count_tokens = latency, fault, count_tokens
         self.provider = provider = provider or Plain()
@@ -46,7 +51,7 @@ class StandIn:
         self.in_flight = self.most_in_flight = 0
         self.attempts = Counter()
         self.lock, self.closing = threading.Lock(), threading.Event()
-        self._http = _Server(("127.0.0.1", 0), _Handler)
+        self._http = _Server(("127.0.0.1", port), _Handler)
         self._http.stand_in = self
         self.url = f"http://127.0.0.1:{self._http.server_port}{provider.path}"
         more = {"chat.backoff": 0.005, **provider.settings}

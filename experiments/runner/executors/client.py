@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import json
 import pickle
+import socket
 from contextlib import suppress
 from typing import Any, NamedTuple, Self
 
@@ -13,6 +14,8 @@ from harp.protocols.gateway import Cached, Call, Completion, Tokens
 
 TOKEN_BYTES = 32
 CONNECT_SECONDS = 20
+SILENT_SECONDS = 60
+"""How long the other machine may answer no packet, before it is taken for lost."""
 _SIZE_BYTES = 8
 _GONE = "The connection to the driver has closed."
 
@@ -23,6 +26,21 @@ class Endpoint(NamedTuple):
     host: str
     port: int
     token: bytes
+
+
+def keep_alive(writer: asyncio.StreamWriter) -> None:
+    """A machine that is cut off closes nothing, and would hold its claims on calls for ever."""
+    line = writer.get_extra_info("socket")
+    line.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    options = {
+        "TCP_KEEPIDLE": SILENT_SECONDS // 3,
+        "TCP_KEEPINTVL": SILENT_SECONDS // 3,
+        "TCP_KEEPCNT": 2,
+        "TCP_USER_TIMEOUT": SILENT_SECONDS * 1000,
+    }
+    for name, value in options.items():
+        if hasattr(socket, name):  # not every system has each
+            line.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
 
 
 async def read_frame(reader: asyncio.StreamReader) -> bytes:
@@ -58,6 +76,7 @@ class Client:
                 f"A worker cannot reach this machine at {endpoint.host}:{endpoint.port} "
                 f"({error.strerror or 'no answer'}). Run harp where the workers can connect to it."
             ) from None
+        keep_alive(writer)
         writer.write(endpoint.token)
         return cls(reader, writer)
 

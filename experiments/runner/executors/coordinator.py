@@ -10,7 +10,13 @@ from typing import Any
 
 from harp.experiments.gateway.failures import Failed
 from harp.experiments.gateway.ledger import Ledger
-from harp.experiments.runner.executors.client import TOKEN_BYTES, Endpoint, read_frame, write_answer
+from harp.experiments.runner.executors.client import (
+    TOKEN_BYTES,
+    Endpoint,
+    keep_alive,
+    read_frame,
+    write_answer,
+)
 from harp.protocols import HarpError
 from harp.protocols.gateway import Call, Completion, Tokens
 
@@ -43,6 +49,7 @@ class Coordinator:
         try:
             # Python 3.11 prints a traceback for a connection whose task ends cancelled.
             with suppress(EOFError, OSError, asyncio.CancelledError):
+                keep_alive(writer)
                 token = await asyncio.wait_for(reader.readexactly(TOKEN_BYTES), GREETING_SECONDS)
                 while hmac.compare_digest(token, self._token):
                     asked = json.loads(await read_frame(reader))
