@@ -6,14 +6,17 @@ import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 
+from harp import experiments, graph
 from harp import protocols as p
+from harp.agents import stages
 from harp.protocols.stages import GROUPS, SLOTS
 
 PAGE = Path(__file__).with_name("reference.md")
 HEAD = """\
 # Reference for authors of stages and agents
 
-Every name here is imported from `harp.protocols`. A member in **bold** must be defined.
+A name is imported from `harp.protocols`, unless it says otherwise.
+A member in **bold** must be defined.
 [Stages](stages.md) and [agents](agents.md) show them in use.
 `python docs/write_reference.py` writes this page from the source.
 """
@@ -23,7 +26,13 @@ SECTIONS: dict[str, list[tuple[type, str]]] = {
         *((kind, f"{group}.NAME") for group, kind in GROUPS.items()),
         *((kind, "") for kind in (p.Learner, p.WarmupRecord, p.Heard, p.Artifact, p.Link)),
     ],
-    "Recommenders": [(p.Scorer, "recommender")],
+    "Classes to subclass": [
+        (p.Scorer, "recommender"),
+        *(
+            (kind, "")
+            for kind in (graph.Matrix, stages.MindRanker, stages.NoteMemory, experiments.FittedUser)
+        ),
+    ],
     "Simulated users": [
         (p.UserModel, "loop.user"),
         *((kind, "") for kind in (p.Past, p.Visit, p.Impression, p.Decision)),
@@ -79,6 +88,8 @@ def _described(kind: type, setting: str) -> str:
     assert isinstance(node, ast.ClassDef)
     bases = [base.__name__ for base in kind.__bases__ if base.__name__ in p.__all__]
     about = [f"The setting is `{setting}`." * bool(setting), _line(ast.get_docstring(node))]
+    homes = (m.__name__ for m in (graph, stages, experiments) if kind.__name__ in m.__all__)
+    about += [f"Import it from `{home}`." for home in homes if kind.__name__ not in p.__all__]
     about += [
         f"It extends `{base}`." for base in bases if base not in ("Stage", "Frozen", "Payload")
     ]

@@ -2,6 +2,7 @@
 
 from harp.graph.gates import FlooredGate, HomophilyGate
 from harp.graph.homophily import ChannelWeights, homophily
+from harp.graph.matrix import Matrix
 from harp.graph.text.phrases import echoes
 
-__all__ = ["ChannelWeights", "FlooredGate", "HomophilyGate", "echoes", "homophily"]
+__all__ = ["ChannelWeights", "FlooredGate", "HomophilyGate", "Matrix", "echoes", "homophily"]

@@ -1,6 +1,6 @@
 """The graph as a sparse matrix, for the work that is too slow edge by edge."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Any, Self
 
@@ -16,7 +16,11 @@ __all__ = ["Floats", "Ints", "Matrix", "spans", "sums_by"]
 
 
 class Matrix:
-    """Edges grouped by user, each user's oldest first. Get the current one by `world.derived`."""
+    """The interactions. Get the current one by `world.derived(Matrix)`, and only read it.
+
+    `users` and `items` give each address its row or column. The arrays `rows`, `columns`, `times`,
+    `ratings` and `rounds` have an entry for each interaction, by user and then oldest first.
+    """
 
     def __init__(self, world: World) -> None:
         edges = edges_of(world)
@@ -45,16 +49,18 @@ class Matrix:
 
     @cached_property
     def sparse(self) -> "csr_array[np.float64]":
-        """Users by items."""
+        """Users by items, with a 1 for each interaction."""
         shape = len(self.users), len(self.items)
         return csr_array((np.ones(len(self.rows)), (self.rows, self.columns)), shape)
 
     @cached_property
     def degrees(self) -> Ints:
+        """How many items each user has."""
         return np.bincount(self.rows, minlength=len(self.users))
 
     @cached_property
     def counts(self) -> Ints:
+        """How many users each item has."""
         return np.bincount(self.columns, minlength=len(self.items))
 
     @cached_property
@@ -67,12 +73,31 @@ class Matrix:
         """The item in each column."""
         return list(self.items)
 
+    def select(
+        self, users: Sequence[Address] | None = None, items: Sequence[Address] | None = None
+    ) -> "csr_array[np.float64]":
+        """`sparse`, with these as its rows and columns. One that is not in the graph has zeros."""
+        table = self.sparse
+        if users is not None:
+            table = csr_array(_picking(users, self.users) @ table)
+        if items is not None:
+            table = csr_array(table @ _picking(items, self.items).T)
+        return table
+
     def history(self, row: int) -> Ints:
+        """The columns of a user's items, oldest first."""
         return self.columns[self.starts[row] : self.starts[row + 1]]
 
     def columns_of(self, items: Iterable[Address]) -> Ints:
         """-1 for an item that is not in the graph."""
         return np.array([self.items.get(item, -1) for item in items], np.intp)
+
+
+def _picking(chosen: Sequence[Address], places: dict[Address, int]) -> "csr_array[np.float64]":
+    """A row for each, with a 1 in its place."""
+    found = np.array([places.get(each, -1) for each in chosen], np.intp)
+    known = np.flatnonzero(found >= 0)
+    return csr_array((np.ones(len(known)), (known, found[known])), (len(chosen), len(places)))
 
 
 def spans(starts: Ints, sizes: Ints) -> tuple[Ints, Ints]:

@@ -19,6 +19,7 @@ from harp.agents.stages.transmit.speak import BoastfulSpeaker, PlainSpeaker, Tai
 from harp.agents.stages.understand.facets import CountedFacets, MindFacets
 from harp.agents.stages.understand.interview import Interviewer
 from harp.agents.stages.understand.rank import HomophilyRanker, MindRanker
+from harp.agents.stages.understand.scored import by_score
 
 __all__ = [
     "BandedProfile",
@@ -42,4 +43,5 @@ __all__ = [
     "RuleProfile",
     "StructuredDescription",
     "TailoredSpeaker",
+    "by_score",
 ]

@@ -37,6 +37,7 @@ class MindRanker(Ranker):
         return wording.ranking(await turn.ask(await self.request(turn, pitches, facets)), pitches)
 
     async def request(self, turn: Turn, pitches: Sequence[Pitch], facets: Facets) -> RankRequest:
+        """All that the mind is shown. Its candidates are labelled C1, C2, … as the pitches come."""
         shown = self.profiles != "none"
         needs_guidance = shown and turn.final and turn.me.profile is None and turn.me.memory
         return RankRequest(
