@@ -29,7 +29,7 @@ async def build_item(mailbox: Mailbox) -> None:
         if profile := expect_or_none(built, ItemProfile):
             sent = mailbox.send(Build, ItemBuilt(profile=profile), to=[STORE])
             if is_shipped(builder) and type(sent.payload) is ItemBuilt:  # it may be withheld
-                world.expect(mailbox.me, profile)
+                world.states.expect(mailbox.me, profile)
 
 
 async def build_profile(mailbox: Mailbox) -> None:

@@ -150,17 +150,24 @@ class Edges:
         self.blocks[-1] = Block(block.user, block.item, rows, details, block.round)
         self._totals = None
 
+    def count(self, item: Address) -> int:
+        """How many users are known to have an item."""
+        counts, _, _ = self._totals or self._total()
+        place = self.items.places.get(item, len(counts))
+        return counts.item(place) if place < len(counts) else 0
+
     def standing(self, item: Address) -> tuple[int, float | None]:
         """How many users have an item, and the mean of its ratings if there are two or more."""
-        counts, rated, sums = self._totals = self._totals or self._total()
+        counts, rated, sums = self._totals or self._total()
         if (place := self.items.places.get(item, len(counts))) >= len(counts):
             return 0, None
         ratings = rated.item(place)
         return counts.item(place), sums.item(place) / ratings if ratings > 1 else None
 
-    def users_of(self, item: Address) -> list[Address]:
-        place, users = self.items.places[item], self.users.addresses
-        return [users[at] for b in self.blocks for at in b.user[b.by_item.of(place)].tolist()]
+    def users_of(self, item: Address) -> Ints:
+        """Their places."""
+        place = self.items.places[item]
+        return np.concatenate([block.user[block.by_item.of(place)] for block in self.blocks])
 
     def listed(self, block: Block) -> Iterator[tuple[Address, Address, dict[str, Any]]]:
         """As NetworkX takes them."""
@@ -188,7 +195,8 @@ class Edges:
                 np.add.at(counts, items, 1)
                 np.add.at(rated, items[given := ratings == ratings], 1)
                 np.add.at(sums, items[given], ratings[given])
-        return counts, rated, sums
+        self._totals = counts, rated, sums
+        return self._totals
 
 
 class Adjacent(Mapping[Address, Mapping[str, Any]]):

@@ -1,21 +1,22 @@
 """Whom a user hears from, and which of them it keeps."""
 
 import heapq
-from collections import Counter
 from collections.abc import Mapping, Sequence
-from itertools import chain, islice
+from functools import lru_cache, partial
+from itertools import islice
 from typing import ClassVar
 
+import numpy as np
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
-from harp.graph.memo import Memo
+from harp.graph.edges import Edges, Ints
+from harp.graph.states import MOST_CACHED
 from harp.graph.world import FRIEND, edges_of
 from harp.protocols import Address, NeighbourFinder, UserState, World
 from harp.protocols.columns import Statement
 from harp.protocols.keyed import keyed_lots, keyed_order
 
 MOST_FRIENDS = 200
-MOST_AUDIENCES = 120_000
 
 
 class SharedItems(NeighbourFinder):
@@ -33,13 +34,12 @@ class SharedItems(NeighbourFinder):
     def find(self, me: UserState, world: World) -> Mapping[Address, float]:
         recent = list(world.interactions(me.address))[-self.items :]
         found = {item: (position + 1) / len(recent) for position, item in enumerate(recent)}
-        audiences = world.derived(_audiences)
-        shown = (audiences[item, self.users_per_item] for item in recent if self.users)
-        shared, size = Counter(chain.from_iterable(shown)), len(me.history)
-        shared.pop(me.address, None)
+        if not (recent and self.users):
+            return found
+        shared = world.derived(_Audiences).sharing(me.address, recent, self)
         for user in best(shared, self.users, world.seed, me.address):
             count = shared[user]
-            found[user] = (self.boost if count > self.boost_above else 1) * count / size
+            found[user] = (self.boost if count > self.boost_above else 1) * count / len(me.history)
         return found
 
 
@@ -78,12 +78,32 @@ def shown_users(users: list[Address], most: int, seed: int, item: Address) -> li
     return heapq.nsmallest(most, users, keyed_order(seed, "shown", item))
 
 
-def _audiences(world: World) -> Memo[tuple[Address, int], Sequence[Address]]:
+class _Audiences:
     """Each item's `shown_users`, chosen once."""
-    users_of, seed = edges_of(world).users_of, world.seed
-    return Memo(
-        lambda asked: shown_users(users_of(asked[0]), asked[1], seed, asked[0]), MOST_AUDIENCES
-    )
+
+    def __init__(self, world: World) -> None:
+        self._edges = edges_of(world)
+        self._shown = lru_cache(MOST_CACHED)(partial(_shown_places, self._edges, world.seed))
+
+    def sharing(
+        self, me: Address, items: Sequence[Address], finder: SharedItems
+    ) -> dict[Address, int]:
+        """How many of these items other users have, for those who could be among the best."""
+        shown = np.concatenate([self._shown(item, finder.users_per_item) for item in items])
+        places, counts = np.unique(shown[shown != self._edges.users.places[me]], return_counts=True)
+        if len(counts) > finder.users:
+            leading = counts >= np.partition(counts, -finder.users)[-finder.users]
+            places, counts = places[leading], counts[leading]
+        users = map(self._edges.users.addresses.__getitem__, places.tolist())
+        return dict(zip(users, counts.tolist(), strict=True))
+
+
+def _shown_places(edges: Edges, seed: int, item: Address, most: int) -> Ints:
+    places, users = edges.users_of(item), edges.users
+    if len(places) <= most:
+        return places
+    shown = shown_users([users.addresses[at] for at in places.tolist()], most, seed, item)
+    return np.array([users.places[user] for user in shown], places.dtype)
 
 
 def best(scores: Mapping[Address, float], count: int, seed: int, me: Address) -> list[Address]:

@@ -4,16 +4,18 @@ from collections import ChainMap, Counter
 from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence, Set
 from itertools import chain, filterfalse
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar, cast, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar, cast
+
+from cachebox import LRUCache
 
 from harp.graph.edges import Adjacent, Edges
-from harp.graph.memo import FEW_CACHED, MOST_CACHED, Memo
+from harp.graph.history import History
+from harp.graph.states import FEW_CACHED, MOST_CACHED, Memories, Profiles, Source, States, drop
 from harp.protocols import (
     Address,
     AgentState,
     Artifact,
     Dossier,
-    Experience,
     Found,
     Interaction,
     Item,
@@ -21,7 +23,6 @@ from harp.protocols import (
     ItemProfile,
     ItemState,
     Link,
-    Note,
     Payload,
     Profile,
     Recollection,
@@ -30,7 +31,6 @@ from harp.protocols import (
     World,
 )
 from harp.protocols.base import slim
-from harp.protocols.catalogue import is_low
 from harp.protocols.state import State
 
 if TYPE_CHECKING:
@@ -40,7 +40,6 @@ T = TypeVar("T")
 
 FRIEND, SELLS = "friend", "sells"
 MOST_PASSED_OVER = 50
-MOST_COUNTS = 200_000
 
 
 class Reader(Protocol):
@@ -53,14 +52,6 @@ class Reader(Protocol):
     def route(self, item: Item) -> Iterable[Found]: ...
 
     def scan(self, item: Item, reviews: Iterable[str] = ()) -> Iterable[Found]: ...
-
-
-class States(Protocol):
-    """Where profiles and memories are kept, to be read as they are needed."""
-
-    def profile(self, agent: Address) -> Profile | Payload | None: ...
-
-    def memory(self, agent: Address) -> tuple[Note, ...]: ...
 
 
 class Bystanders(NamedTuple):
@@ -97,30 +88,18 @@ class GraphWorld:
         self.withdrawn: set[Address] = set()
         self.exposure: Counter[Address] = Counter()
         self.domain = domain
-        self._skipped: dict[Address, tuple[Address, ...]] = {}
-        self._old_cards: dict[Address, ItemCard] = {}
-        """Of items that the last barrier gave new users."""
-        self.states: States | None = None
+        self.states = States()
         self.ahead: Callable[[Address], ItemProfile | None] | None = None
         """Gives an item's profile before the barrier that will publish it."""
-        self._profiles: dict[Address, Profile | Payload] = {}
-        self._memories: dict[Address, tuple[Note, ...]] = {}
-        self._due: dict[Address, Profile] = {}
-        """Profiles that this process built, until their barrier; `_unread` has them after it."""
-        self._unread: dict[Address, Profile] = {}
-        self._profiled: set[Address] = set()
-        self._noted: set[Address] = set()
-        """With `_profiled`, those of whom `states` has anything."""
-        self._remembered: tuple[object, Memo[Address, Any]] | None = None
-        self._read_profiles = Memo(self._profile)
-        self._counts = Memo[Address, int](lambda item: self.edges.standing(item)[0], MOST_COUNTS)
-        self.count = self._counts.__getitem__
-        """How many users are known to have an item."""
-        self._read_memories = Memo(self._memory, FEW_CACHED)
-        self._cards, self._adjacent = Memo(self._card), Memo(self.edges.of, FEW_CACHED)
-        self.profile = self._read_profiles.__getitem__
-        self.memory = self._read_memories.__getitem__
-        self.card, self.interactions = self._cards.__getitem__, self._adjacent.__getitem__
+        self.count, self.memory = self.edges.count, self.states.memory
+        self._skipped: dict[Address, tuple[Address, ...]] = {}
+        self._cards: dict[Address, ItemCard] = {}
+        """Never evicted: a card is smaller than its listing, and every history is made of cards."""
+        self._adjacent: LRUCache[Address, Adjacent] = LRUCache(FEW_CACHED)
+        self._unbuilt: LRUCache[Address, Profile] = LRUCache(MOST_CACHED)
+        """The profiles that `ahead` and `bystanders` gave."""
+        self._remembered: LRUCache[Address, Any] = LRUCache(MOST_CACHED)
+        self._remembered_by: object = None
         self._derived: dict[Any, Any] = {}
         self._lasting: dict[Any, Any] = {}
         self._links: dict[tuple[Address, str, bool], dict[Address, float]] = {}
@@ -131,20 +110,13 @@ class GraphWorld:
     def join(self, interactions: Iterable[Interaction], round: int) -> None:
         """Adds edges, each user's in order of time: that order is the user's history."""
         block, edges = self.edges.add(interactions, round), self.edges
-        if self._adjacent or self._cards or self._counts or self._remembered:
-            ends = (edges.users, block.user), (edges.items, block.item)
-            joined = [side.addresses[at] for side, places in ends for at in set(places.tolist())]
-            self._old_cards = {each: self._cards[each] for each in joined if each in self._cards}
-            _drop(joined, self._adjacent, self._cards, self._counts)
-            self._outdate(joined)
-        self.profile_bystanders(self.bystanders)
-        self._derived.clear()
+        ends = (edges.users, block.user), (edges.items, block.item)
+        self._refresh([side.addresses[at] for side, places in ends for at in set(places.tolist())])
 
     def profile_bystanders(self, bystanders: Bystanders | None) -> None:
         """From now on, and anew from the histories as they now are."""
-        if rule := self.bystanders or bystanders:
-            _drop(list(filter(rule.include, self._read_profiles)), self._read_profiles)
         self.bystanders = bystanders
+        self._unbuilt.clear()
 
     def pass_over(self, user: Address, items: Iterable[Address]) -> None:
         """The user was offered these, and did not take them."""
@@ -158,38 +130,26 @@ class GraphWorld:
             self._links.setdefault((target, kind, True), {})[source] = weight
         self._derived.clear()
 
-    def publish(
-        self,
-        profiles: Mapping[Address, Profile | Payload],
-        memories: Mapping[Address, tuple[Note, ...]],
+    def publish(self, profiles: Profiles, memories: Memories) -> None:
+        """New profiles and memories, which no store has."""
+        self.states.hold(profiles, memories)
+        drop(chain(profiles, memories), self._remembered)
+
+    def read_from(
+        self, source: Source | None, built: Collection[Address], written: Collection[Address]
     ) -> None:
-        self._profiles.update(profiles)
-        self._memories.update(memories)
-        self.forget(profiles, memories)
+        """These agents have a new profile in `source`, and these a new note."""
+        self.states.move_on(source, built, written)
+        drop(chain(built, written), self._remembered)
 
     def recall(self, user: Address, pick: Address | None, target: Address) -> None:
         self.recalled[user] = (*self.recalled.get(user, ()), (pick, target))
 
-    def forget(self, profiles: Collection[Address], memories: Collection[Address]) -> None:
-        """These have changed, and are to be read again."""
-        self._profiled.update(profiles)
-        self._noted.update(memories)
-        _drop(profiles, self._read_profiles, self._unread)
-        self._unread |= {each: self._due.pop(each) for each in profiles if each in self._due}
-        _drop(memories, self._read_memories)
-        self._outdate(chain(profiles, memories))
-
-    def expect(self, agent: Address, profile: Profile) -> None:
-        """The store will give this after the barrier, so need not be asked."""
-        if len(self._due) < MOST_CACHED:
-            self._due[agent] = slim(profile)
-
-    def remembering(self, by: object, compute: Callable[[Address], T]) -> Memo[Address, T]:
-        """What `by` makes of each item's state, which lasts until that changes."""
-        if self._remembered is None or self._remembered[0] is not by:
-            self._remembered = by, Memo(compute)
-        self._remembered[1].compute = compute
-        return self._remembered[1]
+    def remembered(self, by: object) -> LRUCache[Address, Any]:
+        """A place for what `by` makes of each item's state, which lasts until that changes."""
+        if self._remembered_by is not by:
+            self._remembered_by, self._remembered = by, LRUCache(MOST_CACHED)
+        return self._remembered
 
     def introduce(self, agents: Iterable[Address]) -> None:
         """Adds agents that have no interaction yet."""
@@ -214,17 +174,15 @@ class GraphWorld:
             self.listings = ChainMap({}, cast(dict[str, Item], self.listings))
         self.listings.update(items)
         self.introduce(listed := list(map(Address.item, items)))
-        _drop(listed, self._cards, self._old_cards)
-        self._outdate(listed)
+        for item in listed:
+            self._cards.pop(item, None)
+        drop(listed, self._remembered)
         self._lasting.clear()
 
     def amend(self, interactions: Sequence[Interaction]) -> None:
         """Gives edges that a loop added another rating and review."""
         self.edges.amend(interactions)
-        ends = [end for each in interactions for end in (each.user, each.item)]
-        _drop(ends, self._adjacent, self._cards)
-        self._outdate(ends)
-        self._derived.clear()
+        self._refresh([end for each in interactions for end in (each.user, each.item)])
 
     def unused_id(self, stem: str) -> str:
         id = stem
@@ -294,6 +252,26 @@ class GraphWorld:
             kept[compute] = compute(self.view)
         return cast(T, kept[compute])
 
+    def interactions(self, address: Address) -> Adjacent:
+        edges: Adjacent | None = self._adjacent.get(address)
+        if edges is None:
+            edges = self._adjacent[address] = self.edges.of(address)
+        return edges
+
+    def card(self, item: Address) -> ItemCard:
+        card = self._cards.get(item)
+        if card is None:
+            card = slim(self.domain.card(self.listing(item), *self._standing(item)))
+            self._cards[item] = card
+        return card
+
+    def profile(self, address: Address) -> Profile | Payload | None:
+        if self.ahead and address.is_item:
+            return self._made(address, self.ahead) or self.states.profile(address)
+        if self.bystanders and self.bystanders.include(address):
+            return self._made(address, self._by_rule)
+        return self.states.profile(address)
+
     def item(self, address: Address) -> ItemState:
         profile = cast(ItemProfile | None, self.profile(address))
         return ItemState(address, self.card(address), profile, self.memory(address))
@@ -301,7 +279,7 @@ class GraphWorld:
     def user(self, address: Address) -> UserState:
         return UserState(
             address,
-            _History(self.interactions(address), self.card),
+            History(self.interactions(address), self.card),
             cast(UserProfile | None, self.profile(address)),
             self.memory(address),
             tuple([self._recollect(address, *each) for each in self.recalled.get(address, ())]),
@@ -326,34 +304,34 @@ class GraphWorld:
             rating_count=(listing.rating_count or 0) if given else len(ratings),
         )
 
-    def _profile(self, address: Address) -> Profile | Payload | None:
-        if self.ahead and (profile := self.ahead(address)):
-            return profile
-        if self.bystanders and self.bystanders.include(address):
-            if not (edges := self.interactions(address)):
-                return None
-            history, passed = _History(edges, self.card), self._passed_over(address)
-            return self.bystanders.profile(UserState(address, history, passed_over=passed))
-        if address not in self._profiled:
+    def _made(self, agent: Address, make: Callable[[Address], Profile | None]) -> Profile | None:
+        profile: Profile | None = self._unbuilt.get(agent)
+        if profile is None and (profile := make(agent)):
+            self._unbuilt[agent] = profile
+        return profile
+
+    def _by_rule(self, user: Address) -> UserProfile | None:
+        edges = self.interactions(user)
+        if not (edges and self.bystanders):
             return None
-        held = self._unread.pop(address, None) or self._profiles.get(address)
-        return held or (self.states.profile(address) if self.states else None)
+        history, passed = History(edges, self.card), self._passed_over(user)
+        return self.bystanders.profile(UserState(user, history, passed_over=passed))
 
-    def _memory(self, address: Address) -> tuple[Note, ...]:
-        if address not in self._noted:
-            return ()
-        return self._memories.get(address) or (self.states.memory(address) if self.states else ())
+    def _standing(self, item: Address) -> tuple[int, float | None]:
+        """A card's count and rating."""
+        (count, mean), listed = self.edges.standing(item), self.listing(item).rating
+        return max(count, 1), mean if listed is None else listed
 
-    def _card(self, address: Address) -> ItemCard:
-        listing, (count, mean) = self.listing(address), self.edges.standing(address)
-        count, rating = max(count, 1), mean if listing.rating is None else listing.rating
-        if old := self._old_cards.pop(address, None):
-            return slim(old.model_copy(update={"count": count, "rating": rating}))
-        return slim(self.domain.card(listing, count, rating))
-
-    def _outdate(self, agents: Iterable[Address]) -> None:
-        if self._remembered:
-            _drop(agents, self._remembered[1])
+    def _refresh(self, agents: Sequence[Address]) -> None:
+        """Their edges have changed."""
+        for item in self._cards.keys() & agents:
+            count, rating = self._standing(item)
+            renewed = self._cards[item].model_copy(update={"count": count, "rating": rating})
+            self._cards[item] = slim(renewed)
+        drop(agents, self._adjacent)
+        drop(agents, self._remembered)
+        self._unbuilt.clear()
+        self._derived.clear()
 
     def _passed_over(self, user: Address) -> tuple[ItemCard, ...]:
         shown = self._skipped.get(user, ())
@@ -381,6 +359,7 @@ class WorldView:
     def __init__(self, world: GraphWorld) -> None:
         self._world = world
         self.agents, self.user, self.item = world.agents, world.user, world.item
+        self.interactions = world.interactions
         self.linked, self.derived, self.unused_id = world.linked, world.derived, world.unused_id
 
     @property
@@ -402,15 +381,6 @@ class WorldView:
     @property
     def exposure(self) -> Mapping[Address, int]:
         return MappingProxyType(self._world.exposure)
-
-    def interactions(self, address: Address) -> Adjacent:
-        return self._world.interactions(address)
-
-
-def _drop(agents: Iterable[Address], *caches: dict[Address, Any]) -> None:
-    for cache in caches:
-        for agent in agents if cache else ():
-            cache.pop(agent, None)
 
 
 def _withdrawn(world: World) -> frozenset[Address]:
@@ -434,55 +404,3 @@ def roster_of(world: World) -> object:
 def edges_of(world: World) -> Edges:
     """The arrays behind a view, for the shipped stages that work on many edges at once."""
     return cast(WorldView, world)._world.edges
-
-
-class _History(Sequence[Experience]):
-    """A user's edges in order. Entries are made when read, since most readers want a few."""
-
-    def __init__(self, edges: Adjacent, card: Callable[[Address], ItemCard]) -> None:
-        self._edges, self._card = edges, card
-
-    def __len__(self) -> int:
-        return len(self._edges)
-
-    @overload
-    def __getitem__(self, at: int) -> Experience: ...
-    @overload
-    def __getitem__(self, at: slice) -> Sequence[Experience]: ...
-    def __getitem__(self, at: int | slice) -> Experience | Sequence[Experience]:
-        if not isinstance(at, slice):
-            return self._entry(range(len(self._edges))[at])
-        items, details = self._edges.ends[at], self._edges.columns(at)
-        return list(map(Experience, items, map(self._card, items), *details))
-
-    def items(self) -> Sequence[Address]:
-        return self._edges.ends
-
-    def rated(self) -> Mapping[Address, float]:
-        return self._edges.rated
-
-    def liked(self, last: int) -> list[ItemCard]:
-        latest, card = slice(None, -last - 1, -1), self._card
-        rated = zip(self._edges.ends[latest], self._edges.given()[latest], strict=True)
-        return [card(item) for item, rating in rated if not is_low(rating)]
-
-    def _entry(self, position: int) -> Experience:
-        item = self._edges.ends[position]
-        return Experience(item, self._card(item), *self._edges.details(position)[:3])
-
-
-def latest_liked(history: Sequence[Experience], count: int) -> list[ItemCard]:
-    """Of the latest items, those that were not rated low, newest first. No review is read."""
-    if isinstance(history, _History):
-        return history.liked(count)
-    return [seen.card for seen in history[: -count - 1 : -1] if not is_low(seen.rating)]
-
-
-def items_in(history: Sequence[Experience]) -> Sequence[Address]:
-    return history.items() if isinstance(history, _History) else [seen.item for seen in history]
-
-
-def ratings_in(history: Sequence[Experience]) -> Mapping[Address, float]:
-    if isinstance(history, _History):
-        return history.rated()
-    return {s.item: s.rating for s in history if s.rating is not None and s.rating == s.rating}

@@ -1,6 +1,6 @@
 """The model and the bounded numbers that everything else is made of."""
 
-from typing import Annotated, TypeVar, cast
+from typing import Annotated, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -21,10 +21,11 @@ _FIELD_SETS: dict[frozenset[str], set[str]] = {}
 
 
 def slim(record: F) -> F:
-    """A copy, for one of thousands that are kept. They share their large sets of fields."""
-    given = record.model_fields_set
+    """For one of thousands that are kept: those that were given the same fields share one set."""
+    given = record.__pydantic_fields_set__
     shared = _FIELD_SETS.setdefault(frozenset(given), given)
-    return cast(F, type(record).model_construct(shared, **vars(record)))
+    object.__setattr__(record, "__pydantic_fields_set__", shared)
+    return record
 
 
 def is_shipped(thing: object) -> bool:

@@ -1,12 +1,12 @@
-"""Profiles and memories as they stood at a barrier, read one agent at a time."""
+"""Profiles and memories as they stood at a barrier."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
-from sqlalchemy import Integer, Select, Text, bindparam, func, or_, select
+from sqlalchemy import Integer, Select, Text, bindparam, column, func, or_, select
 
 from harp.protocols import Address, ItemProfile, Message, Note, Payload, Profile, UserProfile
 from harp.protocols.base import slim
@@ -19,18 +19,19 @@ NOTE_COLUMNS = tuple(
     for name in ("agent", "version", "text", "author", "round", "message", "replaces", "evicted")
 )
 _RUN, _VERSION = bindparam("run", type_=Integer), bindparam("version", type_=Integer)
-_AGENT = bindparam("agent", type_=Text)
-_PROFILE = (
-    select(profiles.c.body)
-    .where(profiles.c.run == _RUN, profiles.c.agent == _AGENT, profiles.c.version <= _VERSION)
-    .order_by(profiles.c.version.desc())
+_AGENTS = select(column("value", Text)).select_from(func.json_each(bindparam("agents", type_=Text)))
+# Beside max(), SQLite takes the other columns from the row that has the maximum.
+_PROFILES = (
+    select(profiles.c.agent, profiles.c.body, func.max(profiles.c.version))
+    .where(profiles.c.run == _RUN, profiles.c.agent.in_(_AGENTS), profiles.c.version <= _VERSION)
+    .group_by(profiles.c.agent)
 )
 _HELD = (
     notes.c.run == _RUN,
     notes.c.version <= _VERSION,
     or_(notes.c.evicted.is_(None), notes.c.evicted > _VERSION),
 )
-_MEMORY = select(*NOTE_COLUMNS).where(notes.c.agent == _AGENT, *_HELD)
+_NOTES = select(*NOTE_COLUMNS).where(notes.c.agent.in_(_AGENTS), *_HELD).order_by(notes.c.agent)
 
 
 class States:
@@ -40,13 +41,16 @@ class States:
         self._database, self._seed = database, seed
         self._given = {"run": run, "version": version}
 
-    def profile(self, agent: Address) -> Profile | Payload | None:
-        rows = self._database.look_up(_PROFILE, {"agent": str(agent), **self._given})
-        return read_profile(agent, rows[0][0]) if rows else None
+    def profiles(self, agents: Sequence[Address]) -> dict[Address, Profile | Payload]:
+        bodies = {agent: body for agent, body, _ in self._look_up(_PROFILES, agents)}
+        return {agent: read_profile(agent, bodies[agent]) for agent in agents if agent in bodies}
 
-    def memory(self, agent: Address) -> tuple[Note, ...]:
-        rows = self._database.look_up(_MEMORY, {"agent": str(agent), **self._given})
-        return tuple([each.note for each in in_memory_order(map(read_note, rows), self._seed)])
+    def memories(self, agents: Sequence[Address]) -> dict[Address, tuple[Note, ...]]:
+        found = {}
+        for agent, rows in groupby(self._look_up(_NOTES, agents), itemgetter(0)):
+            held = in_memory_order(map(read_note, rows), self._seed)
+            found[Address(agent)] = tuple([each.note for each in held])
+        return found
 
     def changed(self) -> tuple[list[Address], list[Address]]:
         """Those whose profiles, and those whose memories, the last barrier changed."""
@@ -66,6 +70,9 @@ class States:
         with self._database.reading() as connection:
             rows = connection.execute(query.order_by(notes.c.agent), self._given)
             yield from (list(map(read_note, own)) for _, own in groupby(rows, itemgetter(0)))
+
+    def _look_up(self, query: Select[Any], agents: Sequence[Address]) -> list[Any]:
+        return self._database.look_up(query, {"agents": json.dumps(agents), **self._given})
 
     def _agents(self, query: Select[Any]) -> list[Address]:
         with self._database.reading() as connection:

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
+
+from cachebox import LRUCache
 
 from harp.agents.delivery.withholding import Withholding
 from harp.agents.guards import InvalidOutput, expect, stage_errors
 from harp.agents.pipeline import Pipeline
 from harp.agents.scoring import Scores
-from harp.graph.memo import Memo
+from harp.graph.states import MOST_CACHED
 from harp.graph.world import GraphWorld
 from harp.protocols import (
     Address,
@@ -54,22 +55,26 @@ class Snapshot:
     answers_plainly: dict[type, set[Address]] = field(init=False)
     """Those who have given a plain offer, or pitch, that would do for anyone."""
     answers_otherwise: set[tuple[type, Address]] = field(init=False, default_factory=set)
-    _of_items: Memo[Address, Statement] = field(init=False)
-    _of_users: Memo[Address, Statement] = field(init=False)
+    _of_items: LRUCache[Address, Statement] = field(init=False)
+    _of_users: LRUCache[Address, Statement] = field(init=False)
     """A user's state holds other agents' cards, so its statement lasts for one phase only."""
 
     def __post_init__(self) -> None:
         self.scores = Scores(self.world.view, self.users)
         self.answers_plainly = {Offers: set(), Pitches: set()}
-        # Not a method, or the snapshot would outlast its phase in a cycle.
-        describe = partial(_describe, self.world, self.pipeline.describe, self.round)
-        self._of_items = self.world.remembering(self.pipeline.describe, describe)
-        self._of_users = Memo(describe)
+        self._of_items = self.world.remembered(self.pipeline.describe)
+        self._of_users = LRUCache(MOST_CACHED)
 
     def statements(self, agents: Sequence[Address]) -> list[Statement]:
         """Of agents of one kind."""
         known = self._of_items if agents[0].startswith("item:") else self._of_users
-        return list(map(known.__getitem__, agents))
+        found = list(map(known.get, agents))
+        if missing := [at for at, each in enumerate(found) if each is None]:
+            self.world.states.fetch([agents[at] for at in missing])
+            for at in missing:
+                said = _describe(self.world, self.pipeline.describe, self.round, agents[at])
+                found[at] = known[agents[at]] = said
+        return cast(list[Statement], found)
 
     def may_withhold(self, owner: Address, asked: Message) -> bool:
         """Whether the answers to a question must be looked at one by one."""

@@ -1,16 +1,15 @@
 """How one kind of item is read: which field feeds which channel, and which phrases matter."""
 
 from collections import Counter
-from collections.abc import Container, Iterable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from functools import cached_property, lru_cache
 from itertools import chain
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator
 
 from harp.agents.domains.derivation import Vocabulary, derive, universal
 from harp.agents.domains.lexicon import Entry, Lexicon
-from harp.graph.memo import Memo
 from harp.graph.text.phrases import Words, echoes, split, words
 from harp.protocols import CHANNELS, Channel, Found, Frozen, Item, ItemCard
 from harp.protocols.base import shorten
@@ -26,6 +25,7 @@ TOPPED_UP_TO = 4
 REVIEW_SHARE = 0.2
 """Of an item's reviews, the share that must have a phrase which its listing lacks."""
 YEARS = range(1000, 2100)
+VALUES_CACHED = 1 << 15
 
 
 class Domain(Frozen):
@@ -62,6 +62,12 @@ class Domain(Frozen):
         derived = derive(list(filter(unfiled, items)), named=self.titles_are_names)
         return self.model_validate({**settings, "derived": derived})
 
+    def __getstate__(self) -> dict[Any, Any]:
+        """Its settings alone, since a cache cannot be sent to a worker."""
+        return super().__getstate__() | {
+            "__dict__": {k: vars(self)[k] for k in Domain.model_fields}
+        }
+
     def route(self, item: Item) -> list[Found]:
         """R1: the item's metadata, sent to channels by the ontology."""
         metadata, routed = {**item.attributes, "categories": item.categories}, self._routed
@@ -69,7 +75,7 @@ class Domain(Frozen):
             metadata["decade"] = (f"{year // 10 * 10}s",)
         fields = filter(metadata.__contains__, self.fields)
         return [
-            found for field in fields for each in metadata[field] for found in routed[field, each]
+            found for field in fields for each in metadata[field] for found in routed(field, each)
         ]
 
     def scan(self, item: Item, reviews: Iterable[str] = ()) -> Iterator[Found]:
@@ -127,12 +133,11 @@ class Domain(Frozen):
     def _unfiled(self, item: Item) -> bool:
         """Whether none of the item's categories says what it is."""
         for name in item.categories:
-            if (found := self._routed["categories", name]) and found[0].channel == "preference":
+            if (found := self._routed("categories", name)) and found[0].channel == "preference":
                 return False
         return True
 
-    def _route(self, place: tuple[str, str]) -> tuple[Found, ...]:
-        field, value = place
+    def _route(self, field: str, value: str) -> tuple[Found, ...]:
         if len(value) > LONGEST_PHRASE or not (key := words(value)) or key in self._generic:
             return ()
         implied = (Found(*each, f"field {field}: {value}") for each in self._implied.get(key, ()))
@@ -170,9 +175,9 @@ class Domain(Frozen):
         return fresh[: max(TOPPED_UP_TO - len(named), 0)]
 
     @cached_property
-    def _routed(self) -> Memo[tuple[str, str], tuple[Found, ...]]:
+    def _routed(self) -> Callable[[str, str], tuple[Found, ...]]:
         """By field and value, since most values recur."""
-        return Memo(self._route)
+        return lru_cache(VALUES_CACHED)(self._route)
 
     @cached_property
     def _vocabulary(self) -> Vocabulary:

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from pydantic import TypeAdapter
 
-from harp.graph.world import ratings_in
+from harp.graph.history import ratings_in
 from harp.protocols import (
     Address,
     Candidate,

@@ -1,6 +1,7 @@
 """From a table of items, or of users, to a dataset's own."""
 
 import re
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
@@ -55,7 +56,7 @@ def make_item(item_id: str, row: Cells, place: str) -> Item:
     attributes = {}
     for name, cell in row.items():
         if _is_attribute(name) and (values := _short_values(name, cell, place)):
-            attributes[name] = values
+            attributes[name] = _shared(values)
     dated = (re.search(r"\b\d{4}\b", prose(row[name], place)) for name in row if key(name) in YEARS)
     if year := next(filter(None, dated), None):
         attributes["year"] = (year[0],)
@@ -65,9 +66,14 @@ def make_item(item_id: str, row: Cells, place: str) -> Item:
         id=item_id,
         title=title,
         description=untagged(prose(row.get("description"), place)),
-        categories=phrases(row.get("categories"), place),
+        categories=_shared(phrases(row.get("categories"), place)),
         attributes=attributes,
     )
+
+
+def _shared(values: tuple[str, ...]) -> tuple[str, ...]:
+    """Most values recur, and one copy of each will do."""
+    return tuple(map(sys.intern, values))
 
 
 def read_items(table: Table, reading: Reading, make: ItemMaker = make_item) -> dict[str, Item]:

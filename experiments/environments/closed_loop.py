@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cache
 
 from harp.experiments.config.settings import Settings
 from harp.experiments.datasets.dataset import Dataset
@@ -9,7 +10,6 @@ from harp.experiments.datasets.split import Split
 from harp.experiments.environments.replay import Environment
 from harp.experiments.environments.users.past import RealPast
 from harp.experiments.environments.users.people import People
-from harp.graph.memo import Memo
 from harp.graph.world import GraphWorld
 from harp.protocols import (
     Address,
@@ -38,7 +38,7 @@ class ClosedLoop(Environment):
                 f"Item {taken[0]!r} is in the data already. Give the new one another id."
             )
         self._loop = settings.loop
-        self._last_known = Memo(self._last_time)
+        self._last_known = cache(self._last_time)
 
     def meet(self, world: GraphWorld) -> People:
         """Its users, who know only the real log, so are the same whatever the recommender."""
@@ -68,7 +68,7 @@ class ClosedLoop(Environment):
             return super().edges(round, results)
         taken = ((Address.user(result.user), result) for result in results if result.target)
         return (
-            Interaction(user, Address.item(r.target), self._last_known[user] + round, r.rating)
+            Interaction(user, Address.item(r.target), self._last_known(user) + round, r.rating)
             for user, r in taken
         )
 

@@ -6,7 +6,7 @@ import warnings
 from bisect import bisect, bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from harp.experiments.config.settings import Settings
 from harp.experiments.config.wording import counted
@@ -14,7 +14,7 @@ from harp.experiments.datasets import plausibility
 from harp.experiments.datasets.dataset import Dataset, User
 from harp.experiments.datasets.split import Split
 from harp.experiments.environments.given_lists import Question, questions_in_lists
-from harp.graph.memo import FEW_CACHED, Memo
+from harp.graph.states import FEW_CACHED
 from harp.graph.world import GraphWorld
 from harp.protocols import (
     Address,
@@ -45,7 +45,7 @@ class Environment:
         """The first."""
         self._warnings: list[str] = []
         self._settings = settings
-        self._drawn = Memo[tuple[Address, int], Case](lambda key: self._draw_case(*key), FEW_CACHED)
+        self.drawn_case = lru_cache(FEW_CACHED)(self._draw_case)
         self._cumulative = list(itertools.accumulate(self.split.popularity))
         self._listed = self._given_lists() if settings.negatives == "shipped" else {}
         self.tested = self._choose_users()
@@ -93,9 +93,6 @@ class Environment:
         if round >= self.test_round and self._settings.negatives == "all":
             return Case(candidates=())
         return self.drawn_case(user, round)
-
-    def drawn_case(self, user: Address, round: int) -> Case:
-        return self._drawn[user, round]
 
     def _draw_case(self, user: Address, round: int) -> Case:
         final = round >= self.test_round

@@ -1,12 +1,13 @@
 """What a phase wrote, as the store has it."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 from harp.experiments.runner.phases import Phase
-from harp.graph.world import GraphWorld, States
-from harp.protocols import Address, Artifact, Cue, Note, Payload, Profile, Result, SentAct
+from harp.graph.states import Memories, Profiles, Source
+from harp.graph.world import GraphWorld
+from harp.protocols import Address, Artifact, Cue, Result, SentAct
 from harp.store.log import Log
 
 MOST_HELD = 20_000
@@ -15,15 +16,15 @@ MOST_HELD = 20_000
 
 @dataclass(frozen=True)
 class Changes:
-    states: States | None
+    states: Source | None
     built: Sequence[Address]
     """Those with a new profile."""
     written: Sequence[Address]
     """Those with a new note."""
     results: Iterable[Result]
     artifact: Artifact | None
-    profiles: Mapping[Address, Profile | Payload] = field(default_factory=dict)
-    memories: Mapping[Address, tuple[Note, ...]] = field(default_factory=dict)
+    profiles: Profiles = field(default_factory=dict)
+    memories: Memories = field(default_factory=dict)
     """With `profiles`, what stands in for `states` on a machine that cannot reach the store."""
     deeds: Sequence[SentAct] = ()
 
@@ -39,17 +40,15 @@ class Changes:
 
     def portable(self) -> Self:
         assert self.states is not None
-        built = ((agent, self.states.profile(agent)) for agent in self.built)
-        profiles = {agent: profile for agent, profile in built if profile}
-        memories = {agent: self.states.memory(agent) for agent in self.written}
+        profiles, memories = self.states.profiles(self.built), self.states.memories(self.written)
         results = list(self.results)
         return replace(self, states=None, results=results, profiles=profiles, memories=memories)
 
     def apply(self, world: GraphWorld) -> None:
-        if self.built or self.written:
-            world.states = self.states
+        if self.states is None:
             world.publish(self.profiles, self.memories)
-            world.forget(self.built, self.written)
+        elif self.built or self.written:
+            world.read_from(self.states, self.built, self.written)
 
 
 @dataclass(frozen=True)

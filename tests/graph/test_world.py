@@ -1,20 +1,20 @@
 from harp.agents.domains import Domain
+from harp.graph.states import States
 from harp.graph.world import GraphWorld
-from harp.protocols import Address, Interaction, Note
+from harp.protocols import Address, Interaction, ItemProfile, Note
 
 ANN, BOB, FILM, BOOK = Address.user("ann"), Address.user("bob"), *map(Address.item, "fb")
 
 
 def test_what_is_made_of_an_items_state_lasts_until_that_changes():
-    world, made = GraphWorld({}, Domain(name="none"), seed=1), []
+    world = GraphWorld({}, Domain(name="none"), seed=1)
     world.join([Interaction(ANN, FILM), Interaction(ANN, BOOK)], round=0)
 
     def phase():
-        made.clear()
-        remembered = world.remembering(world, made.append)
-        for agent in (FILM, BOOK):
-            assert remembered[agent] is None
-        return made
+        remembered = world.remembered(by=world)
+        lost = [agent for agent in (FILM, BOOK) if agent not in remembered]
+        remembered.update(dict.fromkeys(lost, "something"))
+        return lost
 
     assert phase() == [FILM, BOOK]
     assert phase() == []
@@ -22,3 +22,18 @@ def test_what_is_made_of_an_items_state_lasts_until_that_changes():
     assert phase() == [FILM]
     world.publish({}, {BOOK: (Note(text="Liked.", author=ANN, round=1, message="1/user:ann/0"),)})
     assert phase() == [BOOK]
+
+
+def test_misses_are_read_together_and_what_is_in_use_stays(monkeypatch):
+    monkeypatch.setattr("harp.graph.states.MOST_CACHED", 3)
+    items, asked, states = [Address.item(id) for id in "abcde"], [], States()
+
+    class Source:
+        def profiles(self, agents):
+            asked.append("".join(each.id for each in agents))
+            return {each: ItemProfile(city=each.id) for each in agents}
+
+    states.move_on(Source(), built=items, written=())
+    states.fetch([*items[:3], ANN])
+    assert [states.profile(Address.item(id)).city for id in "adaeab"] == list("adaeab")
+    assert asked == ["abc", "d", "e", "b"]

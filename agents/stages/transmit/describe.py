@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from pydantic import NonNegativeInt, PositiveInt
 
-from harp.graph.world import latest_liked
+from harp.graph.history import latest_liked
 from harp.protocols import Describer, Description, ItemState, UserState
 
 _NOTHING = Description()

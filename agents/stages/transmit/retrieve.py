@@ -1,7 +1,7 @@
 """Finds candidates in the whole catalogue."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from itertools import filterfalse, islice
 from typing import ClassVar, cast
 
@@ -10,7 +10,6 @@ from pydantic import NonNegativeFloat, PositiveInt
 
 from harp.graph.edges import Adjacent
 from harp.graph.matrix import Floats, Ints, Matrix
-from harp.graph.memo import Memo
 from harp.graph.text.phrases import wishes
 from harp.graph.text.tfidf import Texts
 from harp.graph.walks import Walks, fading
@@ -55,7 +54,7 @@ class MostPopular(Retriever):
 
     def retrieve(self, turn: Turn, world: World) -> Sequence[Address]:
         items, leaders = world.derived(Matrix).addresses, world.derived(_most_popular)
-        return _drawn(items, leaders.__getitem__, self.count, turn, world)
+        return _drawn(items, leaders, self.count, turn, world)
 
 
 class RandomItems(Retriever):
@@ -114,9 +113,9 @@ def _leaders(scores: Floats, depth: int) -> Leaders:
     return top, -scores[top]
 
 
-def _most_popular(world: World) -> Memo[int, Leaders]:
+def _most_popular(world: World) -> Callable[[int], Leaders]:
     """The same for every user, so it is worked out once for a whole phase."""
-    return Memo(partial(_leaders, world.derived(Matrix).counts.astype(float)), DEPTHS_CACHED)
+    return lru_cache(DEPTHS_CACHED)(partial(_leaders, world.derived(Matrix).counts.astype(float)))
 
 
 def _text_rows(world: World) -> Ints:
