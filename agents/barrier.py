@@ -10,18 +10,13 @@ from harp.agents.delivery.conversation import Conversation
 from harp.agents.guards import InvalidOutput, expect, stage_errors
 from harp.agents.pipeline import Pipeline
 from harp.graph.edges import INTERACTION
-from harp.graph.world import SELLS, GraphWorld
+from harp.graph.world import GraphWorld
 from harp.protocols import (
     Address,
     Artifact,
     Heard,
-    Item,
     Link,
-    Listed,
-    SentAct,
-    StageError,
     WarmupRecord,
-    Withdrawn,
 )
 from harp.protocols.effects import NoteVersion, in_memory_order
 from harp.protocols.records import pack_heard
@@ -50,27 +45,6 @@ def join_agents(world: GraphWorld, pipeline: Pipeline) -> None:
                     raise InvalidOutput(f"{each!r}, which is not in the data")
         world.introduce(each for each in alone if not each.is_item)
         world.link(links)
-
-
-def restock(world: GraphWorld, deeds: Iterable[SentAct]) -> list[Address]:
-    """Lists and withdraws items, and returns the new ones."""
-    new: dict[str, Item] = {}
-    links = []
-    for sender, _, act in deeds:
-        if isinstance(act, Withdrawn):
-            world.withdraw(act.items)
-        elif isinstance(act, Listed):
-            if act.item.id in new:
-                raise StageError(
-                    f"{sender} listed the item {act.item.id!r}, which was listed already in that "
-                    "phase. Put the agent's own id in the ids that it makes."
-                )
-            new[act.item.id] = act.item.model_copy(update={"seller": sender.id})
-            links.append(Link(sender, Address.item(act.item.id), SELLS))
-    if new:
-        world.add_listings(new)
-        world.link(links)
-    return [link.target for link in links]
 
 
 def census(world: GraphWorld, pipeline: Pipeline) -> Artifact:

@@ -1,17 +1,29 @@
 """Word of mouth: users who pass on what they liked."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 
 from pydantic import FiniteFloat
 
 from harp.agents.user import UserAgent
 from harp.graph.world import FRIEND
-from harp.protocols import AgentTurn, Cue, Message, Sync, Tip, Transmit, UserState, Write
+from harp.protocols import (
+    Address,
+    AgentTurn,
+    Cue,
+    Message,
+    Sync,
+    Tip,
+    Transmit,
+    UserState,
+    World,
+    Write,
+)
 from harp.protocols.simulated import LIKED
 
 
 class WordOfMouth(UserAgent):
-    """After each round, a user tells those who link to it of an item that it took and liked."""
+    """After each round, a user tells those who link to it of each item that it took and liked."""
 
     after: tuple[str, ...] = ("offer",)
     pull: FiniteFloat = 2.0
@@ -24,23 +36,25 @@ class WordOfMouth(UserAgent):
         for message in inbox:
             if isinstance(message.payload, Cue):
                 self._pass_on(turn)
-            elif isinstance(tip := message.payload, Tip) and self.notes:
-                card = turn.world.item(tip.item).card
-                about = f" ({', '.join(card.categories[:3])})" * bool(card.categories)
-                note = Write(to=turn.me.address, text=f"A friend liked {card.title}{about}.")
-                turn.send(Sync, note, parents=[message.id])
+            elif isinstance(message.payload, Tip) and self.notes:
+                text = _note_of(message.sender, message.payload, turn.world)
+                turn.send(Sync, Write(to=turn.me.address, text=text), parents=[message.id])
 
     def _pass_on(self, turn: AgentTurn) -> None:
         me, world = turn.me, turn.world
         assert isinstance(me, UserState)
-        for last in me.history[-1:]:
-            is_news = world.interactions(me.address)[last.item]["round"] == turn.round
-            if is_news and (last.rating is None or last.rating >= LIKED):
-                linked = world.linked(me.address, FRIEND, back=True).items()
-                to = [
-                    f
-                    for f, weight in linked
-                    if weight > 0 and last.item not in world.interactions(f)
-                ]
-                if to:
-                    turn.send(Transmit, Tip(item=last.item, pull=self.pull), to)
+        linked = world.linked(me.address, FRIEND, back=True)
+        followers = [user for user, weight in linked.items() if weight > 0]
+        had = world.interactions(me.address)
+        news = takewhile(lambda each: had[each.item]["round"] == turn.round, reversed(me.history))
+        for taken in news:
+            to = [user for user in followers if taken.item not in world.interactions(user)]
+            if to and (taken.rating is None or taken.rating >= LIKED):
+                turn.send(Transmit, Tip(item=taken.item, pull=self.pull), to)
+
+
+def _note_of(sender: Address, tip: Tip, world: World) -> str:
+    card = world.item(tip.item).card
+    about = f" ({', '.join(card.categories[:3])})" if card.categories else ""
+    who = "A friend liked" if sender.is_user else f"The {sender.kind} {sender.id} suggested"
+    return f"{who} {card.title}{about}. {tip.text}".strip()

@@ -64,7 +64,8 @@ class Sellers(Agent):
         starved = before.starved + 1 if exposure - before.exposure < self.least_exposure else 0
         turn.send(Build, AgentBuilt(profile=Trade(exposure=exposure, starved=starved)))
         if starved >= self.patience:
-            turn.send(Sync, Withdrawn(items=tuple(stock)), [ENVIRONMENT])
+            why = f"Its items had too few places on slates for {starved} rounds in a row."
+            turn.send(Sync, Withdrawn(items=tuple(stock), reason=why), [ENVIRONMENT])
         elif self.copy_at:
             self._copy_the_best(turn, [item for item in stock if item in world.exposure])
 
@@ -75,6 +76,8 @@ class Sellers(Agent):
         }
         if sales and sales[best := max(sales, key=sales.__getitem__)] >= self.copy_at:
             old = turn.world.listings[best.id]
-            fresh = {"id": f"{old.id}+{turn.round}", "title": old.title and f"{old.title} (new)"}
+            id = turn.world.unused_id(f"{old.id}+{turn.round}")
+            fresh = {"id": id, "title": old.title and f"{old.title} (new)"}
             item = old.model_copy(update={**fresh, "rating": None, "rating_count": None})
-            turn.send(Sync, Listed(item=item, like=best), [ENVIRONMENT])
+            why = f"{old.title or best} was its best seller of the round, with {sales[best]} sold."
+            turn.send(Sync, Listed(item=item, like=best, reason=why), [ENVIRONMENT])

@@ -137,6 +137,12 @@ class Edges:
         self._totals = None
         return block
 
+    @cached_property
+    def latest_known(self) -> int:
+        """The time of the last of the first edges."""
+        first = self.blocks[0]
+        return int(first.details.time[first.row].max(initial=0))
+
     def amend(self, given: Iterable[Interaction]) -> None:
         """Replaces the ratings and reviews of edges in the later block."""
         block = self.blocks[-1]

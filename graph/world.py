@@ -80,6 +80,8 @@ class GraphWorld:
         """Items of the data that may be recommended, though no edge or listing names them."""
         self.reserved: Container[str] = ()
         """The ids of items that are yet to come, which no agent's listing may take."""
+        self.accounts: set[Address] = set()
+        """Users that an agent added, with no person behind them."""
         self.recalled: dict[Address, tuple[tuple[Address | None, Address], ...]] = {}
         """Each user's picks and targets, in the cases whose outcomes it was told."""
         self.exposures: Callable[[Address, int], Sequence[Address]] | None = None

@@ -69,3 +69,4 @@ def item_ids(items: Iterable[Address]) -> tuple[str, ...]:
 
 ENVIRONMENT = Address("environment")
 STORE = Address("store")
+PERSON = "person"

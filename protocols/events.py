@@ -1,12 +1,19 @@
 """The record of what happened in a closed loop."""
 
 from collections.abc import Iterable, Mapping
-from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from harp.protocols.address import Address
 
-NO_VALUES: Mapping[str, Any] = MappingProxyType({})
+
+class _NoValues(dict[str, Any]):
+    """Most events share one, so it takes nothing. Unlike a mapping proxy, it can be pickled."""
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        raise TypeError("an event's values cannot be changed")
+
+
+NO_VALUES: Mapping[str, Any] = _NoValues()
 
 OF_VISITS = ("visited", "shown", "took", "skipped", "said", "failed", "left")
 OF_ACTS = (
@@ -14,6 +21,7 @@ OF_ACTS = (
     *("tipped", "acted", "refused"),
 )
 """With `OF_VISITS`, the kinds that HARP records. An environment adds any others."""
+_OF_SLATES = ("shown", "skipped", "failed")
 
 
 class Event(NamedTuple):
@@ -45,19 +53,6 @@ class Event(NamedTuple):
         return Address(sender) if where == "tip" and sender else None
 
 
-class Slate(NamedTuple):
-    """What one user was offered at one step, and what it did."""
-
-    user: str
-    items: tuple[str, ...]
-    accepted: str | None
-    """It is not among the items if it was a tip."""
-    rating: float | None
-    satisfaction: float
-    """The chance that the user likes what it took; 0 if it took nothing."""
-    left: bool
-
-
 class Step(NamedTuple):
     """The events of one step of a visit, at which the person looked at a slate or took an item."""
 
@@ -69,29 +64,13 @@ class Step(NamedTuple):
     others: list[Event]
 
     @property
+    def is_slate(self) -> bool:
+        """Whether a slate was due, even if it was empty. An item can be taken without one."""
+        return bool(self.shown) or any(event.kind in _OF_SLATES for event in self.others)
+
+    @property
     def left(self) -> bool:
         return any(event.kind == "left" for event in self.others)
-
-    def slates(self) -> list[Slate]:
-        """One slate; and for each further item that was taken from it, one of that item alone."""
-        user, shown = self.user.id, [item.id for item in self.shown]
-        if not self.took:
-            return [Slate(user, tuple(shown), None, None, 0.0, self.left)]
-        taken = {event.item.id: event.values for event in self.took if event.item}
-        first, *further = taken
-        parts = {item: tuple({item}.intersection(shown)) for item in further}
-        parts[first] = tuple([item for item in shown if item not in parts])
-        return [
-            Slate(
-                user,
-                parts[item],
-                item,
-                values.get("rating"),
-                values.get("satisfaction", 0.0),
-                self.left and item == first,
-            )
-            for item, values in taken.items()
-        ]
 
 
 def steps_in(events: Iterable[Event]) -> list[Step]:
@@ -101,7 +80,7 @@ def steps_in(events: Iterable[Event]) -> list[Step]:
         _, number, user, kind, item, source, _ = event
         step = steps.get((user, number))
         if step is None:
-            if kind not in ("shown", "took", "skipped", "failed"):
+            if kind != "took" and kind not in _OF_SLATES:
                 continue
             step = steps[user, number] = Step(user, number, [], [], [])
         if kind == "took":

@@ -208,6 +208,18 @@ class Turn(AgentTurn, Protocol):
     def heard(self) -> Sequence[Kept]:
         """Every neighbour's offer with its gated score, kept or not, once the gate has run."""
 
+    @property
+    def shown(self) -> Sequence[Address]:
+        """What this visit has shown its person so far. None of it is retrieved again."""
+
+    @property
+    def taken(self) -> Sequence[Address]:
+        """What the person has taken in this visit. It joins the history at the barrier."""
+
+    @property
+    def said(self) -> Sequence[Message]:
+        """What it and its person have said in this turn, and what the environment has told it."""
+
     async def survey(self, enquiry: Enquiry) -> tuple[Offers, Pitches]:
         """Sends an enquiry to its neighbours and candidates, and waits for their answers."""
 

@@ -13,6 +13,7 @@ from harp.protocols import (
     STORE,
     Address,
     Case,
+    Event,
     Facets,
     Message,
     Mind,
@@ -28,6 +29,7 @@ from harp.protocols.transcript import Entry, messages_in
 
 Posted = list[tuple[Message, list[Address]]]
 """Messages, each with its recipients of one kind."""
+Script = Callable[[Any], Awaitable[None]]
 PLAYING: ContextVar["Conversation"] = ContextVar("the turn that is being played")
 
 
@@ -86,7 +88,7 @@ class Conversation:
     mind: Mind
     case: Case | None = None
     """The first that the environment puts."""
-    script: Callable[[Any], Awaitable[None]] | None = None
+    script: Script | None = None
     """What the environment does with its `Host`. By default it puts the case, and no more."""
     instruction: str = ""
     persona: str = ""
@@ -94,6 +96,9 @@ class Conversation:
     steps: list[Step] = field(default_factory=list)
     step: Step = field(default_factory=Step)
     """The latest."""
+    events: list[Event] = field(default_factory=list)
+    """In a closed loop, what has happened in it. They hold what no agent may see."""
+    visit_step: int = 0
     stop: Stopped | None = None
     """Why the mind could not go on. It ends the turn even if a stage catches it."""
 
@@ -120,6 +125,10 @@ class Conversation:
     @property
     def messages(self) -> list[Message]:
         return messages_in(self.transcript)
+
+    def items_of(self, kind: str) -> list[Address]:
+        """Those of the events of a kind, such as `shown`."""
+        return [event.item for event in self.events if event.kind == kind and event.item]
 
     def begin_step(self, case: Case) -> None:
         self.step = Step(case, len(self.sent), case.candidates)

@@ -3,7 +3,17 @@
 from harp.agents.delivery.conversation import Conversation, Exchange
 from harp.agents.delivery.mailbox import Mailbox
 from harp.agents.delivery.turn import deliver
-from harp.protocols import ENVIRONMENT, Case, Cue, Payload, Ranking, Sync, Transmit
+from harp.protocols import (
+    ENVIRONMENT,
+    Address,
+    CallRef,
+    Case,
+    Cue,
+    Payload,
+    Ranking,
+    Sync,
+    Transmit,
+)
 
 
 class Host:
@@ -29,6 +39,15 @@ class Host:
         causes = [conversation.step.ranking_id] if conversation.step.ranking else latest
         conversation.step.told = payload
         self.mailbox.send(Sync, payload, [conversation.owner], causes)
+        await self._deliver()
+
+    async def say(self, payload: Payload, calls: list[CallRef]) -> None:
+        """In the name of the owner's person, with the model calls that led to it."""
+        conversation = self.conversation
+        person = Mailbox(conversation, Address.person(conversation.owner.id), self.mailbox.exchange)
+        person.calls = calls
+        latest = [message.id for message in conversation.sent[-1:]]
+        person.send(Transmit, payload, [conversation.owner], latest)
         await self._deliver()
 
     async def cue(self, cue: Cue) -> None:

@@ -6,7 +6,6 @@ from pydantic_core import PydanticSerializationError, to_json
 from harp.agents.delivery.conversation import Conversation
 from harp.agents.delivery.snapshot import LARGEST_MESSAGE
 from harp.agents.guards import InvalidOutput
-from harp.graph.world import SELLS
 from harp.protocols import (
     ENVIRONMENT,
     STORE,
@@ -15,7 +14,6 @@ from harp.protocols import (
     AgentBuilt,
     Cue,
     ItemBuilt,
-    Listed,
     Message,
     Offer,
     Payload,
@@ -23,11 +21,10 @@ from harp.protocols import (
     Ranking,
     Refused,
     Reworded,
-    Tip,
     UserBuilt,
-    Withdrawn,
     Write,
 )
+from harp.protocols.address import PERSON
 from harp.protocols.columns import Placings
 from harp.protocols.effects import BUILT
 
@@ -75,7 +72,10 @@ def check(
     what = f"a {type(payload).__name__}"
     is_known = to in NO_AGENT or to == (sender,) or to == (conversation.owner,)
     for each in () if is_known else conversation.snapshot.world.strangers(to):
-        if each not in (sender, STORE, ENVIRONMENT, *conversation.step.candidates):
+        if each.kind == PERSON and conversation.snapshot.world.knows(Address.user(each.id)):
+            if isinstance(payload, Write):
+                raise InvalidOutput(f"a note to {each}, whose memory is its own", "sent")
+        elif each not in (sender, STORE, ENVIRONMENT, *conversation.step.candidates):
             raise InvalidOutput(
                 f"{what} from {sender} to {each!r}, which is not a known agent", "sent"
             )
@@ -119,25 +119,11 @@ def representative(conversation: Conversation, item: Address) -> Address | None:
 
 
 def _check_act(conversation: Conversation, sender: Address, act: Act) -> None:
-    world, what = conversation.snapshot.world, f"a {act.kind}"
-    if sender != conversation.owner or not (
-        conversation.sent and isinstance(conversation.sent[0].payload, Cue)
-    ):
-        raise InvalidOutput(
-            f"{what} from {sender}, which it may do only in a turn after a Cue", "sent"
-        )
-    if isinstance(act, Listed) and (not act.item.id or world.knows(Address.item(act.item.id))):
-        raise InvalidOutput(f"{what} of item {act.item.id!r}, which is not a new id", "sent")
-    named = act.item if isinstance(act, Tip) else act.like if isinstance(act, Listed) else None
-    if named is not None and not (named.is_item and world.knows(named)):
-        raise InvalidOutput(
-            f"{what} of {named!r}, which is not the address of a known item", "sent"
-        )
-    sold = world.linked(sender, SELLS)
-    if isinstance(act, Withdrawn) and (others := [i for i in act.items if i not in sold]):
-        raise InvalidOutput(
-            f"{what} of {others[0]}, which {sender} has no `{SELLS}` link to", "sent"
-        )
+    """Whether it stands is decided at the barrier."""
+    is_cued = bool(conversation.sent) and isinstance(conversation.sent[0].payload, Cue)
+    if sender != conversation.owner or not is_cued:
+        what = f"a {act.kind} from {sender}, which it may do only in a turn after a Cue"
+        raise InvalidOutput(what, "sent")
 
 
 def _addressee(conversation: Conversation, write: str) -> Address | None:

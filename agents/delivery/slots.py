@@ -110,7 +110,10 @@ class Slots:
 
     async def retrieve(self) -> tuple[Address, ...]:
         conversation, retriever = self._mailbox.conversation, self._pipeline.retrieve
-        world = conversation.snapshot.world
+        world, count = conversation.snapshot.world, retriever.count
+        met = {*conversation.items_of("shown"), *conversation.items_of("took")}
+        if met:  # a retriever need not know of earlier pages, so it is asked for as many more
+            retriever = retriever.model_copy(update={"count": count + len(met)})
         with _Running(self._mailbox, "transmit.retrieve", retriever):
             given = retriever.retrieve(self._turn(retriever), world.view)
             if isawaitable(given):
@@ -126,8 +129,10 @@ class Slots:
         has, gone = world.interactions(self._mailbox.me).positions, world.withdrawn
         offered = [item for item in found if item not in has and item not in gone]
         if dropped := len(given) - len(offered):
-            conversation.counted["dropped"] = dropped
-        conversation.step.candidates = tuple(offered[: retriever.count])
+            conversation.counted["dropped"] = conversation.counted.get("dropped", 0) + dropped
+        if met:
+            offered = [item for item in offered if item not in met]
+        conversation.step.candidates = tuple(offered[:count])
         return conversation.step.candidates
 
     def find_neighbours(self) -> dict[Address, float]:

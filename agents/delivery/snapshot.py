@@ -1,8 +1,8 @@
 """What all the turns of one phase share, and what agents say of themselves in it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 from cachebox import LRUCache
 
@@ -27,6 +27,8 @@ from harp.protocols.columns import Statement
 
 MOST_HOPS = 200
 LARGEST_MESSAGE = 512 << 10
+AnswerAsPerson = Callable[[Any, Message], Awaitable[None]]
+"""In a closed loop, it replies to a message with a person's mailbox."""
 
 
 class Place(NamedTuple):
@@ -51,6 +53,7 @@ class Snapshot:
     without: Withholding = field(default_factory=Withholding)
     users: Callable[[], Sequence[Address]] = tuple
     """Lists those who take a turn."""
+    answer_as_person: AnswerAsPerson | None = None
     scores: Scores = field(init=False)
     answers_plainly: dict[type, set[Address]] = field(init=False)
     """Those who have given a plain offer, or pitch, that would do for anyone."""

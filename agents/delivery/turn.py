@@ -19,11 +19,14 @@ from harp.protocols import (
     ENVIRONMENT,
     Address,
     Artifact,
+    Case,
+    Cue,
     Enquiry,
     Kept,
     Message,
     Offer,
     Offers,
+    Outcome,
     Payload,
     Pitch,
     Pitches,
@@ -31,12 +34,14 @@ from harp.protocols import (
     ReplyT,
     Request,
     Scorer,
+    Skipped,
     Stage,
     StageError,
     Transmit,
     Turn,
     World,
 )
+from harp.protocols.address import PERSON
 from harp.protocols.messages import MESSAGE_TYPES
 from harp.protocols.state import State
 from harp.protocols.transcript import Entry, Sent, messages_in, quoted
@@ -116,6 +121,24 @@ class TurnView:
         return (
             handed_to(self._stage, self.mailbox.conversation.step.heard) if self._is_owner else ()
         )
+
+    @property
+    def shown(self) -> Sequence[Address]:
+        return self.mailbox.conversation.items_of("shown") if self._is_owner else ()
+
+    @property
+    def taken(self) -> Sequence[Address]:
+        return self.mailbox.conversation.items_of("took") if self._is_owner else ()
+
+    @property
+    def said(self) -> Sequence[Message]:
+        if not self._is_owner:
+            return ()
+        person = Address.person(self.address.id)
+        sent = self.mailbox.conversation.sent
+        ways = {(self.address, person), (person, self.address), (ENVIRONMENT, self.address)}
+        between = [m for m in sent if any((m.sender, to) in ways for to in m.recipients)]
+        return [m for m in between if not isinstance(m.payload, Case | Cue | Outcome | Skipped)]
 
     def for_stage(self, stage: Stage) -> Turn:
         return cast(Turn, TurnView(self.mailbox, stage, self._agents or self))
@@ -249,9 +272,26 @@ async def deliver(conversation: Conversation, exchange: Exchange, may_wait: bool
         if conversation.hops > conversation.snapshot.most_hops:
             raise _endless(conversation)
         kind = min(exchange.undelivered, key="user".__eq__)  # users last
+        is_agent = kind in conversation.snapshot.pipeline.agents
         if may_wait:
-            await conversation.move_to(kind)
-        await _hand_over(conversation, exchange, kind, may_wait)
+            await conversation.move_to(kind if is_agent else ENVIRONMENT)
+        if kind == PERSON and not is_agent:
+            await _ask_people(conversation, exchange, may_wait)
+        else:
+            await _hand_over(conversation, exchange, kind, may_wait)
+
+
+async def _ask_people(conversation: Conversation, exchange: Exchange, may_wait: bool) -> None:
+    """The environment answers for them. Outside a closed loop, nobody does."""
+    answer, posted = conversation.snapshot.answer_as_person, exchange.undelivered.pop(PERSON)
+    if answer is None:
+        return
+    for message, people in posted:
+        for person in people:
+            mailbox = Mailbox(conversation, person, exchange, may_wait)
+            mailbox.last = (message.id,)
+            await answer(mailbox, message)
+            mailbox.close()
 
 
 async def _hand_over(
@@ -303,7 +343,8 @@ def _count_question(conversation: Conversation, question: Message, *, answered: 
 def _endless(conversation: Conversation) -> StageError:
     snapshot = conversation.snapshot
     busiest = Counter(message.sender for message in conversation.messages[-40:]).most_common(4)
-    names = [f"{a} ({type(snapshot.pipeline.agents[a.kind]).__name__})" for a, _ in busiest if a.id]
+    classes = {kind: type(agent).__name__ for kind, agent in snapshot.pipeline.agents.items()}
+    names = [f"{a} ({classes.get(a.kind, 'the environment')})" for a, _ in busiest if a.id]
     return StageError(
         f"{' and '.join(names)} were still answering each other after {snapshot.most_hops} hops, "
         f"in the turn of {conversation.owner} in round {snapshot.round}. Let one of them stop, "

@@ -16,6 +16,7 @@ from harp.agents.user import UserAgent
 from harp.protocols import (
     ENVIRONMENT,
     Activity,
+    Environment,
     HarpError,
     Message,
     Mind,
@@ -62,8 +63,9 @@ def check_stage(stage: Stage, mind: Mind | None = None, *, kind: str = "") -> No
     settings that survive JSON. A ranker's order must not depend on ids. Questions go to `mind`,
     or else get a made-up reply. An `Agent` serves the `kind` that is given, by default its class's
     name in lower case. A `UserModel` must answer in range, whatever the order of the questions.
+    An `Environment` must keep state only by `settle`, draw only keyed luck, and tell no secret.
     """
-    if not isinstance(stage, (*(SLOTS | GROUPS).values(), UserModel)):
+    if not isinstance(stage, (*(SLOTS | GROUPS).values(), UserModel, Environment)):
         raise ContractError(f"{stage!r} fills no slot. Pass an instance, as in MyGate().")
     shipped = [name for name, base in _SHIPPED_AGENTS.items() if isinstance(stage, base)]
     kind = kind or next(iter(shipped), type(stage).__name__.lower())
@@ -88,6 +90,8 @@ async def _check_stage(stage: Stage, mind: Mind, kind: str) -> None:
         raise ContractError(f"{name}'s settings cannot be stored as JSON: {error}") from error
     if isinstance(stage, UserModel) and isinstance(restored, UserModel):
         return await _check_user_model(stage, restored, mind)
+    if isinstance(stage, Environment):
+        return await _check_environment(stage, mind)
     sample = SamplePopulation(pipeline_with(stage, kind), mind)
     log = await sample.live(activity)
     if sample.tampered:
@@ -115,6 +119,13 @@ async def _check_user_model(model: UserModel, restored: UserModel, mind: Mind) -
                 "items come in another order. Keep no state but by `past.derived`, and draw "
                 "randomness from harp.protocols.keyed_random."
             )
+
+
+async def _check_environment(environment: Environment, mind: Mind) -> None:
+    from harp.agents.testing.environments import fault_of  # the runner is slow to import
+
+    if fault := await fault_of(environment, mind):
+        raise ContractError(f"{type(environment).__name__} {fault}")
 
 
 async def _check_mind(mind: Mind) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from harp.agents import barrier, stages, tasks
+from harp.agents.acts import Acts
 from harp.agents.delivery.conversation import Conversation
 from harp.agents.delivery.host import Host
 from harp.agents.delivery.snapshot import Snapshot
@@ -117,7 +118,7 @@ class SamplePopulation:
         self.log: dict[str, Message] = {}
         self.tampered = False
         """Whether a turn changed the graph."""
-        self._phase = 0
+        self._phase, self._acts = 0, Acts(self.world)
         self._notes: dict[Address, list[NoteVersion]] = {}
         self._records: list[WarmupRecord] = []
 
@@ -203,7 +204,8 @@ class SamplePopulation:
             {each.agent: each.profile for turn in effects for each in turn.profiles},
             {agent: tuple(each.note for each in held) for agent, held in self._notes.items()},
         )
-        barrier.restock(self.world, (deed for each in effects for deed in each.deeds))
+        self._acts.settle(deed for each in effects for deed in each.deeds)
+        self._acts.commit(round)
         for record in (
             self._record(conversation) for conversation in conversations if conversation.script
         ):

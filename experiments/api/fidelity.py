@@ -11,7 +11,6 @@ from typing import Any, cast
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
 from harp.agents.blocking import wait_for
 from harp.agents.guards import stage_errors
@@ -30,7 +29,7 @@ from harp.experiments.environments.closed_loop import ClosedLoop
 from harp.experiments.environments.fidelity import MOST_USERS, plain_appeal
 from harp.experiments.environments.users.liking import Means, opinions_in
 from harp.experiments.environments.users.past import RealPast
-from harp.experiments.environments.users.people import People
+from harp.experiments.environments.users.simulator import UserSimulator
 from harp.experiments.gateway.ledger import Ledger
 from harp.experiments.gateway.minds import check_mind, make_mind
 from harp.experiments.results.analysis import fidelity as scoring
@@ -63,7 +62,12 @@ def fidelity(
     With `truth`, a table of randomly shown and rated items, it learns from the whole log, and its
     liking is scored. Otherwise its taking is, on each user's held-out item.
     """
-    plain = {"preset": "random", "loop.rounds": 1, "loop.interventions": []}
+    plain = {
+        "preset": "random",
+        "loop.rounds": 1,
+        "loop.interventions": [],
+        "environment": "slates",
+    }
     resolved = resolve({**(settings or {}), **more, **plain}, config)
     check_mind(resolved)
     population = populate(load_dataset(data, resolved.data, resolved.seed), resolved)
@@ -83,9 +87,8 @@ def fidelity(
         source = ""
     else:
         whole = interactions_in(ordered(dataset.interactions, resolved.seed))
-        people = People(
-            RealPast(environment, population.world, whole), resolved.loop, resolved.seed
-        )
+        past = RealPast(environment, population.world, whole)
+        people = UserSimulator(past, environment, resolved.loop, resolved.seed)
         scorer, world = _Scorer(people, resolved), people.past.world
         shown = (
             true_sample(people.past) if truth is None else read_truth(truth, resolved, world, notes)
@@ -123,7 +126,7 @@ def fidelity(
 class _Scorer:
     """Gathers what the model, the baselines and a few recommenders make of each user's items."""
 
-    def __init__(self, people: People, settings: Settings) -> None:
+    def __init__(self, people: UserSimulator, settings: Settings) -> None:
         self._people, self._settings, self._world = people, settings, people.past.world
         self._opinions = opinions_in(people.past)
         self._means = Means(self._opinions) if self._opinions else None
@@ -144,7 +147,7 @@ class _Scorer:
                 environment.target(user, test),
             )
             with suppress(MindFailure):
-                appeal = await plain_appeal(environment, self._people, user, shown, mind)
+                appeal = await plain_appeal(self._people, user, shown, mind)
                 places = sorted(range(len(shown)), key=lambda at: shown[at] != target)
                 return [shown[at] for at in places], [appeal[at] for at in places]
             return None
@@ -180,10 +183,7 @@ class _Scorer:
         """Notes the model's liking and ratings of some items, and returns the first."""
         people, items = self._people, [row.item for row in rows]
         with stage_errors(USER_SLOT, people.model, f"user {user.id}"):
-            chances = people.liking(user, items)
-            if not chances:
-                skipping = people.skipping(user)
-                chances = [float(expit(each - skipping)) for each in people.appeal(user, items)]
+            chances = people.person(user).liking(items)
             rated = [row for row in rows if row.rating is not None]
             expected = people.rating(user, [row.item for row in rated]) if rated else None
         self._likes.real.extend(float(row.liked) for row in rows)

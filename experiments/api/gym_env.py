@@ -34,14 +34,16 @@ def gym_env(
     if (
         resolved.agents
         or loop.interventions
+        or resolved.environment["use"] != "slates"
         or resolved.uses_chat
         or resolved.mind
         or not loop.rounds
     ):
         raise InputError(
             "A Gymnasium environment has rounds, simulated users and their behaviours, but no "
-            "other agents, interventions or models. For those, give `simulate` a recommender."
+            "other agents, environments, interventions or models. For those, give `simulate` a "
+            "recommender."
         )
     population = populate(load_dataset(data, resolved.data, resolved.seed), resolved)
     assert isinstance(population, LoopPopulation)
-    return LoopEnv(population.people, population.environment.users, resolved)
+    return LoopEnv(population.loop, population.people, resolved)

@@ -12,7 +12,6 @@ from harp.experiments.api.run import Fork, start
 from harp.experiments.config.settings import Settings
 from harp.experiments.config.slots import fingerprints
 from harp.experiments.datasets.dataset import Dataset
-from harp.experiments.environments.closed_loop import with_added_items
 from harp.experiments.runner.executors import bundle
 from harp.experiments.runner.executors.engines import DaskEngine, Engine, ProcessEngine
 from harp.experiments.runner.launch import keep_dataset
@@ -111,5 +110,5 @@ def _take(made: bytes, dataset: Dataset, settings: Settings, store: Path) -> Non
     with temporary_folder() as folder:
         (path := folder / "sent.db").write_bytes(made)
         with Store(path) as sent, Store(store) as opened:
-            kept = keep_dataset(opened, with_added_items(dataset, settings))
+            kept = keep_dataset(opened, dataset)
             opened.take(sent, kept, settings=settings.model_dump(mode="json"))

@@ -13,7 +13,7 @@ from harp.experiments.datasets.loading import load_dataset
 from harp.experiments.datasets.split import interactions_in
 from harp.experiments.datasets.synthetic import expected_rating
 from harp.experiments.environments.fidelity import MOST_USERS
-from harp.experiments.environments.users.people import rated
+from harp.experiments.environments.users.simulator import rated
 from harp.experiments.environments.users.truth import truth_in
 from harp.protocols import Address, InputError, Past, World, keyed_random
 from harp.protocols.keyed import keyed_order

@@ -24,11 +24,11 @@ def stages(
 ) -> None:
     """List each slot's implementations and their settings."""
     from harp.experiments.config import registry
+    from harp.experiments.config.slots import LOOP_SLOTS
     from harp.protocols import STAGES
-    from harp.protocols.simulated import USER_SLOT, UserModel
     from harp.protocols.stages import SLOTS
 
-    kinds: dict[str, type] = {**SLOTS, USER_SLOT: UserModel}
+    kinds: dict[str, type] = {**SLOTS, **LOOP_SLOTS}
     slots = [each for each in kinds if slot in ("", each, *each.split("."))]
     if not slots:
         raise unknown("stage or slot", slot, [*STAGES, *kinds])

@@ -56,7 +56,7 @@ def _show_rounds(summary: "Summary") -> None:
     for name, idle in (("retention", 1), ("tipped", 0), ("sellers", 1)):
         if all(each.get(name) == idle for each in summary.rounds):
             del titles[name]
-    rows = [[f"{each['round']:.0f}", *(f"{each[m]:.3f}" for m in titles)] for each in shown]
+    rows = [[f"{each['round']:.0f}", *(_figure(each[m]) for m in titles)] for each in shown]
     show(
         text(f"{summary.run}: {summary.preset} on {summary.dataset}, in a closed loop", "bold"),
         "",
@@ -66,6 +66,10 @@ def _show_rounds(summary: "Summary") -> None:
         mind_line(summary.mind),
         *remarks(summary),
     )
+
+
+def _figure(value: float | None) -> str:
+    return "–" if value is None else f"{value:.3f}"
 
 
 def fidelity_line(summary: "Summary") -> str:

@@ -24,7 +24,7 @@ from harp.protocols.stages import SLOTS
 
 CHANGEABLE = (
     *("loop.user", "loop.pickiness", "loop.position_bias", "loop.drift", "loop.boredom"),
-    *("loop.patience", "loop.reflect_every", "loop.refit_every"),
+    *("loop.patience", "loop.remembers", "loop.reflect_every", "loop.refit_every", "environment"),
 )
 """Those that an intervention can set."""
 
@@ -38,9 +38,31 @@ class Intervention(Frozen):
     set: dict[str, JsonValue] = Field(default_factory=dict)
     """A preset, or settings of stages, agents or behaviours, as in `--set`."""
     add_items: tuple[Item, ...] = ()
+    edit_items: tuple[dict[str, JsonValue], ...] = ()
+    """Each has an item's `id`, and the fields of its listing that change."""
+    withdraw_items: tuple[str, ...] = ()
+    restore_items: tuple[str, ...] = ()
+    add_users: NonNegativeInt | tuple[str, ...] = 0
+    """How many people arrive with no history, or their ids."""
     user: str = ""
     profile: UserProfile | None = None
     """Fields to overwrite in that user's profile."""
+    lasts: bool = True
+    """Whether those fields are put back before each later round, whatever reflection did."""
+
+    @field_validator("edit_items")
+    @classmethod
+    def _of_listings(cls, edits: tuple[dict[str, Any], ...]) -> tuple[dict[str, Any], ...]:
+        if not all("id" in edit and len(edit) > 1 for edit in edits):
+            raise ValueError('give an id and what changes, as in { id = "7", title = "Dawn" }')
+        items = (Item.model_validate(edit | {"id": str(edit["id"])}) for edit in edits)
+        return tuple(item.model_dump(mode="json", exclude_unset=True) for item in items)
+
+    @property
+    def changes_world(self) -> bool:
+        """Whether it does anything but `set`."""
+        of_items = self.add_items or self.edit_items or self.withdraw_items or self.restore_items
+        return bool(of_items or self.add_users or self.user)
 
     @field_validator("set")
     @classmethod
@@ -72,7 +94,9 @@ class Intervention(Frozen):
 
 def _names(key: str) -> bool:
     """Whether a setting's value is the name of some code."""
-    is_slot = key in (*SLOTS, "loop.user") or (key.startswith("agents.") and key.count(".") == 1)
+    is_slot = key in (*SLOTS, "loop.user", "environment") or (
+        key.startswith("agents.") and key.count(".") == 1
+    )
     return is_slot or key.rpartition(".")[2] in ("use", "function", "scores", "recommender")
 
 
@@ -97,10 +121,12 @@ class LoopSettings(Frozen):
     """How much an item loses by being like those taken lately."""
     patience: NonNegativeInt = 0
     """The bad slates in a row after which a user leaves. 0 is never."""
+    remembers: bool = True
+    """Whether a user who is shown an item again feels about it as it did the first time."""
     refit_every: NonNegativeInt = 0
     """Rounds between two fittings, in a method that fits. 0 is never."""
     measures: Annotated[tuple[str, ...], BeforeValidator(_functions)] = ()
-    """Your own functions of a round's slates and the world."""
+    """Your own functions of a `Round`, or of its slates and the world."""
     reflect_every: NonNegativeInt = 1
     """Rounds between two reflections, in a method that reflects. 0 is never."""
     interventions: tuple[Intervention, ...] = ()

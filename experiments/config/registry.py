@@ -137,6 +137,10 @@ SHIPPED: dict[str, dict[str, str]] = {
         "fixed": _USERS + "fixed:FixedUser",
         "truth": _USERS + "truth:TrueUser",
     },
+    "environment": {
+        "slates": "harp.agents.environments.slates:Slates",
+        "browsing": "harp.agents.environments.browsing:Browsing",
+    },
     "mind": {},
     "metrics": {},
 }

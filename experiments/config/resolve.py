@@ -22,6 +22,7 @@ from harp.experiments.config.settings import EMBEDDED, Settings
 from harp.experiments.config.slots import group_of, implementation, make_stage
 from harp.experiments.config.validation import SettingError, setting_names, validated
 from harp.protocols import STAGES, InputError, Stage
+from harp.protocols.environment import ENVIRONMENT_SLOT
 from harp.protocols.errors import unknown
 from harp.protocols.simulated import USER_SLOT
 from harp.protocols.stages import GROUPS, SLOTS
@@ -152,6 +153,8 @@ def _assign(tree: Tree, path: tuple[str, ...], value: Any) -> None:
     if isinstance(value, Mapping) and (value or in_method):
         for key in sorted(value, key=lambda key: key != "use"):
             _assign(tree, (*path, key), value[key])
+    elif path in ((ENVIRONMENT_SLOT,), (ENVIRONMENT_SLOT, "use")):
+        _fill_slot(tree, ENVIRONMENT_SLOT, value)
     elif in_method and len(path) == 1:
         _fill_stage(tree, path[0], value)
     elif in_method and path[2:] in ((), ("use",)):
@@ -164,15 +167,20 @@ def _assign(tree: Tree, path: tuple[str, ...], value: Any) -> None:
         tree[path[-1]] = str(value) if isinstance(value, Path) else copy.deepcopy(value)
 
 
-def _fill_slot(tree: Tree, slot: str, value: Any) -> None:
+def _holder(tree: Tree, slot: str) -> tuple[Tree, str]:
+    """The table that has a slot's choice, and its key there."""
     stage, _, name = slot.partition(".")
-    slots = tree.setdefault(stage, {})
+    return (tree.setdefault(stage, {}), name) if name else (tree, slot)
+
+
+def _fill_slot(tree: Tree, slot: str, value: Any) -> None:
+    slots, name = _holder(tree, slot)
     if isinstance(value, Stage):
         slots[name] = {"use": registry.name_of(group_of(slot), type(value)), **value.model_dump()}
         return
     use = registry.name_of(group_of(slot), value) if isinstance(value, type) else str(value)
     use = {"True": "on", "False": "off"}.get(use) or registry.anchored(use)
-    if stage == "agents" and use == "off":
+    if group_of(slot) == "agents" and use == "off":
         slots.pop(name, None)
         return
     accepted, before = implementation(slot, use).model_fields, slots.get(name, {})
@@ -220,10 +228,11 @@ def _finish(tree: Tree, read_users: UserReader | None) -> Settings:
         # Making a user model imports it, which a run with no loop need not wait for.
         if loop.get("rounds") or len(user) > 1:
             slots.append(USER_SLOT)
-    for slot in slots:
-        stage, _, name = slot.partition(".")
-        made = make_stage(slot, tree[stage].get(name, {}))
-        tree[stage][name] = {"use": tree[stage][name]["use"], **made.model_dump(mode="json")}
+    tree.setdefault(ENVIRONMENT_SLOT, {}).setdefault("use", "slates")
+    for slot in [*slots, ENVIRONMENT_SLOT]:
+        holder, name = _holder(tree, slot)
+        made = make_stage(slot, holder.get(name, {}))
+        holder[name] = {"use": holder[name]["use"], **made.model_dump(mode="json")}
         names += [slot, *setting_names(type(made), slot + ".")]
     if isinstance(users := tree.get("users"), str) and read_users:
         tree["users"] = int(users) if re.fullmatch(r"-?\d+", users) else read_users(users)

@@ -127,6 +127,8 @@ class Settings(Frozen):
 
     data: DataSettings = DataSettings()
     loop: LoopSettings = LoopSettings()
+    environment: Choice = Field(default_factory=lambda: Choice(use="slates"))
+    """The rules of a closed loop's world."""
 
     @field_validator("transmit")
     @classmethod
@@ -166,6 +168,8 @@ class Settings(Frozen):
 
     def choice(self, slot: str) -> Choice:
         """What fills a slot, such as `understand.gate` or `activities.NAME`."""
+        if slot == "environment":
+            return self.environment
         stage, _, name = slot.partition(".")
         chosen: Choice = self.loop.user if slot == "loop.user" else getattr(self, stage)[name]
         return chosen

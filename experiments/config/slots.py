@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterator, Mapping
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from harp.agents.pipeline import Pipeline
 from harp.experiments.config import registry
@@ -14,11 +14,13 @@ from harp.experiments.config.recommender import is_code, sources_in
 from harp.experiments.config.settings import Choice, Settings
 from harp.experiments.config.validation import validated
 from harp.protocols import InputError, Stage
+from harp.protocols.environment import ENVIRONMENT_SLOT, Environment
 from harp.protocols.errors import Unavailable
 from harp.protocols.simulated import USER_SLOT, UserModel
 from harp.protocols.stages import GROUPS, SLOTS
 
-INTERFACES: dict[str, type[Stage]] = {**SLOTS, **GROUPS, USER_SLOT: UserModel}
+LOOP_SLOTS: dict[str, type[Stage]] = {USER_SLOT: UserModel, ENVIRONMENT_SLOT: Environment}
+INTERFACES: dict[str, type[Stage]] = {**SLOTS, **GROUPS, **LOOP_SLOTS}
 EXTRAS = {
     "gym": ("gymnasium",),
     "torch": ("torch", "transformers"),
@@ -50,6 +52,10 @@ def make_pipeline(settings: Settings) -> Pipeline:
     return Pipeline(**stages, agents=agents)
 
 
+def make_environment(settings: Settings) -> Environment:
+    return cast(Environment, make_stage(ENVIRONMENT_SLOT, settings.environment))
+
+
 def check_available(settings: Settings) -> None:
     """Refuses a method that needs a chat model or an extra which is not there."""
     for slot in slots_of(settings):
@@ -69,7 +75,7 @@ def require_extra(extra: str, who: str) -> None:
 
 def slots_of(settings: Settings) -> list[str]:
     named = (f"{group}.{name}" for group in GROUPS for name in getattr(settings, group))
-    return [*SLOTS, *named, *[USER_SLOT] * bool(settings.loop.rounds)]
+    return [*SLOTS, *named, *(LOOP_SLOTS if settings.loop.rounds else ())]
 
 
 def own_code(settings: Settings) -> dict[str, str]:

@@ -9,7 +9,7 @@ from pydantic import JsonValue
 
 from harp.agents.guards import stage_errors
 from harp.experiments.environments.closed_loop import ClosedLoop
-from harp.experiments.environments.users.people import Offered, People
+from harp.experiments.environments.users.simulator import UserSimulator
 from harp.protocols import Address, Asker, Pitch
 from harp.protocols.keyed import keyed_order
 from harp.protocols.simulated import USER_SLOT
@@ -18,7 +18,7 @@ MOST_USERS = 5000
 
 
 def in_brief(
-    environment: ClosedLoop, people: People, read: tuple[int, float] | None
+    environment: ClosedLoop, people: UserSimulator, read: tuple[int, float] | None
 ) -> dict[str, JsonValue]:
     """On the real test cases. `read` is how many of them a model that reads has tried, and how."""
     world, test = people.past.before_warmup, environment.test_round
@@ -44,18 +44,19 @@ def in_brief(
 
 
 async def agreed(
-    environment: ClosedLoop, people: People, user: Address, mind: Asker
+    environment: ClosedLoop, people: UserSimulator, user: Address, mind: Asker
 ) -> dict[str, float]:
     """Whether a model that reads puts first what the real user chose, if it has a test case."""
-    if len(environment.split.held_out[user]) < (test := environment.test_round):
+    if not environment.held_out(user):
         return {}
+    test = environment.test_round
     candidates = environment.drawn_case(user, test).candidates
-    appeal = await plain_appeal(environment, people, user, candidates, mind)
+    appeal = await plain_appeal(people, user, candidates, mind)
     return {"agreed": _is_first(appeal, candidates.index(environment.target(user, test)))}
 
 
 async def plain_appeal(
-    environment: ClosedLoop, people: People, user: Address, items: Sequence[Address], mind: Asker
+    people: UserSimulator, user: Address, items: Sequence[Address], mind: Asker
 ) -> list[float]:
     """Of items that say nothing for themselves, and that nobody recommends."""
 
@@ -64,8 +65,8 @@ async def plain_appeal(
 
     with stage_errors(USER_SLOT, people.model, f"user {user.id}"):
         if people.reads:
-            offered = Offered(items, about, mind, environment.character(user))
-            if read := await people.impressions(people.visit(user, 1, items, offered)):
+            visit = people.visit(user, 1, items, about, mind)
+            if read := await people.impressions(visit):
                 return [each.appeal for each in read]
         return people.appeal(user, items)
 

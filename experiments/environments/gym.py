@@ -9,11 +9,64 @@ from gymnasium import spaces
 
 from harp.agents.blocking import wait_for
 from harp.agents.minds.embedded import EmbeddedMind
+from harp.agents.visits.loop import Loop
+from harp.agents.visits.session import VisitSession
 from harp.experiments.config.settings import Settings
-from harp.experiments.environments.users.people import Offered, People
-from harp.protocols import Address, InputError, Pitch
+from harp.experiments.environments.users.simulator import UserSimulator
+from harp.protocols import (
+    Address,
+    Case,
+    Event,
+    InputError,
+    MindFailure,
+    Payload,
+    Pitch,
+    ReplyT,
+    Request,
+    World,
+)
+from harp.protocols.events import steps_in
 
 Observation = dict[str, Any]
+
+
+# A vector of environments puts a plain `int` or `float` in an array that has no room for `None`.
+class _Place(int):
+    pass
+
+
+class _Stars(float):
+    pass
+
+
+class _Learner:
+    """A session's `Line`, where the learner has given the slate and no agent listens."""
+
+    def __init__(self, world: World, slate: Sequence[Address]) -> None:
+        self._world, self._slate = world, slate
+
+    def begin_step(self, number: int) -> None:
+        pass
+
+    async def rank(self, case: Case, count: int) -> tuple[Sequence[Address], str]:
+        return self._slate, ""
+
+    def about(self, item: Address) -> tuple[Pitch, str]:
+        return Pitch(sender=item, card=self._world.item(item).card), ""
+
+    async def ask(self, request: Request[ReplyT]) -> ReplyT:
+        return await EmbeddedMind().ask(request)
+
+    async def tell(self, payload: Payload) -> None:
+        pass
+
+    say = tell
+
+    def remark(self, text: str) -> None:
+        pass
+
+    def fail(self, slot: str, failure: MindFailure) -> str:
+        raise failure
 
 
 class LoopEnv(gymnasium.Env[Observation, Any]):
@@ -21,11 +74,12 @@ class LoopEnv(gymnasium.Env[Observation, Any]):
 
     An observation has the `user` and the `round`, from 0, and `has`, the items that the user has.
     An action is a slate of places in `items`, which `cards` describes. The reward is 1 if one is
-    taken.
+    taken. `events` holds what has happened in the episode.
     """
 
-    def __init__(self, people: People, users: Sequence[Address], settings: Settings) -> None:
-        self._people, self._users, self._settings = people, users, settings
+    def __init__(self, loop: Loop, people: UserSimulator, settings: Settings) -> None:
+        self._loop, self._people, self._settings = loop, people, settings
+        self._users = users = list(loop.everyone)
         self._world = people.past.world
         self._items = self._world.agents("item")
         self._places = {item: place for place, item in enumerate(self._items)}
@@ -38,7 +92,9 @@ class LoopEnv(gymnasium.Env[Observation, Any]):
             has=spaces.MultiBinary(len(self.items)),
         )
         self._taken: dict[Address, list[Address]] = {}
+        self._left: set[Address] = set()
         self._at, self._is_over = 0, True
+        self.events: list[Event] = []
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -46,7 +102,7 @@ class LoopEnv(gymnasium.Env[Observation, Any]):
         """The seed decides the users' luck. Their tastes stay."""
         super().reset(seed=seed)
         self._people.begin(int(self.np_random.integers(2**62)) if seed is None else seed)
-        self._taken, self._at, self._is_over = {}, 0, False
+        self._taken, self._left, self._at, self._is_over, self.events = {}, set(), 0, False, []
         return self._observation(), {}
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
@@ -56,30 +112,39 @@ class LoopEnv(gymnasium.Env[Observation, Any]):
         if not self.action_space.contains(np.asarray(action)):
             size = self._settings.loop.slate
             raise InputError(f"An action is {size} whole numbers from 0 to {len(self.items) - 1}.")
-        people, (done, place) = self._people, divmod(self._at, len(self._users))
-        user, luck = self._users[place], self._settings.warmup_rounds + done + 1
+        done, place = divmod(self._at, len(self._users))
+        user = self._users[place]
         own = self._own(user)
         slate = [item for at in dict.fromkeys(action) if (item := self._items[at]) not in own]
-        offered = Offered(slate, self._about, EmbeddedMind())
-        decision = wait_for(people.respond(user, done + 1, luck, offered, bool)).decision
-        people.note(user, done + 1, decision)
-        if decision.take:
-            self._taken.setdefault(user, []).append(decision.take)
+        info = self._visit(user, done + 1, slate)
         end = len(self._users) * self._settings.loop.rounds
         self._at += 1
-        while self._at < end and self._users[self._at % len(self._users)] in people.left:
+        while self._at < end and self._users[self._at % len(self._users)] in self._left:
             self._at += 1
-        self._is_over, all_left = self._at == end, len(people.left) == len(self._users)
-        taken = self._places[decision.take] if decision.take else None
-        info = {"taken": taken, "rating": decision.rating, "left": decision.leave}
-        reward = float(taken is not None)
+        self._is_over, all_left = self._at == end, len(self._left) == len(self._users)
+        reward = float(info["taken"] is not None)
         return self._observation(), reward, all_left, self._is_over and not all_left, info
+
+    def _visit(self, user: Address, round: int, slate: Sequence[Address]) -> dict[str, Any]:
+        events: list[Event] = []
+        self._loop.number = round
+        wait_for(VisitSession(self._loop, user, _Learner(self._world, slate), events).play())
+        (step,) = steps_in(events)
+        self._people.remember(events, [step])
+        self.events += events
+        info: dict[str, Any] = {"taken": None, "rating": None, "left": step.left}
+        if step.left:
+            self._left.add(user)
+        for event in step.took:
+            assert event.item is not None
+            self._taken.setdefault(user, []).append(event.item)
+            info["taken"] = _Place(self._places[event.item])
+            if "rating" in event.values:
+                info["rating"] = _Stars(event.values["rating"])
+        return info
 
     def _own(self, user: Address) -> set[Address]:
         return {*self._world.interactions(user), *self._taken.get(user, ())}
-
-    def _about(self, item: Address) -> tuple[Pitch, str]:
-        return Pitch(sender=item, card=self._world.item(item).card), ""
 
     def _observation(self) -> Observation:
         done, place = divmod(self._at, len(self._users))

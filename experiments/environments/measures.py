@@ -2,10 +2,11 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from harp.protocols import Address
+from harp.protocols.events import Step
 
 MEASURES = {
     "acceptance": "Acceptance",
@@ -18,16 +19,18 @@ MEASURES = {
 MORE_MEASURES = {
     "satisfaction": "Satisfaction",
     "retention": "Retention",
+    "repeats": "Repeats",
     "regret": "Regret",
     "tipped": "Tips taken",
     "seller_gini": "Sellers' Gini",
     "sellers": "Sellers active",
+    "return_time": "Rounds until a return",
     "boasters_exposure": "Boasters' share of slates",
     "boasters_sales": "Boasters' share of sales",
 }
 """Those that not every loop has."""
-BETTER_LOW = ("gini", "homogeneity", "regret", "seller_gini")
-NEITHER_BETTER = ("tipped", "boasters_exposure", "boasters_sales")
+BETTER_LOW = ("gini", "homogeneity", "repeats", "regret", "seller_gini", "return_time")
+NEITHER_BETTER = ("tipped", "depth", "boasters_exposure", "boasters_sales")
 """Of any other measure, a user's own too, more is better."""
 NOT_MEASURES = ("round", "agreement", "fidelity")
 HEAD_SHARE = 0.2
@@ -36,16 +39,34 @@ RECENT = 10
 
 
 class Slate(NamedTuple):
-    """What one user was offered in a round, and what it did."""
+    """What one user was offered at one step, and what it did."""
 
     user: str
     items: tuple[str, ...]
     accepted: str | None
-    """It is not among the items if it was a friend's tip."""
+    """It is not among the items if it was a tip."""
     rating: float | None
     satisfaction: float
     """The chance that the user likes what it took; 0 if it took nothing."""
     left: bool
+
+
+def slates_of(step: Step) -> list[Slate]:
+    """One slate; and for each further item that was taken from it, one of that item alone."""
+    user, shown = step.user.id, [item.id for item in step.shown]
+    taken = {event.item.id: event.values for event in step.took if event.item}
+    if not taken:
+        return [Slate(user, tuple(shown), None, None, 0.0, step.left)]
+    first, *further = taken
+    slates = []
+    for item, values in taken.items():
+        if item == first:
+            items = tuple(each for each in shown if each not in further)
+        else:
+            items = (item,) if item in shown else ()
+        opinion = values.get("rating"), values.get("satisfaction", 0.0)
+        slates.append(Slate(user, items, item, *opinion, step.left and item == first))
+    return slates
 
 
 def titles_of(*rounds: Mapping[str, object]) -> dict[str, str]:
@@ -56,6 +77,12 @@ def titles_of(*rounds: Mapping[str, object]) -> dict[str, str]:
         for name in (rounds[0] if rounds else ())
         if name not in NOT_MEASURES and all(name in each for each in rounds)
     }
+
+
+def always_defined(*rounds: Mapping[str, object]) -> dict[str, str]:
+    """The titles of the measures that have a value in each of these rounds."""
+    titles = titles_of(*rounds)
+    return {n: titles[n] for n in titles if all(each[n] is not None for each in rounds)}
 
 
 def is_of_a_round(summary: Mapping[str, object]) -> bool:
@@ -90,28 +117,8 @@ def homogeneity(interests: Sequence[Mapping[str, int]]) -> float:
     return (sum(value**2 for value in summed.values()) - len(users)) / pairs if pairs else 0.0
 
 
-def head_of(counts: Mapping[str, int]) -> set[str]:
+def head_of(counts: Mapping[Address, int]) -> set[Address]:
     """The most popular fifth of the items, less any that tie with the rest."""
     ordered = sorted(counts.values(), reverse=True)
     cutoff = ordered[int(len(ordered) * HEAD_SHARE)]
     return {item for item, count in counts.items() if count > cutoff}
-
-
-def measure(
-    slates: Sequence[Sequence[str]],
-    accepted: int,
-    exposure: Mapping[Address, int],
-    catalogue: int,
-    head: Collection[str],
-    interests: Sequence[Mapping[str, int]],
-) -> dict[str, float]:
-    """`exposure` counts each item's places on slates in all rounds so far."""
-    offered = [item for slate in slates for item in slate]
-    return {
-        "acceptance": accepted / max(1, len(slates)),
-        "coverage": len(exposure) / catalogue,
-        "gini": gini([*exposure.values(), *[0] * (catalogue - len(exposure))]),
-        "long_tail": sum(item not in head for item in offered) / max(1, len(offered)),
-        "entropy": math.fsum(map(entropy, interests)) / len(interests),
-        "homogeneity": homogeneity(interests),
-    }

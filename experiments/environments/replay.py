@@ -39,7 +39,7 @@ class Environment:
     """Rounds 1 to T are the warm-up. The test takes a round for each ranking asked of a user."""
 
     def __init__(self, dataset: Dataset, settings: Settings, split: Split | None = None) -> None:
-        self.dataset = dataset
+        self.dataset, self.listings = dataset, dataset.items
         self.split = split or Split(dataset, settings)
         self.test_round = settings.warmup_rounds + 1
         """The first."""

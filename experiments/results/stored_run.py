@@ -70,11 +70,9 @@ class Run:
 
     def export(self) -> Iterator[dict[str, Any]]:
         """The test cases, or a closed loop's slates, as `harp export` writes them."""
-        if (settings := self.settings).loop.rounds:
+        if self.settings.loop.rounds:
             with self.opened() as (store, record):
-                yield from history(
-                    store.log(record.id), settings.warmup_rounds, settings.loop.slate
-                )
+                yield from history(store.log(record.id))
         for result in self.results():
             yield {
                 "user": result.user,
@@ -101,9 +99,11 @@ class Run:
             raise InputError(f"Run {self.name!r} is not a closed loop, so nothing was shown.")
         with self.traced() as trace:
             sellers = catalogue_of(trace)
-        slates = list(self.export())
-        shown = Counter(item for each in slates for item in each["slate"])
-        taken = Counter(each["accepted"] for each in slates if each["accepted"])
+            met = Counter((e.kind, e.item.id) for e in trace.log.events() if e.item)
+        shown, taken = (
+            Counter({item: count for (kind, item), count in met.items() if kind == wanted})
+            for wanted in ("shown", "took")
+        )
         items = sorted({*sellers, *shown, *taken}, key=lambda item: (-shown[item], item))
         rows = [(item, sellers.get(item, ""), shown[item], taken[item]) for item in items]
         return pd.DataFrame(rows, columns=["item", "seller", "shown", "taken"])

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
+from typing import Any
 
 from pydantic import Field
 
@@ -11,7 +12,7 @@ from harp.agents.minds.chat.names import parse_model
 from harp.experiments.config.metrics import label
 from harp.experiments.config.settings import Budget, Settings
 from harp.experiments.config.wording import counted
-from harp.experiments.environments.measures import is_of_a_round
+from harp.experiments.environments.measures import NOT_MEASURES, is_of_a_round
 from harp.experiments.results.failures import by_kind
 from harp.experiments.results.statistics.metrics import (
     Measures,
@@ -21,8 +22,9 @@ from harp.experiments.results.statistics.metrics import (
     for_references,
     metrics_for,
 )
-from harp.protocols import Frozen, NeighbourFinder
+from harp.protocols import Event, Frozen, NeighbourFinder
 from harp.store import Store
+from harp.store.log import Log
 from harp.store.runs import RunRecord, Status
 
 IDLE_GATE = 0.25
@@ -114,8 +116,8 @@ class Summary(Frozen):
     """Edges at test time, by tenth of homophily: `0` to `9`."""
     critic: dict[str, int]
     seconds: float
-    rounds: tuple[dict[str, int | float], ...] = ()
-    """In a closed loop, the state of the population after each round."""
+    rounds: tuple[dict[str, Any], ...] = ()
+    """In a closed loop, each round's measures. `None` is undefined in that round."""
     fidelity: dict[str, int | float] = Field(default_factory=dict)
     """In a closed loop, how its user model does on the real test cases."""
     user_model: str = ""
@@ -239,11 +241,11 @@ def summarise(store: Store, record: RunRecord) -> Summary:
         profiled_edges=at_test["profiled"] / at_test["edges"] if at_test["edges"] else None,
         homophily=_under("homophily:", at_test),
         critic=_under("critic:", overall),
-        rounds=tuple({k: v for k, v in each.items() if k != "fidelity"} for each in rounds),
+        rounds=_with_every_measure(rounds),
         fidelity=rounds[0].get("fidelity", {}) if rounds else {},
         user_model=label(str(settings.loop.user["use"])) if settings.loop.rounds else "",
         seconds=round(record.seconds, 2),
-        warnings=(*facts.warnings, *_idle_gate(gate, settings)),
+        warnings=(*facts.warnings, *_idle_gate(gate, settings), *_refusals(log)),
         notes=(*facts.notes, *([describe_state(facts.kept_state)] if facts.kept_state else [])),
         gate_changed=gate["changed"] / gate["kept"] if gate["kept"] else None,
         dropped=amiss["dropped"],
@@ -254,6 +256,24 @@ def summarise(store: Store, record: RunRecord) -> Summary:
     )
     doubts = (*gaps_in([summary]), *_worse_than_chance(summary, settings))
     return summary.model_copy(update={"warnings": (*summary.warnings, *doubts)})
+
+
+def _with_every_measure(rounds: Sequence[dict[str, Any]]) -> tuple[dict[str, Any], ...]:
+    """One that only some rounds gave is undefined in the others."""
+    names = dict.fromkeys(name for each in rounds for name in each if name not in NOT_MEASURES)
+    filled = (each | {name: each.get(name) for name in names} for each in rounds)
+    return tuple({k: v for k, v in each.items() if k != "fidelity"} for each in filled)
+
+
+def _refusals(log: Log) -> Iterator[str]:
+    """By the class of the act, with the first refusal's reason."""
+    refused: dict[str, list[Event]] = {}
+    for event in log.barrier_events():
+        if event.kind == "refused":
+            refused.setdefault(event.values["act"], []).append(event)
+    for act, (first, *rest) in refused.items():
+        times, reason = counted(1 + len(rest), "time"), first.values["reason"]
+        yield f"The act {act} was refused {times}, first for {first.agent}: {reason}."
 
 
 def _worse_than_chance(summary: Summary, settings: Settings) -> Iterator[str]:

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from harp.experiments.runner.phases import Phase
+from harp.experiments.runner.phases import OFFER, Phase
 from harp.graph.states import Memories, Profiles, Source
 from harp.graph.world import GraphWorld
-from harp.protocols import Address, Artifact, Cue, Result, SentAct
+from harp.protocols import Address, Artifact, Cue, Event, Result, SentAct
 from harp.store.log import Log
 
 MOST_HELD = 20_000
@@ -27,16 +27,19 @@ class Changes:
     memories: Memories = field(default_factory=dict)
     """With `profiles`, what stands in for `states` on a machine that cannot reach the store."""
     deeds: Sequence[SentAct] = ()
+    events: Sequence[Event] = ()
+    """Of its turns."""
 
     @classmethod
     def read(cls, log: Log, index: int, phase: Phase, seed: int) -> Self:
         """From the store, so that a live run and a resumed one pass a barrier the same way."""
         states, results = log.states(index + 1, seed), _Results(log, phase.round)
-        held: Iterable[Result] = ()
+        held: Iterable[Result] = results if phase.name == OFFER else ()
         if phase.reveals:
             held = results if log.turn_count(index) > MOST_HELD else list(results)
         deeds = log.deeds(index) if isinstance(phase.opening, Cue) else ()
-        return cls(states, *states.changed(), held, log.artifact(index + 1), deeds=deeds)
+        artifact, events = log.artifact(index + 1), log.turn_events(index)
+        return cls(states, *states.changed(), held, artifact, deeds=deeds, events=events)
 
     def portable(self) -> Self:
         assert self.states is not None

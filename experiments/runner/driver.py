@@ -84,10 +84,11 @@ class Driver:
             else:
                 await self._play(index, log)
             changes = population.changes(log, index)
+            events = population.conclude(index, changes)
             with reporting_steps(partial(self._report, index)):
                 changes = replace(changes, artifact=population.artifact(index, changes))
         evicted = self._evicted(index, log) if changes.written else []
-        self.store.journal(self.record.id).publish(index, evicted, changes.artifact)
+        self.store.journal(self.record.id).publish(index, evicted, changes.artifact, *events)
         return changes
 
     async def _rehearse(self, index: int) -> None:

@@ -1,23 +1,32 @@
 """A closed loop as phases, and the settings that hold from each of them on."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 from harp.agents import tasks
 from harp.agents.delivery.mailbox import Mailbox
-from harp.agents.delivery.turn import turn_of
 from harp.agents.pipeline import Pipeline
-from harp.experiments.config.loop import CHANGEABLE
+from harp.agents.visits.hosting import check_slate
+from harp.experiments.config.loop import CHANGEABLE, Intervention
 from harp.experiments.config.pacing import is_among
 from harp.experiments.config.resolve import change
 from harp.experiments.config.settings import Settings
-from harp.experiments.config.slots import check_available, make_pipeline
+from harp.experiments.config.slots import check_available, make_environment, make_pipeline
 from harp.experiments.runner.phases import OFFER, Phase, own_turns
-from harp.protocols import STAGES, STORE, Address, Build, InputError, UserBuilt, UserProfile
+from harp.protocols import (
+    STAGES,
+    STORE,
+    Address,
+    Build,
+    Environment,
+    InputError,
+    UserBuilt,
+    UserProfile,
+)
 from harp.protocols.errors import unknown
 
 NEW_ITEMS = "new items"
-"""Those that agents have just listed build their profiles."""
+"""Those that were just listed or edited build their profiles."""
 _SETTABLE = (*STAGES, "agents", "preset", "recommender", *CHANGEABLE)
 
 
@@ -28,12 +37,16 @@ class LoopPlan:
         """By phase, the settings that take over as it begins."""
         self.starts: dict[int, int] = {}
         """By round, the first phase that an intervention in it could change."""
+        self.changes: dict[int, list[Intervention]] = {}
+        """By phase, the interventions that change the world as it begins."""
+        self._lasting: dict[Address, dict[str, object]] = {}
+        """By user, the fields of its profile that are put back before each round."""
         changed = dict(changed_settings(settings))
         self._reflects = any(
             not make_pipeline(s).reflect.off for s in [settings, *changed.values()]
         )
         now, pipeline = settings, make_pipeline(settings)
-        _check(now, pipeline)
+        check_slate(now.loop.slate, pipeline.retrieve.count)
         for number in range(1, settings.loop.rounds + 1):
             round = settings.warmup_rounds + number
             self.starts[number] = len(self.phases)
@@ -42,7 +55,7 @@ class LoopPlan:
             if number in changed:
                 self.due[len(self.phases)] = now = changed[number]
                 before, pipeline = pipeline, make_pipeline(now)
-                _check(now, pipeline)
+                check_slate(now.loop.slate, pipeline.retrieve.count)
                 whole = any(
                     "preset" in i.set for i in settings.loop.interventions if i.round == number
                 )
@@ -51,27 +64,41 @@ class LoopPlan:
                 self.phases += [Phase("learn", "fit", round, slot=s) for s in pipeline.learners]
             if (again or pipeline.fit != fitter) and not pipeline.fit.off:
                 self.phases.append(Phase("fit", "fit", round))
-            self.phases.append(Phase(OFFER, "case", round, reveals=True))
+            self.phases.append(Phase(OFFER, "case", round))
             if number < settings.loop.rounds:
                 self.phases += self._between(number, round, now, pipeline)
 
-    def _interventions(self, number: int, round: int, users: Sequence[Address]) -> Iterator[Phase]:
-        for each in (each for each in self._settings.loop.interventions if each.round == number):
-            if added := tuple(Address.item(item.id) for item in each.add_items):
-                yield Phase("add items", "task", round, tasks.build_item, only=added, who="item")
+    def _interventions(self, number: int, round: int, users: Sequence[Address]) -> list[Phase]:
+        due = [each for each in self._settings.loop.interventions if each.round == number]
+        self.changes[len(self.phases)] = due
+        phases = [_editing(self._lasting, round)] if any(self._lasting.values()) else []
+        for each in due:
+            added = [item.id for item in each.add_items]
+            edited = [str(edit["id"]) for edit in each.edit_items]
+            for name, ids in (("add items", added), ("edit items", edited)):
+                if items := tuple(map(Address.item, dict.fromkeys(ids))):
+                    phases.append(
+                        Phase(name, "task", round, tasks.build_item, only=items, who="item")
+                    )
             if each.profile is not None:
                 if (user := Address.user(each.user)) not in users:
                     raise unknown("user", each.user, (known.id for known in users))
-                edit = partial(_edit, each.profile)
-                yield Phase("edit profile", "task", round, edit, only=(user,))
+                fields = each.profile.model_dump(exclude_defaults=True)
+                phases.append(_editing({user: fields}, round))
+                kept = {k: v for k, v in self._lasting.get(user, {}).items() if k not in fields}
+                self._lasting = self._lasting | {user: kept | fields if each.lasts else kept}
+        return phases
 
     def _between(
         self, number: int, round: int, now: Settings, pipeline: Pipeline
     ) -> Iterator[Phase]:
+        new_items = Phase(NEW_ITEMS, "task", round, tasks.build_item, who="item")
+        if _may_list_items(now) and not pipeline.item.off:
+            yield new_items
         for phase in own_turns(OFFER, round, pipeline):
             yield phase
             if not pipeline.item.off:
-                yield Phase(NEW_ITEMS, "task", round, tasks.build_item, who="item")
+                yield new_items
         if self._reflects and now.loop.reflect_every and number % now.loop.reflect_every == 0:
             yield Phase("reflect", "task", round, partial(tasks.reflect, steps_back=0))
 
@@ -121,15 +148,19 @@ def _setting_up(before: Pipeline, after: Pipeline, round: int, whole: bool) -> I
         yield Phase("build users", "task", round, tasks.build_profile, builds_users=True)
 
 
-def _check(settings: Settings, pipeline: Pipeline) -> None:
-    if (slate := settings.loop.slate) > pipeline.retrieve.count:
-        raise InputError(
-            f"A slate of {slate} needs as many candidates. "
-            f"Add --set transmit.retrieve.count={slate}."
-        )
+def _may_list_items(settings: Settings) -> bool:
+    """Whether the environment has a method in which it could."""
+    rules = type(make_environment(settings))
+    methods = ("start", "visitors", "settle")
+    return any(getattr(rules, name) is not getattr(Environment, name) for name in methods)
 
 
-async def _edit(edits: UserProfile, mailbox: Mailbox) -> None:
-    changed = edits.model_dump(exclude_defaults=True)
-    profile = (turn_of(mailbox).me.profile or UserProfile()).model_copy(update=changed)
-    mailbox.send(Build, UserBuilt(profile=profile), to=[STORE])
+def _editing(edits: Mapping[Address, Mapping[str, object]], round: int) -> Phase:
+    return Phase("edit profile", "task", round, partial(_edit, edits), only=tuple(edits))
+
+
+async def _edit(edits: Mapping[Address, Mapping[str, object]], mailbox: Mailbox) -> None:
+    before = mailbox.conversation.snapshot.world.user(mailbox.me).profile
+    profile = (before or UserProfile()).model_copy(update=edits[mailbox.me])
+    if profile != before:
+        mailbox.send(Build, UserBuilt(profile=profile), to=[STORE])

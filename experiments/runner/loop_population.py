@@ -1,117 +1,141 @@
-"""A population whose test is replaced by rounds of offers."""
+"""A population whose test is replaced by rounds of visits, under an environment's rules."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from statistics import fmean
 from typing import Any
 
-from harp.agents import barrier
-from harp.agents.delivery.conversation import Conversation, Exchange
+from harp.agents import barrier, tasks
+from harp.agents.delivery.conversation import Conversation, Script
 from harp.agents.delivery.host import Host
-from harp.agents.delivery.mailbox import Mailbox
 from harp.agents.pipeline import Pipeline
+from harp.agents.visits import hosting
+from harp.agents.visits.loop import Loop
 from harp.experiments.config.settings import Settings
-from harp.experiments.config.slots import make_pipeline
+from harp.experiments.config.slots import make_environment, make_pipeline
 from harp.experiments.environments import fidelity
 from harp.experiments.environments.closed_loop import ClosedLoop
-from harp.experiments.environments.gauge import Gauge
-from harp.experiments.environments.measures import Slate
-from harp.experiments.environments.users.people import Offered, Response
+from harp.experiments.environments.measures import slates_of
+from harp.experiments.environments.round_measures import RoundMeasures, satisfaction
 from harp.experiments.runner.changes import Changes
+from harp.experiments.runner.interventions import check_interventions, intervene
 from harp.experiments.runner.loop_plan import NEW_ITEMS, LoopPlan, is_refit_due
 from harp.experiments.runner.own_recommender.recommender import Feedback
 from harp.experiments.runner.phases import OFFER, Phase
 from harp.experiments.runner.population import Built, Population, record_of
 from harp.protocols import (
-    ENVIRONMENT,
-    STORE,
     Address,
     Artifact,
     Case,
-    Decision,
+    Event,
     InputError,
     MindFailure,
-    Outcome,
-    Pitch,
-    Ranking,
-    Remark,
     Result,
-    Skipped,
     Stage,
-    Sync,
     WarmupRecord,
 )
-from harp.protocols.columns import Placings
+from harp.protocols.events import Step, steps_in
 from harp.protocols.simulated import USER_SLOT
 
 
 class LoopPopulation(Population):
-    def __init__(
-        self, environment: ClosedLoop, settings: Settings, built: Built | None = None
-    ) -> None:
-        self._environment, self._loop = environment, settings.loop
-        self._refit_every = settings.loop.refit_every
-        super().__init__(environment, settings, built)
+    def __init__(self, data: ClosedLoop, settings: Settings, built: Built | None = None) -> None:
+        self._data, self._refit_every = data, settings.loop.refit_every
+        super().__init__(data, settings, built)
 
     def _assemble(self, built: Built | None) -> None:
         super()._assemble(built)
-        environment, settings = self._environment, self.settings
+        data, settings, world = self._data, self.settings, self.world
         self._given = self.pipeline.stages()
-        self.people = environment.meet(self.world)
-        self._gauge = Gauge(environment, self.world, self.people, self._loop.measures)
-        self._recorded: dict[Address, dict[str, Any]] = {}
-        """What each turn under way will add to its result."""
+        world.reserved = data.reserved
+        self.people = data.meet(world)
+        rules, slate = make_environment(settings), settings.loop.slate
+        self.loop = Loop(rules, world, self.people, data.users, slate, data.test_round)
+        self.acts, self._answer_as_person = self.loop.acts, partial(hosting.answer, self.loop)
+        self._measures = RoundMeasures(data, self.loop, self.people, settings.loop.measures)
+        self._open = -1
+        """The phase of the round whose visitors are known."""
+        self._steps: list[Step] = []
+        """Of the round that was last settled."""
+        self._agreed: dict[Address, dict[str, float]] = {}
+        """For the turns under way, how a user model that reads did on the real test case."""
         for each in (settings, *self.plan.due.values()):
-            _check_needs(each, environment)
+            _check_needs(each, data)
+        check_interventions(settings, world)
 
     def agents(self, index: int) -> Sequence[Address]:
-        if self.phases[index].name == NEW_ITEMS:
-            return self._listed
-        agents, left = super().agents(index), self.people.left
-        return [agent for agent in agents if agent not in left] if left else agents
+        phase = self.phases[index]
+        if index == self._open:
+            return self.loop.visitors
+        if phase.name == NEW_ITEMS:
+            return list(self.acts.changed_items)
+        is_for_everyone = phase.kind in ("task", "case") and phase.only is None
+        if is_for_everyone and phase.who == "user":
+            return self.loop.staying()
+        return [agent for agent in super().agents(index) if agent not in self.acts.left]
 
     def artifact(self, index: int, changes: Changes) -> Artifact | None:
         if self.phases[index].name != OFFER:
             return super().artifact(index, changes)
-        results, number = list(changes.results), self._number(self.phases[index].round)
-        figures, data = self._gauge.read(list(map(self._slate, results)))
-        summary: dict[str, Any] = {"round": number, **figures}
-        if number == 1:
-            agreed = [r.measured["agreed"] for r in results if "agreed" in r.measured]
-            read = (len(agreed), fmean(agreed or [0])) if self.people.reads else None
-            brief = fidelity.in_brief(self._environment, self.people, read)
+        self.conclude(index, changes)
+        figures, entropies = self._measures.read(self._steps)
+        summary: dict[str, Any] = {"round": self.loop.number, **figures}
+        if self.loop.number == 1:
+            brief = fidelity.in_brief(self._data, self.people, self._agreement(changes))
             summary |= {"agreement": brief["agreement"], "fidelity": brief}
-        return Artifact(summary, data)
+        return Artifact(summary, entropies)
 
     def pass_barrier(self, index: int, changes: Changes) -> None:
-        if (phase := self.phases[index]).name == OFFER:
-            told = []
-            for result in changes.results:
-                user = Address.user(result.user)
-                slate = list(map(Address.item, result.ranking[: self._loop.slate]))
-                taken = Address.item(result.target) if result.target else None
-                self.world.exposure.update(slate)
-                self.world.pass_over(user, (item for item in slate if item != taken))
-                decision = Decision(taken, result.rating, result.left)
-                self.people.note(user, self._number(phase.round), decision)
-                if self.roster.recommenders:
-                    shown, accepted = result.ranking[: self._loop.slate], result.target or None
-                    told.append(Feedback(result.user, shown, accepted, result.rating, result.left))
-            self.roster.hear(told)
-            self.world.recalled.clear()  # a reflection looks back on the last round alone
-        self.people.hear(changes.deeds)
+        phase = self.phases[index]
+        self.conclude(index, changes)
+        if phase.name == OFFER:
+            self._close_round(index, changes)
+        elif phase.opening is tasks.build_item and self.acts.changed_items:
+            for item in self.agents(index):
+                self.acts.changed_items.pop(item, None)
         super().pass_barrier(index, changes)
 
     def prepare(self, index: int) -> None:
-        if (phase := self.phases[index]).who == "item" and phase.only:
-            self.world.introduce(phase.only)
+        for intervention in self.plan.changes.get(index, ()):
+            intervene(self.loop, intervention)
         if changed := self.plan.due.get(index):
             self._take_over(changed)
+        if self.phases[index].name == OFFER:
+            self.loop.open()
+            self._open = index
+        bystanders = self.world.bystanders
+        if bystanders and len(self.loop.everyone) > len(self._data.users):
+            self.world.profile_bystanders(bystanders._replace(taking_turns=self.loop.everyone))
+        self._before = self.loop.take_unstored()
         super().prepare(index)
+
+    def _settle(self, index: int, changes: Changes) -> list[Event]:
+        if self.phases[index].name == OFFER:
+            self.loop.settle(changes.events)
+            self._steps = steps_in(self.loop.events)
+        else:
+            self.loop.events += changes.events  # what people answered in agents' own turns
+            self.loop.enact(changes.deeds)
+        return self.loop.take_unstored()
+
+    def _close_round(self, index: int, changes: Changes) -> None:
+        steps, self._steps = self._steps, []
+        if self.roster.recommenders:
+            slates = (slate for step in steps for slate in slates_of(step))
+            self.roster.hear(
+                [Feedback(s.user, s.items, s.accepted, s.rating, s.left) for s in slates]
+            )
+        if index < self._last_fit:
+            size, slate = self.settings.candidates, self.settings.loop.slate
+            cases = list(_cases_in(changes.results, size, slate))
+            self._lessons.append(lambda: cases)
+        self.loop.close(steps, partial(self._data.time_of, round=self.phases[index].round))
+        self._has_grown, self._open = True, -1
 
     def _take_over(self, changed: Settings) -> None:
         self._refit_every = changed.loop.refit_every
         self.people.use(changed.loop)
+        self.loop.use(make_environment(changed))
         fresh, kinds = make_pipeline(changed), self.pipeline.agents
         pipeline, given = fresh, fresh.stages()
         for slot, stage in self.pipeline.stages().items():
@@ -128,96 +152,59 @@ class LoopPopulation(Population):
         return [self.pipeline, *map(make_pipeline, self.plan.due.values())]
 
     def _stages(self) -> list[Stage]:
-        return [*super()._stages(), self.people.model]
+        return [*super()._stages(), self.people.model, self.loop.environment]
 
     def _refits(self, index: int) -> bool:
-        number = self._number(self.phases[index].round)
+        number = self.phases[index].round - self.settings.warmup_rounds
         return number <= 1 or is_refit_due(number, self._refit_every)
 
     def _plan(self) -> list[Phase]:
-        self.plan = LoopPlan(self.settings, self._environment.users, super()._plan()[:-1])
+        self.plan = LoopPlan(self.settings, self._data.users, super()._plan()[:-1])
         return self.plan.phases
-
-    def _keep_lesson(self, index: int, changes: Changes) -> None:
-        if self.phases[index].name != OFFER:
-            super()._keep_lesson(index, changes)
-        elif index < self._last_fit:
-            cases = list(_cases_in(changes.results, self.settings.candidates, self._loop.slate))
-            self._lessons.append(lambda: cases)
 
     @cached_property
     def _last_fit(self) -> int:
         return max((at for at, phase in enumerate(self.phases) if phase.kind == "fit"), default=0)
 
-    async def _put_and_reveal(self, host: Host) -> None:
-        conversation = host.conversation
-        if conversation.snapshot.round < self._environment.test_round:
-            return await super()._put_and_reveal(host)
-        assert conversation.case is not None
-        return await host.tell(await self._respond(conversation, await host.put(conversation.case)))
+    def _script(self, index: int) -> Script | None:
+        return self._visit if self.phases[index].name == OFFER else super()._script(index)
 
-    async def _respond(
-        self, conversation: Conversation, ranking: Ranking | None
-    ) -> Outcome | Skipped:
-        """What the user thinks goes to the store alone. Agents learn only what it does."""
-        user, round, world, people = (
-            conversation.owner,
-            conversation.snapshot.round,
-            self.world,
-            self.people,
-        )
-        placed = Placings.of(ranking.placings if ranking else ())
-        slate = tuple(placed.items[: self._loop.slate])
-        if ranking and len(slate) < self._loop.slate:
-            conversation.counted["short" if slate else "empty"] = 1
-        mailbox = Mailbox(conversation, ENVIRONMENT, Exchange())
+    async def _visit(self, host: Host) -> None:
+        line, user = hosting.HostLine(host), host.conversation.owner
+        await line.play(self.loop)
+        if self.loop.number == 1 and self.people.reads:
+            try:
+                self._agreed[user] = await fidelity.agreed(self._data, self.people, user, line)
+            except MindFailure as failure:
+                line.fail(USER_SLOT, failure)
+        line.close()
 
-        def about(item: Address) -> tuple[Pitch, str]:
-            reason = placed.reasons[slate.index(item)] if item in slate else "A friend liked it."
-            return conversation.step.pitches.by(item) or Pitch(
-                sender=item, card=world.card(item)
-            ), reason
-
-        def is_open(item: Address) -> bool:
-            return item not in world.withdrawn and item not in world.interactions(user)
-
-        number, measured = self._number(round), {}
-        offered = Offered(slate, about, mailbox, self._environment.character(user))
-        recorded = self._recorded[user] = {}
-        try:
-            response = await people.respond(user, number, round, offered, is_open)
-            if number == 1 and people.reads and user in self._environment.split.held_out:
-                measured = await fidelity.agreed(self._environment, people, user, mailbox)
-        except MindFailure as failure:
-            response, recorded["failure"] = Response(Decision()), mailbox.fail(USER_SLOT, failure)
-        take, rating, leave = response.decision
-        measured["satisfaction"] = float(f"{response.satisfaction:.4f}")
-        recorded.update(rating=rating, left=leave, measured=measured)
-        said = [f"The user thinks: {response.why}"] * bool(response.why) + [
-            "The user leaves."
-        ] * leave
-        if said:
-            mailbox.send(Sync, Remark(text=" ".join(said)), [STORE], [conversation.sent[-1].id])
-        mailbox.close()
-        if take is None:
-            return Skipped(slate=slate)
-        return Outcome(
-            target=take, rank=slate.index(take) + 1 if take in slate else None, rating=rating
-        )
+    def _agreement(self, changes: Changes) -> tuple[int, float] | None:
+        if not self.people.reads:
+            return None
+        agreed = [r.measured["agreed"] for r in changes.results if "agreed" in r.measured]
+        return len(agreed), fmean(agreed or [0])
 
     def _result(self, conversation: Conversation, case: Case) -> Result:
-        return (
-            super()
-            ._result(conversation, case)
-            .model_copy(update=self._recorded.pop(conversation.owner, None))
-        )
-
-    def _slate(self, result: Result) -> Slate:
-        items, liked = result.ranking[: self._loop.slate], result.measured.get("satisfaction", 0.0)
-        return Slate(result.user, items, result.target or None, result.rating, liked, result.left)
-
-    def _number(self, round: int) -> int:
-        return round - self._environment.test_round + 1
+        """A visit's is the ranking that its first item was taken from, or else its first."""
+        if conversation.snapshot.phase != self._open:
+            return super()._result(conversation, case)
+        events, steps = conversation.events, conversation.steps
+        took = [event for event in events if event.kind == "took"]
+        failures = [event.values["cause"] for event in events if event.kind == "failed"]
+        item = took[0].item if took else None
+        offering = [step for step in steps if item in step.candidates] if steps[1:] else []
+        if steps:
+            conversation.step = offering[-1] if offering else steps[0]
+        measured = self._agreed.pop(conversation.owner, {})
+        outcome = {
+            "target": item.id if item else "",
+            "rating": took[0].values.get("rating") if took else None,
+            "left": events[-1].kind == "left",
+            "failure": failures[0] if failures else "",
+            "measured": measured | {"satisfaction": satisfaction(took)},
+        }
+        return super()._result(conversation, case).model_copy(update=outcome)
 
 
 def _cases_in(results: Iterable[Result], size: int, slate: int) -> Iterator[WarmupRecord]:
@@ -233,8 +220,8 @@ def _cases_in(results: Iterable[Result], size: int, slate: int) -> Iterator[Warm
             )
 
 
-def _check_needs(settings: Settings, environment: ClosedLoop) -> None:
-    dataset = environment.dataset
+def _check_needs(settings: Settings, data: ClosedLoop) -> None:
+    dataset = data.dataset
     if settings.loop.user["use"] == "truth" and dataset.truth is None:
         raise InputError("loop.user=truth needs known tastes, which only `synthetic` has.")
     if settings.agents.get("user", {}).get("use") == "word-of-mouth" and dataset.links is None:

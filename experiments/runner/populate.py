@@ -11,11 +11,14 @@ from harp.experiments.environments.replay import Environment
 from harp.experiments.runner.heap import settled_heap
 from harp.experiments.runner.loop_population import LoopPopulation
 from harp.experiments.runner.population import Built, Population
+from harp.protocols import InputError
 
 
 def populate(dataset: Dataset, settings: Settings, built: Built | None = None) -> Population:
     pa.default_memory_pool().release_unused()  # what reading left, which Python cannot reuse
     settings = suited(settings, dataset)
+    if not settings.loop.rounds and settings.environment["use"] != "slates":
+        raise InputError("An environment needs a closed loop. Use `harp simulate`, with --rounds.")
     if built is None:
         others = 0 if settings.cluster else settings.workers - 1
         needed = len(dataset.interactions) * BYTES_A_ROW + (1 + others) * BYTES_A_PROCESS

@@ -7,14 +7,16 @@ from itertools import repeat
 from typing import ClassVar, NamedTuple
 
 from harp.agents import barrier
-from harp.agents.delivery.conversation import Conversation
+from harp.agents.acts import Acts
+from harp.agents.delivery.conversation import Conversation, Script
 from harp.agents.delivery.host import Host
-from harp.agents.delivery.snapshot import Snapshot
+from harp.agents.delivery.snapshot import AnswerAsPerson, Snapshot
 from harp.agents.delivery.withholding import Withholding
 from harp.agents.domains import Domain, load_domain
 from harp.agents.pipeline import Pipeline
 from harp.agents.stages import BandedProfile, RuleProfile
 from harp.agents.turn_graph import play
+from harp.agents.visits.hosting import NO_RANKING
 from harp.experiments.config import registry
 from harp.experiments.config.metrics import measure, own_metrics
 from harp.experiments.config.own_code.session import OwnCode, Watch
@@ -34,6 +36,7 @@ from harp.protocols import (
     Address,
     Artifact,
     Case,
+    Event,
     InputError,
     ItemProfile,
     Link,
@@ -89,11 +92,13 @@ class Population:
         self._own_metrics = own_metrics(settings.metrics)
         dataset = environment.dataset
         if built is None:
-            domain = load_domain(settings.domain or dataset.about.domain, dataset.items.values())
+            domain = load_domain(
+                settings.domain or dataset.about.domain, environment.listings.values()
+            )
             built = Built(environment.split, Edges(), domain)
             built.edges.add(environment.split.known(), round=0)
         self.built = built
-        self.world = GraphWorld(dataset.items, built.domain, settings.seed, built.edges)
+        self.world = GraphWorld(environment.listings, built.domain, settings.seed, built.edges)
         if (exposures := dataset.training_exposures()) is not None:
             self.world.exposures = Exposures(exposures, settings.seed).before
         if (links := dataset.links) is not None:
@@ -111,8 +116,11 @@ class Population:
             raise unknown("agent", stranger, known, "Name one as KIND:ID, such as item:7.")
         self._snapshots: dict[int, Snapshot] = {}
         self._items: list[Address] | None = None
-        self._listed: list[Address] = []
-        """The items that the last phase added."""
+        self.acts = Acts(self.world)
+        self._answer_as_person: AnswerAsPerson | None = None
+        self._before: list[Event] = []
+        """What happened before the turns of the phase under way."""
+        self._concluded: tuple[int, list[Event]] = -1, []
         self._lessons: list[Callable[[], Iterable[WarmupRecord]]] = []
         """For each round whose outcomes were revealed, a way to read its cases."""
         self.roster = Roster(environment, self.world, self._pipelines(), settings)
@@ -178,12 +186,12 @@ class Population:
         seats: int | None = None,
     ) -> None:
         """One pass through the turn graph."""
-        phase = self.phases[index]
+        phase, script = self.phases[index], self._script(index)
 
         def begin(agent: Address) -> Conversation:
             case = self.environment.case(agent, phase.round) if phase.kind == "case" else None
             conversation = self.conversation(index, agent, mind, case)
-            conversation.script = self._put_and_reveal if phase.reveals else None
+            conversation.script = script
             return conversation
 
         done, at_once = partial(self._pack, packer), seats or self.settings.cohort or SEATS
@@ -202,6 +210,7 @@ class Population:
                 hops,
                 self._without,
                 partial(self.agents, index),
+                self._answer_as_person,
             )
         conversation = Conversation(self._snapshots[index], agent, mind, case)
         if agent.is_user:
@@ -224,18 +233,25 @@ class Population:
     def changes(self, log: Log, index: int) -> Changes:
         return Changes.read(log, index, self.phases[index], self.settings.seed)
 
+    def conclude(self, index: int, changes: Changes) -> tuple[list[Event], list[Event]]:
+        """Settles a phase's acts, once. It gives what happened before its turns, and after."""
+        if self._concluded[0] != index:
+            self._concluded = index, self._settle(index, changes)
+        return self._before, self._concluded[1]
+
     def pass_barrier(self, index: int, changes: Changes) -> None:
         """Makes what a phase wrote readable."""
         phase, world = self.phases[index], self.world
         changes.apply(world)
         world.ahead = None
-        self._listed = barrier.restock(world, changes.deeds)
+        self.conclude(index, changes)
+        self._has_grown |= self.acts.commit(phase.round)
         if phase.kind == "observe":
             self._lessons.append(partial(self.environment.unranked, phase.round))
             for user in self.environment.users:
                 world.recall(user, None, self.environment.target(user, phase.round))
         elif phase.reveals:
-            self._keep_lesson(index, changes)
+            self._lessons.append(lambda: (record_of(r) for r in changes.results if r.target))
             for each in (result for result in changes.results if result.target):
                 pick = Address.item(each.ranking[0]) if each.ranking else None
                 world.recall(Address.user(each.user), pick, Address.item(each.target))
@@ -283,6 +299,12 @@ class Population:
     def _refits(self, index: int) -> bool:
         return True
 
+    def _settle(self, index: int, changes: Changes) -> list[Event]:
+        return self.acts.settle(changes.deeds)
+
+    def _script(self, index: int) -> Script | None:
+        return self._put_and_reveal if self.phases[index].reveals else None
+
     async def _put_and_reveal(self, host: Host) -> None:
         conversation = host.conversation
         assert conversation.case is not None
@@ -290,9 +312,6 @@ class Population:
         await host.tell(
             self.environment.reveal(conversation.owner, conversation.snapshot.round, ranking)
         )
-
-    def _keep_lesson(self, index: int, changes: Changes) -> None:
-        self._lessons.append(lambda: (record_of(r) for r in changes.results if r.target))
 
     def _plan(self) -> list[Phase]:
         environment = self.environment
@@ -310,6 +329,7 @@ class Population:
         unstored = self.world.bystanders.include if self.world.bystanders else None
         turn = conversation.snapshot.phase, conversation.owner, conversation.transcript
         packer.add(*turn, counts, results, traced=traced, unstored=unstored)
+        packer.add_events(conversation.snapshot.phase, conversation.owner, conversation.events)
 
     def _result(self, conversation: Conversation, case: Case) -> Result:
         user, round, world = conversation.owner, conversation.snapshot.round, self.world
@@ -334,7 +354,7 @@ class Population:
             counts=tuple(map(world.count, candidates)),
             ranking=ranking,
             scores=tuple(placed.scores),
-            failure="" if step.ranking else step.failure or "agents.user: It gave no ranking.",
+            failure="" if step.ranking else step.failure or NO_RANKING,
             history=item_ids(world.interactions(user)) if case.final else (),
             instruction=conversation.instruction,
             signals=tuple(signals.get(item, {}) for item in candidates) if signals else (),

@@ -60,7 +60,7 @@ class Rehearsal:
     def agrees(self, index: int, then: Artifact | None, now: Artifact | None) -> bool:
         """A round's measures must. A fitted model shows in the rankings that follow."""
         is_round = self.population.phases[index].name == OFFER
-        return not (is_round and then and now) or then.summary == now.summary
+        return not (is_round and then and now) or then.summary.items() <= now.summary.items()
 
     def refusal(self, index: int) -> Diverged:
         phase = self.population.phases[index]

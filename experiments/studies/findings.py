@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from pydantic import Field
 
-from harp.experiments.environments.measures import titles_of
+from harp.experiments.environments.measures import always_defined
 from harp.experiments.results.analysis.compare import HIT_AT_1, compare_rankings
 from harp.experiments.results.analysis.loops import MeasureGap, compare_loops, corrected
 from harp.experiments.results.groups import Group, Member
@@ -85,10 +85,8 @@ class Findings:
     @cached_property
     def measures(self) -> dict[str, str]:
         """For loops, the titles of those that the study tests. Otherwise none."""
-        firsts = [
-            m.summary.rounds[0] for each in self.members.values() for m in each if m.summary.rounds
-        ]
-        titles = titles_of(*firsts)
+        summaries = (member.summary for each in self.members.values() for member in each)
+        titles = always_defined(*(round for each in summaries for round in each.rounds))
         return {name: titles[name] for name in self.study.measures if name in titles} or titles
 
     @cached_property
@@ -225,12 +223,15 @@ def findings_of(group: Group) -> Findings:
 def figures_of(summary: Summary) -> dict[str, float]:
     """A run's metrics, or a loop's measures as means over its rounds."""
     rounds = summary.rounds
-    return summary.metrics | {m: statistics.fmean(r[m] for r in rounds) for m in titles_of(*rounds)}
+    return summary.metrics | {
+        m: statistics.fmean(r[m] for r in rounds) for m in always_defined(*rounds)
+    }
 
 
 def mean_and_spread(summaries: Sequence[Summary]) -> tuple[dict[str, float], dict[str, float]]:
     scored = list(map(figures_of, summaries))
-    values = {metric: [each[metric] for each in scored] for metric in scored[0]}
+    shared = [metric for metric in scored[0] if all(metric in each for each in scored)]
+    values = {metric: [each[metric] for each in scored] for metric in shared}
     spread = {m: statistics.stdev(each) for m, each in values.items()} if scored[1:] else {}
     return {metric: statistics.fmean(each) for metric, each in values.items()}, spread
 

@@ -60,7 +60,7 @@ def prevailing(settings: Settings, changes: Mapping[str, Any], round: int) -> Se
             interventions.append(kept)
             continue
         kept["set"] = {k: v for k, v in dotted(each.set).items() if not _is_covered(k, newest)}
-        if kept["set"] or each.add_items or each.user:
+        if kept["set"] or each.changes_world:
             interventions.append(kept)
         # What is broader stays, such as a preset, and the change is made again on top of it.
         if undone := {k: v for k, v in newest.items() if _is_covered(k, kept["set"])}:

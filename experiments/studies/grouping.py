@@ -7,7 +7,6 @@ from pathlib import Path
 
 from harp.experiments.config.code import code_hash
 from harp.experiments.config.settings import Settings
-from harp.experiments.environments.closed_loop import with_added_items
 from harp.experiments.results.analysis.alike import settings_apart
 from harp.experiments.results.groups import Member
 from harp.experiments.results.stored_run import Run
@@ -51,7 +50,7 @@ class Grouping:
         with Store(self.store) as opened:
             seats = [
                 Seat(
-                    dataset=keep_dataset(opened, with_added_items(step.dataset, step.settings)),
+                    dataset=keep_dataset(opened, step.dataset),
                     settings=step.settings.model_dump(mode="json"),
                     fork=step.fork,
                 )
@@ -82,7 +81,7 @@ class Grouping:
             step = planned.get(repeat) or self.repeater(steps[0], repeat)
             if step is None:
                 return f"{member.name} has no counterpart here"
-            if with_added_items(step.dataset, step.settings).content != member.facts.content:
+            if step.dataset.content != member.facts.content:
                 return f"{member.name} is of other data"
             if not self.earlier.is_made_by(step, member):
                 return f"{member.name} is not what this code gives now"

@@ -12,7 +12,6 @@ from harp.experiments.config.code import code_hash
 from harp.experiments.config.settings import Settings
 from harp.experiments.config.slots import fingerprints
 from harp.experiments.datasets.dataset import Dataset
-from harp.experiments.environments.closed_loop import with_added_items
 from harp.experiments.environments.given_lists import suited
 from harp.experiments.results.analysis.alike import deciding
 from harp.experiments.studies.study import Arm, Study
@@ -30,7 +29,7 @@ class Step:
 
     @cached_property
     def identity(self) -> str:
-        data = with_added_items(self.dataset, self.settings).content
+        data = self.dataset.content
         return identity_of(data, self.settings, self.files, code_hash())
 
     @cached_property

@@ -27,4 +27,9 @@ def current_settings(stored: str) -> str:
     settings["chat"]["extra_body"] = without_keys(settings["chat"].get("extra_body", {}))
     # Format 1 had one user model, so did not name it.
     settings["loop"].setdefault("user", {"use": "fixed"})
+    # People forgot each slate at once, and reflection undid an edit of a profile.
+    settings["loop"].setdefault("remembers", False)
+    for intervention in settings["loop"]["interventions"]:
+        if intervention.get("user"):
+            intervention.setdefault("lasts", False)
     return json.dumps(settings)

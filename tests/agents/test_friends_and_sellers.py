@@ -6,10 +6,15 @@ from harp.agents.sellers import Sellers
 from harp.agents.testing import check_stage
 from harp.experiments import DataSettings, from_frames, simulate
 from harp.protocols import (
+    Act,
     Address,
+    Edited,
     Item,
+    Joined,
+    Left,
     Listed,
-    StageError,
+    Rated,
+    Restored,
     Sync,
     Tip,
     UserModel,
@@ -94,7 +99,13 @@ def test_a_seller_copies_what_sold_and_one_that_is_starved_withdraws(market):
     ("act", "complaint"),
     [
         (Listed(item=Item(id="hit")), "not a new id"),
-        (Listed(item=Item(id="same")), "listed already"),
+        (Listed(item=Item(id="same")), "1 time, first for seller:8: 'same' is not a new id"),
+        (Act(), "Slates has no rule for it"),
+        (Edited(item="item:hit", changes={"colour": "red"}), "the field 'colour'"),
+        (Restored(items=("item:p0",)), "no `sells` link"),
+        (Joined(user="user:u1"), "not a new address"),
+        (Left(user="user:u1"), "did not open the account"),
+        (Rated(user="user:u1", item="item:hit", rating=5), "did not open the account"),
         (Withdrawn(items=("item:p0",)), "no `sells` link"),
         (Tip(item="item:nowhere"), "not the address of a known item"),
     ],
@@ -104,5 +115,8 @@ def test_an_act_that_cannot_be_done_is_refused(market, act, complaint):
         async def receive(self, turn, inbox):
             turn.send(Sync, act)
 
-    with pytest.raises(StageError, match=complaint):
-        simulate(market, {"agents.seller": Rogue, "loop.user": Keen}, rounds=2, preset="random")
+    given = {"agents.seller": Rogue, "loop.user": Keen}
+    finished = simulate(market, given, rounds=2, preset="random")
+    (warning,) = [each for each in finished.summary.warnings if "refused" in each]
+    assert f"The act {act.kind} was refused" in warning
+    assert complaint in warning

@@ -81,7 +81,7 @@ class RealPast:
         return edges
 
     def _world_of(self, edges: Edges, rounds: Iterable[Iterable[Interaction]]) -> World:
-        world = GraphWorld(self.dataset.items, self._live.domain, self._live.seed, edges)
+        world = GraphWorld(self._environment.listings, self._live.domain, self._live.seed, edges)
         for round, interactions in enumerate(rounds, len(edges.blocks)):
             world.join(interactions, round)
         world.link(link for link in self._live.links() if link.kind == FRIEND)

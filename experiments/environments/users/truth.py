@@ -27,6 +27,10 @@ class Truth:
         utilities: Floats = self._factors[rows] @ self._factors[self._rows[user]]
         return utilities
 
+    def of_items(self, user: Address, items: Sequence[Address]) -> list[float]:
+        utilities: list[float] = self.utilities(user, self.rows(items)).tolist()
+        return utilities
+
 
 def truth_in(past: Past) -> Truth | None:
     table = cast(RealPast, past).dataset.truth
@@ -39,8 +43,7 @@ class TrueUser(UserModel):
     def appeal(self, past: Past, user: Address, items: Sequence[Address]) -> list[float]:
         if (truth := past.derived(truth_in)) is None:
             raise InputError("loop.user=truth needs known tastes, which only `synthetic` has.")
-        appeal: list[float] = truth.utilities(user, truth.rows(items)).tolist()
-        return appeal
+        return truth.of_items(user, items)
 
     def rating(self, past: Past, user: Address, items: Sequence[Address]) -> list[float]:
         ratings: list[float] = expected_rating(np.array(self.appeal(past, user, items))).tolist()

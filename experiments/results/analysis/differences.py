@@ -38,9 +38,8 @@ def shown(value: object) -> str:
 
 def flat(settings: Settings) -> dict[str, Any]:
     """Each setting that can change a result, by its dotted name."""
-    tree = settings.model_dump(
-        mode="json", exclude={*LABELS, *["loop"] * (not settings.loop.rounds)}
-    )
+    unused = () if settings.loop.rounds else ("loop", "environment")
+    tree = settings.model_dump(mode="json", exclude={*LABELS, *unused})
     return {name.removesuffix(".use"): value for name, value in _leaves(tree, "")}
 
 
@@ -73,7 +72,11 @@ def _described(run: Run) -> dict[str, Any]:
     described = flat(settings)
     for each in described.pop("loop.interventions", ()):
         made = dict(_leaves(each["set"], "")) | {"add_items": [i["id"] for i in each["add_items"]]}
-        made |= {f"user {each['user']}'s profile": "edited"} if each["user"] else {}
+        made |= {name: each[name] for name in ("edit_items", "withdraw_items", "restore_items")}
+        if each["add_users"]:
+            made["add_users"] = each["add_users"]
+        if each["user"]:
+            made[f"user {each['user']}'s profile"] = "edited" if each["lasts"] else "edited once"
         described |= {f"from round {each['round']}, {k}": v for k, v in made.items() if v != []}
     return {"dataset": f"{facts.dataset} ({facts.content[:8]})"} | described | files
 

@@ -13,6 +13,7 @@ from harp.experiments.config.wording import counted
 from harp.experiments.environments.measures import (
     BETTER_LOW,
     NEITHER_BETTER,
+    always_defined,
     is_of_a_round,
     titles_of,
 )
@@ -32,7 +33,7 @@ ENOUGH_SEEDS = 5
 MOST_FAILED = 0.05
 """Failures and empty slates spread through a loop, so with this share of them no gap is safe."""
 _OF_THE_WORLD = ("seed", "users", "split", "warmup_rounds")
-_OF_THE_USERS = ("user", "pickiness", "position_bias", "drift", "boredom", "patience")
+_OF_THE_USERS = ("user", "pickiness", "position_bias", "drift", "boredom", "patience", "remembers")
 _ONE_SEED = (
     "No verdict from one seed. The differences are exactly what the change did to this one world, "
     "and another seed could reverse them."
@@ -148,7 +149,7 @@ def compare_loops(
 def _gaps(
     a: Side, b: Side, measures: Sequence[str], rounds: Sequence[int], *, by_user: bool
 ) -> dict[str, MeasureGap]:
-    shared = titles_of(*(each.summary.rounds[0] for each in (*a, *b)))
+    shared = always_defined(*(each.summary.rounds[n - 1] for each in (*a, *b) for n in rounds))
     own = [_by_user(side, rounds) if by_user else {} for side in (a, b)]
     return {
         name: _gap(
@@ -351,6 +352,8 @@ def _warnings(a: Side, b: Side, seeds: int, gaps: dict[str, MeasureGap]) -> Iter
         yield f"They have {ours.rounds} and {theirs.rounds} rounds. The shared ones are compared."
     if apart := [f"loop.{n}" for n in _OF_THE_USERS if _course(a[0], n) != _course(b[0], n)]:
         yield f"The simulated users differ ({', '.join(apart)}), so this tests no recommender."
+    if _rules(a[0]) != _rules(b[0]):
+        yield "The environments differ, so this compares two worlds, and not two recommenders."
     if "retention" in gaps and gaps["retention"].difference:
         yield "They keep different users, and acceptance and long tail are of those who stayed."
     brief = a[0].summary.fidelity
@@ -362,3 +365,8 @@ def _course(run: Member, name: str) -> list[object]:
     """A setting of the loop as it began, and as each intervention changed it."""
     later = [each for each in later_settings(run.settings) if is_among(each[1], (f"loop.{name}",))]
     return [getattr(run.settings.loop, name), *later]
+
+
+def _rules(run: Member) -> list[object]:
+    later = [each for each in later_settings(run.settings) if is_among(each[1], ("environment",))]
+    return [run.settings.environment, *later]

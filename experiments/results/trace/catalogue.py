@@ -1,7 +1,6 @@
 """The items over which a closed loop's coverage and Gini are taken."""
 
 from harp.experiments.results.trace.reader import Trace
-from harp.protocols import Listed
 
 
 def catalogue_of(trace: Trace) -> dict[str, str]:
@@ -12,12 +11,10 @@ def catalogue_of(trace: Trace) -> dict[str, str]:
     dataset = Dataset.from_parts(trace.store.datasets.parts(trace.record.dataset))
     settings, log = trace.settings, trace.log
     ids = set(Split(dataset, settings).known_rows(before_warmup=False)["item"])
-    for result in log.rankings():
-        if result.round > settings.warmup_rounds:
-            ids.update(result.ranking[: settings.loop.slate])
-    ids.update(item.id for each in settings.loop.interventions for item in each.add_items)
-    sellers = {id: dataset.items[id].seller if id in dataset.items else "" for id in ids}
-    for deed in log.deeds():
-        if isinstance(deed.act, Listed):
-            sellers[deed.act.item.id] = deed.sender.id
-    return sellers
+    listed = {}
+    for event in log.events():
+        if event.item and event.kind in ("shown", "took"):
+            ids.add(event.item.id)
+        elif event.item and event.kind == "listed":
+            listed[event.item.id] = event.values["listing"].get("seller") or event.agent.id
+    return {id: dataset.items[id].seller if id in dataset.items else "" for id in ids} | listed

@@ -9,7 +9,7 @@ from functools import cached_property
 from harp.experiments.config.settings import Settings
 from harp.experiments.results.searching import natural
 from harp.experiments.results.trace.turns import LoggedTurn
-from harp.protocols import Address, InputError, Link, Listed, Message
+from harp.protocols import Address, InputError, Link, Message
 from harp.protocols.state import JOINED
 from harp.store import Store
 from harp.store.runs import RunRecord
@@ -157,9 +157,9 @@ class Trace:
 
     @cached_property
     def _added_titles(self) -> dict[str, str]:
-        """Of the items that agents listed during the run, which its dataset lacks."""
-        acts = (deed.act for deed in self.log.deeds())
-        return {act.item.id: act.item.title for act in acts if isinstance(act, Listed)}
+        """Of the items that were listed during the run, which its dataset lacks."""
+        listings = (e.values["listing"] for e in self.log.barrier_events() if e.kind == "listed")
+        return {listing["id"]: listing.get("title", "") for listing in listings}
 
     def learn(self, addresses: Iterable[Address]) -> None:
         """Fetches titles in one query, ahead of `name`."""

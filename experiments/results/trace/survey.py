@@ -77,7 +77,11 @@ def exposure(trace: Trace) -> list[Exposure]:
         candidate.update(dict.fromkeys(catalogue_of(trace), 0))
     for result in (each for each in trace.log.rankings() if each.round > settings.warmup_rounds):
         candidate.update(i for i in result.candidates if i in candidate or not settings.loop.rounds)
-        shown.update(result.ranking[: settings.loop.slate if settings.loop.rounds else 1])
-        chosen.update(result.targets)
+        if not settings.loop.rounds:
+            shown.update(result.ranking[:1])
+            chosen.update(result.targets)
+    for event in trace.log.events():
+        if event.item and event.kind in ("shown", "took"):
+            (shown if event.kind == "shown" else chosen)[event.item.id] += 1
     rows = (Exposure(Address.item(i), n, shown[i], chosen[i]) for i, n in candidate.items())
     return sorted(rows, key=lambda each: (-each.shown, -each.candidate, natural(each.item)))

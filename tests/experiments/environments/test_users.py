@@ -83,7 +83,7 @@ def test_drift_and_boredom_by_hand(shelves, behaviour, log_odds):
 
 def test_patience_by_hand(shelves):
     # Each takes an item half the time, so a quarter have two bad slates in a row by round 2.
-    finished = played(shelves, 3, keen=-math.log(2), patience=2)
+    finished = played(shelves, 3, keen=-math.log(2), patience=2, remembers=False)
     by_user = finished.to_frame().groupby("user")["accepted"].agg(list)
     gone = {user for user, taken in by_user.items() if len(taken) == 2}
     assert gone == {user for user, taken in by_user.items() if pd.isna(taken[:2]).all()}
@@ -98,7 +98,7 @@ def test_a_loop_goes_on_when_everyone_has_left(movies):
     Path("none.py").write_text("def nothing(user, world, count): return []")
     words = ["--recommender", "none.py:nothing", "--set", "loop.patience=1", "--users", 3]
     rounds = harp_json("simulate", movies, "--rounds", 2, *words)["rounds"]
-    assert [(each["retention"], each["acceptance"]) for each in rounds] == [(0, 0), (0, 0)]
+    assert [(each["retention"], each["acceptance"]) for each in rounds] == [(0, 0), (0, None)]
 
 
 def test_a_model_may_rate_and_leave_and_a_measure_may_be_ones_own(shelves):

@@ -1,0 +1,1 @@
+"""The shipped environments. Each uses only what an environment of your own could."""

@@ -1,0 +1,1 @@
+"""What carries out an environment's rules: the loop, its rounds and the sessions of its visits."""

@@ -1,0 +1,216 @@
+"""What an environment can do in a visit and at the barrier."""
+
+import shutil
+from ast import literal_eval
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from harp.agents.environments import browsing
+from harp.experiments import swap
+from harp.protocols import (
+    Address,
+    Agent,
+    AgentBuilt,
+    Answer,
+    Build,
+    Environment,
+    InputError,
+    Placing,
+    Query,
+    Ranker,
+    Ranking,
+    Remark,
+    StageError,
+)
+from tests.support.own_code import history
+from tests.support.worlds import EXAMPLES, events_of, listing, play
+
+# In pages of two: two wanted items; none; one; none; none.
+SHELF = listing("a0", "a1", "b0", "b1", "a2", "b2", "b3", "b4", "b5", "b6")
+BROWSING = {"environment": "browsing", "loop.slate": 2, "environment.tiring": 0}
+
+
+@pytest.mark.parametrize(
+    ("rules", "depth", "items", "why"),
+    [
+        ({}, 5, 3, "out of pages"),
+        ({"environment.enough": 1.5}, 3, 3, "satisfied"),
+        ({"environment.tiring": 1}, 2, 2, "tired"),
+        ({"environment.most": 1, "environment.pages": 2}, 2, 1, "out of pages"),
+    ],
+)
+def test_browsing_by_hand(rules, depth, items, why):
+    finished = play(BROWSING | rules, recommender=SHELF)
+    (measures,) = finished.summary.rounds
+    assert (measures["visits"], measures["depth"], measures["items_a_visit"]) == (2, depth, items)
+    assert measures["satisfaction"] == 1 - 0.5**items
+    assert measures["acceptance"] == pytest.approx((1 + (depth > 2)) / depth, abs=1e-5)
+    assert [e.values["why"] for e in events_of(finished, "stopped")] == [why, why]
+
+
+def test_the_time_until_a_return_is_that_which_passes():
+    rules = {"environment.pages": 1, "environment.returning": 0.25}
+    finished = play(BROWSING | rules, rounds=2, users=200, recommender=listing("b0", "b1"))
+    first, second = finished.summary.rounds
+    # Geometric, with a mean of 4 and a standard error of 0.245 over 200 people.
+    assert first["return_time"] == pytest.approx(4, abs=0.7)
+    assert second["visits"] == pytest.approx(50, abs=18)
+    content = play(BROWSING | {"environment.enough": 1}, rounds=2, recommender=SHELF)
+    assert (content.summary.rounds[0]["return_time"], content.summary.rounds[1]["visits"]) == (1, 2)
+
+
+def test_all_that_a_visit_took_joins_the_graph_and_reaches_the_recommender():
+    class Learner:
+        def recommend(self, user, world, count):
+            had = sorted(item.id for item in world.interactions(user.address) if "a" in item.id)
+            Path(f"{user.address.id} has").write_text(" ".join(had))
+            return SHELF(user, world, count)
+
+        def observe(self, slates):
+            Path("heard").write_text(
+                repr([(s.items, s.accepted) for s in slates if s.user == "u0"])
+            )
+
+    play(BROWSING | {"environment.pages": 3, "environment.returning": 1}, 2, recommender=Learner)
+    assert Path("u0 has").read_text() == "a0 a1 a2"
+    heard = literal_eval(Path("heard").read_text())
+    assert sorted(heard[:2]) == [(("a0",), "a0"), (("a1",), "a1")]
+    assert heard[2:] == [(("b0", "b1"), None), (("a2", "b2"), "a2")]
+
+
+def test_a_copy_of_browsing_outside_the_package_gives_the_same():
+    shutil.copy(browsing.__file__, "copied.py")
+    ours, theirs = (
+        play({"environment": name, "preset": "itemknn"}, rounds=3, users=6)
+        for name in ("browsing", "copied.py:Browsing")
+    )
+    assert events_of(ours) == events_of(theirs) and history(ours) == history(theirs)
+    assert max(event.step for event in events_of(ours)) > 1
+
+
+def test_the_last_unit_is_sold_once_and_not_always_to_the_first_user():
+    scarce = {"environment": f"{EXAMPLES}:Scarce", "environment.units": 3}
+    finished = play(scarce, rounds=3, users=12, recommender=listing("a0"))
+    took = events_of(finished, "took")
+    # It sells out in round 1, is off offer in round 2, and sells out again in round 3.
+    assert Counter(event.round for event in took) == {1: 3, 3: 3}
+    assert [each["missed"] for each in finished.summary.rounds] == [13 - 3, 0, 15 - 3 - 3]
+    assert {event.source for event in took} == {"slate:1"}
+    assert {event.agent.id for event in took[:3]} != {"u0", "u1", "u10"}
+    assert finished.exposure().set_index("item").loc["a0", "taken"] == 6
+
+
+def test_a_fork_changes_the_rules_from_its_round_and_says_so():
+    parent = play(BROWSING | {"environment.returning": 1}, rounds=2, recommender=SHELF, name="a")
+    fork, verdict = swap(parent, {"environment.pages": 1}, from_round=2)
+    assert [each["depth"] for each in fork.summary.rounds] == [5, 1]
+    assert any("environments differ" in each for each in verdict.warnings)
+
+
+class Asking(Ranker):
+    """Asks its person, and gives the answer and what it knows of the visit as its reason."""
+
+    async def rank(self, turn, pitches, facets):
+        person = Address.person(turn.address.id)
+        await turn.enquire(person, Query(text="Apples, or bolts?"))
+        said = [message.payload.text for message in turn.said]
+        reason = f"{len(turn.shown)} shown, {len(turn.taken)} taken; {said[-1]}"
+        return Ranking(placings=[Placing(item=p.sender, score=1, reason=reason) for p in pitches])
+
+
+def test_an_agent_asks_its_person_and_knows_what_the_visit_has_held():
+    method = {"preset": "random", "understand.rank": Asking, "environment.pages": 2}
+    finished = play(BROWSING | method, users=1, recommender=SHELF)
+    rankings = [m.payload for m in finished.trace() if isinstance(m.payload, Ranking)]
+    answer = "I like Apples. I do not care for Bolts."
+    reasons = [each.placings[0].reason for each in rankings]
+    assert reasons == [f"0 shown, 0 taken; {answer}", f"2 shown, 2 taken; {answer}"]
+    assert [(e.step, e.values["text"]) for e in events_of(finished, "said")] == [
+        (1, answer),
+        (2, answer),
+    ]
+
+
+class Pollster(Agent):
+    after: tuple[str, ...] = ("offer",)
+
+    def join(self, world):
+        yield Address("pollster:p")
+
+    async def receive(self, turn, inbox):
+        people = map(Address.person, ("u0", "other0"))
+        answers = await turn.enquire(people, Query(text="What do you like?"))
+        text = "; ".join(f"{each.sender}: {each.payload.text}" for each in answers)
+        turn.send(Build, AgentBuilt(profile=Remark(text=text)))
+
+
+def test_another_agent_asks_a_person_and_a_measure_reads_that_agents_state():
+    class Terse(Environment):
+        async def answer(self, session, question):
+            return Answer(text=f"Round {session.round}.")
+
+    def heard(round):
+        profile = round.agent("pollster:p").profile
+        return profile and float(profile.text == "person:u0: Round 2.")
+
+    given = {"agents.pollster": Pollster, "environment": Terse, "loop.measures": heard}
+    finished = play(given, rounds=2, recommender=SHELF)
+    assert [each["heard"] for each in finished.summary.rounds] == [None, 1]
+
+
+class Endless(Environment):
+    most_steps = 7
+
+    async def visit(self, session):
+        while True:
+            await session.choose(await session.recommend())
+
+
+class Meddling(Environment):
+    def start(self, round):
+        return {"visits": 0}
+
+    async def visit(self, session):
+        session.state["visits"] += 1
+
+
+class Forgetful(Meddling):
+    async def visit(self, session):
+        pass
+
+    def settle(self, round):
+        round.state["visits"] += 1
+
+
+class Forging(Environment):
+    async def visit(self, session):
+        session.record("took", "item:a0")
+
+
+class Clashing(Environment):
+    def measure(self, round):
+        return {"acceptance": 1}
+
+
+class Undefined(Environment):
+    def measure(self, round):
+        return {"ratio": float("nan")}
+
+
+@pytest.mark.parametrize(
+    ("rules", "complaint"),
+    [
+        (Endless, r"\(Endless\) held a visit that had not ended after 7 steps"),
+        (Meddling, r"\(Meddling\) changed its state in a visit"),
+        (Forgetful, r"\(Forgetful\) returned None from settle"),
+        (Forging, "one of HARP's own kinds"),
+        (Clashing, "Two measures are called acceptance"),
+        (Undefined, "or None for undefined"),
+        ("nowhere", "implementation of environment"),
+    ],
+)
+def test_a_faulty_environment_is_named(rules, complaint):
+    with pytest.raises((StageError, InputError), match=complaint):
+        play({"environment": rules}, recommender=SHELF)
