@@ -80,7 +80,7 @@ class Files(Frozen):
     interactions: str = ""
     items: str = ""
     users: str = ""
-    """A table of instructions and personas."""
+    """A table of instructions, personas, or columns to compare by."""
     valid: str = ""
     test: str = ""
     """With this, `interactions` is the training table."""

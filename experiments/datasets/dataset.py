@@ -100,6 +100,8 @@ class Dataset:
     nothing chosen serves any test item that it holds."""
     truth: pd.DataFrame | None = None
     """In made-up data, each `agent`'s factors. A user's times an item's is the true utility."""
+    user_columns: pd.DataFrame | None = None
+    """`user`, and as text any columns by which a verdict can be divided. They change no result."""
 
     @cached_property
     def digest(self) -> str:
@@ -119,6 +121,8 @@ class Dataset:
                 rows = table.iloc[start : start + ROWS_AT_ONCE]
                 whole.update(pd.util.hash_pandas_object(rows, index=False).to_numpy().tobytes())
         content, parts = whole.copy(), self._json_parts()
+        if self.user_columns is not None:
+            whole.update(self.user_columns.to_csv(index=False).encode())
         for part in parts.values():
             whole.update(part)
         deciding = self.about.model_dump_json(include=_DECIDING_FACTS).encode()
@@ -132,9 +136,11 @@ class Dataset:
         return rows if rows is None or "held_out" not in rows else rows[~rows["held_out"]]
 
     def to_parts(self) -> dict[str, bytes]:
+        tables = {**self._tables(), "user_columns": self.user_columns}
         return {
             f"{name}.parquet": table.to_parquet(index=False, compression="zstd")
-            for name, table in self._tables().items()
+            for name, table in tables.items()
+            if table is not None
         } | self._json_parts()
 
     @classmethod

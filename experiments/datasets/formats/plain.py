@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from harp.experiments.datasets.candidates import read_candidates
@@ -24,8 +25,10 @@ from harp.experiments.datasets.links import read_links
 from harp.experiments.datasets.reading import Reading
 from harp.experiments.datasets.tables import File, Folder, Table, column_names, read_table
 from harp.experiments.datasets.tables.table import joined
+from harp.experiments.datasets.user_columns import read_user_columns, user_column
 from harp.protocols import InputError
 
+_OF_USERS = r"(user|customer|member)s?([ _-]?(info|profiles?|features|list))?"
 _DOMAIN_WORDS = {
     "movies": r"ml|movies?|movielens|movietv|films?|netflix|instant video",
     "books": r"books?|goodreads|kindle",
@@ -98,6 +101,8 @@ def from_tables(
         check_shards(tables, reading)
         events = together(tables, [split for _, split in reading.pieces], reading)
     log = read_log(events, reading)
+    about_users = users or _table_of_users(others, reading)
+    others = [file for file in others if not (about_users and file.name == about_users.name)]
     if make is make_item:
         inline = None if items else inline_items(events, reading)
         items = with_more_tables(items, inline, others, log.interactions, reading)
@@ -114,7 +119,16 @@ def from_tables(
         people,
         exposures=log.exposures,
         candidates=log.candidates,
+        user_columns=read_user_columns(about_users, events, reading),
     )
+
+
+def _table_of_users(others: Sequence[File], reading: Reading) -> Table | None:
+    for file in (each for each in others if re.fullmatch(_OF_USERS, each.stem.lower())):
+        with suppress(InputError):  # it is then noted among the tables that were not used
+            if user_column(column_names(file, reading), reading):
+                return read_table(file, reading)
+    return None
 
 
 def together(tables: Sequence[Table], splits: Sequence[str], reading: Reading) -> Table:
