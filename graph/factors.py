@@ -4,6 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array, diags_array, hstack
 
 from harp.graph.matrix import Floats, Matrix
+from harp.graph.threads import one_blas_thread
 
 _OVERSAMPLES = 16
 _PASSES = 4
@@ -21,14 +22,15 @@ def truncated_svd(
     """The rows' singular vectors, the singular values, and the columns' singular vectors."""
     from sklearn.utils.extmath import randomized_svd
 
-    left, values, right = randomized_svd(
-        table,
-        size,
-        n_oversamples=oversamples,
-        n_iter=passes,
-        power_iteration_normalizer="none",  # so few passes lose no precision that matters
-        random_state=0,
-    )
+    with one_blas_thread():
+        left, values, right = randomized_svd(
+            table,
+            size,
+            n_oversamples=oversamples,
+            n_iter=passes,
+            power_iteration_normalizer="none",  # so few passes lose no precision that matters
+            random_state=0,
+        )
     return left, values, right.T
 
 

@@ -2,6 +2,7 @@
 beyond a stated size."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 import numpy as np
 from pydantic import PositiveFloat, PositiveInt
@@ -11,6 +12,7 @@ from scipy.sparse import csr_array
 from harp.agents.recommenders.model import Arrays, Model, save
 from harp.agents.stages.understand.scored import by_score
 from harp.graph.matrix import Floats, Matrix
+from harp.graph.threads import usual_blas_threads
 from harp.protocols import (
     Address,
     Artifact,
@@ -27,6 +29,7 @@ from harp.protocols import (
 )
 from harp.protocols.errors import Unavailable
 
+_WORTH_THREADS = 2000
 _BLOCK = 512
 
 
@@ -118,7 +121,8 @@ class EaseModel(_EdgeModel):
         for start in range(0, len(gram), _BLOCK):
             gram[start : start + _BLOCK] = (side[start : start + _BLOCK] @ side.T).toarray()
         gram[np.diag_indices_from(gram)] += float(arrays["penalty"])
-        self._inverse = _inverted(gram)
+        with usual_blas_threads() if len(gram) > _WORTH_THREADS else nullcontext():
+            self._inverse = _inverted(gram)
         if self._by_users:
             blocks = (audiences[at : at + _BLOCK] for at in range(0, audiences.shape[0], _BLOCK))
             explained = [(b.toarray() * (b @ self._inverse)).sum(axis=1) for b in blocks]

@@ -14,6 +14,7 @@ from harp.experiments.config.settings import Settings
 from harp.experiments.config.slots import fingerprints
 from harp.experiments.config.wording import counted
 from harp.experiments.datasets.dataset import Dataset
+from harp.experiments.datasets.loading import Reader
 from harp.experiments.gateway.minds import check_mind
 from harp.experiments.results.stored_run import DEFAULT_STORE, Run
 from harp.experiments.results.summary import Facts
@@ -74,10 +75,12 @@ def run_resolved(
         return start(dataset, settings, name, store, watch, key=key)
 
 
-def read(data: Data, settings: Settings, store: str | Path) -> tuple[Dataset, str]:
+def read(
+    data: Data, settings: Settings, store: str | Path, reader: Reader | None = None
+) -> tuple[Dataset, str]:
     """The data, from the store if a run there has read it, and the key of that reading."""
     key = shortcuts.reading_key(data, settings, store)
-    return shortcuts.load(data, settings, store, key), key
+    return shortcuts.load(data, settings, store, key, reader or Reader()), key
 
 
 def start(

@@ -39,6 +39,20 @@ def load_dataset(
     return dataset
 
 
+class Reader:
+    """`load_dataset` for several runs. Seeds that follow one another share a reading of files."""
+
+    def __init__(self) -> None:
+        self._last: tuple[object, Dataset] | None = None
+
+    def load(self, source: str | Path | Dataset, settings: DataSettings, seed: int) -> Dataset:
+        if not isinstance(source, str | Path) or str(source) == "synthetic":  # drawn by the seed
+            return load_dataset(source, settings, seed)
+        if self._last is None or self._last[0] != (source, settings):
+            self._last = (source, settings), _read(source, Reading(settings), seed)
+        return load_dataset(self._last[1], settings, seed)
+
+
 def from_frames(
     interactions: pd.DataFrame,
     items: pd.DataFrame | None = None,

@@ -10,6 +10,7 @@ from pydantic import JsonValue
 from harp.agents.guards import stage_errors
 from harp.experiments.environments.closed_loop import ClosedLoop
 from harp.experiments.environments.users.simulator import UserSimulator
+from harp.graph.world import edges_of
 from harp.protocols import Address, Asker, Pitch
 from harp.protocols.keyed import keyed_order
 from harp.protocols.simulated import USER_SLOT
@@ -32,9 +33,9 @@ def in_brief(
             hits.append(not read and _is_first(people.appeal(user, candidates), at))
             popular.append(_is_first([len(world.interactions(item)) for item in candidates], at))
             if held.rating is not None and (expected := people.rating(user, [held.item])):
-                own = [e["rating"] for e in people.past.world.interactions(user).values()]
+                own = edges_of(people.past.world).of(user).ratings()
                 errors.append((expected[0] - held.rating) ** 2)
-                plain.append((fmean([r for r in own if r is not None] or [3]) - held.rating) ** 2)
+                plain.append((fmean(own or [3]) - held.rating) ** 2)
     cases, agreement = read or (len(hits), fmean(hits))
     figures = {"agreement": agreement, "agreement_of_popularity": fmean(popular)}
     if errors:

@@ -17,6 +17,7 @@ from harp.experiments.runner.kept_state import KeptState, note_state
 from harp.experiments.runner.population import Population
 from harp.experiments.runner.progress import Progress, Watcher
 from harp.experiments.runner.rehearsal import Rehearsal
+from harp.graph.threads import one_blas_thread
 from harp.protocols import Address
 from harp.store import Store
 from harp.store.log import Log
@@ -93,7 +94,7 @@ class Driver:
 
     async def _rehearse(self, index: int) -> None:
         if self.rehearsal and self.rehearsal.covers(index):
-            with self._watching_state(index):
+            with self._watching_state(index), one_blas_thread():
                 agrees = await self.rehearsal.play(index, self.executor)
             if not agrees:
                 raise self.rehearsal.refusal(index)
@@ -133,7 +134,9 @@ class Driver:
             self._report(index, len(staged), len(agents))
 
         deliver(Batch())
-        await self.executor.play(index, [agent for agent in agents if agent not in staged], deliver)
+        left = [agent for agent in agents if agent not in staged]
+        with one_blas_thread():
+            await self.executor.play(index, left, deliver)
 
     async def _play_ahead(self, index: int, log: Log) -> None:
         """Items take their turns in the idle moments of the next phase."""

@@ -8,7 +8,7 @@ from pathlib import Path
 from harp.experiments.config.code import code_hash
 from harp.experiments.config.settings import Settings
 from harp.experiments.datasets.dataset import Dataset
-from harp.experiments.datasets.loading import load_dataset
+from harp.experiments.datasets.loading import Reader
 from harp.experiments.datasets.tables import Folder
 from harp.experiments.results.summary import Facts
 from harp.experiments.runner.population import Population
@@ -34,7 +34,9 @@ def reading_key(data: object, settings: Settings, store: str | Path) -> str:
     return _hash(str(data), stamps, demo, settings.data.model_dump_json(), settings.seed)
 
 
-def load(data: str | Path | Dataset, settings: Settings, store: str | Path, key: str) -> Dataset:
+def load(
+    data: str | Path | Dataset, settings: Settings, store: str | Path, key: str, reader: Reader
+) -> Dataset:
     """From the store, where a run there has read the same files in the same way."""
     if key and (path := Path(store).expanduser()).is_file() and path.stat().st_size:
         with Store(store, read_only=True) as opened:
@@ -42,7 +44,7 @@ def load(data: str | Path | Dataset, settings: Settings, store: str | Path, key:
                 dataset = Dataset.from_parts(opened.datasets.parts(run.dataset))
                 vars(dataset).update(digest=run.facts["digest"], content=run.facts["content"])
                 return dataset
-    return load_dataset(data, settings.data, settings.seed)
+    return reader.load(data, settings.data, settings.seed)
 
 
 def borrow_profiles(store: Store, record: RunRecord, population: Population) -> None:

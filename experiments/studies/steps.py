@@ -12,6 +12,7 @@ from harp.experiments.config.code import code_hash
 from harp.experiments.config.settings import Settings
 from harp.experiments.config.slots import fingerprints
 from harp.experiments.datasets.dataset import Dataset
+from harp.experiments.datasets.loading import Reader
 from harp.experiments.environments.given_lists import suited
 from harp.experiments.results.analysis.alike import deciding
 from harp.experiments.studies.study import Arm, Study
@@ -52,9 +53,10 @@ def steps_of(
     data: running.Data, study: Study, resolved: Iterable[tuple[Arm, Settings]], store: str | Path
 ) -> Iterator[Step]:
     loaded, distinct = dict[str, tuple[Dataset, str]](), dict[str, Dataset]()
+    reader = Reader()
     for arm, settings in resolved:
         if (reading := f"{settings.seed} {settings.data!r}") not in loaded:
-            dataset, key = running.read(data, settings, store)
+            dataset, key = running.read(data, settings, store, reader)
             loaded[reading] = distinct.setdefault(dataset.digest, dataset), key
         dataset, key = loaded[reading]
         settings = _protocol(study, suited(settings, dataset), dataset)

@@ -35,7 +35,7 @@ class _Taste:
     def __init__(self, past: Past) -> None:
         world, cases = past.before_warmup, past.cases
         matrix = world.derived(Matrix)
-        likenesses = Likeness(audience_space(matrix)), Likeness(subject_space(world))
+        likenesses = Likeness(audience_space(matrix)), Likeness(subject_space(past))
         self.signals = Signals(matrix, likenesses)
         self.signals.meet(case.user for case in cases)
         self.weights = weights_for(

@@ -2,15 +2,18 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from harp.agents.stages.sync.softmax import fit_softmax
+from harp.experiments.datasets.dataset import Dataset
+from harp.experiments.environments.users.past import RealPast
 from harp.graph.factors import item_factors, svd_factors, unit
 from harp.graph.matrix import Floats, Ints, Matrix, spans
 from harp.graph.text.tfidf import Texts
-from harp.protocols import Address, World
+from harp.protocols import Address, Past, World
 
 FACTORS = 48
 PRIOR = (0.7, 4.0, 2.0)
@@ -32,7 +35,20 @@ def audience_space(matrix: Matrix) -> Space:
     return Space(item_factors(matrix, FACTORS), matrix.columns_of)
 
 
-def subject_space(world: World) -> Space:
+_SUBJECTS: WeakKeyDictionary[Dataset, tuple[list[str], Space]] = WeakKeyDictionary()
+"""With the ids of the items. No seed changes their text, so a dataset's runs share the space."""
+
+
+def subject_space(past: Past) -> Space:
+    if not isinstance(past, RealPast):
+        return _subjects_in(past.world)
+    listed, known = list(past.world.listings), _SUBJECTS.get(past.dataset)
+    if known is None or known[0] != listed:
+        known = _SUBJECTS[past.dataset] = listed, _subjects_in(past.world)
+    return known[1]
+
+
+def _subjects_in(world: World) -> Space:
     texts = Texts.of(world)
     return Space(svd_factors(texts.vectors, FACTORS), texts.rows)
 

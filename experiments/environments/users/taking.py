@@ -33,7 +33,7 @@ class Taking:
     def __init__(self, past: Past) -> None:
         self._exposures = past.exposures
         self._passed = Counter(chain.from_iterable(past.exposures.values()))
-        subjects = subject_space(past.world)
+        subjects = subject_space(past)
         self._fit(past, _signals_in(past.before_warmup, subjects))
         self._signals = _signals_in(past.world, subjects)
 

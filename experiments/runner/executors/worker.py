@@ -15,6 +15,7 @@ from harp.experiments.runner.executors.local import LocalExecutor
 from harp.experiments.runner.heap import settled_heap
 from harp.experiments.runner.kept_state import KeptState
 from harp.experiments.runner.populate import populate
+from harp.graph.threads import one_blas_thread
 from harp.protocols import Address, Stopped
 from harp.store import Store
 from harp.store.log import Log
@@ -84,7 +85,7 @@ class _Copy:
     async def _live(self) -> None:
         """From the first task until the driver hangs up."""
         try:
-            with settled_heap(), ExitStack() as opened:
+            with settled_heap(), one_blas_thread(), ExitStack() as opened:
                 self._client = client = await Client.open(self._endpoint)
                 data, settings = bundle.unpack(await client.snapshot(0), opened)
                 if isinstance(data, bundle.Local):
