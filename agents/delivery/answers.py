@@ -36,6 +36,17 @@ def plain_pitches(mailbox: Mailbox, asked: Message, items: list[Address]) -> Pit
     return Pitches([], items, evidence, said, [None] * len(items))
 
 
+def plain_columns(mailbox: Mailbox, said: Offer | Pitch) -> Offers | Pitches | None:
+    """The columns of an answer, if it is the plain one and nobody has written in it."""
+    if mailbox.plain is None or said is not mailbox.plain[0]:
+        return None
+    columns, mailbox.plain = mailbox.plain[1], None
+    if type(said) is Offer and type(columns) is Offers:
+        return columns if said.vouches == (columns.vouches[0] or {}) else None
+    assert type(said) is Pitch and type(columns) is Pitches
+    return columns if said.evidence == (columns.evidence[0] or {}) else None
+
+
 def fits_in_columns(mailbox: Mailbox, asked: Message, said: Statement) -> bool:
     """A column has no place for a recipient, a model call, a withheld message or a note's words."""
     conversation = mailbox.conversation

@@ -1,6 +1,8 @@
 """An agent's end of a conversation: it logs what the agent sends, and posts it."""
 
-from collections.abc import Iterable
+import asyncio
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from harp.agents.delivery import sending
@@ -14,10 +16,15 @@ from harp.protocols import (
     Failure,
     Message,
     MindFailure,
+    Offer,
+    Offers,
     Payload,
+    Pitch,
+    Pitches,
     Remark,
     ReplyT,
     Request,
+    Stage,
     Stopped,
     Sync,
     Withheld,
@@ -26,6 +33,7 @@ from harp.protocols import (
 from harp.protocols.address import addresses
 from harp.protocols.gateway import CALL_LOG
 from harp.protocols.messages import MESSAGE_TYPES
+from harp.protocols.state import State
 from harp.protocols.transcript import Sent
 
 _CANNOT_WAIT = "turn.consult cannot wait for a mind. Use `await turn.enquire(...)` instead."
@@ -37,22 +45,35 @@ class LoggedFailure(MindFailure):
     """One that the turn's log has already."""
 
 
+class Output(NamedTuple):
+    """What a stage returned, so that a fault in sending it is laid at the stage's door."""
+
+    slot: str
+    stage: Stage
+    payloads: Sequence[Payload]
+
+
+@dataclass(eq=False, slots=True)
 class Mailbox:
     """There is one for each delivery."""
 
-    __slots__ = ("calls", "conversation", "exchange", "is_personal", "last", "may_wait", "me")
-
-    def __init__(
-        self, conversation: Conversation, me: Address, exchange: Exchange, may_wait: bool = True
-    ) -> None:
-        self.conversation, self.me = conversation, me
-        self.exchange, self.may_wait = exchange, may_wait
-        self.last: tuple[str, ...] = ()
-        """The parents of its next message, unless it names others."""
-        self.calls: list[CallRef] = []
-        """The model calls that its next message will be logged with."""
-        self.is_personal = False
-        """Whether what the agent says may depend on who asks."""
+    conversation: Conversation
+    me: Address
+    exchange: Exchange
+    may_wait: bool = True
+    last: tuple[str, ...] = ()
+    """The parents of its next message, unless it names others."""
+    calls: list[CallRef] = field(default_factory=list)
+    """The model calls that its next message will be logged with."""
+    is_personal: bool = False
+    """Whether what the agent says may depend on who asks."""
+    state: State | None = None
+    """The agent's, once it has been read."""
+    asking: asyncio.Lock | None = None
+    output: Output | None = None
+    """Of the latest stage."""
+    plain: tuple[Offer | Pitch, Offers | Pitches] | None = None
+    """The latest plain answer, and the same as columns."""
 
     async def ask(self, request: Request[ReplyT]) -> ReplyT:
         self.is_personal = True

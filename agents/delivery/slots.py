@@ -5,10 +5,10 @@ import time
 from collections.abc import Callable, Sequence
 from inspect import isawaitable
 from numbers import Real
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar, cast
 
 from harp.agents.delivery import answers
-from harp.agents.delivery.mailbox import LoggedFailure, Mailbox
+from harp.agents.delivery.mailbox import LoggedFailure, Mailbox, Output
 from harp.agents.guards import InvalidOutput, as_failure, expect, expect_or_none
 from harp.graph.neighbours import keep
 from harp.protocols import (
@@ -22,7 +22,6 @@ from harp.protocols import (
     Offer,
     Offers,
     Outcome,
-    Payload,
     Pitch,
     Pitches,
     Placing,
@@ -46,40 +45,19 @@ T = TypeVar("T")
 _NUMBER = (float, Real)
 
 
-class Output(NamedTuple):
-    """What a stage returned, so that a fault in sending it is laid at the stage's door."""
-
-    slot: str
-    stage: Stage
-    payloads: Sequence[Payload]
-
-
 class Slots:
-    """`turn` makes the view that a stage is handed."""
+    """`view` makes what a stage is handed as its turn."""
 
-    __slots__ = ("_mailbox", "_pipeline", "_plain", "_turn", "output")
+    __slots__ = ("_mailbox", "_pipeline", "_view")
 
-    def __init__(self, mailbox: Mailbox, turn: Callable[[Stage], Turn]) -> None:
-        self._mailbox, self._turn = mailbox, turn
+    def __init__(self, mailbox: Mailbox, view: Callable[[Mailbox, Stage], object]) -> None:
+        self._mailbox, self._view = mailbox, view
         self._pipeline = mailbox.conversation.snapshot.pipeline
-        self.output: Output | None = None
-        self._plain: tuple[Offer | Pitch, Offers | Pitches] | None = None
-        """The latest plain answer, and the same as columns."""
-
-    def plain_columns(self, said: Offer | Pitch) -> Offers | Pitches | None:
-        """The columns of an answer, if it is the plain one and nobody has written in it."""
-        if self._plain is None or said is not self._plain[0]:
-            return None
-        columns, self._plain = self._plain[1], None
-        if type(said) is Offer and type(columns) is Offers:
-            return columns if said.vouches == (columns.vouches[0] or {}) else None
-        assert type(said) is Pitch and type(columns) is Pitches
-        return columns if said.evidence == (columns.evidence[0] or {}) else None
 
     async def offer(self, asked: Message) -> Offer:
         columns = answers.plain_offers(self._mailbox, asked, [self._mailbox.me])
         offer = columns.said[0].offer(columns.bases[0], columns.vouches[0])
-        self._plain, speaker = (offer, columns), self._pipeline.speak
+        self._mailbox.plain, speaker = (offer, columns), self._pipeline.speak
         if self._mailbox.me.is_item:
             self._mailbox.is_personal |= not is_same_to_everyone(speaker.offer)
             assert isinstance(asked.payload, Enquiry)
@@ -87,25 +65,25 @@ class Slots:
                 offer = expect(
                     await speaker.offer(self._turn(speaker), offer, asked.payload), Offer
                 )
-        self.output = Output("transmit.speak", speaker, [offer])
+        self._mailbox.output = Output("transmit.speak", speaker, [offer])
         return offer
 
     async def pitch(self, asked: Message) -> Pitch:
         columns = answers.plain_pitches(self._mailbox, asked, [self._mailbox.me])
         pitch = columns.said[0].pitch(columns.evidence[0])
-        self._plain, speaker = (pitch, columns), self._pipeline.speak
+        self._mailbox.plain, speaker = (pitch, columns), self._pipeline.speak
         self._mailbox.is_personal |= not is_same_to_everyone(speaker.pitch)
         assert isinstance(asked.payload, Enquiry)
         with self._mailbox.attempt("transmit.speak", speaker):
             pitch = expect(await speaker.pitch(self._turn(speaker), pitch, asked.payload), Pitch)
-        self.output = Output("transmit.speak", speaker, [pitch])
+        self._mailbox.output = Output("transmit.speak", speaker, [pitch])
         return pitch
 
     async def answer(self, query: Query) -> Answer:
         speaker = self._pipeline.speak
         with _Running(self._mailbox, "transmit.speak", speaker):
             answer = expect(await speaker.answer(self._turn(speaker), query), Answer)
-        self.output = Output("transmit.speak", speaker, [answer])
+        self._mailbox.output = Output("transmit.speak", speaker, [answer])
         return answer
 
     async def retrieve(self) -> tuple[Address, ...]:
@@ -168,7 +146,7 @@ class Slots:
                 profile=turn.me.profile,
                 disliked=tuple([each for each in kept if is_low(rated.get(each))]),
             )
-        self.output = Output("understand.gate", gate, [step.weighed])
+        self._mailbox.output = Output("understand.gate", gate, [step.weighed])
         conversation.gate_seconds += time.perf_counter() - started
         return step.weighed, step.kept
 
@@ -176,7 +154,7 @@ class Slots:
         finder = self._pipeline.facets
         with _Running(self._mailbox, "understand.facets", finder):
             facets = expect(await finder.find(self._turn(finder), handed_to(finder, kept)), Facets)
-        self.output = Output("understand.facets", finder, [facets])
+        self._mailbox.output = Output("understand.facets", finder, [facets])
         self._mailbox.conversation.step.facets = facets
         return facets
 
@@ -194,7 +172,7 @@ class Slots:
             silent = [item for item in candidates if item not in pitched]
             last = [Placing(item=item, score=0, reason="It did not answer.") for item in silent]
             ranking = ranking.model_copy(update={"placings": (*ranking.placings, *last)})
-        self.output = Output("understand.rank", ranker, [ranking])
+        self._mailbox.output = Output("understand.rank", ranker, [ranking])
         return ranking
 
     async def remember(self, outcome: Outcome) -> Remembered:
@@ -209,8 +187,11 @@ class Slots:
             )
             writes = [expect(each, Write) for each in remembered.writes]
             profile = expect_or_none(remembered.profile, UserProfile)
-        self.output = Output("sync.remember", rememberer, writes)
+        self._mailbox.output = Output("sync.remember", rememberer, writes)
         return Remembered(writes, profile)
+
+    def _turn(self, stage: Stage) -> Turn:
+        return cast(Turn, self._view(self._mailbox, stage))
 
 
 class _Running(NamedTuple):

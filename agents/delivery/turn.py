@@ -50,37 +50,20 @@ from harp.protocols.transcript import Entry, Sent, messages_in, quoted
 class TurnView:
     """A `Turn`: what an agent may read and do, and no more. Its stages get views of their own."""
 
-    __slots__ = (
-        "__weakref__",
-        "_agents",
-        "_asking",
-        "_slots",
-        "_stage",
-        "_state",
-        "address",
-        "mailbox",
-    )
+    __slots__ = ("__weakref__", "_stage", "address", "mailbox")
 
-    def __init__(
-        self, mailbox: Mailbox, stage: Stage | None = None, agents: "TurnView | None" = None
-    ) -> None:
-        self.mailbox, self.address = mailbox, mailbox.me
-        self._stage, self._agents = stage, agents
-        """In a stage's view, that of the agent which runs the stage."""
-        self._state: State | None = None
-        self._slots: Slots | None = None
-        self._asking: asyncio.Lock | None = None
+    def __init__(self, mailbox: Mailbox, stage: Stage | None = None) -> None:
+        self.mailbox, self.address, self._stage = mailbox, mailbox.me, stage
 
     @property
     def me(self) -> State:
-        own = self._agents or self
-        own._state = own._state or self.mailbox.conversation.snapshot.world.state(self.address)
-        return own._state
+        mailbox = self.mailbox
+        mailbox.state = mailbox.state or mailbox.conversation.snapshot.world.state(self.address)
+        return mailbox.state
 
     @property
     def stages(self) -> Slots:
-        self._slots = self._slots or Slots(self.mailbox, self.for_stage)
-        return self._slots
+        return Slots(self.mailbox, TurnView)
 
     @property
     def owner(self) -> Address:
@@ -140,9 +123,6 @@ class TurnView:
         between = [m for m in sent if any((m.sender, to) in ways for to in m.recipients)]
         return [m for m in between if not isinstance(m.payload, Case | Cue | Outcome | Skipped)]
 
-    def for_stage(self, stage: Stage) -> Turn:
-        return cast(Turn, TurnView(self.mailbox, stage, self._agents or self))
-
     def ids_of(self, kind: type[Payload]) -> list[str]:
         conversation = self.mailbox.conversation
         sent = conversation.sent[conversation.step.start :]
@@ -172,13 +152,13 @@ class TurnView:
         try:
             message = self.mailbox.send(kind, payload, to, parents)
         except InvalidOutput:
-            output = self._slots and self._slots.output
+            output = self.mailbox.output
             if output and any(payload is each for each in output.payloads):
                 with self.mailbox.stage_errors(output.slot, output.stage):
                     raise
             raise
         # A ranking that a stage sends is a draft.
-        if ENVIRONMENT in message.recipients and self._is_owner and not self._agents:
+        if ENVIRONMENT in message.recipients and self._is_owner and self._stage is None:
             self._note_ranking(payload, message.id)
         return message
 
@@ -190,7 +170,7 @@ class TurnView:
         addressee = asked.sender
         if addressee == conversation.owner and self.address.is_item:
             addressee = sending.representative(conversation, self.address) or addressee
-        columns = self.stages.plain_columns(said) if addressee == asked.sender else None
+        columns = answers.plain_columns(mailbox, said) if addressee == asked.sender else None
         if columns and answers.fits_in_columns(mailbox, asked, columns.said[0]):
             answers.log_as_columns(mailbox, asked, columns)
         else:
@@ -204,7 +184,7 @@ class TurnView:
     async def survey(self, enquiry: Enquiry) -> tuple[Offers, Pitches]:
         replies = await self._gather([*enquiry.neighbours, *enquiry.candidates], enquiry)
         offers, pitches = answers.sort_out(replies, enquiry)
-        if self._is_owner and not self._agents:
+        if self._is_owner and self._stage is None:
             self.mailbox.conversation.step.pitches = pitches
         return offers, pitches
 
@@ -241,9 +221,9 @@ class TurnView:
 
     async def _gather(self, to: Iterable[Address], payload: Payload) -> list[Entry]:
         """Asks, and waits for all that comes back."""
-        mailbox, conversation, own = self.mailbox, self.mailbox.conversation, self._agents or self
-        own._asking = own._asking or asyncio.Lock()
-        async with own._asking:  # questions that are gathered go in turn, so that ids are fixed
+        mailbox, conversation = self.mailbox, self.mailbox.conversation
+        mailbox.asking = mailbox.asking or asyncio.Lock()
+        async with mailbox.asking:  # questions that are gathered go in turn, so that ids are fixed
             exchange = Exchange(self.address, mailbox.exchange)
             question = mailbox.send(Transmit, payload, to, question=exchange)
             delivery = deliver(conversation, exchange, mailbox.may_wait)
