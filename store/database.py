@@ -10,12 +10,22 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path, PurePath
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 from urllib.parse import quote
 
 import psutil
 from filelock import FileLock
-from sqlalchemy import ColumnElement, Connection, QueuePool, Select, create_engine, func, select
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Engine,
+    NullPool,
+    QueuePool,
+    Select,
+    create_engine,
+    func,
+    select,
+)
 from sqlalchemy.dialects import sqlite
 from sqlalchemy.exc import DBAPIError
 
@@ -60,7 +70,7 @@ class Database:
         """Older only where the store is read and not migrated."""
         self._direct: sqlite3.Connection | None = None
         self._guard = threading.RLock()
-        self._engine = create_engine("sqlite://", creator=self._connect, poolclass=QueuePool)
+        self._pool = QueuePool(cast(Any, self._connect), dialect=_engine().dialect)
         try:
             self._prepare(read_only)
         except BaseException:
@@ -71,10 +81,10 @@ class Database:
     def reading(self) -> Iterator[Connection]:
         """A connection on which each statement sees what was committed when it began."""
         try:
-            with self._engine.connect() as connection:
+            with Connection(_engine(), self._pool.connect()) as connection:
                 yield connection
-        except DBAPIError as error:
-            if explained := self._explain(error.orig):
+        except (DBAPIError, sqlite3.Error) as error:
+            if explained := self._explain(error.orig if isinstance(error, DBAPIError) else error):
                 raise explained from error
             raise
 
@@ -142,7 +152,7 @@ class Database:
         return None if is_sound else InputError(f"{self.path} is damaged. {_AFTER_DAMAGE}")
 
     def close(self) -> None:
-        self._engine.dispose()
+        self._pool.dispose()
         if self._direct:
             self._direct.close()
         self._direct = None
@@ -165,7 +175,7 @@ class Database:
                 raise InputError(f"{self.path} is empty. {_FIRST_USE}")
             if version < FORMAT_VERSION:
                 self._format = version
-                self._engine.dispose()
+                self._pool.dispose()
             return
         try:
             with self.lock("setup"):
@@ -229,6 +239,14 @@ class Database:
                     f"Cannot open {cause}. Check its folder's permissions, and ulimit -n."
                 )
         return None
+
+
+@cache
+def _engine() -> Engine:
+    """One for all stores, each with its own pool, so that a statement is compiled once."""
+    engine = create_engine("sqlite://", poolclass=NullPool)
+    engine.connect().close()  # the dialect learns SQLite's version from its first connection
+    return engine
 
 
 def _create(connection: Connection) -> None:

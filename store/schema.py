@@ -16,7 +16,7 @@ from sqlalchemy import (
     Text,
 )
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 APPLICATION_ID = int.from_bytes(b"HARP")
 
 metadata = MetaData()
@@ -121,6 +121,7 @@ profiles = Table(
     _key("version", Integer),
     _required("message", Text),
     _required("body", Text),
+    Index("profiles_by_version", "run", "version"),
     sqlite_with_rowid=False,
 )
 
@@ -136,6 +137,7 @@ notes = Table(
     _required("text", Text),
     Column("evicted", Integer),
     Column("author", Text),  # where it is not the agent in whose turn the note was written
+    Index("notes_by_version", "run", "version"),
     sqlite_with_rowid=False,
 )
 
@@ -181,6 +183,7 @@ results = Table(
     _key("round", Integer),
     _required("final", Boolean),
     _required("body", LargeBinary),
+    Index("results_by_round", "run", "round", "user"),
 )
 
 # What an agent did to the world in its own turn. It is kept where the turn's messages are not.

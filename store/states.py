@@ -64,8 +64,9 @@ class States:
         """For each agent that may have no room for its newest notes, all that it holds."""
         is_new = notes.c.version == _VERSION
         overfull = or_(func.count() > capacity, func.max(is_new & notes.c.replaces))
-        agents = select(notes.c.agent).where(*_HELD).group_by(notes.c.agent)
-        agents = agents.having(func.max(is_new), overfull).correlate(None)
+        written = select(notes.c.agent).where(notes.c.run == _RUN, is_new).correlate(None)
+        agents = select(notes.c.agent).where(notes.c.agent.in_(written), *_HELD)
+        agents = agents.group_by(notes.c.agent).having(overfull).correlate(None)
         query = select(*NOTE_COLUMNS).where(notes.c.agent.in_(agents), *_HELD)
         with self._database.reading() as connection:
             rows = connection.execute(query.order_by(notes.c.agent), self._given)

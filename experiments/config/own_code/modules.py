@@ -32,6 +32,7 @@ class Home:
         self.builtins = {**vars(builtins), "__import__": self._import}
         self._is_own: dict[str, bool] = {}
         """By top-level name."""
+        self._packages: set[str] = set()
         self._modules: dict[str, ModuleType] = {}
         self._displaced: dict[str, ModuleType] = {}
         self._path = [*sys.path, *self._folders]
@@ -73,6 +74,8 @@ class Home:
             if _is_of_a_library(spec):
                 self._is_own[top] = False
             else:
+                if spec.submodule_search_locations is not None:
+                    self._packages.add(top)
                 self._claim(top)
         return self._is_own[top]
 
@@ -120,17 +123,27 @@ class Home:
     def _claim(self, top: str) -> None:
         if not self._is_own.get(top):
             self._is_own[top] = True
-            self._displaced |= _taken_out({top})
+            self._displaced |= self._taken_out({top})
 
     def _lend(self) -> None:
-        self._displaced = _taken_out(self._own_names())
+        self._displaced = self._taken_out(self._own_names())
         sys.modules.update(self._modules)
         self._displaced_path, sys.path[:] = sys.path[:], self._path
 
     def _take_back(self) -> None:
-        self._modules = _taken_out(self._own_names())
+        self._modules = self._taken_out(self._own_names())
         sys.modules.update(self._displaced)
         self._path, sys.path[:] = sys.path[:], self._displaced_path
+
+    def _taken_out(self, tops: set[str]) -> dict[str, ModuleType]:
+        """Removes these from Python's table, less any compiled part, which loads only once."""
+        names = [top for top in tops if top in sys.modules]
+        packages = {top for top in names if hasattr(sys.modules[top], "__path__")}
+        # Only a package has modules within it, and the table has thousands to go through.
+        if within := tuple(f"{top}." for top in packages | (tops & self._packages)):
+            names += [name for name in list(sys.modules) if name.startswith(within)]
+        files = {name: getattr(sys.modules[name], "__file__", None) or ".py" for name in names}
+        return {name: sys.modules.pop(name) for name in names if files[name].endswith(".py")}
 
     def _own_names(self) -> set[str]:
         return {name for name, is_own in self._is_own.items() if is_own}
@@ -186,17 +199,6 @@ class _Loader(SourceFileLoader):
         vars(module)["__builtins__"] = self._home.builtins
         # From the source: Python takes a compiled file for fresh if its source changed that second.
         exec(self.source_to_code(self.get_data(self.path), self.path), vars(module))
-
-
-def _taken_out(tops: set[str]) -> dict[str, ModuleType]:
-    """Removes these packages from Python's table, less any compiled part, which loads only once."""
-    taken = {}
-    for name, module in list(sys.modules.items()) if tops else ():
-        if name.partition(".")[0] in tops:
-            file = getattr(module, "__file__", None) or ".py"
-            if file.endswith(".py"):
-                taken[name] = sys.modules.pop(name)
-    return taken
 
 
 def _is_of_a_library(spec: ModuleSpec) -> bool:
