@@ -5,11 +5,12 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks import chat, classics, population, reading, verdicts, viewing
+from benchmarks import chat, classics, population, reading, verdicts, viewing, visits
 
 SHORT = {
     "yelp": population.yelp,
     "loop": population.loop,
+    "visits": visits.visits,
     "start": population.start,
     "burst": chat.burst,
     "call": chat.call,

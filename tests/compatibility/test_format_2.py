@@ -4,11 +4,12 @@ import shutil
 
 import pytest
 
-from harp.experiments import open_run, resume
+from harp.experiments import open_run, resume, swap
 from harp.store import Store
 from tests.compatibility.record import exported, traced
 from tests.compatibility.released import FOLDERS, RECORDS, within
 from tests.support.command import harp_json
+from tests.support.worlds import events_of
 
 RECORD = RECORDS["973b740"]
 
@@ -48,3 +49,25 @@ def test_groups_keep_their_seeds_and_figures():
 
     for pair, then in RECORD["verdicts"].items():
         assert figures(harp_json("compare", *pair.split())) == figures(then)
+
+
+def test_a_loop_has_the_events_that_its_export_tells_of():
+    events, slates = events_of(open_run("loop")), RECORD["runs"]["loop"]["export"]
+    shown = [(e.round, e.agent.id, e.item.id, e.place) for e in events if e.kind == "shown"]
+    took = [
+        (e.round, e.agent.id, e.item.id, e.values["rating"]) for e in events if e.kind == "took"
+    ]
+    assert shown == [
+        (s["round"], s["user"], id, at) for s in slates for at, id in enumerate(s["slate"], 1)
+    ]
+    assert took == [
+        (s["round"], s["user"], s["accepted"], s["rating"]) for s in slates if s["accepted"]
+    ]
+    assert took
+
+
+def test_a_fork_of_a_released_loop_shares_its_past():
+    fork, _ = swap("loop", {"environment": "browsing"}, from_round=3)
+    past = [event for event in events_of(open_run("loop")) if event.round < 3]
+    assert events_of(fork)[: len(past)] == past
+    assert [each["visits"] for each in fork.summary.rounds] == [None, None, 4]

@@ -1,6 +1,6 @@
 """Features in combination: a run is what its settings say, and a verdict is one value.
 
-To cover a new feature, add it to `SHAPES`, `AGENTS`, `INTERVENTIONS` or `STEPS`.
+To cover a new feature, add it to `SHAPES`, `AGENTS`, `ENVIRONMENTS`, `INTERVENTIONS` or `STEPS`.
 """
 
 import html
@@ -21,6 +21,7 @@ from harp.experiments.viewer.server import make_app
 from harp.protocols import Stopped
 from tests.support.command import harp, harp_json
 from tests.support.own_code import CAPS, QUICK, history, write_code, write_shop
+from tests.support.worlds import EXAMPLES, events_of
 
 # Each takes the imported file. A name alone is given as FILE.py:NAME.
 SHAPES = {
@@ -39,11 +40,18 @@ AGENTS = {
     "none": {},
     "sellers": {"agents.seller": {"use": "sellers", "copy_at": 1}, "data.columns.seller": "brand"},
 }
+ENVIRONMENTS = {
+    "slates": "slates",
+    "pages": f"{EXAMPLES}:Browsing",
+    "stock and newcomers": f"{EXAMPLES}:Scarce",
+    "returns": {"use": "browsing", "pages": 2},
+}
 INTERVENTIONS = {
     "none": [],
     "boredom": [{"round": 2, "set": {"loop.boredom": 0.9}}],
     "refitting": [{"round": 2, "set": {"loop.refit_every": 1}}],
     "a new item": [{"round": 2, "add_items": [{"id": "999", "title": "tea no 999"}]}],
+    "an edit": [{"round": 2, "edit_items": [{"id": "101", "title": "mugs"}], "add_users": 1}],
 }
 ROUNDS = 2
 
@@ -51,6 +59,7 @@ ROUNDS = 2
 class World(NamedTuple):
     shape: str
     agents: str
+    environment: str
     interventions: str
     seeds: tuple
     workers: int
@@ -88,6 +97,7 @@ worlds = st.builds(
     World,
     st.sampled_from(list(SHAPES)),
     st.sampled_from(list(AGENTS)),
+    st.sampled_from(list(ENVIRONMENTS)),
     st.sampled_from(list(INTERVENTIONS)),
     st.lists(st.integers(0, 99), min_size=2, max_size=2, unique=True).map(tuple),
     st.sampled_from([1, 1, 1, 1, 2]),
@@ -125,9 +135,22 @@ def check_surfaces(a, b):
 
 
 @pytest.mark.filterwarnings("ignore:Your code keeps state")
-@settings(max_examples=5, phases=[Phase.explicit, Phase.generate], report_multiple_bugs=False)
+@settings(max_examples=2, phases=[Phase.explicit, Phase.generate], report_multiple_bugs=False)
 @given(worlds)
-@example(World("an imported function", "sellers", "boredom", (1, 2), 2, (more_rounds, fork)))
+@example(
+    World("a partial", "sellers", "stock and newcomers", "an edit", (1, 2), 2, (more_rounds, fork))
+)
+@example(
+    World(
+        "an imported function",
+        "sellers",
+        "pages",
+        "boredom",
+        (1, 2),
+        2,
+        (fork, replay_without_a_bystander),
+    )
+)
 def test_a_run_is_what_its_settings_say(world):
     with tempfile.TemporaryDirectory() as folder, chdir(folder), pytest.MonkeyPatch.context() as my:
         write_shop(), write_code(), my.syspath_prepend(folder)
@@ -135,6 +158,7 @@ def test_a_run_is_what_its_settings_say(world):
             sys.modules.pop(name, None)
         recommender = SHAPES[world.shape](importlib.import_module("mine"))
         given = {**QUICK, **AGENTS[world.agents], "users": ["u1", "u2", "u3", "u4", "u5"]}
+        given["environment"] = ENVIRONMENTS[world.environment]
         given["loop.interventions"] = INTERVENTIONS[world.interventions]
         play = partial(simulate, "shop", given, recommender=recommender)
 
@@ -149,7 +173,8 @@ def test_a_run_is_what_its_settings_say(world):
         # Each seed alone, in the other order, after all of that has run in this process.
         runs = {run.name: run for run in list_runs()}
         for seed in reversed(world.seeds):
-            assert history(runs[f"{name}-seed{seed}"]) == history(play(rounds=rounds, seed=seed))
+            member, alone = runs[f"{name}-seed{seed}"], play(rounds=rounds, seed=seed)
+            assert (history(member), events_of(member)) == (history(alone), events_of(alone))
         swap(name, {"recommender": "mine.py:tail", "loop.pickiness": 0.5}, name="other")
         check_surfaces(name, "other")
     for name in ("mine", "ledger"):

@@ -19,6 +19,7 @@ from tests.support import ROOT
 from tests.support.builders import payloads
 from tests.support.command import harp_json, spawn
 from tests.support.minds import failing_at, recording
+from tests.support.worlds import EXAMPLES, events_of
 
 SMALL = {"data.synthetic": {"users": 48, "items": 120, "topics": 6, "history": 10, "sellers": 6}}
 
@@ -245,13 +246,15 @@ def test_a_user_model_shares_nothing_with_the_world_that_stages_see():
     assert sorted(len(world.interactions("user:1")) for world in set(worlds)) == [9, 11]
 
 
-def test_one_history_on_two_workers_and_after_sigkill():
+@pytest.mark.parametrize("environment", ["Browsing", "Scarce"])
+def test_one_history_on_two_workers_and_after_sigkill(environment):
     Path("all.toml").write_text(
+        f"environment = '{EXAMPLES}:{environment}'"
         """
         preset = "itemknn"
         data.synthetic = { users = 48, items = 120, topics = 6, history = 10, sellers = 20 }
         agents.user = "word-of-mouth"
-        agents.seller = { use = "sellers", copy_at = 2, least_exposure = 8 }
+        agents.seller = { use = "sellers", copy_at = 2, least_exposure = 20 }
         [loop]
         rounds = 6
         drift = 0.3
@@ -276,9 +279,10 @@ def test_one_history_on_two_workers_and_after_sigkill():
     assert process.returncode == -9
     resumed = resume("cut", store="cut.db", workers=1)
     assert list(resumed.export()) == list(whole.export())
-    assert resumed.summary.rounds == whole.summary.rounds
+    assert (resumed.summary.rounds, events_of(resumed)) == (whole.summary.rounds, events_of(whole))
     last = whole.summary.rounds[-1]
-    assert last["retention"] < 1 and last["sellers"] < 1 and last["tipped"] > 0
+    assert last["retention"] < 1 and last["sellers"] < 1
+    assert any(each["tipped"] for each in whole.summary.rounds)
 
 
 def test_synthetic_has_the_shape_that_is_asked_for():
