@@ -80,6 +80,7 @@ class GraphWorld:
         """Items of the data that may be recommended, though no edge or listing names them."""
         self.reserved: Container[str] = ()
         """The ids of items that are yet to come, which no agent's listing may take."""
+        self.hide_passed = 0
         self.accounts: set[Address] = set()
         """Users that an agent added, with no person behind them."""
         self.recalled: dict[Address, tuple[tuple[Address | None, Address], ...]] = {}
@@ -123,6 +124,10 @@ class GraphWorld:
     def pass_over(self, user: Address, items: Iterable[Address]) -> None:
         """The user was offered these, and did not take them."""
         self._skipped[user] = (*self._skipped.get(user, ()), *items)[-MOST_PASSED_OVER:]
+
+    def hidden_from(self, user: Address) -> Sequence[Address]:
+        """The items that it last passed over, which are not to be retrieved for it."""
+        return self._skipped.get(user, ())[-self.hide_passed :] if self.hide_passed else ()
 
     def link(self, links: Iterable[Link]) -> None:
         """Adds other edges. An item that only a link names is not yet on offer."""

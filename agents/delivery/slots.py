@@ -90,7 +90,8 @@ class Slots:
         conversation, retriever = self._mailbox.conversation, self._pipeline.retrieve
         world, count = conversation.snapshot.world, retriever.count
         met = {*conversation.items_of("shown"), *conversation.items_of("took")}
-        if met:  # a retriever need not know of earlier pages, so it is asked for as many more
+        met.update(world.hidden_from(self._mailbox.me))
+        if met:  # a retriever need not know of those, so it is asked for as many more
             retriever = retriever.model_copy(update={"count": count + len(met)})
         with _Running(self._mailbox, "transmit.retrieve", retriever):
             given = retriever.retrieve(self._turn(retriever), world.view)

@@ -24,7 +24,8 @@ from harp.protocols.stages import SLOTS
 
 CHANGEABLE = (
     *("loop.user", "loop.pickiness", "loop.position_bias", "loop.drift", "loop.boredom"),
-    *("loop.patience", "loop.remembers", "loop.reflect_every", "loop.refit_every", "environment"),
+    *("loop.patience", "loop.remembers", "loop.hide_passed", "loop.reflect_every"),
+    *("loop.refit_every", "environment"),
 )
 """Those that an intervention can set."""
 
@@ -123,6 +124,8 @@ class LoopSettings(Frozen):
     """The bad slates in a row after which a user leaves. 0 is never."""
     remembers: bool = True
     """Whether a user who is shown an item again feels about it as it did the first time."""
+    hide_passed: int = Field(default=0, ge=0, le=50)
+    """How many of the items that a user last passed over are kept from any retriever's results."""
     refit_every: NonNegativeInt = 0
     """Rounds between two fittings, in a method that fits. 0 is never."""
     measures: Annotated[tuple[str, ...], BeforeValidator(_functions)] = ()

@@ -27,6 +27,7 @@ from harp.store import Store
 from harp.store.log import Log
 from harp.store.runs import RunRecord, Status
 
+MOSTLY_REPEATS = 0.75
 IDLE_GATE = 0.25
 """The share of cases in which the gate may be unable to act before a result warns of it."""
 _AMISS = ("dropped", "empty", "short", "unscored")
@@ -246,7 +247,11 @@ def summarise(store: Store, record: RunRecord) -> Summary:
         user_model=label(str(settings.loop.user["use"])) if settings.loop.rounds else "",
         seconds=round(record.seconds, 2),
         warnings=(*facts.warnings, *_idle_gate(gate, settings), *_refusals(log)),
-        notes=(*facts.notes, *([describe_state(facts.kept_state)] if facts.kept_state else [])),
+        notes=(
+            *facts.notes,
+            *([describe_state(facts.kept_state)] if facts.kept_state else []),
+            *_stuck(rounds, settings),
+        ),
         gate_changed=gate["changed"] / gate["kept"] if gate["kept"] else None,
         dropped=amiss["dropped"],
         empty=amiss["empty"],
@@ -263,6 +268,15 @@ def _with_every_measure(rounds: Sequence[dict[str, Any]]) -> tuple[dict[str, Any
     names = dict.fromkeys(name for each in rounds for name in each if name not in NOT_MEASURES)
     filled = (each | {name: each.get(name) for name in names} for each in rounds)
     return tuple({k: v for k, v in each.items() if k != "fidelity"} for each in filled)
+
+
+def _stuck(rounds: Sequence[dict[str, Any]], settings: Settings) -> Iterator[str]:
+    repeats = rounds[-1].get("repeats") if rounds else None
+    if repeats and repeats > MOSTLY_REPEATS and settings.loop.remembers:
+        yield (
+            f"In the last round, {repeats:.0%} of what was shown had been passed over before, and "
+            "people remember. To make the recommender move on, set loop.hide_passed=50."
+        )
 
 
 def _refusals(log: Log) -> Iterator[str]:

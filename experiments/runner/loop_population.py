@@ -47,7 +47,7 @@ class LoopPopulation(Population):
         super()._assemble(built)
         data, settings, world = self._data, self.settings, self.world
         self._given = self.pipeline.stages()
-        world.reserved = data.reserved
+        world.reserved, world.hide_passed = data.reserved, settings.loop.hide_passed
         self.people = data.meet(world)
         rules, slate = make_environment(settings), settings.loop.slate
         self.loop = Loop(rules, world, self.people, data.users, slate, data.test_round)
@@ -134,6 +134,7 @@ class LoopPopulation(Population):
 
     def _take_over(self, changed: Settings) -> None:
         self._refit_every = changed.loop.refit_every
+        self.world.hide_passed = changed.loop.hide_passed
         self.people.use(changed.loop)
         self.loop.use(make_environment(changed))
         fresh, kinds = make_pipeline(changed), self.pipeline.agents

@@ -200,12 +200,14 @@ class UserSimulator:
         """The best items that beat taking nothing, or else the one decision to take none."""
         user, now = look.user, (look.round, look.step)
         passed = self._passed_before(look) if self._loop.remembers else _NOTHING_PASSED
-        bar, draws = self._whim_to_skip(user, now), {}
+        moments = {now, *(passed[item] for item in items if item in passed)}
+        bars = {moment: self._whim_to_skip(user, moment) for moment in moments}
+        bar, draws = bars[now], {}
         for item, lean in zip(items, self._leaning(look, items, appeal), strict=True):
             then = passed.get(item, now)
             draw = lean + look.pull.get(item, 0) + self._whim(user, then[0], item)
             if then != now:  # it stands to taking nothing just as it did then
-                draw += bar - self._whim_to_skip(user, then)
+                draw += bar - bars[then]
             if draw >= bar:
                 draws[item] = draw
         best = sorted(draws, key=lambda item: -draws[item])[: look.most]

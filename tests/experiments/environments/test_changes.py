@@ -182,3 +182,13 @@ def test_gymnasium_has_the_same_people_and_events_and_runs_in_a_vector():
     vector.reset(seed=1)
     *_, info = vector.step([[env.items.index("a0")], action])
     assert list(info["taken"]) == [env.items.index("a0"), None]
+
+
+def test_a_stuck_recommender_is_named_and_can_be_made_to_move_on():
+    shelf = listing("b0", "b1", "b2", "a0")
+    stuck, moving = (
+        play({"loop.slate": 1, "loop.hide_passed": hidden}, 4, users=1, recommender=shelf)
+        for hidden in (0, 2)
+    )
+    assert any("100% of what was shown" in note for note in stuck.summary.notes)
+    assert [entry["slate"] for entry in moving.export()] == [["b0"], ["b1"], ["b2"], ["b0"]]
