@@ -1,6 +1,7 @@
 """The slot `environment`: the rules of a closed loop's world. No agent is handed any of this."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from inspect import iscoroutinefunction
 from random import Random
 from typing import Any, ClassVar, NamedTuple, Protocol
 
@@ -195,6 +196,19 @@ class Environment(Stage):
 
     most_steps: ClassVar[int] = 200
     """A visit with more is taken to be endless."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        for name in ("start", "visitors", "visit", "answer", "settle", "enact", "measure"):
+            waits = iscoroutinefunction(getattr(Environment, name))
+            if iscoroutinefunction(getattr(cls, name)) != waits:
+                right = "async def" if waits else "def"
+                raise TypeError(f"{cls.__name__}.{name} must be written as `{right} {name}`.")
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if not name.startswith("_"):
+            raise TypeError(f"an environment cannot set self.{name}: return state from settle()")
+        super().__setattr__(name, value)
 
     def start(self, round: Round) -> Any:
         """The state before the first visit."""

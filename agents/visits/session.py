@@ -1,9 +1,10 @@
 """One visit: the `Session` that an environment is handed."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
+from functools import partial
 from random import Random
-from typing import Any, Protocol
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 from harp.agents.guards import InvalidOutput, expect, stage_errors
 from harp.agents.visits import recording
@@ -31,6 +32,8 @@ from harp.protocols.environment import ENVIRONMENT_SLOT
 from harp.protocols.events import NO_VALUES
 from harp.protocols.simulated import USER_SLOT
 
+P = ParamSpec("P")
+T = TypeVar("T")
 _RETRIEVE = Case(candidates=(), final=False)
 
 
@@ -60,11 +63,34 @@ class _PersonLeft(BaseException):
     """Ends a visit whose environment would go on without the person."""
 
 
+def _in_turn(
+    method: Callable[Concatenate["VisitSession", P], Coroutine[Any, Any, T]],
+) -> Callable[Concatenate["VisitSession", P], Coroutine[Any, Any, T]]:
+    """A call that is not awaited would do nothing, and two at once would mix their steps."""
+
+    async def finish(session: "VisitSession", work: Callable[[], Coroutine[Any, Any, T]]) -> T:
+        try:
+            return await work()
+        finally:
+            session.under_way = ""
+
+    def begin(
+        session: "VisitSession", /, *arguments: P.args, **named: P.kwargs
+    ) -> Coroutine[Any, Any, T]:
+        session.check_awaited()
+        session.under_way = method.__name__
+        return finish(session, partial(method, session, *arguments, **named))
+
+    return begin
+
+
 class VisitSession:
     def __init__(self, loop: Loop, user: Address, line: Line, events: list[Event]) -> None:
         """It adds to `events`, which are those of the turn."""
         self._loop, self._line, self._events = loop, line, events
         self.user, self.round, self.step = user, loop.number, 0
+        self.under_way = ""
+        """The method that has been called and has not returned."""
         self._recommended: Sequence[Address] = ()
         self._slate: Sequence[Address] | None = None
         """What this step has shown, if anything."""
@@ -94,6 +120,7 @@ class VisitSession:
         try:
             with stage_errors(ENVIRONMENT_SLOT, environment, self):
                 await environment.visit(self)
+                self.check_awaited()
         except _PersonLeft:
             pass
         except MindFailure as failure:
@@ -105,11 +132,13 @@ class VisitSession:
         """The person's reply to an agent, in its own visit or in that agent's turn."""
         self._is_answering = True
         reply = await self._loop.environment.answer(self, question)
+        self.check_awaited()
         if reply is not None:
             asked = {"to": question.sender, "question": _in_words(question.payload)}
             self._add("said", values={"text": _in_words(expect(reply, Payload)), **asked})
         return reply
 
+    @_in_turn
     async def recommend(
         self, count: int | None = None, among: Iterable[Address] | None = None
     ) -> Sequence[Address]:
@@ -126,18 +155,71 @@ class VisitSession:
             self._add("failed", values={"cause": failure})
         return self._recommended
 
+    @_in_turn
     async def choose(
         self, slate: Sequence[Address], most: int = 1, pull: Mapping[Address, float] | None = None
     ) -> Sequence[Choice]:
-        choices = await self.prefer(slate, most, pull)
+        choices = await self._prefer(slate, most, pull)
         for item, rating, satisfaction in choices:
-            await self.take(item, rating, satisfaction=satisfaction)
+            await self._take(item, rating, {"satisfaction": satisfaction})
         if not choices:
             await self._line.tell(Skipped(slate=tuple(self._slate or ())))
         return choices
 
+    @_in_turn
     async def prefer(
         self, slate: Sequence[Address], most: int = 1, pull: Mapping[Address, float] | None = None
+    ) -> Sequence[Choice]:
+        return await self._prefer(slate, most, pull)
+
+    def show(self, slate: Sequence[Address]) -> None:
+        shown = self._lay_out(slate)
+        self._record_shown(shown, len(shown))
+
+    @_in_turn
+    async def take(self, /, item: Address, rating: float | None = None, **values: Any) -> None:
+        await self._take(item, rating, values)
+
+    @_in_turn
+    async def say(self, payload: Payload) -> None:
+        self._refuse_while_answering("say")
+        self._add("said", values={"text": _in_words(expect(payload, Payload)), "to": self.user})
+        await self._line.say(payload)
+
+    @_in_turn
+    async def tell(self, payload: Payload) -> None:
+        self._refuse_while_answering("tell")
+        if isinstance(expect(payload, Payload), Case | Outcome | Skipped):
+            raise InvalidOutput(f"a {payload.kind}. Use `recommend`, `choose` or `take`", "told")
+        await self._line.tell(payload)
+
+    async def ask(self, request: Request[ReplyT]) -> ReplyT:
+        return await self._line.ask(request)
+
+    def leave(self) -> None:
+        self._refuse_while_answering("leave")
+        self._is_leaving = True
+
+    def record(self, kind: str, item: Address | None = None, **values: Any) -> None:
+        if item is not None:
+            (item,) = recording.known_items(self._loop.world, [item], "recorded")
+        if len(self._events) > recording.MOST_EVENTS_A_VISIT:
+            raise _endless(f"{recording.MOST_EVENTS_A_VISIT:,} events")
+        self._add(recording.own_kind(kind), item, values=recording.as_stored(values))
+
+    def random(self, *key: str | int) -> Random:
+        return keyed_random(self._loop.world.seed, "visit", self.user, self.round, self.step, *key)
+
+    def check_awaited(self) -> None:
+        if self.under_way:
+            what = f"on before session.{self.under_way}() was over. Put `await` before each call"
+            raise InvalidOutput(what, "went")
+
+    def __str__(self) -> str:
+        return f"user {self.user.id} in round {self.round} of the loop"
+
+    async def _prefer(
+        self, slate: Sequence[Address], most: int, pull: Mapping[Address, float] | None
     ) -> Sequence[Choice]:
         shown, earlier = self._lay_out(slate), tuple(self._events)
         if not self._has_seen_tips:
@@ -164,11 +246,7 @@ class VisitSession:
         self._is_leaving = response.leaves
         return response.choices
 
-    def show(self, slate: Sequence[Address]) -> None:
-        shown = self._lay_out(slate)
-        self._record_shown(shown, len(shown))
-
-    async def take(self, item: Address, rating: float | None = None, **values: Any) -> None:
+    async def _take(self, item: Address, rating: float | None, values: dict[str, Any]) -> None:
         self._refuse_while_answering("take")
         slate, place, source = self._slate or (), None, ""
         if item in slate:
@@ -183,37 +261,6 @@ class VisitSession:
         self._add("took", Address(item), source, recording.of_a_take({"rating": rating, **values}))
         review = values.get("review", "")
         await self._line.tell(Outcome(target=item, rank=place, rating=rating, review=review))
-
-    async def say(self, payload: Payload) -> None:
-        self._refuse_while_answering("say")
-        self._add("said", values={"text": _in_words(expect(payload, Payload)), "to": self.user})
-        await self._line.say(payload)
-
-    async def tell(self, payload: Payload) -> None:
-        self._refuse_while_answering("tell")
-        if isinstance(expect(payload, Payload), Case | Outcome | Skipped):
-            raise InvalidOutput(f"a {payload.kind}. Use `recommend`, `choose` or `take`", "told")
-        await self._line.tell(payload)
-
-    async def ask(self, request: Request[ReplyT]) -> ReplyT:
-        return await self._line.ask(request)
-
-    def leave(self) -> None:
-        self._refuse_while_answering("leave")
-        self._is_leaving = True
-
-    def record(self, kind: str, item: Address | None = None, **values: Any) -> None:
-        if item is not None:
-            (item,) = recording.known_items(self._loop.world, [item], "recorded")
-        if len(self._events) > recording.MOST_EVENTS_A_VISIT:
-            raise _endless(f"{recording.MOST_EVENTS_A_VISIT:,} events")
-        self._add(recording.own_kind(kind), item, values=recording.as_stored(values))
-
-    def random(self, *key: str | int) -> Random:
-        return keyed_random(self._loop.world.seed, "visit", self.user, self.round, self.step, *key)
-
-    def __str__(self) -> str:
-        return f"user {self.user.id} in round {self.round} of the loop"
 
     def _begin_step(self) -> None:
         self._refuse_while_answering("offer a slate")

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from rich.console import RenderableType
 from rich.text import Text
 
 from harp.experiments.cli.output import show, show_json, table, text, warn
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from harp.experiments.runner.estimate import Estimate
 
 
+MEASURES_A_TABLE = 8
 MOST_ROUNDS_SHOWN = 20
 MOST_CAUSES_SHOWN = 5
 
@@ -56,12 +58,15 @@ def _show_rounds(summary: "Summary") -> None:
     for name, idle in (("retention", 1), ("tipped", 0), ("sellers", 1)):
         if all(each.get(name) == idle for each in summary.rounds):
             del titles[name]
-    rows = [[f"{each['round']:.0f}", *(_figure(each[m]) for m in titles)] for each in shown]
+    names, tables = list(titles), list[RenderableType]()
+    for start in range(0, len(names), MEASURES_A_TABLE):
+        part = names[start : start + MEASURES_A_TABLE]
+        rows = [[f"{each['round']:.0f}", *(_figure(each[m]) for m in part)] for each in shown]
+        tables += [table(["Round", *(titles[name] for name in part)], rows, numbers_from=0), ""]
     show(
         text(f"{summary.run}: {summary.preset} on {summary.dataset}, in a closed loop", "bold"),
         "",
-        table(["Round", *titles.values()], rows, numbers_from=0),
-        "",
+        *tables,
         fidelity_line(summary),
         mind_line(summary.mind),
         *remarks(summary),

@@ -1,9 +1,11 @@
 """Takes a closed loop's measures, as each round ends."""
 
+import inspect
 import json
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from statistics import fmean
 from typing import Any
@@ -126,7 +128,7 @@ class RoundMeasures:
         figures = {}
         for name, function in self._own.items():
             with stage_errors("loop.measures", function, f"round {self._loop.number} of the loop"):
-                if takes(function, 2):
+                if _takes_slates(function):
                     slates = [slate for step in steps for slate in measures.slates_of(step)]
                     figures[name] = as_figure(function(slates, self._world.view))
                 else:
@@ -157,6 +159,14 @@ def _is_accepted(step: Step) -> bool:
 
 def _share(part: int, whole: int) -> float | None:
     return part / whole if whole else None
+
+
+def _takes_slates(function: Callable[..., Any]) -> bool:
+    """As opposed to a `Round`. Where it could take either, its first parameter's name tells."""
+    if takes(function, 1) and takes(function, 2):
+        with suppress(ValueError):  # compiled code need not have a signature
+            return next(iter(inspect.signature(function).parameters)) != "round"
+    return takes(function, 2)
 
 
 def _own_measures(names: Sequence[str]) -> dict[str, Callable[..., Any]]:

@@ -151,8 +151,8 @@ def test_another_agent_asks_a_person_and_a_measure_reads_that_agents_state():
         async def answer(self, session, question):
             return Answer(text=f"Round {session.round}.")
 
-    def heard(round):
-        profile = round.agent("pollster:p").profile
+    def heard(round, pollster="pollster:p"):
+        profile = round.agent(pollster).profile
         return profile and float(profile.text == "person:u0: Round 2.")
 
     given = {"agents.pollster": Pollster, "environment": Terse, "loop.measures": heard}
@@ -184,6 +184,16 @@ class Forgetful(Meddling):
         round.state["visits"] += 1
 
 
+class Hasty(Environment):
+    async def visit(self, session):
+        session.choose(await session.recommend()).close()
+
+
+class Hoarding(Environment):
+    async def visit(self, session):
+        self.last = session.user
+
+
 class Forging(Environment):
     async def visit(self, session):
         session.record("took", "item:a0")
@@ -205,6 +215,8 @@ class Undefined(Environment):
         (Endless, r"\(Endless\) held a visit that had not ended after 7 steps"),
         (Meddling, r"\(Meddling\) changed its state in a visit"),
         (Forgetful, r"\(Forgetful\) returned None from settle"),
+        (Hasty, r"before session.choose\(\) was over"),
+        (Hoarding, "cannot set self.last"),
         (Forging, "one of HARP's own kinds"),
         (Clashing, "Two measures are called acceptance"),
         (Undefined, "or None for undefined"),
@@ -214,3 +226,8 @@ class Undefined(Environment):
 def test_a_faulty_environment_is_named(rules, complaint):
     with pytest.raises((StageError, InputError), match=complaint):
         play({"environment": rules}, recommender=SHELF)
+
+
+def test_a_visit_must_be_async():
+    with pytest.raises(TypeError, match="must be written as `async def visit`"):
+        type("Plain", (Environment,), {"__module__": __name__, "visit": lambda self, session: None})
