@@ -3,13 +3,18 @@
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
-from benchmarks import chat, classics, population, reading, verdicts, viewing, visits
+from benchmarks import chat, classics, loops, population, reading, verdicts, viewing, visits
 
 SHORT = {
+    "rounds": loops.rounds,
+    "seeds": loops.seeds,
+    "late": loops.late,
     "yelp": population.yelp,
-    "loop": population.loop,
+    "copies": population.copies,
+    "again": population.again,
     "visits": visits.visits,
     "start": population.start,
     "burst": chat.burst,
@@ -19,8 +24,12 @@ SHORT = {
 }
 LONG = {
     "growth": population.growth,
+    "growth-before": partial(population.growth, release=True),
+    "workers": population.workers,
+    "workers-before": partial(population.workers, release=True),
     "hubs": population.hubs,
     "million": population.million,
+    "million-before": partial(population.million, release=True),
     "many": population.many,
     "wide": chat.wide,
     "classics": lambda _: classics.main(),
@@ -35,6 +44,7 @@ if __name__ == "__main__":
     began = time.monotonic()
     with tempfile.TemporaryDirectory() as folder:
         for name in names:
-            print(f"\n{name}: {(SHORT | LONG)[name].__doc__ or ''}", flush=True)
-            (SHORT | LONG)[name](Path(folder))
+            part = (SHORT | LONG)[name]
+            print(f"\n{name}: {getattr(part, 'func', part).__doc__ or ''}", flush=True)
+            part(Path(folder))
     print(f"\nIn all: {(time.monotonic() - began) / 60:.1f} min")

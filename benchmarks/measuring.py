@@ -17,9 +17,10 @@ from typing import NamedTuple
 
 import psutil
 
-RELEASE = "d07d33d"
+RELEASE = "973b740"
 ROOT = Path(__file__).parents[1]
 PACKAGES = ("protocols", "graph", "store", "agents", "experiments")
+THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
 class Taken(NamedTuple):
@@ -33,22 +34,28 @@ class Taken(NamedTuple):
     """The most that one worker had to itself, without the file that they all map."""
     store: int
     """Bytes."""
-    said: dict
+    said: dict | list
 
     def __str__(self) -> str:
         return f"{self.wall:.1f} s, {self.cpu:.1f} s of CPU, {self.memory:.2f} GiB"
 
 
 @cache
-def released() -> dict[str, str]:
-    """An environment in which `harp` is the release, on the same libraries as this checkout."""
+def _released() -> Path:
+    """A folder from which `harp` is the release, on the same libraries as this checkout."""
     folder = ROOT / "build" / RELEASE
     if not folder.exists():
         archive = subprocess.check_output(["git", "archive", RELEASE, *PACKAGES], cwd=ROOT)
         with tarfile.open(fileobj=io.BytesIO(archive)) as opened:
             opened.extractall(folder / "harp", filter="data")
         subprocess.run([sys.executable, "-m", "compileall", "-q", folder], check=True)
-    return {"PYTHONPATH": str(folder)}
+    return folder
+
+
+def environment(release: bool) -> dict[str, str]:
+    """With as many threads as the libraries choose, whatever the shell says."""
+    given = {name: value for name, value in os.environ.items() if name not in THREAD_LIMITS}
+    return given | {"PYTHONPATH": str(_released())} if release else given
 
 
 def measure(
@@ -62,7 +69,7 @@ def measure(
         store = store or Path(folder, "harp.db")
         given = [w for k, v in (settings or {}).items() for w in ("--set", f"{k}={json.dumps(v)}")]
         command = ["-m", "harp.experiments.cli", *words, *given, "--store", store, "--json"]
-        env = os.environ | {"OMP_NUM_THREADS": "1"} | (released() if release else {})
+        env = environment(release)
         before, started, peaks = os.times(), time.perf_counter(), [0.0] * 3
         process = psutil.Popen(
             [sys.executable, *map(str, command)], stdout=said, env=env, cwd=folder

@@ -1,13 +1,16 @@
 """Whole runs with the embedded mind, beside the last release."""
 
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+import hashlib
+import shutil
+import sqlite3
+from contextlib import closing
+from functools import cache, partial
 from pathlib import Path
 
-from benchmarks.measuring import ROOT, Taken, beside_release, measure, ratio
+from benchmarks.measuring import RELEASE, ROOT, Taken, beside_release, measure, ratio
 from benchmarks.shapes import MANY, MILLION, YELP, Shape, write
+from harp.experiments import open_run
 
-MOVIELENS = ROOT.parent / "shared" / "data" / "ml-latest-small"
 LOCAL = {"domain": YELP.domain}
 
 
@@ -24,36 +27,54 @@ def _yelp(folder: Path) -> Taken:
 
 
 def yelp(folder: Path) -> None:
-    """`harp` on the Yelp shape with the full trace; again; on two workers; and its tables."""
+    """`harp` on the Yelp shape, with the full trace."""
     then, now = measure("run", data(YELP, folder), settings=LOCAL, release=True), _yelp(folder)
-    print(f"The release takes {then}; this takes {now}")
+    print(f"{RELEASE} takes {then}; this takes {now}")
     ratio("Speed, by CPU", then.cpu / now.cpu)
     print(
         f"  Store, a user: {then.store / YELP.users:,.0f} and {now.store / YELP.users:,.0f} bytes"
     )
+
+
+def again(folder: Path) -> None:
+    """After that run: its trace as tables, and a second run in the same store."""
+    first = _yelp(folder)
     tables = measure("trace", "yelp", "--tables", folder / "tables", store=folder / "yelp.db")
     print(f"Its tables take {tables}, for {tables.said[0]['rows']:,} messages")
-    ratio("Time, beside the run's", tables.wall / now.wall)
-    again = measure("run", data(YELP, folder), settings=LOCAL, store=folder / "yelp.db")
-    print(f"A second run in the same store takes {again}")
-    two = measure("run", data(YELP, folder), "--workers", 2, settings=LOCAL)
-    print(f"With --workers 2 it takes {two}")
-    ratio("Speed, beside one", now.wall / two.wall)
-    with ThreadPoolExecutor() as pool:
-        pair = pool.map(lambda _: measure("run", data(YELP, folder), settings=LOCAL), range(2))
-        wall = max(each.wall for each in pair)
-    print(f"Two runs at once, which share nothing, take {wall:.1f} s")
-    ratio("Speed, beside one after the other", 2 * now.wall / wall)
+    ratio("Time, beside the run's", tables.wall / first.wall)
+    second = measure("run", data(YELP, folder), settings=LOCAL, store=folder / "yelp.db")
+    print(f"A second run in the same store takes {second}")
 
 
-def loop(folder: Path) -> None:
-    """A `popularity` loop of 20 rounds on ml-latest-small, or without that on the demo."""
-    words = "simulate", MOVIELENS if MOVIELENS.exists() else "demo", "--rounds", 20
-    then = measure(*words, "--preset", "popularity", release=True)
-    now = measure(*words, "--preset", "popularity", settings={"loop.user": "fixed"})
-    print(f"The release takes {then}; this takes {now}")
-    print(f"  Slates a second, start-up included: {20 * now.said['users'] / now.wall:,.0f}")
-    ratio("Speed, by CPU", then.cpu / now.cpu)
+def copies(folder: Path) -> None:
+    """That run with copies of agents/user.py and agents/item.py, outside the package."""
+    own = {}
+    for kind, name in (("user", "UserAgent"), ("item", "ItemAgent")):
+        copy = shutil.copy(ROOT / "agents" / f"{kind}.py", folder / f"my_{kind}.py")
+        own[f"agents.{kind}"] = f"{copy}:{name}"
+    words = "run", data(YELP, folder), "--name", "yelp"
+    shipped, copied = _yelp(folder), measure(*words, settings=LOCAL | own, store=folder / "own.db")
+    print(f"The shipped agents take {shipped}; their copies take {copied}")
+    ratio("CPU", copied.cpu / shipped.cpu)
+    if _digest(folder / "yelp.db") != _digest(folder / "own.db"):
+        raise SystemExit("The copies gave other results or messages.")
+    print("  Results and messages are the same bytes")
+
+
+def _digest(store: Path) -> str:
+    digest = hashlib.sha256(repr(list(open_run("yelp", store).export())).encode())
+    with closing(sqlite3.connect(store)) as connection:
+        for (turn,) in connection.execute("SELECT body FROM turns ORDER BY phase, agent"):
+            digest.update(turn)
+    return digest.hexdigest()
+
+
+def workers(folder: Path, release: bool = False) -> None:
+    """Three times the Yelp shape, in one process and with --workers 2."""
+    words = "run", data(YELP.times(3), folder), "--workers"
+    one, two = (measure(*words, count, settings=LOCAL, release=release) for count in (1, 2))
+    print(f"One takes {one}; two take {two}")
+    ratio("Speed, by wall time", one.wall / two.wall)
 
 
 def start(folder: Path) -> None:
@@ -77,16 +98,19 @@ def hubs(folder: Path) -> None:
     ratio("CPU", measure("run", data(skewed, folder), settings=LOCAL).cpu / _yelp(folder).cpu)
 
 
-def growth(folder: Path) -> None:
-    """Ten times the users, items and edges of the Yelp shape."""
-    small, large = _yelp(folder), measure("run", data(YELP.times(10), folder), settings=LOCAL)
-    print(f"It takes {large}")
+def growth(folder: Path, release: bool = False) -> None:
+    """Ten times the users, items and edges of the Yelp shape, beside that shape."""
+    play = partial(measure, "run", settings=LOCAL, release=release)
+    small = play(data(YELP, folder)) if release else _yelp(folder)
+    large = play(data(YELP.times(10), folder))
+    print(f"The Yelp shape takes {small}; ten times that takes {large}")
     ratio("CPU", large.cpu / small.cpu)
 
 
-def million(folder: Path) -> None:
+def million(folder: Path, release: bool = False) -> None:
     """A million users, 200,000 items and 20 million edges, of whom 1,000 take turns."""
-    print(f"It takes {measure('run', data(MILLION, folder), '--users', 1000, settings=LOCAL)}")
+    words = "run", data(MILLION, folder), "--users", 1000
+    print(f"It takes {measure(*words, settings=LOCAL, release=release)}")
 
 
 def many(folder: Path) -> None:

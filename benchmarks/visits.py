@@ -5,8 +5,8 @@ from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
+from benchmarks.loops import MOVIELENS
 from benchmarks.measuring import ratio
-from benchmarks.population import MOVIELENS
 from harp.experiments import load_dataset, simulate
 from harp.protocols import Environment
 

@@ -1,0 +1,43 @@
+"""Closed loops on ml-latest-small, or without that on the demo, with the default user."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from statistics import median
+
+from benchmarks.measuring import RELEASE, ROOT, beside_release, environment, ratio
+
+MOVIELENS = ROOT.parent / "shared" / "data" / "ml-latest-small"
+DATA = MOVIELENS if MOVIELENS.exists() else "demo"
+
+
+def _round_times(preset: str, rounds: int, release: bool = False) -> list[float]:
+    script = Path(__file__).with_name("timed_rounds.py")
+    command = [sys.executable, *map(str, (script, DATA, preset, rounds))]
+    with tempfile.TemporaryDirectory() as folder:
+        return json.loads(subprocess.check_output(command, cwd=folder, env=environment(release)))
+
+
+def rounds(folder: Path) -> None:
+    """CPU for a further round, as the median of rounds 2 to 5. The first fits the user."""
+    for preset in ("popularity", "ease"):
+        then, now = (median(_round_times(preset, 5, release)[1:]) for release in (True, False))
+        print(f"{preset}: {RELEASE} takes {then:.2f} s; this takes {now:.2f} s")
+        ratio("Speed, by CPU", then / now)
+
+
+def seeds(folder: Path) -> None:
+    """Five rounds of `ease` over five seeds, as one command."""
+    words = "simulate", DATA, "--preset", "ease", "--rounds", 5, "--seeds", "1,2,3,4,5"
+    then, now = beside_release("Five seeds", *words)
+    ratio("Speed, by CPU", then.cpu / now.cpu)
+
+
+def late(folder: Path) -> None:
+    """Round 200 of `popularity` beside round 10, each as the median of the nine around it."""
+    times = _round_times("popularity", 204)
+    early, last = (median(times[number - 5 : number + 4]) for number in (10, 200))
+    print(f"Round 10 takes {early:.3f} s of CPU, and round 200 {last:.3f} s")
+    ratio("CPU", last / early)
