@@ -47,22 +47,24 @@ def again(folder: Path) -> None:
 
 
 def copies(folder: Path) -> None:
-    """That run with copies of agents/user.py and agents/item.py, outside the package."""
-    own = {}
+    """Half the Yelp shape, with copies of agents/user.py and item.py outside the package."""
+    # Naming any agent adds a phase, which moves the messages' ids, so both runs name theirs.
+    named, own = {}, {}
     for kind, name in (("user", "UserAgent"), ("item", "ItemAgent")):
         copy = shutil.copy(ROOT / "agents" / f"{kind}.py", folder / f"my_{kind}.py")
-        own[f"agents.{kind}"] = f"{copy}:{name}"
-    words = "run", data(YELP, folder), "--name", "yelp"
-    shipped, copied = _yelp(folder), measure(*words, settings=LOCAL | own, store=folder / "own.db")
+        named[f"agents.{kind}"], own[f"agents.{kind}"] = kind, f"{copy}:{name}"
+    words = "run", data(YELP.times(0.5), folder), "--name", "half"
+    shipped = measure(*words, settings=LOCAL | named, store=folder / "shipped.db")
+    copied = measure(*words, settings=LOCAL | own, store=folder / "copied.db")
     print(f"The shipped agents take {shipped}; their copies take {copied}")
     ratio("CPU", copied.cpu / shipped.cpu)
-    if _digest(folder / "yelp.db") != _digest(folder / "own.db"):
+    if _digest(folder / "shipped.db") != _digest(folder / "copied.db"):
         raise SystemExit("The copies gave other results or messages.")
     print("  Results and messages are the same bytes")
 
 
 def _digest(store: Path) -> str:
-    digest = hashlib.sha256(repr(list(open_run("yelp", store).export())).encode())
+    digest = hashlib.sha256(repr(list(open_run("half", store).export())).encode())
     with closing(sqlite3.connect(store)) as connection:
         for (turn,) in connection.execute("SELECT body FROM turns ORDER BY phase, agent"):
             digest.update(turn)
