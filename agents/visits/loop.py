@@ -9,6 +9,7 @@ from harp.agents.acts import Acts, refused
 from harp.agents.guards import InvalidOutput, expect, stage_errors
 from harp.agents.visits import recording
 from harp.agents.visits.people import People
+from harp.agents.visits.tips import Tips
 from harp.graph.world import GraphWorld
 from harp.protocols import (
     ENVIRONMENT,
@@ -31,8 +32,6 @@ from harp.protocols.events import Step
 from harp.protocols.keyed import keyed_order
 from harp.protocols.state import State
 
-MOST_TIPS = 3
-
 
 class Loop:
     """Every process that plays visits has one, and takes it through the same stored events.
@@ -53,6 +52,7 @@ class Loop:
         self.environment, self.world, self.people, self.slate = environment, world, people, slate
         self._first_round = first_round
         self.acts = Acts(world, first_round)
+        self.tips = Tips(world)
         self.number = 1
         self.everyone = dict.fromkeys(users)
         """The users of all people, with newcomers and those who have left."""
@@ -60,13 +60,13 @@ class Loop:
         self.events: list[Event] = []
         """This round's so far, in the order of the store."""
         self.state: Any = None
-        self.has_had_tips = self._has_started = False
-        self._state_at_opening = b""
+        self._has_started = False
+        self._contents = b""
+        """Of the state, as it was when it last could change."""
         self._unstored: list[Event] = []
         self._visits = slice(0, 0)
         """Where the visits' events are among `events`."""
         self._by_lot: list[Event] = []
-        self._tips: dict[Address, dict[Address, Event]] = {}
         self._newcomers = 0
 
     def staying(self) -> list[Address]:
@@ -104,13 +104,8 @@ class Loop:
         self.events.append(event)
         self._unstored.append(event)
         self.people.notice(event)
-        if event.kind == "tipped" and event.item:
-            self.has_had_tips = True
-            for user in event.values["to"]:
-                tips = self._tips.setdefault(user, {})
-                rival = tips.get(event.item)
-                if rival is None or event.values["pull"] > rival.values["pull"]:
-                    tips[event.item] = event
+        if event.kind == "tipped":
+            self.tips.add(event)
 
     def take_unstored(self) -> list[Event]:
         """What `add` has been given since this was last called."""
@@ -141,39 +136,24 @@ class Loop:
             coming = {expect(user, str) for user in given}
             if strangers := sorted(coming - self.everyone.keys()):
                 raise InvalidOutput(f"the visitor {strangers[0]!r}, who is not in `round.people`")
-            self._state_at_opening = recording.contents(self.state)
+            self._contents = recording.contents(self.state)
         self.visitors = [user for user in self.staying() if user in coming]
         self.acts.commit(self.run_round - 1)
-
-    def tips_for(self, user: Address) -> dict[Address, Event]:
-        """Those that it heeds, by item."""
-        if not (tips := self._tips.get(user)):
-            return {}
-        world, lot = self.world, keyed_order(self.world.seed, "tips", user, self.run_round)
-        new = [i for i in tips if i not in world.withdrawn and i not in world.interactions(user)]
-        return {item: tips[item] for item in sorted(new, key=lot)[:MOST_TIPS]}
 
     def settle(self, visits: Sequence[Event]) -> None:
         self._visits = slice(len(self.events), len(self.events) + len(visits))
         self.events += visits
-        if self._tips:
-            for user in self.visitors:
-                self._tips.pop(user, None)
+        self.tips.drop(self.visitors)
         with self._guard():
-            if recording.contents(self.state) != self._state_at_opening:
-                what = (
-                    "its state in a visit. Record an event there, and change the state in `settle`"
-                )
-                raise InvalidOutput(what, "changed")
+            self._check_state("in a visit")
             self.state = self._kept(self.environment.settle(self._view()), "settle")
+            self._contents = recording.contents(self.state)
 
     def measure(self) -> dict[str, float | None]:
         """The environment's own figures."""
         with self._guard():
-            before = recording.contents(self.state)
             given = self.environment.measure(RoundView(self, may_change=False))
-            if recording.contents(self.state) != before:
-                raise InvalidOutput("its state in `measure`. Do that in `settle`", "changed")
+            self._check_state("while the round was measured")
             if not isinstance(given, Mapping):
                 raise InvalidOutput(f"{given!r:.60} from measure(), instead of figures by name")
             return {expect(name, str): as_figure(value) for name, value in given.items()}
@@ -224,6 +204,12 @@ class Loop:
         if state is None and self.state is not None:
             raise InvalidOutput(f"None from {method}(), which would lose its state")
         return state
+
+    def _check_state(self, when: str) -> None:
+        """Other processes would not see such a change, and nor would a resumed run."""
+        if recording.contents(self.state) != self._contents:
+            remedy = "Record an event instead, and change the state in `settle`"
+            raise InvalidOutput(f"its state {when}. {remedy}", "changed")
 
     def _guard(self) -> stage_errors:
         return stage_errors(ENVIRONMENT_SLOT, self.environment, f"round {self.number} of the loop")

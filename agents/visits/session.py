@@ -10,6 +10,7 @@ from harp.agents.guards import InvalidOutput, expect, stage_errors
 from harp.agents.visits import recording
 from harp.agents.visits.loop import Loop
 from harp.agents.visits.people import Look, Response
+from harp.agents.visits.tips import words_of
 from harp.protocols import (
     Address,
     Asker,
@@ -223,7 +224,8 @@ class VisitSession:
     ) -> Sequence[Choice]:
         shown, earlier = self._lay_out(slate), tuple(self._events)
         if not self._has_seen_tips:
-            self._tips, self._has_seen_tips = self._loop.tips_for(self.user), True
+            self._tips = self._loop.tips.heeded_by(self.user, self._loop.run_round)
+            self._has_seen_tips = True
         pulls = {item: tip.values["pull"] for item, tip in self._tips.items()}
         for item, extra in (pull or {}).items():
             if not math.isfinite(extra):
@@ -283,16 +285,16 @@ class VisitSession:
         for place, item in enumerate(slate, 1):
             values = NO_VALUES if place <= read else {"read": False}
             if tip := self._tips.get(item):
-                values = {"tip": tip.agent, "text": _words_of(tip)}
+                values = {"tip": tip.agent, "text": words_of(tip)}
             self._add("shown", item, f"slate:{place}", values)
         for item, tip in self._tips.items():
             if item not in slate:
-                self._add("shown", item, f"tip:{tip.agent}", {"text": _words_of(tip)})
+                self._add("shown", item, f"tip:{tip.agent}", {"text": words_of(tip)})
 
     def _about(self, item: Address) -> tuple[Pitch, str]:
         pitch, reason = self._line.about(item)
         if item in self._tips and item not in (self._slate or ()):
-            return pitch, _words_of(self._tips[item])
+            return pitch, words_of(self._tips[item])
         return pitch, reason
 
     def _trace(self, response: Response) -> None:
@@ -327,13 +329,6 @@ def _positive(number: int, what: str) -> int:
 
 def _endless(limit: str) -> InvalidOutput:
     return InvalidOutput(f"a visit that had not ended after {limit}. Let `visit` return", "held")
-
-
-def _words_of(tip: Event) -> str:
-    who = "A friend" if tip.agent.is_user else f"The {tip.agent.replace(':', ' ', 1)}"
-    if text := tip.values.get("text"):
-        return f"{who} says: {text}"
-    return f"{who} liked it." if tip.agent.is_user else f"{who} suggests it."
 
 
 def _in_words(payload: Payload) -> str:

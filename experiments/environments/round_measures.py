@@ -69,7 +69,7 @@ class RoundMeasures:
         }
         if truth := self._people.past.derived(truth_in):
             figures["regret"] = self._regret(truth, steps)
-        if self._has_links or loop.has_had_tips:
+        if self._has_links or loop.tips.were_sent:
             tipped = [any(e.source.startswith("tip") for e in each) for each in took.values()]
             figures["tipped"] = sum(tipped) / len(loop.everyone)
         figures |= self._of_sellers(exposure)

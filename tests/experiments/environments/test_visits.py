@@ -176,6 +176,14 @@ class Meddling(Environment):
         session.state["visits"] += 1
 
 
+class MeasuredAway(Meddling):
+    async def visit(self, session):
+        pass
+
+    def measure(self, round):
+        return {"visits": round.state.pop("visits")}
+
+
 class Forgetful(Meddling):
     async def visit(self, session):
         pass
@@ -214,6 +222,7 @@ class Undefined(Environment):
     [
         (Endless, r"\(Endless\) held a visit that had not ended after 7 steps"),
         (Meddling, r"\(Meddling\) changed its state in a visit"),
+        (MeasuredAway, "changed its state while the round was measured"),
         (Forgetful, r"\(Forgetful\) returned None from settle"),
         (Hasty, r"before session.choose\(\) was over"),
         (Hoarding, "cannot set self.last"),
