@@ -12,10 +12,11 @@ from .datasets.loading import from_frames, load_dataset
 from .environments.measures import Slate
 from .environments.users.fitted import FittedUser
 from .report.writing import write_report
-from .results.analysis.compare import Comparison, compare
+from .results.analysis.compare import compare
 from .results.analysis.fidelity import Fidelity
 from .results.analysis.loops import LoopComparison
 from .results.analysis.misses import misses
+from .results.analysis.rankings import Comparison
 from .results.groups import Group, open_run
 from .results.stored_run import Run, list_runs
 from .results.summary import Summary

@@ -69,6 +69,11 @@ class Step(NamedTuple):
         return bool(self.shown) or any(event.kind in _OF_SLATES for event in self.others)
 
     @property
+    def is_accepted(self) -> bool:
+        """Whether something was taken from the slate itself."""
+        return any(event.place for event in self.took)
+
+    @property
     def left(self) -> bool:
         return any(event.kind == "left" for event in self.others)
 

@@ -35,8 +35,11 @@ class Datasets:
                 connection.exec_driver_sql(str(insert(titles).compile(connection)), rows)
             return added.lastrowid
 
-    def parts(self, dataset: int) -> dict[str, bytes]:
+    def parts(self, dataset: int, *names: str) -> dict[str, bytes]:
+        """By default, all."""
         query = select(dataset_parts).where(dataset_parts.c.dataset == dataset)
+        if names:
+            query = query.where(dataset_parts.c.name.in_(names))
         chunks = defaultdict(list)
         with self._database.reading() as connection:
             for row in connection.execute(query.order_by(dataset_parts.c.chunk)):

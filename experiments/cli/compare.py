@@ -20,8 +20,8 @@ from harp.experiments.cli.results import (
 from harp.protocols import InputError
 
 if TYPE_CHECKING:
-    from harp.experiments.results.analysis.compare import Comparison
     from harp.experiments.results.analysis.loops import LoopComparison
+    from harp.experiments.results.analysis.rankings import Comparison
     from harp.experiments.results.groups import Member
 
 FAILED_GATE = 1
@@ -114,6 +114,10 @@ def compare(
     a: o.RunName,
     b: o.RunName,
     on: o.On = None,
+    by: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="Also for each value of a column about users, or `history`."),
+    ] = None,
     fail_if: FailIf = None,
     store: o.StoreFile = o.DEFAULT_STORE,
     json: o.Json = False,
@@ -124,7 +128,7 @@ def compare(
 
     ours, theirs = members_of(a, store), members_of(b, store)
     _check_gate(ours, on, fail_if)
-    found = compare_sides(ours, theirs, on)
+    found = compare_sides(ours, theirs, on, by)
     if json:
         show_json(found)
     else:
@@ -146,8 +150,8 @@ def _conclude(found: "Comparison | LoopComparison", fail_if: FailIf) -> None:
 def _show(
     found: "Comparison | LoopComparison", a: "list[Member]", b: "list[Member]", notes: list[str]
 ) -> None:
-    from harp.experiments.results.analysis.compare import Comparison
-    from harp.experiments.results.analysis.verdict import HEADERS
+    from harp.experiments.results.analysis.rankings import Comparison
+    from harp.experiments.results.analysis.verdict import HEADERS, SEGMENT_HEADERS
     from harp.experiments.results.stored_run import Run
 
     rows = [
@@ -161,12 +165,16 @@ def _show(
     else:
         parts += rounds_table(found)
         notes = [fidelity_line(a[0].summary), *notes]
+    parts.append(text(found.verdict, "bold"))
+    if found.segments:
+        rows = [[text(c, "bold" * bold) for c in cells] for cells, bold in found.segment_rows()]
+        parts += ["", table(SEGMENT_HEADERS, rows, numbers_from=1), ""]
+        parts.append(text(found.segment_verdict(), "bold"))
     show(
         text(f"A: {found.a}\nB: {found.b}", "bold"),
         *([f"  {change}" for change in found.changes] or ["  Their settings are the same."]),
         "",
         *parts,
-        text(found.verdict, "bold"),
         *map(mind_line, dict.fromkeys([a[0].summary.mind, b[0].summary.mind])),
         *notes,
         "",

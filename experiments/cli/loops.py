@@ -21,7 +21,7 @@ MOST_MEASURES_BY_ROUND = 3
 
 def rounds_table(found: "LoopComparison") -> list[RenderableType]:
     """The difference in each round, of the measures that say most."""
-    moved = [name for name, gap in found.measures.items() if any(r.difference for r in gap.rounds)]
+    moved = [name for name, gap in found.measures.items() if gap.has_moved]
     shown = [name for name in moved if name == found.on] or list(found.differing) or moved
     shown = shown[:MOST_MEASURES_BY_ROUND]
     if not (shown and found.rounds[1:]):
@@ -50,8 +50,9 @@ def findings_parts(findings: "Findings") -> Iterator[RenderableType]:
         label = row.label or summaries[0].preset
         agreement = f"{fmean(each.rounds[0]['agreement'] for each in summaries):.2f}"
         for at, (name, title) in enumerate(titles.items()):
-            spread = f" ± {row.spread[name]:.3f}" if row.spread else ""
-            line: list[object] = [label * (not at), title, f"{row.mean[name]:.3f}{spread}"]
+            mean = f"{row.mean[name]:.3f}" if name in row.mean else "–"
+            spread = f" ± {row.spread[name]:.3f}" if name in row.spread else ""
+            line: list[object] = [label * (not at), title, mean + spread]
             if gap := row.measures.get(name):
                 is_claimed = not row.no_verdict and gap.p is not None and gap.p < ALPHA
                 line += [_gap(gap, is_claimed), _p(gap)]
@@ -67,7 +68,9 @@ def findings_parts(findings: "Findings") -> Iterator[RenderableType]:
         yield text(remark, "bold")
 
 
-def _gap(gap: "Gap", is_claimed: bool = False) -> Text:
+def _gap(gap: "Gap | None", is_claimed: bool = False) -> Text:
+    if gap is None:
+        return Text("–")
     interval = "" if gap.low is None else f" [{gap.low:{gap.form}}, {gap.high:{gap.form}}]"
     return Text.assemble((format(gap.difference, gap.form), "bold" * is_claimed), (interval, "dim"))
 

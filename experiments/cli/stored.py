@@ -10,6 +10,7 @@ from harp.experiments.cli import options as o
 from harp.experiments.cli.known import BeforeWarmup, Known, write_known
 from harp.experiments.cli.output import say, show, show_json, stdout, table
 from harp.experiments.config.wording import counted
+from harp.protocols import InputError
 
 
 def runs(
@@ -81,12 +82,17 @@ def export(
         Literal["item", "seller"] | None,
         Option(help="Of a closed loop: how often each was shown and taken, instead of the slates."),
     ] = None,
+    events: Annotated[
+        bool, Option("--events", help="Of a closed loop: all that happened, instead of the slates.")
+    ] = False,
     store: o.StoreFile = o.DEFAULT_STORE,
     json: o.Json = False,
 ) -> None:
     """Write a run's test cases, or a closed loop's slates, as JSON lines."""
     from harp.experiments.results.groups import Group, one_run, open_run
 
+    if sum(map(bool, (known, exposure, events))) > 1:
+        raise InputError("Choose one of --known, --exposure and --events.")
     if known:
         write_known(one_run(run, store).known(before_warmup=before_warmup), known)
         return
@@ -101,11 +107,11 @@ def export(
     for each in opened if isinstance(opened, Group) else [opened]:
         if (status := each.record.status) != "done":
             say(
-                f"Warning: run {each.name!r} is {status}; these are its test cases so far.",
+                f"Warning: run {each.name!r} is {status}; this is what it has so far.",
                 "yellow",
             )
-    for case in opened.export():
-        print(dumps(case), file=stdout())
+    for line in opened.export(events=events):
+        print(dumps(line), file=stdout())
 
 
 def _date(timestamp: float) -> str:

@@ -1,6 +1,7 @@
 """A user's messages, told as a story for the terminal."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 
 from rich.console import Group, RenderableType
 from rich.rule import Rule
@@ -13,10 +14,12 @@ from harp.experiments.config.wording import counted
 from harp.experiments.results.trace.contrast import contrast
 from harp.experiments.results.trace.fitted import fitted
 from harp.experiments.results.trace.gist import gist, kind
+from harp.experiments.results.trace.happenings import in_words, on_show, told, with_taken
 from harp.experiments.results.trace.reader import Trace
 from harp.experiments.results.trace.turns import LoggedTurn
 from harp.protocols import (
     STORE,
+    Act,
     Address,
     Answer,
     Case,
@@ -67,14 +70,33 @@ class Story:
                 heading.append(f" (--round {round})", "not bold dim")
             parts += ["", Rule(heading, align="left")]
             if turn := turns.get(phase):
-                for message in turn.messages:
-                    parts += self._lines(turn, message)
-                    parts += tables.calls(self._trace, message, full=self._full)
+                for step in turn.steps():
+                    for message in step.messages:
+                        parts += self._lines(step, message)
+                        parts += tables.calls(self._trace, message, full=self._full)
+                parts += self._happenings(turn)
             if fit := fits.get(phase):
                 parts.append(stage_label("sync") + text(f"{fit.title}:"))
                 parts += tables.fit(fit, self._name, full=self._full)
             parts += self._news(phase + 1)
         return Group(*parts)
+
+    def _happenings(self, turn: LoggedTurn) -> Lines:
+        """A visit step by step, or what came of the acts in an agent's own turn."""
+        if turn.name == "offer":
+            events = [e for step in self._trace.visit(self._me, turn.round) for e in step.in_order]
+        else:
+            acts = self._trace.log.events(phase=turn.phase) if turn.all(Act) else ()
+            events = [e for e in acts if self._me in (e.agent, e.values.get("by"))]
+        if events:
+            yield text("What happened:")
+        for (step, what), group in groupby(events, lambda each: (each.step, each.kind)):
+            first, *rest = alike = list(group)
+            said = [in_words([e.agent, " ", *told(e)], self._name) for e in alike]
+            if what == "shown" and rest:
+                items = "; ".join(in_words(on_show(each), self._name) for each in alike)
+                said = [f"{self._name(first.agent)} is shown: {items}"]
+            yield from (indented(text(f"Step {step}: {each}" if step else each)) for each in said)
 
     def _lines(self, turn: LoggedTurn, message: Message) -> Lines:
         def said(words: str, style: str = "") -> Text:
@@ -125,6 +147,8 @@ class Story:
                 pass
             case Ranking():
                 result = self._results.get(message.round)
+                if result and simulated:
+                    result = with_taken(result, [each.payload.target for each in turn.all(Outcome)])
                 target = Address.item(result.target) if result and result.target else None
                 ranked = any(place.item == target for place in turn.places)
                 whose = "simulated user's" if simulated else "user's own"
@@ -139,7 +163,9 @@ class Story:
                 yield indented(text(f"Follow it to its causes with: --why {message.id}", "dim"))
             case Outcome() if simulated:
                 taken = self._name(payload.target)
-                where = f"at {payload.rank} on the slate" if payload.rank else "on a friend's tip"
+                where = (
+                    f"at {payload.rank} on the slate" if payload.rank else "from outside the slate"
+                )
                 rated = "" if payload.rating is None else f", and rates it {payload.rating:g}"
                 yield said(f"The simulated user takes {taken}, {where}{rated}.")
             case Skipped():

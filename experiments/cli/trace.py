@@ -127,7 +127,8 @@ def _why(run: "Run", message: str, form: str) -> None:
 
 def _diff(a: "Run", b: "Run", user: str | None, form: str, full: bool) -> None:
     from harp.experiments.cli.story_answers import show_parting, show_partings
-    from harp.experiments.results.analysis.compare import Comparison, compare
+    from harp.experiments.results.analysis.compare import compare
+    from harp.experiments.results.analysis.rankings import Comparison
     from harp.experiments.results.analysis.replays import moved
     from harp.experiments.results.trace.parting import parting, parting_if_traced
 

@@ -15,7 +15,7 @@ from harp.protocols.base import slim
 from harp.protocols.errors import unknown
 
 COLUMNS = ("user", "item", "time", "rating", "review")
-REMOVED_PART = "removed.json"
+REMOVED_PART, USER_COLUMNS_PART = "removed.json", "user_columns.parquet"
 ROWS_AT_ONCE = 20_000
 """For work that copies the rows, so that it takes little memory."""
 

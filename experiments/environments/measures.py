@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from harp.protocols import Address
+from harp.protocols import Address, Event
 from harp.protocols.events import Step
 
 MEASURES = {
@@ -79,15 +79,23 @@ def titles_of(*rounds: Mapping[str, object]) -> dict[str, str]:
     }
 
 
-def always_defined(*rounds: Mapping[str, object]) -> dict[str, str]:
-    """The titles of the measures that have a value in each of these rounds."""
+def ever_defined(*rounds: Mapping[str, object]) -> dict[str, str]:
+    """The titles of the measures that have a value in some of these rounds."""
     titles = titles_of(*rounds)
-    return {n: titles[n] for n in titles if all(each[n] is not None for each in rounds)}
+    return {n: titles[n] for n in titles if any(each[n] is not None for each in rounds)}
 
 
 def is_of_a_round(summary: Mapping[str, object]) -> bool:
     """Whether an artifact's summary holds these measures, and not something fitted."""
     return MEASURES.keys() <= summary.keys()
+
+
+def satisfaction(took: Sequence[Event]) -> float:
+    """The chance that a person likes at least one of the items that it took."""
+    chance = 0.0
+    for event in took:
+        chance += (1 - chance) * event.values.get("satisfaction", 0.0)
+    return chance
 
 
 def gini(values: Iterable[float]) -> float:

@@ -17,7 +17,7 @@ from harp.experiments.config.metrics import label
 from harp.experiments.config.recommender import takes
 from harp.experiments.environments import measures
 from harp.experiments.environments.closed_loop import ClosedLoop
-from harp.experiments.environments.measures import RECENT, entropy, gini, homogeneity
+from harp.experiments.environments.measures import RECENT, entropy, gini, homogeneity, satisfaction
 from harp.experiments.environments.users.simulator import UserSimulator
 from harp.experiments.environments.users.truth import Truth, truth_in
 from harp.protocols import Address, Event, InputError
@@ -57,7 +57,7 @@ class RoundMeasures:
         slates = [step for step in steps if step.is_slate]
         left = {event.agent for event in loop.events if event.kind == "left"} | loop.acts.left
         figures: Figures = {
-            "acceptance": _share(sum(map(_is_accepted, slates)), len(slates)),
+            "acceptance": _share(sum(step.is_accepted for step in slates), len(slates)),
             "coverage": len(exposure) / catalogue,
             "gini": gini([*exposure.values(), *[0] * (catalogue - len(exposure))]),
             "long_tail": _share(sum(item not in self._head for item in shown), len(shown)),
@@ -143,18 +143,6 @@ class RoundMeasures:
                 f"{type(self._loop.environment).__name__} another name."
             )
         return figures
-
-
-def satisfaction(took: Sequence[Event]) -> float:
-    """The chance that a person likes at least one of the items that it took."""
-    chance = 0.0
-    for event in took:
-        chance += (1 - chance) * event.values.get("satisfaction", 0.0)
-    return chance
-
-
-def _is_accepted(step: Step) -> bool:
-    return any(event.place for event in step.took)
 
 
 def _share(part: int, whole: int) -> float | None:

@@ -11,8 +11,8 @@ from harp.experiments.report import drawing
 from harp.experiments.report.entries import Group
 from harp.experiments.report.parts import Cell, Number, Plot, ReportTable, Section, count, plain
 from harp.experiments.results.analysis.cases import finished
-from harp.experiments.results.analysis.compare import by_user, compare_rankings, shared_measures
 from harp.experiments.results.analysis.published import published_for
+from harp.experiments.results.analysis.rankings import by_user, compare_rankings, shared_measures
 from harp.experiments.results.statistics.metrics import METRICS, interval, metric_name
 from harp.experiments.results.statistics.significance import above_rate, holm, stars
 

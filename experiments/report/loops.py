@@ -1,5 +1,7 @@
 """The sections on closed loops: each measure round by round, and each difference."""
 
+import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
@@ -13,15 +15,15 @@ from harp.experiments.report import drawing
 from harp.experiments.report.parts import Cell, Number, Plot, ReportTable, Section, count, plain
 from harp.experiments.results.analysis.compare import spelled
 from harp.experiments.results.analysis.doubts import Side
-from harp.experiments.results.analysis.loops import Gap, by_seed
+from harp.experiments.results.analysis.loops import Gap, by_seed, defined, mean_of_defined
 from harp.experiments.results.groups import Member, name_of
 from harp.experiments.results.statistics.significance import Estimated, stars, t_test
 from harp.experiments.studies.findings import Findings, Row, Trial
 from harp.experiments.studies.study import Arm, Study
 
 COLUMNS = 4
-Band = Sequence[tuple[int, float, float | None, float | None]]
-"""Each round, with a value and its interval."""
+Band = Sequence[tuple[int, float | None, float | None, float | None]]
+"""Each round, with a value and its interval. An undefined one leaves a gap in the line."""
 
 
 def as_study(sides: Sequence[Side], on: str | None) -> Findings | None:
@@ -64,8 +66,9 @@ def closed_loops(found: Findings) -> Iterator[Section]:
     yield Section("Rounds", [*parts, _levels(found, source)])
     if any(row.measures for row in found.rows):
         yield Section("Differences", list(_differences(found, f"{source} Brackets: {unit}.")))
+    yield Section("Events", [_events(found, source)])
     every: list[list[Cell]] = [
-        [each.name, count(round["round"]), *(Number(round[name]) for name in found.measures)]
+        [each.name, count(round["round"]), *(_number(round[name]) for name in found.measures)]
         for each in members
         for round in each.summary.rounds
     ]
@@ -140,21 +143,24 @@ def _draw(axes: Axes, found: Findings, bands: Sequence[Band]) -> None:
 def _level_band(found: Findings, row: Row, name: str) -> Band:
     members = found.members[row.variant, row.place]
     rounds = range(1, min(len(each.summary.rounds) for each in members) + 1)
-    columns = by_seed(members, name, rounds).T.tolist()
-    return [(number, *t_test(each)[:3]) for number, each in zip(rounds, columns, strict=True)]
+    columns = zip(rounds, map(defined, by_seed(members, name, rounds).T), strict=True)
+    return [(n, *t_test(each)[:3]) if each else (n, None, None, None) for n, each in columns]
 
 
 def _gap_band(row: Row, name: str) -> Band:
     gaps = row.measures[name].rounds if name in row.measures else ()
     return [
-        (n, gap.difference, gap.low, gap.high) for n, gap in zip(row.rounds, gaps, strict=False)
+        (n, gap.difference, gap.low, gap.high) if gap else (n, None, None, None)
+        for n, gap in zip(row.rounds, gaps, strict=False)
     ]
 
 
 def _level(found: Findings, row: Row, name: str) -> Estimated:
+    """Its mean is NaN where no round defines it."""
     members = found.members[row.variant, row.place]
     rounds = range(1, min(len(each.summary.rounds) for each in members) + 1)
-    return t_test(by_seed(members, name, rounds).mean(axis=1).tolist())
+    means = defined(mean_of_defined(by_seed(members, name, rounds)))
+    return t_test(means) if means else Estimated(math.nan)
 
 
 def _agreement(found: Findings, row: Row) -> float:
@@ -187,7 +193,7 @@ def _levels(found: Findings, source: str) -> ReportTable:
     rows: list[list[Cell]] = []
     for row in found.rows:
         levels = (_level(found, row, name) for name in found.measures)
-        numbers = (Number(each.mean, interval=_interval(each)) for each in levels)
+        numbers = (_number(each.mean, _interval(each)) for each in levels)
         label = row.label or found.study.name
         rows.append([label, count(len(row.runs)), *numbers, Number(_agreement(found, row))])
     caption = (
@@ -199,17 +205,25 @@ def _levels(found: Findings, source: str) -> ReportTable:
     )
 
 
+def _events(found: Findings, source: str) -> ReportTable:
+    by_row = []
+    for row in found.rows:
+        members, counts = found.members[row.variant, row.place], Counter[str]()
+        for member in members:
+            with member.run.opened() as (store, record):
+                counts.update(event.kind for event in store.log(record.id).events())
+        rounds = sum(len(each.summary.rounds) for each in members)
+        by_row.append({kind: count / rounds for kind, count in counts.items()})
+    kinds = dict.fromkeys(kind for each in by_row for kind in each)
+    rows: list[list[Cell]] = [[k, *(Number(e.get(k, 0), ",.1f") for e in by_row)] for k in kinds]
+    headers = ["Event", *(row.label or found.study.name for row in found.rows)]
+    return ReportTable("loop-events", f"{source} Events of each kind in a round.", headers, rows)
+
+
 def _differences(found: Findings, caption: str) -> Iterator[ReportTable]:
     tested = [row for row in found.rows if row.measures]
     overall: list[list[Cell]] = [
-        [
-            row.label,
-            *(
-                _gap(row.measures[n], "" if row.no_verdict else _stars(row.measures[n].p))
-                for n in found.measures
-            ),
-        ]
-        for row in tested
+        [row.label, *(_overall(row, name) for name in found.measures)] for row in tested
     ]
     withheld = " ".join(dict.fromkeys(row.no_verdict for row in tested))
     marks = "Marks: p < 0.05 (*), 0.01 (**) or 0.001 (***), with Holm's correction over the table."
@@ -217,7 +231,7 @@ def _differences(found: Findings, caption: str) -> Iterator[ReportTable]:
     headers = ["Variant", *found.measures.values()]
     yield ReportTable("loop-differences", said, headers, overall)
     rounds: list[list[Cell]] = [
-        [row.label, count(number), *(_gap(row.measures[n].rounds[at]) for n in found.measures)]
+        [row.label, count(number), *(_in_round(row, name, at) for name in found.measures)]
         for row in tested
         for at, number in enumerate(row.rounds)
     ]
@@ -225,12 +239,21 @@ def _differences(found: Findings, caption: str) -> Iterator[ReportTable]:
     yield ReportTable("loop-differences-by-round", caption, headers, rounds)
 
 
-def _stars(p: float | None) -> str:
-    return "" if p is None else stars(p)
+def _overall(row: Row, name: str) -> Cell:
+    gap = row.measures.get(name)
+    return _gap(gap, "" if gap is None or gap.p is None or row.no_verdict else stars(gap.p))
 
 
-def _gap(gap: Gap, marks: str = "") -> Number:
-    return Number(gap.difference, gap.form, _interval(gap), marks=marks)
+def _in_round(row: Row, name: str, at: int) -> Cell:
+    return _gap(row.measures[name].rounds[at] if name in row.measures else None)
+
+
+def _gap(gap: Gap | None, marks: str = "") -> Cell:
+    return Number(gap.difference, gap.form, _interval(gap), marks=marks) if gap else ""
+
+
+def _number(value: float | None, interval: tuple[float, float] | None = None) -> Cell:
+    return "" if value is None or math.isnan(value) else Number(value, interval=interval)
 
 
 def _interval(of: Gap | Estimated) -> tuple[float, float] | None:

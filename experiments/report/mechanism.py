@@ -8,8 +8,8 @@ from harp.experiments.report import drawing
 from harp.experiments.report.entries import WEIGHTS, Group, ReportedRun
 from harp.experiments.report.parts import Cell, Number, Plot, ReportTable, Section, count
 from harp.experiments.results.analysis import ladder as analysis
-from harp.experiments.results.analysis.compare import HIT_AT_1, compare_rankings
 from harp.experiments.results.analysis.published import published_for
+from harp.experiments.results.analysis.rankings import HIT_AT_1, compare_rankings
 from harp.experiments.results.statistics.metrics import metric_name
 from harp.experiments.results.statistics.significance import holm
 from harp.protocols import CHANNELS

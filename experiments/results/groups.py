@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from harp.experiments.config.settings import Budget, Settings
 from harp.experiments.config.wording import counted
+from harp.experiments.results.slates import PersonsRound, people_by_round
 from harp.experiments.results.stored_run import DEFAULT_STORE, Run
 from harp.experiments.results.summary import Facts, Summary
 from harp.protocols import InputError
@@ -36,11 +37,11 @@ class Group(list[Run]):
         scored = [run.metrics for run in self]
         return {name: fmean(each[name] for each in scored) for name in scored[0]}
 
-    def export(self) -> Iterator[dict[str, Any]]:
+    def export(self, *, events: bool = False) -> Iterator[dict[str, Any]]:
         """Each run's export in turn, with its `run` and `seed` on every line."""
         for run in self:
             whose = _whose(run)
-            yield from (whose | line for line in run.export())
+            yield from (whose | line for line in run.export(events=events))
 
     def to_frame(self) -> "pd.DataFrame":
         import pandas as pd
@@ -72,6 +73,12 @@ class Member:
     @cached_property
     def facts(self) -> Facts:
         return Facts.model_validate(self.record.facts)
+
+    @cached_property
+    def people(self) -> list[dict[str, PersonsRound]]:
+        """Of a loop: in each round, what each person did."""
+        with self.run.opened() as (store, record):
+            return people_by_round(store.log(record.id))
 
     @cached_property
     def summary(self) -> Summary:

@@ -1,22 +1,23 @@
 """What was offered and taken in a closed loop."""
 
 import json
-from collections.abc import Iterator
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from statistics import fmean
+from typing import Any, NamedTuple
 
-from harp.experiments.environments.measures import is_of_a_round
+from harp.experiments.environments.measures import is_of_a_round, satisfaction
 from harp.protocols.events import Step, steps_in
 from harp.store.log import Log
+
+MEANS_OVER_PEOPLE = ("acceptance", "entropy", "satisfaction", "retention", "tipped")
 
 
 def history(log: Log) -> Iterator[dict[str, Any]]:
     """An entry for each step of each visit, in the rounds that are finished."""
-    for version, summary in log.artifact_summaries().items():
-        if not is_of_a_round(summary) or (artifact := log.artifact(version)) is None:
-            continue
-        entropies = json.loads(artifact.data)
-        for step in steps_in(log.events(round=summary["round"])):
-            yield _entry(summary["round"], step, entropies[step.user.id])
+    for number, entropies in _finished_rounds(log):
+        for step in steps_in(log.events(round=number)):
+            yield _entry(number, step, entropies[step.user.id])
 
 
 def _entry(round: int, step: Step, entropy: float) -> dict[str, Any]:
@@ -37,3 +38,72 @@ def _entry(round: int, step: Step, entropy: float) -> dict[str, Any]:
         "entropy": entropy,
         **{name: value for name, value in only_if_any.items() if value is not None},
     }
+
+
+class PersonsRound(NamedTuple):
+    """What one person did in a round. The defaults are of one who stayed away."""
+
+    slates: int = 0
+    accepted: int = 0
+    satisfaction: float = 0.0
+    took_a_tip: bool = False
+    entropy: float | None = None
+    has_left: bool = False
+    """In this round or an earlier one."""
+
+
+def people_by_round(log: Log) -> list[dict[str, PersonsRound]]:
+    """By id, all who have visited or joined so far."""
+    rounds: list[dict[str, PersonsRound]] = []
+    people: dict[str, PersonsRound] = {}
+    accounts: set[str] = set()
+    for number, entropies in _finished_rounds(log):
+        events = list(log.events(round=number))
+        steps = defaultdict(list)
+        for step in steps_in(events):
+            steps[step.user.id].append(step)
+        joined = [e.agent.id for e in events if e.kind == "joined" and "like" in e.values]
+        accounts.update(e.agent.id for e in events if e.kind == "joined" and "account" in e.values)
+        left = {e.agent.id for e in events if e.kind == "left"}
+        left.update(user for user, before in people.items() if before.has_left)
+        people = {
+            user: _round_of(steps[user], entropies.get(user), user in left)
+            for user in dict.fromkeys([*people, *entropies, *joined, *sorted(left - accounts)])
+        }
+        rounds.append(people)
+    return rounds
+
+
+def figures_among(people: Mapping[str, PersonsRound]) -> dict[str, float | None]:
+    """The `MEANS_OVER_PEOPLE`, of some of them."""
+    if not people:
+        return dict.fromkeys(MEANS_OVER_PEOPLE)
+    everyone = people.values()
+    slates = sum(each.slates for each in everyone)
+    entropies = [each.entropy for each in everyone if each.entropy is not None]
+    return {
+        "acceptance": sum(each.accepted for each in everyone) / slates if slates else None,
+        "entropy": fmean(entropies) if len(entropies) == len(people) else None,
+        "satisfaction": fmean(each.satisfaction for each in everyone),
+        "retention": fmean(not each.has_left for each in everyone),
+        "tipped": fmean(each.took_a_tip for each in everyone),
+    }
+
+
+def _round_of(steps: Sequence[Step], entropy: float | None, has_left: bool) -> PersonsRound:
+    took = [event for step in steps for event in step.took]
+    return PersonsRound(
+        slates=sum(step.is_slate for step in steps),
+        accepted=sum(step.is_accepted for step in steps),
+        satisfaction=satisfaction(took),
+        took_a_tip=any(event.source.startswith("tip") for event in took),
+        entropy=entropy,
+        has_left=has_left,
+    )
+
+
+def _finished_rounds(log: Log) -> Iterator[tuple[int, dict[str, float]]]:
+    """Each one's number, and its visitors' entropies."""
+    for version, summary in log.artifact_summaries().items():
+        if is_of_a_round(summary) and (artifact := log.artifact(version)):
+            yield summary["round"], json.loads(artifact.data)

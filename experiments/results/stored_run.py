@@ -15,12 +15,13 @@ from harp.experiments.results.trace.catalogue import catalogue_of
 from harp.experiments.results.trace.causes import Cause, causes
 from harp.experiments.results.trace.contrast import Contrast, contrast_of
 from harp.experiments.results.trace.filters import Filters, select
+from harp.experiments.results.trace.happenings import as_row
 from harp.experiments.results.trace.parting import Parting, parting
 from harp.experiments.results.trace.reader import Trace, warn_if_partial
 from harp.experiments.results.trace.records import as_frame
 from harp.experiments.results.trace.spread import Reached, spread
 from harp.experiments.results.trace.survey import Heard, survey
-from harp.protocols import Address, InputError, Message, Result
+from harp.protocols import Address, Event, InputError, Message, Result
 from harp.store import Store
 from harp.store.calls import CallRecord
 from harp.store.runs import RunRecord
@@ -68,8 +69,11 @@ class Run:
         with self.opened() as (store, record):
             return list(store.log(record.id).results(final=not warmup))
 
-    def export(self) -> Iterator[dict[str, Any]]:
-        """The test cases, or a closed loop's slates, as `harp export` writes them."""
+    def export(self, *, events: bool = False) -> Iterator[dict[str, Any]]:
+        """The test cases, or a closed loop's slates or `events`, as `harp export` writes them."""
+        if events:
+            yield from map(as_row, self.events())
+            return
         if self.settings.loop.rounds:
             with self.opened() as (store, record):
                 yield from history(store.log(record.id))
@@ -84,6 +88,13 @@ class Run:
                 "history": list(result.history),
                 **({"failure": result.failure} if result.failure else {}),
             }
+
+    def events(self) -> Iterator[Event]:
+        """All that happened in a closed loop, in order of round."""
+        if not self.settings.loop.rounds:
+            raise InputError(f"Run {self.name!r} is not a closed loop, so it has no events.")
+        with self.opened() as (store, record):
+            yield from store.log(record.id).events()
 
     def to_frame(self) -> "pd.DataFrame":
         """The test cases, a row each."""
@@ -144,7 +155,7 @@ class Run:
             return contrast_of(trace, str(user), round)
 
     def tables(self) -> "dict[str, pd.DataFrame]":
-        """`messages`, `edges`, `placings`, `notes` and `calls`, in memory."""
+        """`messages`, `edges`, `placings`, `notes`, `calls` and a loop's `events`, in memory."""
         from harp.experiments.results.trace.table_files import frames
 
         with self.traced() as trace:

@@ -15,8 +15,8 @@ from harp.experiments.config.settings import Settings
 from harp.experiments.config.slots import make_environment, make_pipeline
 from harp.experiments.environments import fidelity
 from harp.experiments.environments.closed_loop import ClosedLoop
-from harp.experiments.environments.measures import slates_of
-from harp.experiments.environments.round_measures import RoundMeasures, satisfaction
+from harp.experiments.environments.measures import satisfaction, slates_of
+from harp.experiments.environments.round_measures import RoundMeasures
 from harp.experiments.runner.changes import Changes
 from harp.experiments.runner.interventions import check_interventions, intervene
 from harp.experiments.runner.loop_plan import NEW_ITEMS, LoopPlan, is_refit_due

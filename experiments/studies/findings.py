@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from pydantic import Field
 
-from harp.experiments.environments.measures import always_defined
-from harp.experiments.results.analysis.compare import HIT_AT_1, compare_rankings
+from harp.experiments.environments.measures import ever_defined
 from harp.experiments.results.analysis.loops import MeasureGap, compare_loops, corrected
+from harp.experiments.results.analysis.rankings import HIT_AT_1, compare_rankings
 from harp.experiments.results.groups import Group, Member
 from harp.experiments.results.statistics import significance
 from harp.experiments.results.stored_run import Run
@@ -86,7 +86,7 @@ class Findings:
     def measures(self) -> dict[str, str]:
         """For loops, the titles of those that the study tests. Otherwise none."""
         summaries = (member.summary for each in self.members.values() for member in each)
-        titles = always_defined(*(round for each in summaries for round in each.rounds))
+        titles = ever_defined(*(round for each in summaries for round in each.rounds))
         return {name: titles[name] for name in self.study.measures if name in titles} or titles
 
     @cached_property
@@ -146,9 +146,9 @@ class Findings:
         That is, of the runner-up, by a paired test with Holm's correction over the places.
         """
         places: defaultdict[str, list[Row]] = defaultdict(list)
-        for row in self.rows if self.measures else ():
-            places[row.place].append(row)
         leaders, gaps, measure = {}, [], next(iter(self.measures), "")
+        for row in (each for each in self.rows if measure in each.mean):
+            places[row.place].append(row)
         for place, rows in ((place, rows) for place, rows in places.items() if rows[1:]):
             *_, second, best = sorted(rows, key=lambda row: row.mean[measure])
             with suppress(InputError):
@@ -221,19 +221,21 @@ def findings_of(group: Group) -> Findings:
 
 
 def figures_of(summary: Summary) -> dict[str, float]:
-    """A run's metrics, or a loop's measures as means over its rounds."""
-    rounds = summary.rounds
-    return summary.metrics | {
-        m: statistics.fmean(r[m] for r in rounds) for m in always_defined(*rounds)
-    }
+    """A run's metrics, or a loop's measures as means over the rounds that define them."""
+    figures = dict(summary.metrics)
+    for name in ever_defined(*summary.rounds):
+        figures[name] = statistics.fmean(r[name] for r in summary.rounds if r[name] is not None)
+    return figures
 
 
 def mean_and_spread(summaries: Sequence[Summary]) -> tuple[dict[str, float], dict[str, float]]:
-    scored = list(map(figures_of, summaries))
-    shared = [metric for metric in scored[0] if all(metric in each for each in scored)]
-    values = {metric: [each[metric] for each in scored] for metric in shared}
-    spread = {m: statistics.stdev(each) for m, each in values.items()} if scored[1:] else {}
-    return {metric: statistics.fmean(each) for metric, each in values.items()}, spread
+    """Of each figure, over the runs that have it."""
+    values: defaultdict[str, list[float]] = defaultdict(list)
+    for summary in summaries:
+        for name, figure in figures_of(summary).items():
+            values[name].append(figure)
+    spread = {name: statistics.stdev(each) for name, each in values.items() if each[1:]}
+    return {name: statistics.fmean(each) for name, each in values.items()}, spread
 
 
 def _with_measures(row: Row, measures: dict[str, MeasureGap]) -> Row:

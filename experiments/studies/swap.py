@@ -16,9 +16,10 @@ from harp.experiments.environments.replay import Environment
 from harp.experiments.gateway.minds import check_mind
 from harp.experiments.results.analysis import doubts
 from harp.experiments.results.analysis.cases import DECIDE_CASES, finished
-from harp.experiments.results.analysis.compare import Comparison, check_measure, compare
+from harp.experiments.results.analysis.compare import check_measure, compare
 from harp.experiments.results.analysis.differences import flat
 from harp.experiments.results.analysis.loops import LoopComparison
+from harp.experiments.results.analysis.rankings import Comparison
 from harp.experiments.results.groups import Group, Member, Runs, members_of, name_of, open_run
 from harp.experiments.results.stored_run import DEFAULT_STORE, Run
 from harp.experiments.runner.estimate import Estimate, rehearse

@@ -42,6 +42,14 @@ def verdict(trace: Trace, result: Result) -> str:
     return "hit" if result.rank == 1 else "miss"
 
 
+def places_taken(trace: Trace, user: Address | None = None) -> dict[tuple[str, int], int | None]:
+    """By user and round of the run, the place on its slate of the first item that a visit took."""
+    places: dict[tuple[str, int], int | None] = {}
+    for event in (each for each in trace.log.events(agent=user) if each.kind == "took"):
+        places.setdefault((event.agent.id, event.round + trace.settings.warmup_rounds), event.place)
+    return places
+
+
 ORDERS: dict[str, Callable[[CaseRow], Any]] = {
     "user": lambda row: natural(row.user),
     "rank": lambda row: (row.rank is None, row.rank or 0),
@@ -103,14 +111,15 @@ def _read(run: Run) -> Sequence[CaseRow]:
         tests = Counter(user for user, _ in {(each.user, each.round) for each in results})
         named = [(_item(each[-1].target), _item(*each[-1].ranking[:1])) for each in cases]
         trace.learn(item for pair in named for item in pair if item)
-        found, traced = [], set(trace.users())
+        found, traced, places = [], set(trace.users()), places_taken(trace)
         for each, (target, pick) in zip(cases, named, strict=True):
             last = each[-1]
             judged = verdict(trace, last)
             cause = causes.get((last.user, last.target), "") if judged == "miss" else ""
             titles = (trace.name(target) if target else "", trace.name(pick) if pick else "")
             taken = [bool(result.target) for result in each if trace.loop_round(result.round)]
-            about = (last.rank, target, pick, titles, last.failure, len(taken), sum(taken))
+            rank = places.get((last.user, last.round)) if taken else last.rank
+            about = (rank, target, pick, titles, last.failure, len(taken), sum(taken))
             round = last.round if tests[last.user] > 1 else None
             found.append(CaseRow(last.user, round, judged, cause, *about, last.user in traced))
         return found

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from harp.experiments.results.analysis.compare import DECIDING, HIT_AT_1, by_user
+from harp.experiments.results.analysis.rankings import DECIDING, HIT_AT_1, by_user
 from harp.experiments.results.searching import natural
 from harp.experiments.results.trace.reader import Trace
 

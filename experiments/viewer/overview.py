@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from harp.experiments.environments.measures import titles_of
+from harp.experiments.environments.measures import ever_defined
 from harp.experiments.results.analysis.differences import flat
 from harp.experiments.results.analysis.misses import MEANINGS
 from harp.experiments.results.stored_run import Run
@@ -26,7 +26,10 @@ CURVES = {
     "satisfaction": "Chance that a user took something that it likes",
     "retention": "Users who have not left",
     "regret": "True utility lost against the best slate",
-    "tipped": "Users who took a friend’s tip",
+    "tipped": "Users who took an item on a tip",
+    "repeats": "Share of what was shown that had been passed over before",
+    "depth": "Pages in a visit",
+    "return_time": "Rounds from one visit to the next",
     "seller_gini": "Inequality of sellers’ exposure",
     "sellers": "Sellers with an item on offer",
 }
@@ -42,7 +45,7 @@ class Advance(NamedTuple):
 class Curve(NamedTuple):
     name: str
     meaning: str
-    points: list[tuple[int, float]]
+    points: list[tuple[int, float | None]]
 
 
 def progress(trace: Trace) -> Advance:
@@ -110,11 +113,7 @@ def comparable(record: RunRecord, runs: Sequence[RunRecord]) -> list[str]:
 
 
 def _curves(rounds: Sequence[Mapping[str, Any]]) -> list[Curve]:
-    curves = (
-        Curve(
-            name, meaning, [(int(r["round"]), r[name]) for r in rounds if r.get(name) is not None]
-        )
-        for name in titles_of(*rounds)
-        for meaning in [CURVES.get(name, "Your own measure")]
-    )
-    return [curve for curve in curves if curve.points]
+    return [
+        Curve(name, CURVES.get(name, "Your own measure"), [(r["round"], r[name]) for r in rounds])
+        for name in ever_defined(*rounds)
+    ]

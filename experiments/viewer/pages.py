@@ -9,7 +9,8 @@ from harp.experiments.results.analysis import replays
 from harp.experiments.results.analysis.compare import compare_sides
 from harp.experiments.results.analysis.doubts import paired
 from harp.experiments.results.analysis.loops import LoopComparison
-from harp.experiments.results.analysis.verdict import HEADERS
+from harp.experiments.results.analysis.segments import columns_of
+from harp.experiments.results.analysis.verdict import HEADERS, SEGMENT_HEADERS
 from harp.experiments.results.groups import Group, members_of, open_run
 from harp.experiments.results.trace.causes import causes, effects
 from harp.experiments.results.trace.parting import parting, parting_if_traced
@@ -18,7 +19,7 @@ from harp.experiments.viewer.groups import comparable_groups, finished_groups, g
 from harp.experiments.viewer.moves import moves
 from harp.experiments.viewer.overview import comparable, headline, run_page
 from harp.experiments.viewer.paging import paged
-from harp.experiments.viewer.population import population_page, spread_page
+from harp.experiments.viewer.population import events_page, population_page, spread_page
 from harp.experiments.viewer.rendering import render
 from harp.experiments.viewer.sequence import arrows
 from harp.experiments.viewer.users import user_page
@@ -51,20 +52,33 @@ def run(store: Store, arguments: Arguments) -> str:
 
 def user(store: Store, arguments: Arguments) -> str:
     trace = _trace(store, arguments)
-    page = user_page(trace, _user(trace, arguments), _number(arguments, "round"))
+    page = user_page(
+        trace, _user(trace, arguments), *(_number(arguments, n) for n in ("round", "step"))
+    )
     return render("user.html", trace=trace, page=page)
 
 
 def item(store: Store, arguments: Arguments) -> str:
     trace, me = _trace(store, arguments), Address.item(_required(arguments, "id"))
     profiles, notes = trace.log.profiles([me]), trace.log.notes(me)
-    if not (profiles or notes or trace.title(me.id) or trace.log.has_answered(me)):
+    events = [each for each in trace.log.barrier_events() if each.item == me]
+    sellers = [link.source for link in trace.links() if link.target == me]
+    sellers += [each.agent for each in events if each.kind == "listed" and each.agent.id]
+    if not (profiles or notes or events or trace.title(me.id) or trace.log.has_answered(me)):
         raise InputError(
             f"Run {trace.record.name!r} has no title, profile or memory for an item {me.id!r}. "
             "Search the run's cases by title, or follow an item's link from a user's page."
         )
     page = paged(notes[::-1], _number(arguments, "page") or 1)
-    return render("item.html", trace=trace, me=me, profiles=profiles, notes=page)
+    return render(
+        "item.html",
+        trace=trace,
+        me=me,
+        profiles=profiles,
+        notes=page,
+        events=events,
+        sellers=sellers,
+    )
 
 
 def agent(store: Store, arguments: Arguments) -> str:
@@ -72,7 +86,8 @@ def agent(store: Store, arguments: Arguments) -> str:
     trace, me = _trace(store, arguments), Address(_required(arguments, "id"))
     turns, notes = list(trace.turns(me)), trace.log.notes(me)
     links = [link for link in trace.links() if me in (link.source, link.target)]
-    if not (turns or notes or links):
+    events = list(trace.log.events(agent=me))
+    if not (turns or notes or links or events):
         raise InputError(f"Run {trace.record.name!r} has no turn, note or link of {me!r}.")
     return render(
         "agent.html",
@@ -80,6 +95,7 @@ def agent(store: Store, arguments: Arguments) -> str:
         me=me,
         profiles=trace.log.profiles([me]),
         notes=notes[::-1],
+        events=events,
         links=paged(links, _number(arguments, "page") or 1),
         conversation=[(turn, arrows(turn)) for turn in turns],
     )
@@ -103,15 +119,23 @@ def population(store: Store, arguments: Arguments) -> str:
     return render("population.html", trace=trace, **page)
 
 
+def events(store: Store, arguments: Arguments) -> str:
+    trace = _trace(store, arguments)
+    wanted = {name: arguments.get(name, "") for name in ("kind", "agent", "item")}
+    page = events_page(trace, _number(arguments, "round"), wanted, _number(arguments, "page") or 1)
+    return render("events.html", trace=trace, **page)
+
+
 def comparison(store: Store, arguments: Arguments) -> str:
     sides = [members_of(_required(arguments, name), store.path) for name in ("a", "b")]
-    found = compare_sides(sides[0], sides[1], arguments.get("on") or None)
+    found = compare_sides(sides[0], sides[1], arguments.get("on") or None, arguments.get("by"))
     pairs = [(Trace(store, a.record), Trace(store, b.record)) for a, b in paired(*sides)[0]]
     a, b = pairs[0]
     groups = [[g.name for g in finished_groups(store) if side[0].name in g.runs] for side in sides]
     wider = [names[0] for names in groups if names] if not found.seeds[1:] else []
     about: dict[str, Any] = {"found": found, "trace": a, "a": a, "b": b, "pairs": pairs}
     about |= {"wider": wider if len(set(wider)) == 2 else [], "headers": HEADERS}
+    about |= {"segment_headers": SEGMENT_HEADERS, "columns": columns_of(sides[0][0])}
     about["changed"] = _changed(pairs)
     if isinstance(found, LoopComparison):
         return render("compare_loops.html", **about)
@@ -153,6 +177,7 @@ VIEWS: dict[str, Callable[[Store, Arguments], str]] = {
     "message": message,
     "spread": spreading,
     "population": population,
+    "events": events,
     "compare": comparison,
     "parting": parted,
 }

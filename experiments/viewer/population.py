@@ -1,6 +1,7 @@
 """The pages about a whole population: who is heard, what flows, and how far a message went."""
 
 from collections import Counter
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -10,10 +11,11 @@ from harp.experiments.results.trace.spread import reach_of, spread
 from harp.experiments.results.trace.survey import Exposure, Survey, exposure, survey
 from harp.experiments.viewer.cascade import cascade
 from harp.experiments.viewer.paging import paged
-from harp.protocols import STAGES
+from harp.protocols import STAGES, Address, InputError
 from harp.protocols.errors import unknown
 
 AGENTS_SHOWN = 10
+OTHERS_SHOWN = 200
 HOPS_SHOWN = 4
 
 
@@ -51,7 +53,27 @@ def population_page(trace: Trace, show: str, page: int) -> dict[str, Any]:
         "counts": {name: len(each) for name, each in lists.items()},
         "most_shown": max((each.shown for each in items), default=0) or 1,
         "show": show,
+        "others": _other_agents(trace)[:OTHERS_SHOWN],
     }
+
+
+def events_page(
+    trace: Trace, round: int | None, wanted: Mapping[str, str], page: int
+) -> dict[str, Any]:
+    """`wanted` has a `kind`, an `agent` and an `item`'s id, each of which may be empty."""
+    if not trace.settings.loop.rounds:
+        raise InputError(f"Run {trace.record.name!r} is not a closed loop, so it has no events.")
+    item = Address.item(wanted["item"]) if wanted["item"] else None
+    kinds, found = Counter[str](), []
+    for event in trace.log.events(round=round, agent=wanted["agent"] or None):
+        if item in (None, event.item):
+            kinds[event.kind] += 1
+            if wanted["kind"] in ("", event.kind):
+                found.append(event)
+    listed = paged(found, page)
+    trace.learn(each.item for each in listed.rows if each.item)
+    query = {"run": trace.record.name, "round": round, **wanted}
+    return {"events": listed, "kinds": kinds, "query": query}
 
 
 def spread_page(trace: Trace, message: str, hops: int | None, page: int) -> dict[str, Any]:
@@ -68,6 +90,16 @@ def spread_page(trace: Trace, message: str, hops: int | None, page: int) -> dict
         "goes_on": any(each.hops == most for each in reached),
         "reach": reach_of(reached),
     }
+
+
+def _other_agents(trace: Trace) -> list[tuple[Address, int]]:
+    """Those that are neither users nor items, each with its events, the busiest first."""
+    counts = Counter(event.agent for event in trace.log.barrier_events())
+    counts.update(dict.fromkeys((link.source for link in trace.links()), 0))
+    for phase, info in enumerate(trace.record.phases):
+        if info.name.endswith(" turns"):
+            counts.update(dict.fromkeys(trace.log.agents(phase), 0))
+    return [(a, n) for a, n in counts.most_common() if a.id and not (a.is_user or a.is_item)]
 
 
 @lru_cache(maxsize=4)

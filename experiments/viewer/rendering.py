@@ -17,7 +17,7 @@ from harp.experiments.results.analysis.verdict import digits_for
 from harp.experiments.results.printable import dollars, printable
 from harp.experiments.results.statistics.metrics import metric_name
 from harp.experiments.results.stored_run import Run
-from harp.experiments.results.trace import gist
+from harp.experiments.results.trace import gist, happenings
 from harp.experiments.results.trace.records import profile_changes
 from harp.protocols import Address, Case, Message
 from harp.protocols.base import shorten
@@ -91,6 +91,9 @@ def _environment() -> Environment:
         "is_delivery": lambda payload: not isinstance(payload, (Case, *WORKED_OUT)),
         "replays_without": replays_without,
         "profile_changes": profile_changes,
+        "on_show": happenings.on_show,
+        "told": happenings.told,
+        "where": happenings.where,
         "says": gist.says,
         "spelled": gist.spelled,
         "split_id": Message.split_id,

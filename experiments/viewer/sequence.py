@@ -6,6 +6,7 @@ from typing import NamedTuple
 from harp.experiments.results.trace.gist import kind
 from harp.experiments.results.trace.turns import LoggedTurn
 from harp.protocols import ENVIRONMENT, STORE, Address, Message
+from harp.protocols.address import PERSON
 
 ENVIRONMENT_LANE, OWN_LANE, ITEMS_LANE, USERS_LANE, STORE_LANE = range(5)
 
@@ -33,5 +34,7 @@ def arrows(turn: LoggedTurn) -> Sequence[Arrow]:
 
 
 def _lane(address: Address, me: Address) -> int:
+    if address.kind == PERSON:
+        return ENVIRONMENT_LANE
     own = {ENVIRONMENT: ENVIRONMENT_LANE, STORE: STORE_LANE, me: OWN_LANE}
     return own.get(address, ITEMS_LANE if address.is_item else USERS_LANE)

@@ -25,10 +25,11 @@ def why_idle(a: Member, b: Member, changes: Sequence[Change]) -> tuple[str, ...]
     """Of two runs with the same figures."""
     if not changes:
         return ("Their settings are the same.",)
+    is_of_slates = b.settings.environment["use"] == "slates"
     reasons = [
         *(f"nobody answered the {what}" for what in b.summary.unanswered),
         *_by_settings(b, [change.setting.rpartition(", ")[2] for change in changes]),
-        *(_by_slates(a, b) if b.settings.loop.rounds else ()),
+        *(_by_slates(a, b) if b.settings.loop.rounds and is_of_slates else ()),
     ]
     return tuple(f"None was possible: {reason}." for reason in reasons)
 

@@ -1,9 +1,9 @@
 """Closed loops side by side. Users in a loop affect each other, so the unit is the seed."""
 
-import json
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from statistics import fmean
 from typing import Literal
 
 import numpy as np
@@ -13,8 +13,6 @@ from harp.experiments.config.wording import counted
 from harp.experiments.environments.measures import (
     BETTER_LOW,
     NEITHER_BETTER,
-    always_defined,
-    is_of_a_round,
     titles_of,
 )
 from harp.experiments.results.analysis import doubts
@@ -39,6 +37,9 @@ _ONE_SEED = (
     "and another seed could reverse them."
 )
 
+Figures = dict[str, tuple[Floats, Floats]]
+"""By measure, `by_seed` of each side."""
+
 
 class Gap(Frozen):
     a: float
@@ -55,16 +56,21 @@ class Gap(Frozen):
 
 
 class MeasureGap(Gap):
-    """Of the mean over the rounds that are compared."""
+    """Of the mean over the rounds that are compared, and in which both have a value."""
 
     p: float | None
     """With Holm's correction for the number of measures. If one decides, others have none."""
     p_alone: float | None
     unit: Literal["seed", "user"] | None
     """What the interval and the test are over."""
-    rounds: tuple[Gap, ...]
+    rounds: tuple[Gap | None, ...]
+    """`None` where the measure is undefined in either."""
     seeds_needed: int | None = None
     """For this measure alone to show a gap of this size and spread, 4 times in 5."""
+
+    @property
+    def has_moved(self) -> bool:
+        return any(each and each.difference for each in self.rounds)
 
     @property
     def is_constant(self) -> bool:
@@ -103,19 +109,38 @@ class LoopComparison(BaseComparison):
 
 
 def compare_loops(
-    a: Side, b: Side, measures: Sequence[str] = (), on: str | None = None
+    a: Side,
+    b: Side,
+    measures: Sequence[str] = (),
+    on: str | None = None,
+    ps: Mapping[str, float] | None = None,
 ) -> LoopComparison:
-    """On `measures`, by default all that both have. With `on`, only that one is tested."""
+    """On `measures`, by default all that both have. With `on`, only that one is tested.
+
+    For some of the users, `ps` has each measure's p as it was corrected.
+    """
     pairs, unpaired = doubts.paired(a, b)
     names, (a, b) = (name_of(a), name_of(b)), zip(*pairs, strict=True)
     for pair in pairs:
         _check_one_world(*pair)
     rounds, seeds = _rounds(*pairs[0]), tuple(dict.fromkeys(each.settings.seed for each in a))
-    gaps = _tested(_gaps(a, b, measures, rounds, by_user=not seeds[1:]), on)
+    shared = titles_of(*(each.summary.rounds[0] for each in (*a, *b)))
+    figures = {
+        name: (by_seed(a, name, rounds), by_seed(b, name, rounds))
+        for name in measures or shared
+        if name in shared
+    }
+    if on and on not in figures:
+        raise unknown("measure", on, figures)
+    gaps = _tested(_gaps(figures, [] if seeds[1:] else [_by_user(s, rounds) for s in (a, b)]), on)
+    for name, p in (ps or {}).items():
+        gaps[name] = gaps[name].model_copy(update={"p": p})
     differing = [name for name, gap in gaps.items() if gap.p is not None and gap.p < ALPHA]
     doubt = _could_explain(a, b, [gaps[name] for name in differing])
-    is_same = not any(each.difference for gap in gaps.values() for each in gap.rounds)
-    conclusive = bool(seeds[1:]) and not doubt
+    is_same = all(np.allclose(*pair, 0, 1e-12, equal_nan=True) for pair in figures.values())
+    is_tested = [gap.unit == "seed" for name, gap in gaps.items() if on in (None, name)]
+    is_undefined = not (any(is_tested) if seeds[1:] else is_tested)
+    conclusive = bool(seeds[1:]) and not (doubt or is_undefined)
     changed = changes(a[0].run, b[0].run)
     found = LoopComparison(
         a=names[0],
@@ -128,13 +153,22 @@ def compare_loops(
         differing=tuple(differing) if conclusive else (),
         verdict="",
         conclusive=conclusive,
-        idle=why_idle(a[0], b[0], changed) if is_same and not doubt else (),
+        idle=why_idle(a[0], b[0], changed) if is_same and not doubt and ps is None else (),
         changes=tuple(changed),
         failed={key: sum(e.summary.failed for e in side) for key, side in (("a", a), ("b", b))},
-        warnings=(*unpaired, *_warnings(a, b, len(seeds), gaps), *doubts.warnings_for(a, b)),
+        warnings=(
+            *unpaired,
+            *_undefined(figures, names),
+            *_warnings(a, b, len(seeds), gaps),
+            *doubts.warnings_for(a, b),
+        ),
     )
     if doubt:
         verdict = f"No verdict on the method: {doubt}, which could explain the result."
+        return found.model_copy(update={"verdict": verdict})
+    if is_undefined:
+        what = on or "every measure"
+        verdict = f"No verdict: {what} is undefined in too many of the rounds and seeds."
         return found.model_copy(update={"verdict": verdict})
     if is_same:
         verdict = " ".join(
@@ -146,26 +180,35 @@ def compare_loops(
     return _with_claim(found) if differing else _with_no_claim(found)
 
 
-def _gaps(
-    a: Side, b: Side, measures: Sequence[str], rounds: Sequence[int], *, by_user: bool
-) -> dict[str, MeasureGap]:
-    shared = always_defined(*(each.summary.rounds[n - 1] for each in (*a, *b) for n in rounds))
-    own = [_by_user(side, rounds) if by_user else {} for side in (a, b)]
-    return {
-        name: _gap(
-            *(by_seed(side, name, rounds) for side in (a, b)), *(each.get(name) for each in own)
-        )
-        for name in measures or shared
-        if name in shared
-    }
+def _gaps(figures: Figures, by_user: Sequence[dict[str, Floats]]) -> dict[str, MeasureGap]:
+    """Of the measures that have a value in both, in some round of some seed."""
+    gaps = {}
+    for name, (a, b) in figures.items():
+        if np.isnan(b - a).all():
+            continue
+        users = [each[name] for each in by_user if name in each]
+        is_by_user = len(users) == 2 and users[0].shape == users[1].shape
+        gaps[name] = _gap(a, b, users[1] - users[0] if is_by_user else None)
+    return gaps
 
 
 def _tested(gaps: dict[str, MeasureGap], on: str | None) -> dict[str, MeasureGap]:
     if on is None:
         return corrected([gaps])[0]
-    if on not in gaps:
-        raise unknown("measure", on, gaps)
     return {n: gap if n == on else gap.model_copy(update={"p": None}) for n, gap in gaps.items()}
+
+
+def _undefined(figures: Figures, names: tuple[str, str]) -> Iterator[str]:
+    """Which rounds are left out may itself be an effect of the change."""
+    for name, (a, b) in figures.items():
+        if not np.array_equal(np.isnan(a), np.isnan(b)):
+            counts = int(np.isnan(a).sum()), int(np.isnan(b).sum())
+            yield (
+                f"{name} is undefined in {counted(counts[0], 'round')} of {names[0]} and "
+                f"{counts[1]:,} of {names[1]}. Only rounds in which both have it are compared."
+            )
+        elif np.isnan(a).all():
+            yield f"{name} is undefined in every round, so it is not compared."
 
 
 def _with_claim(found: LoopComparison) -> LoopComparison:
@@ -225,57 +268,63 @@ def corrected(families: Sequence[dict[str, MeasureGap]]) -> list[dict[str, Measu
 
 
 def by_seed(side: Side, measure: str, rounds: Sequence[int]) -> Floats:
-    """Seeds by rounds. A seed's replicates are averaged."""
+    """Seeds by rounds, with NaN for undefined. A seed's replicates are averaged."""
     found: defaultdict[int, list[list[float]]] = defaultdict(list)
     for each in side:
         found[each.settings.seed].append([each.summary.rounds[n - 1][measure] for n in rounds])
-    return np.array([np.mean(replicates, axis=0) for replicates in found.values()])
+    return np.array([mean_of_defined(np.array(each, float).T) for each in found.values()])
 
 
-def _gap(a: Floats, b: Floats, a_users: Floats | None, b_users: Floats | None) -> MeasureGap:
-    by_user = a_users is not None and b_users is not None and a_users.shape == b_users.shape
-    gaps = b_users - a_users if by_user and a_users is not None and b_users is not None else b - a
+def mean_of_defined(table: Floats) -> Floats:
+    """Of each row; NaN where it has no value."""
+    counts = np.count_nonzero(~np.isnan(table), axis=1)
+    means: Floats = np.nansum(table, axis=1) / np.where(counts, counts, np.nan)
+    return means
 
-    def figures(ours: Floats, theirs: Floats, found: Estimated) -> dict[str, float | None]:
-        means = float(ours.mean()), float(theirs.mean())
-        difference = round(means[1] - means[0], 12)
-        return {
-            "a": means[0],
-            "b": means[1],
-            "difference": difference,
-            "low": found.low,
-            "high": found.high,
-        }
 
-    overall = t_test(gaps.mean(axis=1).tolist())
-    rounds = (figures(a[:, n], b[:, n], t_test(gaps[:, n].tolist())) for n in range(a.shape[1]))
-    unit = None if overall.p is None else "user" if by_user else "seed"
-    rest = {"p": overall.p, "p_alone": overall.p, "unit": unit, "rounds": tuple(rounds)}
-    if unit == "seed":
-        rest["seeds_needed"] = significance.needed(gaps.mean(axis=1).tolist())
-    return MeasureGap.model_validate(figures(a, b, overall) | rest)
+def defined(values: Floats) -> list[float]:
+    found: list[float] = values[~np.isnan(values)].tolist()
+    return found
+
+
+def _gap(a: Floats, b: Floats, of_users: Floats | None) -> MeasureGap:
+    """`of_users` has the gaps as users by rounds, where the test is over them."""
+    unpaired = np.isnan(b - a)
+    a, b = np.where(unpaired, np.nan, a), np.where(unpaired, np.nan, b)
+    gaps = b - a if of_users is None else of_users
+
+    def over(rounds: slice) -> tuple[Gap, Estimated] | None:
+        ours, theirs, each_gap = (defined(mean_of_defined(t[:, rounds])) for t in (a, b, gaps))
+        if not ours:
+            return None
+        found, before, after = t_test(each_gap), fmean(ours), fmean(theirs)
+        difference = round(after - before, 12)
+        return Gap(a=before, b=after, difference=difference, low=found.low, high=found.high), found
+
+    whole = over(slice(None))
+    assert whole is not None
+    (gap, tested), rounds = whole, (over(slice(n, n + 1)) for n in range(a.shape[1]))
+    unit: Literal["seed", "user"] = "seed" if of_users is None else "user"
+    needed = significance.needed(defined(mean_of_defined(gaps))) if unit == "seed" else None
+    return MeasureGap(
+        **dict(gap),
+        p=tested.p,
+        p_alone=tested.p,
+        unit=None if tested.p is None else unit,
+        rounds=tuple(each and each[0] for each in rounds),
+        seeds_needed=needed,
+    )
 
 
 def _by_user(side: Side, rounds: Sequence[int]) -> dict[str, Floats]:
-    """Users by rounds, for the measures that are means over users. Not once some have left."""
-    found: defaultdict[str, list[list[float]]] = defaultdict(list)
-    for each in side:
-        if each.summary.rounds[rounds[-1] - 1].get("retention", 1) < 1:
-            return {}
-        with each.run.opened() as (store, record):
-            log, loop = store.log(record.id), each.settings.loop
-            versions = {
-                s["round"]: v for v, s in log.artifact_summaries().items() if is_of_a_round(s)
-            }
-            for number in rounds:
-                results = list(log.results(round=each.settings.warmup_rounds + number))
-                artifact = log.artifact(versions[number])
-                entropies = json.loads(artifact.data) if artifact else {}
-                found["acceptance"].append([r.target in r.ranking[: loop.slate] for r in results])
-                found["satisfaction"].append([r.measured.get("satisfaction", 0) for r in results])
-                found["entropy"].append([entropies[r.user] for r in results])
-    shape = len(side), len(rounds), -1
-    return {name: np.reshape(rows, shape).mean(axis=0).T for name, rows in found.items()}
+    """Users by rounds, for the means over users. Only where each has one slate a round."""
+    people = [list(member.people[n - 1].values()) for member in side for n in rounds]
+    is_whole = all(len(each) == side[0].summary.users for each in people)
+    if not is_whole or any(p.slates != 1 or p.has_left for each in people for p in each):
+        return {}
+    table = np.array([[(p.accepted, p.satisfaction, p.entropy) for p in each] for each in people])
+    by_measure = table.reshape(len(side), len(rounds), -1, 3).mean(axis=0).T
+    return dict(zip(("acceptance", "satisfaction", "entropy"), by_measure, strict=True))
 
 
 def _rounds(a: Member, b: Member) -> range:

@@ -36,14 +36,16 @@ def by_popularity(results: Sequence[Result]) -> Slices:
     return bands([result.target_count for result in results])
 
 
-def bands(values: Sequence[int]) -> Slices:
+def bands(values: Sequence[float]) -> Slices:
     """Quartiles, named by their ranges. Equal values stay together, so there may be fewer."""
     given = np.array(values)
     band = np.searchsorted(np.quantile(given, np.arange(1, BANDS) / BANDS, method="lower"), given)
     found = {}
     for each in np.unique(band):
         low, high = given[band == each].min(), given[band == each].max()
-        found[f"{low}" if low == high else f"{low}–{high}"] = np.flatnonzero(band == each).tolist()
+        found[f"{low:.10g}" if low == high else f"{low:.10g}–{high:.10g}"] = np.flatnonzero(
+            band == each
+        ).tolist()
     return found
 
 

@@ -5,11 +5,13 @@ The terminal, the viewer, the report and a notebook only draw this.
 
 import math
 from abc import abstractmethod
+from collections.abc import Iterable, Sequence
 from html import escape
 from typing import Literal, NamedTuple, get_args
 
-from pydantic import Field
+from pydantic import Field, SerializeAsAny
 
+from harp.experiments.config.wording import counted
 from harp.experiments.results.analysis.differences import Change
 from harp.experiments.results.printable import printable
 from harp.experiments.results.statistics.significance import p_text
@@ -18,6 +20,7 @@ from harp.protocols.errors import unknown
 
 Failing = Literal["worse", "lower", "higher"]
 HEADERS = ("", "A", "B", "B − A", "95% interval", "p")
+SEGMENT_HEADERS = ("", "Users", *HEADERS)
 
 
 def digits_for(difference: float) -> int:
@@ -72,6 +75,10 @@ class BaseComparison(Frozen):
     """Cases or slates, in `a` and in `b`."""
     warnings: tuple[str, ...] = ()
     """What could make the verdict wrong."""
+    by: str | None = None
+    """The column about users that `segments` go by."""
+    segments: "dict[str, SerializeAsAny[BaseComparison]]" = Field(default_factory=dict)
+    """By value, the same for those users. Each p is corrected for the number of segments."""
 
     @abstractmethod
     def lines(self) -> list[Line]:
@@ -81,8 +88,44 @@ class BaseComparison(Frozen):
     def caption(self) -> str:
         """What the rows are of."""
 
+    def segment_rows(self) -> list[tuple[list[str], bool]]:
+        """Cells as under `SEGMENT_HEADERS`, and whether a difference is claimed."""
+        rows = []
+        for value, part in self.segments.items():
+            lines = [each for each in part.lines() if each.name == self.on]
+            if not self.on:
+                lines = [each for each in part.lines() if each.difference] or part.lines()[:1]
+            whose = [value, f"{part.users:,}"]
+            for line in lines:
+                rows.append(([*whose, *line.cells()], line.is_claimed))
+                whose = ["", ""]
+            if not lines:
+                rows.append(([*whose, "undefined", *[""] * (len(HEADERS) - 1)], False))
+        return rows
+
+    def segment_verdict(self) -> str:
+        found = [
+            f"{value} ({part.outcome})" if part.outcome else value
+            for value, part in self.segments.items()
+            if any(line.is_claimed for line in part.lines())
+        ]
+        untold = [value for value, part in self.segments.items() if not part.conclusive]
+        among = f"Among the {counted(len(self.segments), 'value')} of {self.by}"
+        if len(untold) == len(self.segments):
+            return f"{among}, none has a verdict."
+        said = f"{among}, with p corrected for their number, "
+        said += f"B differs in: {'; '.join(found)}." if found else "none shows a difference."
+        return f"{said} There is no verdict for: {'; '.join(untold)}." if untold else said
+
     def fails(self, when: Failing = "worse") -> bool:
-        """For a gate: whether `b` is found to be so. With no verdict, it raises an error."""
+        """For a gate: whether `b` is found to be so, for all users or in any segment.
+
+        With no verdict for all users, it raises an error.
+        """
+        judged = (part for part in self.segments.values() if part.outcome)
+        return self._fails(when) or any(part.fails(when) for part in judged)
+
+    def _fails(self, when: Failing) -> bool:
         if when not in get_args(Failing):
             raise unknown("condition", when, get_args(Failing))
         if self.on is None:
@@ -97,20 +140,25 @@ class BaseComparison(Frozen):
         return (line.difference > 0) == (when == "higher")
 
     def __str__(self) -> str:
-        return "\n".join([self.verdict, *(f"Warning: {each}" for each in self.warnings)])
+        verdicts = [self.verdict, self.segment_verdict()] if self.segments else [self.verdict]
+        return "\n".join([*verdicts, *(f"Warning: {each}" for each in self.warnings)])
 
     def _repr_html_(self) -> str:
         def tag(name: str, *texts: object) -> str:
             return "".join(f"<{name}>{escape(printable(text))}</{name}>" for text in texts)
 
-        rows = "".join(f"<tr>{tag('td', *line.cells())}</tr>" for line in self.lines())
-        return "".join(
-            [
-                tag("p", f"A: {self.a}. B: {self.b}.", *self.changes),
-                f"<table><thead><tr>{tag('th', *HEADERS)}</tr></thead>",
-                f"<tbody>{rows}</tbody></table>",
-                tag("p", self.caption()),
-                f"<p>{tag('strong', self.verdict)}</p>",
-                tag("p", *(f"Warning: {each}" for each in self.warnings)),
-            ]
-        )
+        def table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+            body = "".join(f"<tr>{tag('td', *cells)}</tr>" for cells in rows)
+            head = f"<thead><tr>{tag('th', *headers)}</tr></thead>"
+            return f"<table>{head}<tbody>{body}</tbody></table>"
+
+        parts = [
+            tag("p", f"A: {self.a}. B: {self.b}.", *self.changes),
+            table(HEADERS, (line.cells() for line in self.lines())),
+            tag("p", self.caption()),
+            f"<p>{tag('strong', self.verdict)}</p>",
+        ]
+        if self.segments:
+            parts.append(table(SEGMENT_HEADERS, (cells for cells, _ in self.segment_rows())))
+            parts.append(tag("p", self.segment_verdict()))
+        return "".join([*parts, tag("p", *(f"Warning: {each}" for each in self.warnings))])

@@ -57,8 +57,8 @@ def case_of(trace: Trace, user: str, round: int | None) -> tuple[Result, LoggedT
     results = [each for each in trace.log.rankings(user=user) if round in (None, each.round)]
     rounds = [each.round for each in results[-1:]]
     for turn in trace.turns(Address.user(user), rounds):
-        if turn.ranking:
-            return results[-1], turn
+        if (step := turn.step_of(results[-1])).ranking:
+            return results[-1], step
     trace.user(user)
     when = "" if round is None else f" in round {round}"
     raise InputError(f"User {user!r} gave no ranking{when}. `harp trace` shows what it did.")

@@ -8,6 +8,7 @@ from functools import cached_property
 
 from harp.experiments.config.settings import Settings
 from harp.experiments.results.searching import natural
+from harp.experiments.results.trace.happenings import VisitStep, steps_of
 from harp.experiments.results.trace.turns import LoggedTurn
 from harp.protocols import Address, InputError, Link, Message
 from harp.protocols.state import JOINED
@@ -47,6 +48,13 @@ class Trace:
             if info.name.endswith(" turns") and (wanted is None or info.round in wanted):
                 agents = sorted(self.log.agents(phase, traced=True))
                 yield from (self._read(phase, agent) for agent in agents if not agent.is_user)
+
+    def visit(self, user: Address, round: int) -> list[VisitStep]:
+        """What a user did in a round of the run, if that is one of a loop's."""
+        number = self.loop_round(round)
+        events = list(self.log.events(round=number, agent=user)) if number else []
+        self.learn(each.item for each in events if each.item)
+        return steps_of(events)
 
     def links(self) -> list[Link]:
         for version, summary in self.log.artifact_summaries().items():

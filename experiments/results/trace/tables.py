@@ -1,14 +1,15 @@
-"""A run's log as five flat tables, a batch of rows at a time."""
+"""A run's log as flat tables, a batch of rows at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from typing import Any
+from itertools import pairwise
+from typing import Any, TypeGuard
 
 import pyarrow as pa
 from pydantic_core import to_json
 
 from harp.experiments.results.trace.reader import Trace
-from harp.protocols import CHANNELS, ENVIRONMENT, Result
+from harp.protocols import CHANNELS, ENVIRONMENT, Event, Result
 from harp.store.lines import Line
 
 ROWS_AT_ONCE = 50_000
@@ -44,6 +45,11 @@ COLUMNS: dict[str, dict[str, Any]] = {
         **{"retries": WHOLE, "fault": TEXT, "prompt": TEXT, "reply": TEXT},
     },
 }
+_EVENTS = {
+    **dict.fromkeys(("round", "run_round", "step"), WHOLE),
+    **dict.fromkeys(("agent", "kind", "item", "source", "values"), TEXT),
+}
+_PUTTING = "Case", ENVIRONMENT
 _OF_THE_REFERENCE = ("id", "operation", "cached", "usable", "tokens", "cost")
 _OF_THE_CALL = list(COLUMNS["calls"])[1 + len(_OF_THE_REFERENCE) :]
 
@@ -54,12 +60,13 @@ class Tables:
         names = (name for r in trace.log.rankings() for signals in r.signals for name in signals)
         self._signals = list(dict.fromkeys(names))
         placings = COLUMNS["placings"] | {f"signal_{name}": NUMBER for name in self._signals}
+        tables = COLUMNS | {"placings": placings}
+        self._values = _numbers_in(trace.log.events())
+        if trace.settings.loop.rounds:
+            tables["events"] = _EVENTS | {f"value_{name}": NUMBER for name in self._values}
         about = {"harp.run": trace.record.name, "harp.partial": trace.partial}
-        self.schemas = {
-            name: pa.schema(columns, about)
-            for name, columns in (COLUMNS | {"placings": placings}).items()
-        }
-        self._rows: dict[str, list[Row]] = {name: [] for name in COLUMNS}
+        self.schemas = {name: pa.schema(columns, about) for name, columns in tables.items()}
+        self._rows: dict[str, list[Row]] = {name: [] for name in tables}
 
     def batches(self) -> Iterator[tuple[str, Any]]:
         """Each table's name with some of its rows, as an Arrow batch."""
@@ -70,13 +77,18 @@ class Tables:
                     lines, (phase, info.round, trace.loop_round(info.round) or None, agent)
                 )
                 if len(lines) > 1:
-                    self._add_edges(lines, info.round, agent)
-                    self._add_placings(lines, info.round, agent)
+                    for step in _steps(lines):
+                        self._add_edges(step, info.round, agent)
+                        self._add_placings(step, info.round, agent)
                 yield from self._take()
         for agent, version, note, replaces, evicted in trace.log.every_note():
             about = note.message, note.round, agent, note.author, note.text
             self._rows["notes"].append((*about, replaces, version, evicted))
             if len(self._rows["notes"]) >= ROWS_AT_ONCE:
+                yield from self._take()
+        for event in trace.log.events() if "events" in self.schemas else ():
+            self._add_event(event)
+            if len(self._rows["events"]) >= ROWS_AT_ONCE:
                 yield from self._take()
         yield from self._take(every=True)
 
@@ -99,6 +111,13 @@ class Tables:
                 details = (getattr(call, name, None) for name in _OF_THE_CALL)
                 self._rows["calls"].append((id, *map(reference.get, _OF_THE_REFERENCE), *details))
 
+    def _add_event(self, event: Event) -> None:
+        round, step, agent, kind, item, source, values = event
+        run_round = round + self._trace.settings.warmup_rounds
+        row = round, run_round, step, agent, kind, item, source or None, to_json(dict(values))
+        numbers = (float(x) if _is_number(x := values.get(n)) else None for n in self._values)
+        self._rows["events"].append((*row, *numbers))
+
     def _add_edges(self, lines: Sequence[Line], round: int, user: str) -> None:
         offers = {line.payload["sender"]: line for line in lines if line.base == "Offer"}
         for weighed in (line for line in lines if line.base == "Weighed"):
@@ -116,6 +135,8 @@ class Tables:
         pitches = {line.payload["sender"]: line.id for line in lines if line.base == "Pitch"}
         result = self._trace.log.result(user.partition(":")[2], round)
         targets, given = _targets(result), [r for r in rankings if ENVIRONMENT in r.recipients]
+        if self._trace.loop_round(round):
+            targets = {line.payload["target"] for line in lines if line.base == "Outcome"} | targets
         for ranking in rankings:
             start = (
                 ranking.id,
@@ -132,6 +153,22 @@ class Tables:
 @lru_cache(maxsize=64)
 def _alone(recipient: str) -> bytes:
     return to_json([recipient])
+
+
+def _steps(lines: Sequence[Line]) -> list[Sequence[Line]]:
+    """A visit's lines, cut before each further case."""
+    cases = [at for at, line in enumerate(lines) if (line.base, line.sender) == _PUTTING]
+    return [lines[start:end] for start, end in pairwise([0, *cases[1:], len(lines)])]
+
+
+def _numbers_in(events: Iterable[Event]) -> list[str]:
+    """The names of the values that are ever a number."""
+    named = (name for e in events for name, value in e.values.items() if _is_number(value))
+    return list(dict.fromkeys(named))
+
+
+def _is_number(value: object) -> TypeGuard[float]:
+    return type(value) in (int, float)
 
 
 def _targets(result: Result | None) -> set[str]:

@@ -1,19 +1,22 @@
 """One turn's messages, joined up: each neighbour with its weight, each candidate with its place."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Generic, NamedTuple, TypeVar
 
 from harp.graph.homophily import matched_phrases
 from harp.protocols import (
     ENVIRONMENT,
     Address,
+    Case,
     Failure,
     Message,
     Offer,
     Payload,
     Pitch,
     Ranking,
+    Result,
     Weighed,
 )
 
@@ -66,6 +69,21 @@ class LoggedTurn:
 
     def last(self, kind: type[P]) -> Said[P] | None:
         return next(reversed(self.all(kind)), None)
+
+    def steps(self) -> "list[LoggedTurn]":
+        """The turn, cut before each further case that the environment put."""
+        is_case = (m.sender == ENVIRONMENT and isinstance(m.payload, Case) for m in self.messages)
+        starts = [at for at, puts in enumerate(is_case) if puts][1:]
+        if not starts:
+            return [self]
+        spans = pairwise([0, *starts, len(self.messages)])
+        return [replace(self, messages=self.messages[start:end]) for start, end in spans]
+
+    def step_of(self, result: Result) -> "LoggedTurn":
+        """The step whose ranking a result holds, or else the first."""
+        steps = self.steps()
+        alike = (s for s in steps if tuple(p.item.id for p in s.places) == result.ranking)
+        return next(alike, steps[0])
 
     @cached_property
     def ranking(self) -> Said[Ranking] | None:

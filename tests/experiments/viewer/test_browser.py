@@ -225,3 +225,35 @@ def test_an_export_stands_alone(visit, many_runs, tmp_path):
         page.get_by_role("link", name="Why this ranking?").last.click()
         expect(page.locator(":target")).to_be_visible()
         expect(page.locator(":target")).to_contain_text("placings")
+
+
+@pytest.mark.parametrize("width", [1280, 390])
+def test_a_visit_is_told_step_by_step_in_an_environment_of_ones_own(visit, many_runs, width):
+    events = [
+        e for e in open_run("fair", many_runs).events() if (e.agent, e.round) == ("user:u1", 3)
+    ]
+    second = [e.item for e in events if (e.kind, e.step) == ("shown", 2)]
+    with visit(many_runs, viewport={"width": width, "height": 800}) as page:
+        page.goto("/user?run=fair&id=u1")
+        steps = page.locator(".visit > li")
+        expect(steps).to_have_count(3)
+        expect(steps.nth(0)).to_contain_text(f"says: “Surprise me {MARKUP}”")
+        expect(steps.nth(1)).to_contain_text(f"The barker bob says: Roll up {MARKUP}")
+        expect(steps.nth(1)).to_contain_text(f"takes Tonic {MARKUP}, on a tip from barker bob")
+        expect(steps.nth(2)).to_contain_text(f"haggled (stall: second{MARKUP}; price: 1.5)")
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        page.get_by_role("link", name="See its ranking").click()
+        offered = card(page, "Slate at step 2").locator(".ranking").first.locator("b a")
+        assert [a.get_attribute("href").rpartition("=")[2] for a in offered.all()][:3] == [
+            item.id for item in second
+        ]
+        steps.nth(1).get_by_role("link", name="barker bob").first.click()
+        expect(card(page, "What it did")).to_contain_text("Why: It cures all.")
+        card(page, "What it did").get_by_role("link", name="Tonic").first.click()
+        page.get_by_role("link", name="Who saw it and took it").click()
+        page.get_by_role("link", name="took 3").click()
+        expect(page.locator(".events tbody tr")).to_have_count(3)
+        page.goto("/population?run=fair")
+        card(page, "Other agents").get_by_role("link", name="barker bob").click()
+        page.goto("/run?run=fair")
+        expect(card(page, "In odd rounds").locator("circle")).to_have_count(2)

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from harp.experiments.results.analysis import ladder, slices
-from harp.experiments.results.analysis.compare import compare_results, difference
 from harp.experiments.results.analysis.misses import cause
+from harp.experiments.results.analysis.rankings import compare_results, difference
 from harp.experiments.results.statistics.metrics import gain
 from harp.protocols import ItemProfile, Result, UserProfile
 
