@@ -28,6 +28,8 @@ CURVES = {
     "regret": "True utility lost against the best slate",
     "tipped": "Users who took an item on a tip",
     "repeats": "Share of what was shown that had been passed over before",
+    "visits": "People who came",
+    "items_a_visit": "Items taken in a visit",
     "depth": "Pages in a visit",
     "return_time": "Rounds from one visit to the next",
     "seller_gini": "Inequality of sellers’ exposure",

@@ -41,6 +41,8 @@ class _Part(Member):
             {"round": of_all["round"]} | {name: own[name] for name in own if name in of_all}
             for of_all, own in figures
         )
+        if any(each["entropy"] is None for each in rounds):  # only visitors' are stored
+            rounds = tuple(each | {"entropy": None} for each in rounds)
         size = len(self.people[-1])
         self.summary = whole.summary.model_copy(update={"rounds": rounds, "users": size})
 
