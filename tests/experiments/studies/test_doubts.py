@@ -122,7 +122,7 @@ def test_other_code_of_harp_s_makes_a_study_run_afresh_and_is_noted_on_a_resume(
     first = ablate(movies, study, users=3)
     with pytest.raises(Stopped):
         run(movies, preset="popularity", users=4, name="cut", watch=stop)
-    for module in ("api.run", "runner.launch", "runner.playing", "studies.steps"):
+    for module in ("api.upgrading", "runner.launch", "runner.playing", "studies.steps"):
         monkeypatch.setattr(import_module(f"harp.experiments.{module}"), "code_hash", lambda: "new")
     fresh = ablate(movies, study, users=3)
     assert (
