@@ -74,7 +74,7 @@ def test_an_offer_that_is_cut_is_read_and_is_in_no_ranking():
 
 
 def test_the_index_finds_what_reading_every_turn_does(movies):
-    finished = run(movies, {"loop.rounds": 3, "loop.user": "fixed"}, users=10)
+    finished = run(movies, {"loop": {"rounds": 3, "user": "fixed", "remembers": False}}, users=10)
     notes = [each.id for each in finished.trace(kind="Write", round=1)[:6]]
     indexed = [finished.spread(note) for note in notes]
     assert max(each.hops for found in indexed for each in found) > 3
