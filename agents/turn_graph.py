@@ -8,6 +8,7 @@ soon as there is another to make, so a turn that waits for a model holds up no o
 
 import asyncio
 import time
+from collections import deque
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextvars import Context, copy_context
 from dataclasses import dataclass, field
@@ -19,7 +20,7 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import Runtime
 
-from harp.agents.delivery.conversation import Conversation, Exchange
+from harp.agents.delivery.conversation import PLAYING, Conversation, Exchange
 from harp.agents.delivery.host import Host
 from harp.agents.delivery.idle import IdleScheduler
 from harp.agents.delivery.mailbox import Mailbox
@@ -90,6 +91,7 @@ class _Router:
                 await self.reach(self._start)
             while conversation := await self._next(conversations):
                 conversation.router, conversation.at = self, self._start
+                PLAYING.set(conversation)
                 conversation.start_clock()
                 await _converse(conversation, self._opening)
                 if conversation.stop:
@@ -165,12 +167,14 @@ async def play(
     Where turns wait for a model, they begin `when_idle`, so that none delays a request or a reply.
     """
     rest = iter(conversations)
-    if not (first := list(islice(rest, concurrency))):
+    if not (first := deque(islice(rest, concurrency))):
         return
     start = first[0].owner.kind if callable(opening) else ENVIRONMENT
     router = _Router(opening, done, len(first), IdleScheduler() if when_idle else None, start)
     graph = turn_graph(tuple(first[0].snapshot.pipeline.agents))
-    state: Cohort = {"conversations": chain(first, rest), "waiting": {}}
+    # Taken out as they begin, or the graph's state would keep them until the collector comes.
+    emptying = (first.popleft() for _ in range(len(first)))
+    state: Cohort = {"conversations": chain(emptying, rest), "waiting": {}}
     try:
         # Each conversation has its own limit of hops.
         await graph.ainvoke(state, {"recursion_limit": 10**9}, context=router)

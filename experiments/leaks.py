@@ -18,7 +18,7 @@ from harp.experiments.datasets.dataset import Dataset
 from harp.experiments.datasets.loading import load_dataset
 from harp.experiments.datasets.split import Split
 from harp.experiments.environments.given_lists import suited
-from harp.experiments.environments.replay import Environment
+from harp.experiments.environments.replay import Replay
 from harp.experiments.gateway.ledger import Account
 from harp.experiments.gateway.minds import make_mind
 from harp.experiments.runner import launch
@@ -60,7 +60,7 @@ def assert_at_chance_on_random_targets(
     resolved, original = _prepare(data, settings, more)
     if resolved.negatives == "shipped":  # a random item is in no given list
         resolved = resolved.model_copy(update={"negatives": "uniform"})
-        original = Environment(original.dataset, resolved)
+        original = Replay(original.dataset, resolved)
     split, targets = original.split, Replaced()
     for user in split.warming:
         draw, touched = keyed_random(resolved.seed, "leak", user), set(split.touched[user])
@@ -75,7 +75,7 @@ def assert_at_chance_on_random_targets(
     dataset, split = _retargeted(original, targets, resolved)
     baskets = _rest_of_baskets(original, resolved)
     with _observer(resolved) as observer:
-        results = observer.observe(Environment(dataset, resolved, split), baskets).results
+        results = observer.observe(Replay(dataset, resolved, split), baskets).results
     chance = 1 / resolved.candidates
     for round in range(original.test_round, 0, -1):
         hits = [r.rank == 1 for r in results if min(r.round, original.test_round) == round]
@@ -97,7 +97,7 @@ def assert_blind_to_targets(
     """
     resolved, original = _prepare(data, settings, more)
 
-    class SameCases(Environment):
+    class SameCases(Replay):
         def __init__(self, dataset: Dataset, split: Split) -> None:
             vars(self).update(vars(original), dataset=dataset, split=split)
             self.split.evaluable = original.split.evaluable
@@ -137,18 +137,18 @@ def _assert_alike(phase: "_PhaseSeen", expected: "_PhaseSeen", label: str) -> No
 
 def _prepare(
     data: Data, settings: Mapping[str, Any] | None, more: Mapping[str, Any]
-) -> tuple[Settings, Environment]:
+) -> tuple[Settings, Replay]:
     resolved = resolve({**(settings or {}), **more, "split": "test", "trace_share": 1})
     dataset = load_dataset(data, resolved.data, resolved.seed)
     resolved = suited(resolved, dataset)
-    return resolved, Environment(dataset, resolved)
+    return resolved, Replay(dataset, resolved)
 
 
-def _label(environment: Environment, round: int) -> str:
+def _label(environment: Replay, round: int) -> str:
     return "test" if round >= environment.test_round else "warm-up"
 
 
-def _rest_of_baskets(environment: Environment, settings: Settings) -> Baskets:
+def _rest_of_baskets(environment: Replay, settings: Settings) -> Baskets:
     """What shares each test item's order or moment, by the data and not by the split.
 
     A published protocol, and a split that comes with the data, may leave that in the history.
@@ -169,7 +169,7 @@ def _rest_of_baskets(environment: Environment, settings: Settings) -> Baskets:
     return found
 
 
-def _other_targets(original: Environment, round: int, test_baskets: Baskets) -> Replaced:
+def _other_targets(original: Replay, round: int, test_baskets: Baskets) -> Replaced:
     """Another of its candidates for each target of a round, and any item for those beside it."""
     split, replaced = original.split, Replaced()
     final = round == original.test_round
@@ -188,9 +188,7 @@ def _other_targets(original: Environment, round: int, test_baskets: Baskets) -> 
     return replaced
 
 
-def _retargeted(
-    original: Environment, replaced: Replaced, settings: Settings
-) -> tuple[Dataset, Split]:
+def _retargeted(original: Replay, replaced: Replaced, settings: Settings) -> tuple[Dataset, Split]:
     """The changed rows keep their places in the split, whatever their new times."""
     before = original.dataset.interactions
     rows = before.reset_index(drop=True)
@@ -225,7 +223,7 @@ class _Watched(Population):
     sees_later_changes = True
 
     def __init__(
-        self, environment: Environment, settings: Settings, baskets: Baskets, until: int
+        self, environment: Replay, settings: Settings, baskets: Baskets, until: int
     ) -> None:
         super().__init__(environment, settings)
         self._baskets, self._until = baskets, until
@@ -234,7 +232,7 @@ class _Watched(Population):
     def pass_barrier(self, index: int, changes: Changes) -> None:
         phase, self.seen[-1].fitted = self.phases[index], changes.artifact
         if phase.kind in ("case", "observe"):
-            if phase.round <= self.environment.test_round:
+            if phase.round <= self.data.test_round:
                 self._audit(phase.round)
             if phase.round == self._until:
                 raise _Enough
@@ -242,7 +240,7 @@ class _Watched(Population):
         super().pass_barrier(index, changes)
 
     def _audit(self, round: int) -> None:
-        environment = self.environment
+        environment = self.data
         for user, held in environment.split.held_out.items():
             for due, each in enumerate(held[round - 1 :], round):
                 if each.item in self.world.interactions(user):
@@ -261,7 +259,7 @@ class _Watched(Population):
         self.seen[-1].said[conversation.owner] = [
             (m.sender, m.recipients, to_json(m.payload)) for m in conversation.messages
         ]
-        self.results += [self._result(conversation, conversation.case)] if conversation.case else []
+        self.results += [self._result(conversation)] if conversation.case else []
         super()._pack(packer, conversation)
 
 
@@ -283,7 +281,7 @@ class _Observer:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store, self._settings, self._runs = store, settings, count()
 
-    def observe(self, environment: Environment, baskets: Baskets, until: int = 0) -> _Watched:
+    def observe(self, environment: Replay, baskets: Baskets, until: int = 0) -> _Watched:
         store, population = self._store, _Watched(environment, self._settings, baskets, until)
 
         def recorded(settings: Settings, account: Account) -> Mind:

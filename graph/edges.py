@@ -162,6 +162,13 @@ class Edges:
         place = self.items.places.get(item, len(counts))
         return counts.item(place) if place < len(counts) else 0
 
+    def counts(self, items: Iterable[Address]) -> list[int]:
+        """`count` of each."""
+        counts, _, _ = self._totals or self._total()
+        places = [self.items.places.get(item, len(counts)) for item in items]
+        found: list[int] = counts.take(np.array(places, np.intp), mode="clip").tolist()
+        return found
+
     def standing(self, item: Address) -> tuple[int, float | None]:
         """How many users have an item, and the mean of its ratings if there are two or more."""
         counts, rated, sums = self._totals or self._total()
@@ -192,7 +199,7 @@ class Edges:
         return Adjacent([], ())
 
     def _total(self) -> tuple[Ints, Ints, Floats]:
-        size = len(self.items.addresses)
+        size = len(self.items.addresses) + 1  # the last is for any item that comes later
         counts, rated, sums = np.zeros(size, np.intp), np.zeros(size, np.intp), np.zeros(size)
         for block in self.blocks:
             for start in range(0, len(block.item), _EDGES_AT_ONCE):

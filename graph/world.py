@@ -2,6 +2,7 @@
 
 from collections import ChainMap, Counter
 from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence, Set
+from functools import cached_property, partial
 from itertools import chain, filterfalse
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar, cast
@@ -290,7 +291,7 @@ class GraphWorld:
             cast(UserProfile | None, self.profile(address)),
             self.memory(address),
             tuple([self._recollect(address, *each) for each in self.recalled.get(address, ())]),
-            self._passed_over(address),
+            _Lazy(partial(self._passed_over, address)),
         )
 
     def listing(self, address: Address) -> Item:
@@ -351,13 +352,34 @@ class GraphWorld:
         return tuple([self.card(item) for item in shown[-MOST_PASSED_OVER:] if item not in edges])
 
     def _recollect(self, user: Address, pick: Address | None, target: Address) -> Recollection:
+        edge = self.interactions(user).get(target)
         return Recollection(
             pick=self.card(pick) if pick else None,
             target=self.card(target),
             target_profile=cast(ItemProfile | None, self.profile(target)),
             hit=pick == target,
-            rating=self.interactions(user).rated.get(target),
+            rating=edge["rating"] if edge else None,
         )
+
+
+class _Lazy(Sequence[ItemCard]):
+    """Cards that few stages read, so they are found when one does."""
+
+    def __init__(self, find: Callable[[], Sequence[ItemCard]]) -> None:
+        self._find = find
+
+    @cached_property
+    def _cards(self) -> Sequence[ItemCard]:
+        return self._find()
+
+    def __eq__(self, other: object) -> bool:
+        return self._cards == other
+
+    def __len__(self) -> int:
+        return len(self._cards)
+
+    def __getitem__(self, at: Any) -> Any:
+        return self._cards[at]
 
 
 class WorldView:

@@ -148,7 +148,6 @@ class Conversation:
             self.start_clock()
 
     def start_clock(self) -> None:
-        PLAYING.set(self)
         self._since = time.perf_counter()
 
     def stop_clock(self) -> None:

@@ -10,12 +10,12 @@ from harp.agents.item import ItemAgent
 from harp.agents.minds.chat.question import Questions
 from harp.agents.minds.chat.settings import ChatSettings
 from harp.agents.minds.chat.stand_in import stand_in
-from harp.agents.testing.sample import SamplePopulation, pipeline_with
+from harp.agents.testing.environments import fault_of
+from harp.agents.testing.sample import Backwards, SampleCases, SamplePopulation
 from harp.agents.testing.simulated import answers_of
 from harp.agents.user import UserAgent
 from harp.protocols import (
     ENVIRONMENT,
-    Activity,
     Environment,
     HarpError,
     Message,
@@ -83,7 +83,7 @@ def check_mind(mind: Mind) -> None:
 
 
 async def _check_stage(stage: Stage, mind: Mind, kind: str) -> None:
-    name, activity = type(stage).__name__, stage if isinstance(stage, Activity) else None
+    name = type(stage).__name__
     try:
         restored = type(stage).model_validate_json(stage.model_dump_json())
     except ValueError as error:
@@ -92,19 +92,17 @@ async def _check_stage(stage: Stage, mind: Mind, kind: str) -> None:
         return await _check_user_model(stage, restored, mind)
     if isinstance(stage, Environment):
         return await _check_environment(stage, mind)
-    sample = SamplePopulation(pipeline_with(stage, kind), mind)
-    log = await sample.live(activity)
+    cases = SampleCases()
+    sample = SamplePopulation(cases, stage, kind)
+    log = await sample.live(mind)
     if sample.tampered:
         raise ContractError(f"{name} changed the graph, which turns may only read.")
-    again = SamplePopulation(pipeline_with(restored, kind), mind, order=lambda users: users[::-1])
-    _require_same(name, log, await again.live(activity))
-    await SamplePopulation(pipeline_with(stage, kind), _Silent()).live(activity)
+    _require_same(name, log, await Backwards(cases, restored, kind).live(mind))
+    await SamplePopulation(cases, stage, kind).live(_Silent())
     if isinstance(stage, Ranker):
-        renamed = SamplePopulation(
-            pipeline_with(stage, kind), mind, name=lambda number: str(99 - number)
-        )
-        await renamed.live()
-        if _rankings(sample) != _rankings(renamed):
+        renamed = SampleCases(lambda number: str(99 - number))
+        again = await SamplePopulation(renamed, stage, kind).live(mind)
+        if _rankings(cases, log) != _rankings(renamed, again):
             raise ContractError(f"{name} ranks differently when the items' ids change.")
     return None
 
@@ -122,8 +120,6 @@ async def _check_user_model(model: UserModel, restored: UserModel, mind: Mind) -
 
 
 async def _check_environment(environment: Environment, mind: Mind) -> None:
-    from harp.agents.testing.environments import fault_of  # the runner is slow to import
-
     if fault := await fault_of(environment, mind):
         raise ContractError(f"{type(environment).__name__} {fault}")
 
@@ -131,10 +127,8 @@ async def _check_environment(environment: Environment, mind: Mind) -> None:
 async def _check_mind(mind: Mind) -> None:
     name = type(mind).__name__
     try:
-        log = await SamplePopulation(pipeline_with(), mind).live()
-        _require_same(
-            name, log, await SamplePopulation(pipeline_with(), mind, lambda u: u[::-1]).live()
-        )
+        log = await SamplePopulation(SampleCases()).live(mind)
+        _require_same(name, log, await Backwards(SampleCases()).live(mind))
         if not any(isinstance(message.payload, Ranking) for message in log.values()):
             raise ContractError(f"{name} failed every case.")
         summary = await mind.ask(SummariseRequest(memory=("Chose Harbour (comedy).",)))
@@ -154,10 +148,10 @@ def _require_same(name: str, first: Mapping[str, Message], second: Mapping[str, 
             )
 
 
-def _rankings(sample: SamplePopulation) -> list[list[int]]:
-    payloads = (m.payload for m in sample.log.values() if ENVIRONMENT in m.recipients)
+def _rankings(cases: SampleCases, log: Mapping[str, Message]) -> list[list[int]]:
+    payloads = (m.payload for m in log.values() if ENVIRONMENT in m.recipients)
     rankings = (payload for payload in payloads if isinstance(payload, Ranking))
-    return [[sample.items.index(each.item) for each in ranking.placings] for ranking in rankings]
+    return [[cases.items.index(each.item) for each in ranking.placings] for ranking in rankings]
 
 
 def _run(check: Coroutine[Any, Any, None]) -> None:

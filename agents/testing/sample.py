@@ -1,44 +1,46 @@
-"""A tiny population, awkward on purpose, that is played by the real graph and barriers."""
+"""A tiny population, awkward on purpose, that the real runner plays."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 
-from harp.agents import barrier, stages, tasks
-from harp.agents.acts import Acts
+import pandas as pd
+
+from harp.agents import tasks
 from harp.agents.delivery.conversation import Conversation
-from harp.agents.delivery.host import Host
-from harp.agents.delivery.snapshot import Snapshot
-from harp.agents.domains import load_domain
-from harp.agents.item import ItemAgent
 from harp.agents.pipeline import Pipeline
-from harp.agents.stages.sync.fit import NoFit
-from harp.agents.stages.transmit.evidence import NoEvidence
-from harp.agents.stages.transmit.retrieve import GraphAndText
-from harp.agents.turn_graph import Opening, play
-from harp.agents.user import UserAgent
-from harp.graph import HomophilyGate
-from harp.graph.neighbours import SharedItems
-from harp.graph.world import FRIEND, GraphWorld
+from harp.experiments.api.settings import resolve
+from harp.experiments.config.settings import Settings
+from harp.experiments.datasets.dataset import COLUMNS, About, Dataset, User
+from harp.experiments.environments.replay import Replay
+from harp.experiments.runner.changes import Changes
+from harp.experiments.runner.launch import register
+from harp.experiments.runner.phases import OFFER, Phase, own_turns
+from harp.experiments.runner.playing import play_through
+from harp.experiments.runner.population import Population
+from harp.experiments.runner.temporary import temporary_folder
 from harp.protocols import (
     Activity,
     Address,
     Agent,
     Case,
-    Cue,
-    Interaction,
     Item,
-    Link,
     Message,
     Mind,
-    Outcome,
+    ReplyT,
+    Request,
     Stage,
-    WarmupRecord,
 )
-from harp.protocols.effects import NoteVersion, effects_of, in_memory_order
 from harp.protocols.stages import SLOTS
+from harp.store import Store
+from harp.store.packing import Packer
 
-MEMORY_NOTES = 8
-SEED = 42
+_METHOD = {
+    "preset": "harp",
+    "phases": ["build", "warm-up", "fit", "reflect", "test"],
+    "reflection_passes": 2,
+    "sync.critic": "coverage",
+    "instruction": "everywhere",
+}
 _GENRES = ("Comedy", "Horror", "Western")
 _WORDS = ("Harbour", "Lantern", "Meadow", "Signal", "Orchard", "Comet", "Anchor")
 _ITEMS = [
@@ -63,168 +65,107 @@ _USERS = {
     "contrary": ((1, 4, 7, 10, 5), (13, 0, 2, 16), (16, 3, 19, 8)),
     "newcomer": ((18,), (11, 2, 14, 3), (17, 0, 19, 4)),
 }
+_RETRIEVING = "user:kindred"
+"""Its test case has no candidates."""
 
 
-def pipeline_with(stage: Stage | None = None, kind: str = "") -> Pipeline:
-    """The paper's method with the critic on, and `stage` in its slot."""
-    pipeline = Pipeline(
-        item=stages.RuleProfile(),
-        user=stages.BandedProfile(),
-        retrieve=GraphAndText(),
-        neighbours=SharedItems(),
-        describe=stages.StructuredDescription(),
-        speak=stages.PlainSpeaker(),
-        evidence=NoEvidence(),
-        gate=HomophilyGate(),
-        facets=stages.MindFacets(),
-        rank=stages.MindRanker(),
-        remember=stages.NoteMemory(),
-        reflect=stages.Reflection(),
-        critic=stages.CoverageCritic(),
-        fit=NoFit(),
-        agents={"user": UserAgent(), "item": ItemAgent()},
-    )
-    if isinstance(stage, Agent):
-        return pipeline.with_stage(f"agents.{kind}", stage)
-    for slot in (slot for slot, interface in SLOTS.items() if isinstance(stage, interface)):
-        pipeline = pipeline.with_stage(slot, stage)
-    return pipeline
+class _LeftOpen(Mind):
+    """A run closes its mind, and this one serves several."""
+
+    def __init__(self, mind: Mind) -> None:
+        self._mind = mind
+
+    async def ask(self, request: Request[ReplyT]) -> ReplyT:
+        return await self._mind.ask(request)
 
 
-class SamplePopulation:
-    """`order` arranges the turns of each phase, and `name` gives item number N its id."""
+class SampleCases(Replay):
+    """`name` gives item number N its id."""
 
-    def __init__(
-        self,
-        pipeline: Pipeline,
-        mind: Mind,
-        order: Callable[[list[str]], list[str]] = list,
-        name: Callable[[int], str] = "{:02}".format,
-    ) -> None:
-        self._pipeline, self._mind, self._users = pipeline, mind, order(list(_USERS))
+    def __init__(self, name: Callable[[int], str] = "{:02}".format) -> None:
         self.items = [Address.item(name(number)) for number in range(len(_ITEMS))]
-        listings = {
-            address.id: item.model_copy(update={"id": address.id})
-            for address, item in zip(self.items, _ITEMS, strict=True)
-        }
-        self.world = GraphWorld(listings, load_domain("movies", listings.values()), SEED)
-        known = (
-            Interaction(Address.user(user), self.items[n], at, *_opinion(n))
-            for user, (history, *_) in _USERS.items()
-            for at, n in enumerate(history)
-        )
-        self.world.join(known, round=0)
-        self.world.link([Link(Address.user("regular"), Address.user("contrary"), FRIEND)])
+        self.settings: Settings = resolve(_METHOD | {"candidates": 4})
+        super().__init__(_dataset([item.id for item in self.items]), self.settings)
+
+    def case(self, user: Address, round: int) -> Case:
+        is_test = round == self.test_round
+        numbers = () if is_test and user == _RETRIEVING else _USERS[user.id][round]
+        return Case(candidates=tuple(self.items[n] for n in numbers[::-1]), final=is_test)
+
+    def items_met(self) -> list[Address]:
+        return self.items
+
+
+class SamplePopulation(Population):
+    """The paper's method with the critic on, and `stage` in its slot. An agent serves `kind`."""
+
+    def __init__(self, data: SampleCases, stage: Stage | None = None, kind: str = "") -> None:
+        self._stage, self._kind = stage, kind
         self.log: dict[str, Message] = {}
         self.tampered = False
         """Whether a turn changed the graph."""
-        self._phase, self._acts = 0, Acts(self.world)
-        self._notes: dict[Address, list[NoteVersion]] = {}
-        self._records: list[WarmupRecord] = []
+        super().__init__(data, data.settings)
 
-    async def live(self, activity: Activity | None = None) -> dict[str, Message]:
-        """Every phase of a run, with a warm-up before users have profiles and a test after."""
-        barrier.join_agents(self.world, self._pipeline)
-        users = list(map(Address.user, self._users))
-        await self._turns(0, self.items, tasks.build_item)
-        await self._own_turns(0, "build")
-        await self._turns(1, users, case=partial(self._case, 1))
-        self.world.join((Interaction(u, self._target(u), 99) for u in sorted(users)), 1)
-        await self._own_turns(1, "warm-up")
-        for slot in [*self._pipeline.learners, ""]:
-            fitted = barrier.fit(self.world, self._pipeline, slot, self._records)
-            self._pipeline = barrier.adopt(self.world, self._pipeline, slot, fitted)
-        if activity:
-            perform = partial(tasks.perform, name="tested", activity=activity)
-            for repeat in range(activity.repeats()):
-                await self._turns(1, users, partial(perform, repeat=repeat))
-        for steps_back in range(2):
-            await self._turns(1, users, partial(tasks.reflect, steps_back=steps_back))
-        await self._turns(2, users, case=partial(self._case, 2))
-        await self._turns(2, users, case=lambda _: Case(candidates=()))
+    async def live(self, mind: Mind) -> dict[str, Message]:
+        with temporary_folder() as folder, Store(folder / "check.db", create=True) as store:
+            record = register(store, self, "check")
+            await play_through(store, record, self, None, lambda *_: _LeftOpen(mind))
         return self.log
 
-    def unranked(self) -> list[WarmupRecord]:
-        """The warm-up's cases."""
-        cases = {user: self._case(1, user).candidates for user in map(Address.user, _USERS)}
-        return [
-            WarmupRecord(user=user, round=1, candidates=items, pick=None, target=items[-1])
-            for user, items in cases.items()
-        ]
+    def prepare(self, index: int) -> None:
+        super().prepare(index)
+        self._edges_before = self._edges()
 
-    def _case(self, round: int, user: Address) -> Case:
-        numbers = _USERS[user.id][round]
-        return Case(candidates=tuple(self.items[n] for n in numbers[::-1]), final=round == 2)
+    def pass_barrier(self, index: int, changes: Changes) -> None:
+        self.tampered |= self._edges() != self._edges_before
+        super().pass_barrier(index, changes)
 
-    def _target(self, user: Address) -> Address:
-        return self._case(1, user).candidates[-1]
+    def _first_pipeline(self) -> Pipeline:
+        pipeline, stage = super()._first_pipeline(), self._stage
+        if isinstance(stage, Agent):
+            return pipeline.with_stage(f"agents.{self._kind}", stage)
+        for slot in (slot for slot, interface in SLOTS.items() if isinstance(stage, interface)):
+            pipeline = pipeline.with_stage(slot, stage)
+        return pipeline
 
-    async def _put_and_reveal(self, host: Host) -> None:
-        user = host.conversation.owner
-        ranking = await host.put(self._case(1, user))
-        order, target = [p.item for p in ranking.placings] if ranking else [], self._target(user)
-        await host.tell(Outcome(target=target, rank=order.index(target) + 1 if order else None))
+    def _plan(self) -> list[Phase]:
+        """With the turns that only a preset's own phases, or a loop, would give the stage."""
+        *phases, test = super()._plan()
+        phases += own_turns(OFFER, 1, self.pipeline)
+        if isinstance(activity := self._stage, Activity):
+            perform = partial(tasks.perform, name="tested", activity=activity)
+            for repeat in range(activity.repeats()):
+                phases.append(Phase("tested", "task", 1, partial(perform, repeat=repeat)))
+        return [*phases, test]
 
-    async def _own_turns(self, round: int, after: str) -> None:
-        for kind, agent in self._pipeline.agents.items():
-            if agent.after:
-                await self._turns(round, self.world.agents(kind), Cue(after=after))
-
-    async def _turns(
-        self,
-        round: int,
-        agents: Iterable[Address],
-        opening: Opening = None,
-        case: Callable[[Address], Case] | None = None,
-    ) -> None:
-        snapshot, edges = Snapshot(self.world, self._pipeline, self._phase, round), self._edges()
-        conversations = [
-            Conversation(snapshot, each, self._mind, case and case(each)) for each in agents
-        ]
-        for conversation in conversations:
-            conversation.instruction = "Something funny, please." * (
-                conversation.owner == "user:regular"
-            )
-            if conversation.case and not conversation.case.final:
-                conversation.script = self._put_and_reveal
-        await play(conversations, opening)
-        self.tampered |= self._edges() != edges
-        self.log |= {
-            message.id: message
-            for conversation in conversations
-            for message in conversation.messages
-        }
-        effects = [effects_of(conversation.messages, self._phase) for conversation in conversations]
-        for note in (note for each in effects for note in each.notes):
-            self._notes.setdefault(note.agent, []).append(note)
-        for agent in {note.agent for each in effects for note in each.notes}:
-            gone = barrier.overflow(self._notes[agent], SEED, MEMORY_NOTES)
-            self._notes[agent] = in_memory_order(self._notes[agent], SEED)[len(gone) :]
-        self.world.publish(
-            {each.agent: each.profile for turn in effects for each in turn.profiles},
-            {agent: tuple(each.note for each in held) for agent, held in self._notes.items()},
-        )
-        self._acts.settle(deed for each in effects for deed in each.deeds)
-        self._acts.commit(round)
-        for record in (
-            self._record(conversation) for conversation in conversations if conversation.script
-        ):
-            self._records.append(record)
-            self.world.recall(record.user, record.pick, record.target)
-        self._phase += 1
-
-    def _record(self, conversation: Conversation) -> WarmupRecord:
-        return WarmupRecord(
-            user=conversation.owner,
-            round=1,
-            candidates=conversation.step.candidates,
-            pick=conversation.step.ranking.placings[0].item if conversation.step.ranking else None,
-            target=self._target(conversation.owner),
-            packed_heard=barrier.heard_in(conversation),
-        )
+    def _pack(self, packer: Packer, conversation: Conversation) -> None:
+        self.log |= {message.id: message for message in conversation.messages}
+        super()._pack(packer, conversation)
 
     def _edges(self) -> str:
         return repr(self.world.graph.edges(data=True))
+
+
+class Backwards(SamplePopulation):
+    """Takes the turns of each phase in the other order."""
+
+    def agents(self, index: int) -> list[Address]:
+        return list(super().agents(index))[::-1]
+
+
+def _dataset(ids: list[str]) -> Dataset:
+    rows = [
+        (user, ids[number], time, *_opinion(number))
+        for user, (known, warmup, test) in _USERS.items()
+        for time, number in enumerate([*known, warmup[0], test[0]])
+    ]
+    return Dataset(
+        About(name="sample", domain="movies"),
+        pd.DataFrame(rows, columns=list(COLUMNS)),
+        {id: item.model_copy(update={"id": id}) for id, item in zip(ids, _ITEMS, strict=True)},
+        {"regular": User(instruction="Something funny, please.")},
+        links=pd.DataFrame({"source": ["regular"], "target": ["contrary"], "weight": [1.0]}),
+    )
 
 
 def _opinion(number: int) -> tuple[float | None, str]:

@@ -1,13 +1,13 @@
 """Puts every question of the slot `loop.user` to a model, about the sample population."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar, cast
+from collections.abc import Sequence
 
 import numpy as np
 
 from harp.agents.guards import InvalidOutput, expect, stage_errors
-from harp.agents.testing.sample import SamplePopulation, pipeline_with
+from harp.agents.testing.sample import SampleCases, SamplePopulation
 from harp.agents.user_models import chances, decision_from, numbers, table
+from harp.experiments.environments.users.past import RealPast
 from harp.protocols import (
     Address,
     Decision,
@@ -17,30 +17,15 @@ from harp.protocols import (
     Pitch,
     UserModel,
     Visit,
-    WarmupRecord,
 )
 from harp.protocols.simulated import USER_SLOT
-
-T = TypeVar("T")
-
-
-class _SamplePast:
-    def __init__(self, sample: SamplePopulation) -> None:
-        self.world = self.before_warmup = sample.world.view
-        self.cases: Sequence[WarmupRecord] = sample.unranked()
-        self.exposures: Mapping[Address, Sequence[Address]] = {}
-        self._derived: dict[Any, Any] = {}
-
-    def derived(self, compute: Callable[[Past], T]) -> T:
-        if compute not in self._derived:
-            self._derived[compute] = compute(self)
-        return cast(T, self._derived[compute])
 
 
 async def answers_of(model: UserModel, mind: Mind, step: int) -> dict[str, list[float]]:
     """By question. With a `step` of -1, users and items come in the other order."""
-    sample = SamplePopulation(pipeline_with(), mind)
-    past, items, found = _SamplePast(sample), sample.items[::step], dict[str, list[float]]()
+    sample = SampleCases()
+    past = RealPast(sample, SamplePopulation(sample).world)
+    items, found = sample.items[::step], dict[str, list[float]]()
     shown = sample.items[-4:]
     pitches = [Pitch(sender=item, card=past.world.item(item).card) for item in shown]
     users = past.world.agents("user")[::step]

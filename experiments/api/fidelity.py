@@ -72,7 +72,7 @@ def fidelity(
     check_mind(resolved)
     population = populate(load_dataset(data, resolved.data, resolved.seed), resolved)
     assert isinstance(population, LoopPopulation)
-    environment, people = cast(ClosedLoop, population.environment), population.people
+    environment, people = cast(ClosedLoop, population.data), population.people
     dataset, notes = environment.dataset, list[str]()
     if truth is None and dataset.truth is None:
         with ExitStack() as stack:

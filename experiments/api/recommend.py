@@ -114,13 +114,13 @@ def _check(
 
 def _address(population: Population, user: str | None, is_described: bool) -> Address:
     # No reader lets an empty id through, so it is free for someone new.
-    address, known = Address.user("" if user is None else str(user)), population.environment.split
+    address, known = Address.user("" if user is None else str(user)), population.data.split
     if user is None or address in known.touched:
         return address
     if not is_described:
         remedy = "For someone new, leave the user out and give --like or --request."
         others = (each.id for each in known.touched)
-        raise population.environment.dataset.unknown_user(address.id, others, remedy)
+        raise population.data.dataset.unknown_user(address.id, others, remedy)
     warnings.warn(f"User {user!r} is not in the data, so is taken to be new.", stacklevel=1)
     return address
 
@@ -128,7 +128,7 @@ def _address(population: Population, user: str | None, is_described: bool) -> Ad
 def _reveal_everything(population: Population) -> None:
     """Nothing is being tested any more, so the held-out interactions join the graph."""
     world = population.world
-    held = ordered(population.environment.split.unknown_rows(), world.seed)
+    held = ordered(population.data.split.unknown_rows(), world.seed)
     edges = [e for e in interactions_in(held) if e.item not in world.interactions(e.user)]
     world.join(edges, population.phases[-1].round)
 
@@ -166,7 +166,7 @@ class _Consultation:
         self._request = f"{request} ({named})" if named else request.strip()
         if bystanders := self._world.bystanders:
             # It takes a turn now, and builds its profile as any other does.
-            taking_turns = {user, *population.environment.users}
+            taking_turns = {user, *population.data.users}
             self._world.profile_bystanders(bystanders._replace(taking_turns=taking_turns))
 
     async def placings(self, top: int) -> Sequence[Placing]:

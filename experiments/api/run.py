@@ -105,7 +105,7 @@ def start(
             warnings.warn(warning, stacklevel=1)
     if not fork:
         with population.code.in_use():
-            check_unseen_warmup(population.environment, population.pipeline, population.world.view)
+            check_unseen_warmup(population.data, population.pipeline, population.world.view)
     with Store(store, create=True) as opened:
         shared = _shared_phases(opened, population, fork) if fork else 0
         if fork:
@@ -116,7 +116,7 @@ def start(
             opened.groups.seat(seat[0], {seat[1]: record.name})
         try:
             with opened.runs.holding(record):
-                if key and population.environment.dataset is dataset:
+                if key and population.data.dataset is dataset:
                     opened.runs.mark(record.id, key)
                 if fork:
                     record = _inherit(opened, record, population, fork, shared)
@@ -223,7 +223,7 @@ def resume_run(
         def go_on(next_run: RunRecord) -> None:
             if resolved.uses_chat and code != code_hash():
                 paid = opened.calls.usable_of(record.id)
-                warn_of_lost_calls(opened, next_run, paid, population.environment.dataset, resolved)
+                warn_of_lost_calls(opened, next_run, paid, population.data.dataset, resolved)
             note_other_code(opened, next_run, record, f"up to phase {next_run.phases_done}")
             launch.execute(opened, next_run, population, watch)
 

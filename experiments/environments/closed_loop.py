@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from harp.experiments.config.settings import Settings
 from harp.experiments.datasets.dataset import Dataset
 from harp.experiments.datasets.split import Split
-from harp.experiments.environments.replay import Environment
+from harp.experiments.environments.replay import Replay
 from harp.experiments.environments.users.past import RealPast
 from harp.experiments.environments.users.simulator import UserSimulator
 from harp.graph.world import GraphWorld
@@ -14,7 +14,7 @@ from harp.protocols import Address, Case, InputError
 _RETRIEVE = Case(candidates=(), final=False)
 
 
-class ClosedLoop(Environment):
+class ClosedLoop(Replay):
     """Round `test_round` is the loop's first. The real test items never join the graph."""
 
     def __init__(self, dataset: Dataset, settings: Settings, split: Split | None = None) -> None:

@@ -35,7 +35,7 @@ from harp.protocols.results import Standing
 _NOBODY = User()
 
 
-class Environment:
+class Replay:
     """Rounds 1 to T are the warm-up. The test takes a round for each ranking asked of a user."""
 
     def __init__(self, dataset: Dataset, settings: Settings, split: Split | None = None) -> None:

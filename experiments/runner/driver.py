@@ -13,6 +13,7 @@ from harp.agents.steps import reporting_steps
 from harp.experiments.gateway.usage import Usage
 from harp.experiments.runner.changes import Changes
 from harp.experiments.runner.executors.local import Executor
+from harp.experiments.runner.head_start import give_head_start
 from harp.experiments.runner.kept_state import KeptState, note_state
 from harp.experiments.runner.population import Population
 from harp.experiments.runner.progress import Progress, Watcher
@@ -116,7 +117,7 @@ class Driver:
     def _may_run_ahead(self, index: int, log: Log) -> bool:
         """Not where every turn is stored already: a profile is quicker read than built again."""
         has_turns_left = log.turn_count(index) < self.record.phases[index].turns
-        return has_turns_left and self.population.run_ahead(index)
+        return has_turns_left and give_head_start(self.population, index)
 
     def _evicted(self, index: int, log: Log) -> list[tuple[Address, str]]:
         seed, room = self.population.settings.seed, self.population.settings.memory_notes

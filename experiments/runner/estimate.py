@@ -91,7 +91,7 @@ class CountingMind(Mind):
 
     def estimate(self, population: Population) -> Estimate:
         settings, costs = self._settings, list(map(self.cost, self.calls))
-        environment = population.environment
+        environment = population.data
         warnings = [*environment.dataset.about.warnings, *environment.warnings]
         if self.calls[ChatRequest.operation]:
             warnings.append(_AGENTS_DECIDE)

@@ -62,7 +62,7 @@ def register(
 
     `known` are `Facts` that stand in for those that would be found here.
     """
-    settings, environment = population.settings, population.environment
+    settings, environment = population.settings, population.data
     dataset = environment.dataset
     dataset_id = keep_dataset(store, dataset)
     about = dataset.about

@@ -17,16 +17,17 @@ from harp.experiments.environments import fidelity
 from harp.experiments.environments.closed_loop import ClosedLoop
 from harp.experiments.environments.measures import satisfaction, slates_of
 from harp.experiments.environments.round_measures import RoundMeasures
+from harp.experiments.runner.assembly import Built
 from harp.experiments.runner.changes import Changes
 from harp.experiments.runner.interventions import check_interventions, intervene
 from harp.experiments.runner.loop_plan import NEW_ITEMS, LoopPlan, is_refit_due
 from harp.experiments.runner.own_recommender.recommender import Feedback
 from harp.experiments.runner.phases import OFFER, Phase
-from harp.experiments.runner.population import Built, Population, record_of
+from harp.experiments.runner.population import Population
+from harp.experiments.runner.results import record_of
 from harp.protocols import (
     Address,
     Artifact,
-    Case,
     Event,
     InputError,
     MindFailure,
@@ -186,10 +187,10 @@ class LoopPopulation(Population):
         agreed = [r.measured["agreed"] for r in changes.results if "agreed" in r.measured]
         return len(agreed), fmean(agreed or [0])
 
-    def _result(self, conversation: Conversation, case: Case) -> Result:
+    def _result(self, conversation: Conversation) -> Result:
         """A visit's is the ranking that its first item was taken from, or else its first."""
         if conversation.snapshot.phase != self._open:
-            return super()._result(conversation, case)
+            return super()._result(conversation)
         events, steps = conversation.events, conversation.steps
         took = [event for event in events if event.kind == "took"]
         failures = [event.values["cause"] for event in events if event.kind == "failed"]
@@ -205,7 +206,7 @@ class LoopPopulation(Population):
             "failure": failures[0] if failures else "",
             "measured": measured | {"satisfaction": satisfaction(took)},
         }
-        return super()._result(conversation, case).model_copy(update=outcome)
+        return self._recorder.result(conversation, **outcome)
 
 
 def _cases_in(results: Iterable[Result], size: int, slate: int) -> Iterator[WarmupRecord]:

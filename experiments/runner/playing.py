@@ -46,7 +46,7 @@ async def play_through(
         await _play(store, record, population, watch, maker)
     except KeptState as kept:
         note_state(store, record, kept.variables)
-        again = populate(population.environment.dataset, population.settings)
+        again = populate(population.data.dataset, population.settings)
         await _play(store, store.runs.get(record.name), again, watch, maker)
 
 

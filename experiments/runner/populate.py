@@ -7,10 +7,11 @@ from harp.experiments.datasets.dataset import Dataset
 from harp.experiments.datasets.limits import BYTES_A_PROCESS, BYTES_A_ROW, check_memory
 from harp.experiments.environments.closed_loop import ClosedLoop
 from harp.experiments.environments.given_lists import suited
-from harp.experiments.environments.replay import Environment
+from harp.experiments.environments.replay import Replay
+from harp.experiments.runner.assembly import Built
 from harp.experiments.runner.heap import settled_heap
 from harp.experiments.runner.loop_population import LoopPopulation
-from harp.experiments.runner.population import Built, Population
+from harp.experiments.runner.population import Population
 from harp.protocols import InputError
 
 
@@ -27,5 +28,5 @@ def populate(dataset: Dataset, settings: Settings, built: Built | None = None) -
     split = built.split if built else None
     with settled_heap():
         if not settings.loop.rounds:
-            return Population(Environment(dataset, settings, split), settings, built)
+            return Population(Replay(dataset, settings, split), settings, built)
         return LoopPopulation(ClosedLoop(dataset, settings, split), settings, built)

@@ -11,6 +11,7 @@ from harp.experiments.datasets.dataset import Dataset
 from harp.experiments.datasets.loading import Reader
 from harp.experiments.datasets.tables import Folder
 from harp.experiments.results.summary import Facts
+from harp.experiments.runner.head_start import rule_built_phase
 from harp.experiments.runner.population import Population
 from harp.protocols import InputError
 from harp.store import Store
@@ -49,7 +50,7 @@ def load(
 
 def borrow_profiles(store: Store, record: RunRecord, population: Population) -> None:
     """Items' profiles by rule follow from the data alone, so another run's will do."""
-    settings, index = population.settings, population.rule_built_phase()
+    settings, index = population.settings, rule_built_phase(population)
     if index is None:
         return
     deciding = settings.model_dump_json(include=set(_DECIDE_PROFILES)), settings.build["item"]

@@ -18,11 +18,17 @@ def temporary_folder() -> Iterator[Path]:
     """It is held by a lock, which the system frees when the process ends."""
     clear_abandoned()
     with (
-        tempfile.TemporaryDirectory(prefix=f"{_PREFIX}{os.getpid()}-") as outer,
+        tempfile.TemporaryDirectory(
+            prefix=f"{_PREFIX}{os.getpid()}-", ignore_cleanup_errors=True
+        ) as outer,
         FileLock(Path(outer, "lock")),
     ):
         (folder := Path(outer, "held")).mkdir()  # only now can `clear_abandoned` see it
-        yield folder
+        try:
+            yield folder
+        finally:
+            # While it is held, or another process would take it for abandoned and remove it too.
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def clear_abandoned() -> None:

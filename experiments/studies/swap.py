@@ -12,7 +12,7 @@ from harp.experiments.config.pacing import CHANGEABLE_ON_RESUME
 from harp.experiments.config.settings import Settings
 from harp.experiments.config.slots import own_code
 from harp.experiments.datasets.dataset import Dataset
-from harp.experiments.environments.replay import Environment
+from harp.experiments.environments.replay import Replay
 from harp.experiments.gateway.minds import check_mind
 from harp.experiments.results.analysis import doubts
 from harp.experiments.results.analysis.cases import DECIDE_CASES, finished
@@ -161,7 +161,7 @@ def _changed(run: Run, changes: Mapping[str, Any]) -> Settings:
             f"A swap keeps the cases, and {moved[0]} decides them. Vary it with `harp sweep`."
         )
     if after.warmup_rounds != before.warmup_rounds:
-        users = [user.id for user in Environment(run.dataset(), after).tested]
+        users = [user.id for user in Replay(run.dataset(), after).tested]
         if set(users) != {result.user for result in results}:
             raise InputError(
                 "A swap keeps the cases, and this many warm-up rounds changes who can be "

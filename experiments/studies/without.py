@@ -111,7 +111,7 @@ def mattered(
 async def _played(
     population: Population, turn: LoggedTurn, kept: list[Address], mind: Mind
 ) -> list[Conversation]:
-    case, conversations = population.environment.case(turn.agent, turn.round), []
+    case, conversations = population.data.case(turn.agent, turn.round), []
     for silent in ([], *([each] for each in kept)):
         conversation = population.conversation(turn.phase, turn.agent, mind, case)
         without = Withholding([*population.settings.without, *silent])

@@ -109,13 +109,19 @@ def _drawn(
 
 
 def _leaders(scores: Floats, depth: int) -> Leaders:
-    top = np.flatnonzero(scores >= np.partition(scores, -depth)[-depth])
+    return _at_least(scores, np.partition(scores, -depth)[-depth])
+
+
+def _at_least(scores: Floats, least: float) -> Leaders:
+    top = np.flatnonzero(scores >= least)
     return top, -scores[top]
 
 
 def _most_popular(world: World) -> Callable[[int], Leaders]:
-    """The same for every user, so it is worked out once for a whole phase."""
-    return lru_cache(DEPTHS_CACHED)(partial(_leaders, world.derived(Matrix).counts.astype(float)))
+    """The same for every user, and few counts are distinct, so each is worked out once a phase."""
+    counts = world.derived(Matrix).counts.astype(float)
+    ordered, at_least = np.sort(counts), lru_cache(DEPTHS_CACHED)(partial(_at_least, counts))
+    return lambda depth: at_least(ordered.item(-depth))
 
 
 def _text_rows(world: World) -> Ints:

@@ -6,7 +6,7 @@ from typing import Any, TypeVar, cast
 from weakref import WeakKeyDictionary
 
 from harp.experiments.datasets.dataset import Dataset
-from harp.experiments.environments.replay import Environment
+from harp.experiments.environments.replay import Replay
 from harp.graph.edges import Edges
 from harp.graph.world import FRIEND, GraphWorld
 from harp.protocols import Address, Interaction, Past, WarmupRecord, World
@@ -22,7 +22,7 @@ class RealPast:
 
     def __init__(
         self,
-        environment: Environment,
+        environment: Replay,
         live: GraphWorld,
         everything: Iterable[Interaction] | None = None,
     ) -> None:

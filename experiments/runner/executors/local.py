@@ -37,11 +37,11 @@ class LocalExecutor:
         packer = self._packer
         passes = iter(groups := self._population.passes(index, agents))
 
-        seats = self._lanes if self._population.waits(index) else None
+        calls_at_once = self._lanes if self._population.waits(index) else None
 
         async def lane() -> None:
             for group in passes:
-                await self._population.play(index, group, self._mind, packer, seats)
+                await self._population.play(index, group, self._mind, packer, calls_at_once)
 
         lanes = (lane() for _ in range(min(self._lanes, len(groups))))
         await until_done(lanes, lambda: deliver(packer.take()), self._wind_down)

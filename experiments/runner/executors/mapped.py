@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 from harp.experiments.datasets.dataset import Dataset
-from harp.experiments.runner.population import Built
+from harp.experiments.runner.assembly import Built
 from harp.protocols import Item, Stopped
 
 _ALIGNMENT = 64

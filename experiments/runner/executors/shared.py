@@ -39,7 +39,7 @@ class SharedExecutor:
         if settings.cluster:
             data = store.datasets.parts(record.dataset)
         else:
-            mapped = Mapped.write(scratch, population.environment.dataset, population.built)
+            mapped = Mapped.write(scratch, population.data.dataset, population.built)
             data = bundle.Local(mapped, store.path.resolve(), record.id)
         self._bundle = bundle.pack(data, settings, is_remote=bool(settings.cluster))
         self._coordinator = Coordinator(ledger, lru_cache(2)(self._snapshot))

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 
 from harp.experiments.config.wording import counted
-from harp.experiments.environments.replay import Environment
+from harp.experiments.environments.replay import Replay
 from harp.graph.world import GraphWorld
 from harp.protocols import Address, InputError
 
@@ -13,7 +13,7 @@ EXAMPLES = 3
 
 
 class KnownIds:
-    def __init__(self, environment: Environment, world: GraphWorld) -> None:
+    def __init__(self, environment: Replay, world: GraphWorld) -> None:
         self._environment, self._world = environment, world
 
     @cached_property

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from harp.agents.pipeline import Pipeline
 from harp.experiments.config.settings import Settings
-from harp.experiments.environments.replay import Environment
+from harp.experiments.environments.replay import Replay
 from harp.experiments.runner.own_recommender.ids import KnownIds
 from harp.experiments.runner.own_recommender.recommender import Feedback, Recommender
 from harp.graph.world import GraphWorld, roster_of
@@ -25,7 +25,7 @@ class UsesRecommender(Stage):
 class Roster:
     def __init__(
         self,
-        environment: Environment,
+        environment: Replay,
         world: GraphWorld,
         pipelines: Iterable[Pipeline],
         settings: Settings,

@@ -10,7 +10,7 @@ import numpy as np
 from harp.agents.blocking import wait_for
 from harp.agents.guards import stage_errors
 from harp.agents.pipeline import Pipeline
-from harp.experiments.environments.replay import Environment
+from harp.experiments.environments.replay import Replay
 from harp.experiments.results.statistics.significance import t_test
 from harp.experiments.runner.own_recommender.recommender import Recommender
 from harp.experiments.runner.own_recommender.stages import EvidenceAndScores
@@ -24,7 +24,7 @@ FEWEST_SCORED = 8
 """Test targets with a score, beside which it is no chance that no warm-up target has one."""
 
 
-def check_unseen_warmup(environment: Environment, pipeline: Pipeline, world: World) -> None:
+def check_unseen_warmup(environment: Replay, pipeline: Pipeline, world: World) -> None:
     """It only decides whether the run goes ahead: no agent learns anything of a test case here."""
     ranker, test = pipeline.rank, environment.test_round
     if not isinstance(ranker, EvidenceAndScores) or ranker.before_warmup or test == 1:
@@ -74,9 +74,7 @@ def _does_better(warm: Sequence[_Trial], later: Sequence[_Trial]) -> str:
     return f"its Hit@1 is {there:.2f} there, and {here:.2f} on the test items"
 
 
-async def _try(
-    environment: Environment, recommender: Recommender, user: Address, round: int
-) -> _Trial:
+async def _try(environment: Replay, recommender: Recommender, user: Address, round: int) -> _Trial:
     candidates = environment.drawn_case(user, round).candidates
     target = candidates.index(environment.target(user, round))
     try:

@@ -202,9 +202,9 @@ def test_both_leak_checks_pass_with_every_tool_in_use(movies, server):
 
 
 def test_both_leak_checks_catch_a_tool_that_leaks(movies, server, monkeypatch):
-    from harp.experiments.environments.replay import Environment
+    from harp.experiments.environments.replay import Replay
 
-    environments, begin = [], Environment.instruction
+    environments, begin = [], Replay.instruction
 
     def noted(environment, *given, **more):
         environments.append(environment)
@@ -218,7 +218,7 @@ def test_both_leak_checks_catch_a_tool_that_leaks(movies, server, monkeypatch):
         wanted = re.search(r"wants (C\d+)", json.dumps(body["messages"]))
         return [("Choice", {"labels": [wanted[1]]})] if wanted else curious_agent(body)
 
-    monkeypatch.setattr(Environment, "instruction", noted)
+    monkeypatch.setattr(Replay, "instruction", noted)
     monkeypatch.setattr(toolkit_module.Toolkit, "_read_memory", leaking)
     server.agent = gullible
     with pytest.raises(AssertionError, match="depends on the target"):

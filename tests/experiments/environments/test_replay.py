@@ -5,7 +5,7 @@ from scipy.stats import chisquare
 
 from harp.experiments.api.settings import resolve
 from harp.experiments.datasets.dataset import User
-from harp.experiments.environments.replay import Environment
+from harp.experiments.environments.replay import Replay
 from harp.protocols import Address, InputError, Item
 from tests.support.builders import dataset
 
@@ -14,7 +14,7 @@ HISTORIES = {"ann": "abcde", "bob": "fg", "cy": "hij", "wide": "klmnopqrstuvwx"}
 
 
 def environment(data=None, **settings):
-    return Environment(data or dataset(HISTORIES), resolve({"candidates": 4, **settings}))
+    return Replay(data or dataset(HISTORIES), resolve({"candidates": 4, **settings}))
 
 
 def known(environment, user):
