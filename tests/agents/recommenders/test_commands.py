@@ -17,6 +17,8 @@ from tests.support.command import harp, harp_json
 
 TRAINED = ("lightgcn", "sasrec", "p5")
 
+pytestmark = pytest.mark.xdist_group("torch")  # so that one process imports it
+
 
 @pytest.fixture
 def no_torch(monkeypatch):

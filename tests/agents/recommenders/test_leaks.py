@@ -10,6 +10,8 @@ from harp.protocols import Mind
 
 CHATTING = ("iagent", "i2agent", "agentcf", "recbot")
 
+pytestmark = pytest.mark.xdist_group("torch")  # so that one process imports it
+
 
 class Reading(Mind):
     """Ranks by what it is shown, so a leak can move it. The stand-in server ranks at random."""

@@ -9,7 +9,7 @@ from harp.agents.recommenders.model import model_in
 from harp.experiments import run
 from harp.protocols import InputError
 
-pytestmark = pytest.mark.usefixtures("needs_torch")
+pytestmark = [pytest.mark.usefixtures("needs_torch"), pytest.mark.xdist_group("torch")]
 
 TRAINED = ("lightgcn", "sasrec", "p5")
 
