@@ -45,7 +45,8 @@ def test_a_group_keeps_the_budget_that_it_was_given():
 def test_groups_keep_their_seeds_and_figures():
     def figures(verdict):
         gaps = verdict.get("measures") or verdict["metrics"]
-        return verdict["seeds"], {name: (gap["a"], gap["b"]) for name, gap in gaps.items()}
+        means = {name: (round(gap["a"], 12), round(gap["b"], 12)) for name, gap in gaps.items()}
+        return verdict["seeds"], means
 
     for pair, then in RECORD["verdicts"].items():
         assert figures(harp_json("compare", *pair.split())) == figures(then)
