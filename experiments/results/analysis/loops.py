@@ -337,8 +337,14 @@ def _rounds(a: Member, b: Member) -> range:
         if e not in y.interventions
     ]
     first = min(apart, default=1)
-    is_shared = first <= last and a.summary.rounds[: first - 1] == b.summary.rounds[: first - 1]
+    is_shared = first <= last and _before(a, first) == _before(b, first)
     return range(first if is_shared else 1, last + 1)
+
+
+def _before(run: Member, round: int) -> list[dict[str, float]]:
+    """The earlier rounds' measures, less those that only a later environment brings."""
+    earlier = run.summary.rounds[: round - 1]
+    return [{name: x for name, x in each.items() if x is not None} for each in earlier]
 
 
 def _check_one_world(a: Member, b: Member) -> None:

@@ -240,3 +240,8 @@ def test_a_faulty_environment_is_named(rules, complaint):
 def test_a_visit_must_be_async():
     with pytest.raises(TypeError, match="must be written as `async def visit`"):
         type("Plain", (Environment,), {"__module__": __name__, "visit": lambda self, session: None})
+
+
+def test_a_fork_to_other_measures_is_compared_from_its_round():
+    _, verdict = swap(play(rounds=2, recommender=SHELF), {"environment": "browsing"}, from_round=2)
+    assert verdict.rounds == (2,)
