@@ -1,7 +1,12 @@
 """The user agent. It knows of other agents only what they tell it.
 
-`turn.stages` runs whatever fills each slot of the method. A message's `parents` are the ids of the
-messages that led to it, by which a trace tells who told whom what.
+A turn is a `Case` from the environment and then, unless it is a test, the case's `Outcome`. All
+users of a round read the same snapshot. What they write joins it when the last has had its turn,
+which is called the barrier.
+
+`turn.stages` runs whatever fills each slot of the method. A message is of one of the four stages,
+and one with no `to` is the agent's own reasoning, which is only logged. Its `parents` are the ids
+of the messages that led to it, by which a trace tells who told whom what.
 """
 
 from collections.abc import Sequence
@@ -80,7 +85,7 @@ async def _recommend(turn: Turn, case: Case) -> None:
 
 async def _learn(turn: Turn, outcome: Outcome, outcome_id: str) -> None:
     """The environment has told what the user really took. A test case never gets this far."""
-    # Sync: write notes to its own memory and to others'. They are read after the barrier.
+    # Sync: write notes. Each names whose memory it is for, and is read after the barrier.
     remembered = await turn.stages.remember(outcome)
     sources = [outcome_id, *turn.ids_of(Facets)[-1:]]
     for note in remembered.writes:

@@ -30,8 +30,11 @@ MORE_MEASURES = {
 }
 """Those that not every loop has."""
 BETTER_LOW = ("gini", "homogeneity", "repeats", "regret", "seller_gini", "return_time")
-NEITHER_BETTER = ("tipped", "depth", "boasters_exposure", "boasters_sales")
-"""Of any other measure, a user's own too, more is better."""
+BETTER_HIGH = (
+    *("acceptance", "coverage", "long_tail", "entropy", "satisfaction", "retention", "sellers"),
+    *("visits", "items_a_visit"),
+)
+"""Of any other measure, such as a user's own, HARP cannot know which end is better."""
 NOT_MEASURES = ("round", "agreement", "fidelity")
 HEAD_SHARE = 0.2
 RECENT = 10

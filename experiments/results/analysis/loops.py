@@ -10,11 +10,7 @@ import numpy as np
 
 from harp.experiments.config.pacing import is_among
 from harp.experiments.config.wording import counted
-from harp.experiments.environments.measures import (
-    BETTER_LOW,
-    NEITHER_BETTER,
-    titles_of,
-)
+from harp.experiments.environments.measures import BETTER_HIGH, BETTER_LOW, titles_of
 from harp.experiments.results.analysis import doubts
 from harp.experiments.results.analysis.differences import Change, changes, later_settings
 from harp.experiments.results.analysis.doubts import Side
@@ -221,10 +217,10 @@ def _with_claim(found: LoopComparison) -> LoopComparison:
     relation, outcome = "differs from", None
     if found.on:
         is_higher = found.measures[found.on].difference > 0
-        if found.on in NEITHER_BETTER:
-            outcome = "higher" if is_higher else "lower"
+        if found.on in (*BETTER_HIGH, *BETTER_LOW):
+            outcome = "better" if is_higher == (found.on in BETTER_HIGH) else "worse"
         else:
-            outcome = "better" if is_higher != (found.on in BETTER_LOW) else "worse"
+            outcome = "higher" if is_higher else "lower"
         relation = f"is {outcome} than"
     verdict = f"Over {len(found.seeds)} seeds, {found.b} {relation} {found.a} in {', '.join(said)}."
     return found.model_copy(update={"verdict": verdict, "outcome": outcome})

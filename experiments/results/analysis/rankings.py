@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
 from math import ceil, inf
-from typing import Literal
 
 from harp.experiments.config.metrics import depth, is_built_in
 from harp.experiments.config.wording import counted
@@ -15,7 +14,7 @@ from harp.experiments.results.analysis.cases import aligned
 from harp.experiments.results.analysis.differences import Change, changes
 from harp.experiments.results.analysis.doubts import Side
 from harp.experiments.results.analysis.idle import why_idle
-from harp.experiments.results.analysis.verdict import BaseComparison, Line, digits_for
+from harp.experiments.results.analysis.verdict import BaseComparison, Finding, Line, digits_for
 from harp.experiments.results.groups import Member, name_of
 from harp.experiments.results.statistics import significance
 from harp.experiments.results.statistics.metrics import Measures, is_rate, metric_name, metrics_for
@@ -62,7 +61,7 @@ class Comparison(BaseComparison):
     """The ids of the users counted in `only_b`."""
 
     def lines(self) -> list[Line]:
-        is_found = self.outcome in ("better", "worse")
+        is_found = self.outcome not in (None, "none")
         return [
             Line(
                 *(name, metric_name(name), each.a, each.b, each.difference, each.interval),
@@ -226,9 +225,13 @@ def _compared(
     else:
         least = significance.detectable_mean(gaps)
     deciding, needed = metrics[on], None
-    outcome: Literal["better", "worse", "none"] = "better" if deciding.difference > 0 else "worse"
+    outcome: Finding
     if deciding.p >= ALPHA:
         outcome, needed = "none", significance.needed(gaps)
+    elif is_built_in(on):
+        outcome = "better" if deciding.difference > 0 else "worse"
+    else:  # a user's own metric may count errors
+        outcome = "higher" if deciding.difference > 0 else "lower"
     finding = _finding(names, on, deciding, outcome) if reordered else _SAME
     return Comparison(
         a=names[0],

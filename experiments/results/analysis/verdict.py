@@ -18,6 +18,7 @@ from harp.experiments.results.statistics.significance import p_text
 from harp.protocols import Frozen, InputError
 from harp.protocols.errors import unknown
 
+Finding = Literal["better", "worse", "higher", "lower", "none"]
 Failing = Literal["worse", "lower", "higher"]
 HEADERS = ("", "A", "B", "B − A", "95% interval", "p")
 SEGMENT_HEADERS = ("", "Users", *HEADERS)
@@ -64,7 +65,7 @@ class BaseComparison(Frozen):
     verdict: str
     conclusive: bool = True
     """False where something other than the change could explain the result."""
-    outcome: Literal["better", "worse", "higher", "lower", "none"] | None = None
+    outcome: Finding | None = None
     """What `b` is found to be on that measure: `none` for no difference, `None` for no verdict.
     It is `higher` or `lower` where neither is better."""
     idle: tuple[str, ...] = ()
@@ -133,7 +134,8 @@ class BaseComparison(Frozen):
         if self.outcome is None:
             raise InputError(f"The gate cannot pass or fail. {self.verdict}")
         if when == "worse" and self.outcome in ("higher", "lower"):
-            raise InputError(f"Neither end of {self.on} is worse. Use --fail-if higher, or lower.")
+            remedy = "Use --fail-if higher, or --fail-if lower."
+            raise InputError(f"HARP cannot know which end of {self.on} is worse. {remedy}")
         if when == "worse" or self.outcome == "none":
             return self.outcome == when
         (line,) = (each for each in self.lines() if each.name == self.on)

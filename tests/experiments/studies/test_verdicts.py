@@ -13,7 +13,7 @@ from statsmodels.stats.power import TTestPower
 from harp.experiments import compare, run, simulate, swap, sweep, write_report
 from harp.experiments.environments.measures import gini
 from harp.experiments.results.statistics.significance import needed
-from harp.protocols import Address, Agent, Query, Sync, Write
+from harp.protocols import Address, Agent, InputError, Query, Sync, Write
 from tests.support.command import harp, harp_json
 from tests.support.own_code import QUICK, write_code, write_shop
 
@@ -42,6 +42,11 @@ def test_a_gap_that_is_the_same_in_every_seed_is_claimed():
     assert "is short +1.000, the same in every seed" in found.verdict
     assert "is_short" not in compare(a[:2], b[:2]).differing
 
+    own = compare(a, b, on="is_short")
+    assert (own.outcome, own.fails("higher"), own.fails("lower")) == ("higher", True, False)
+    with pytest.raises(InputError, match="cannot know which end of is_short is worse"):
+        own.fails("worse")
+
 
 def test_one_measure_decides_and_gates():
     a, b = (loop(preset=p, seeds=FIVE, name=p) for p in ("random", "popularity"))
@@ -63,8 +68,14 @@ def test_one_measure_decides_and_gates():
         assert harp("compare", *words.split()).exit_code == status, words
 
 
+def missed(ranking, targets):
+    return float(ranking[0] not in targets)
+
+
 def test_ranking_runs_are_judged_on_any_metric(movies):
-    run(movies, preset="itemknn", name="good"), run(movies, preset="random", name="bad")
+    for name, preset in {"good": "itemknn", "bad": "random"}.items():
+        run(movies, preset=preset, name=name, metrics=["ndcg@10", missed])
+    assert compare("good", "bad", on="missed").outcome == "higher"
     found = compare("good", "bad", on="ndcg@10")
     assert found.p == found.metrics["ndcg@10"].p and "NDCG@10 goes from" in found.verdict
     gates = (
