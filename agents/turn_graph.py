@@ -182,5 +182,6 @@ async def play(
         for turn in router.turns:
             turn.cancel()
         ends = await asyncio.gather(*router.turns, return_exceptions=True)
+        router.turns.clear()  # each holds its last conversation, in a cycle through the router
     if error := next(filter(None, ends), None):
         raise error

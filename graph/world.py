@@ -5,10 +5,11 @@ from collections.abc import Callable, Collection, Container, Iterable, Mapping, 
 from functools import cached_property, partial
 from itertools import chain, filterfalse
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 from cachebox import LRUCache
 
+from harp.graph.cards import Cards, Reader
 from harp.graph.edges import Adjacent, Edges
 from harp.graph.history import History
 from harp.graph.states import FEW_CACHED, MOST_CACHED, Memories, Profiles, Source, States, drop
@@ -17,7 +18,6 @@ from harp.protocols import (
     AgentState,
     Artifact,
     Dossier,
-    Found,
     Interaction,
     Item,
     ItemCard,
@@ -31,7 +31,6 @@ from harp.protocols import (
     UserState,
     World,
 )
-from harp.protocols.base import slim
 from harp.protocols.state import State
 
 if TYPE_CHECKING:
@@ -41,18 +40,6 @@ T = TypeVar("T")
 
 FRIEND, SELLS = "friend", "sells"
 MOST_PASSED_OVER = 50
-
-
-class Reader(Protocol):
-    """What the world needs of a domain."""
-
-    def card(self, item: Item, count: int = 0, rating: float | None = None) -> ItemCard: ...
-
-    def named_in(self, text: str) -> list[str]: ...
-
-    def route(self, item: Item) -> Iterable[Found]: ...
-
-    def scan(self, item: Item, reviews: Iterable[str] = ()) -> Iterable[Found]: ...
 
 
 class Bystanders(NamedTuple):
@@ -97,8 +84,7 @@ class GraphWorld:
         """Gives an item's profile before the barrier that will publish it."""
         self.count, self.memory = self.edges.count, self.states.memory
         self._skipped: dict[Address, tuple[Address, ...]] = {}
-        self._cards: dict[Address, ItemCard] = {}
-        """Never evicted: a card is smaller than its listing, and every history is made of cards."""
+        self._cards = Cards(domain)
         self._adjacent: LRUCache[Address, Adjacent] = LRUCache(FEW_CACHED)
         self._unbuilt: LRUCache[Address, Profile] = LRUCache(MOST_CACHED)
         """The profiles that `ahead` and `bystanders` gave."""
@@ -182,8 +168,7 @@ class GraphWorld:
             self.listings = ChainMap({}, cast(dict[str, Item], self.listings))
         self.listings.update(items)
         self.introduce(listed := list(map(Address.item, items)))
-        for item in listed:
-            self._cards.pop(item, None)
+        self._cards.relist(listed)
         drop(listed, self._remembered)
         self._lasting.clear()
 
@@ -267,11 +252,8 @@ class GraphWorld:
         return edges
 
     def card(self, item: Address) -> ItemCard:
-        card = self._cards.get(item)
-        if card is None:
-            card = slim(self.domain.card(self.listing(item), *self._standing(item)))
-            self._cards[item] = card
-        return card
+        card: ItemCard | None = self._cards.in_use.get(item)
+        return card or self._cards.make(item, self.listing(item), *self.edges.standing(item))
 
     def profile(self, address: Address) -> Profile | Payload | None:
         if self.ahead and address.is_item:
@@ -325,17 +307,9 @@ class GraphWorld:
         history, passed = History(edges, self.card), self._passed_over(user)
         return self.bystanders.profile(UserState(user, history, passed_over=passed))
 
-    def _standing(self, item: Address) -> tuple[int, float | None]:
-        """A card's count and rating."""
-        (count, mean), listed = self.edges.standing(item), self.listing(item).rating
-        return max(count, 1), mean if listed is None else listed
-
     def _refresh(self, agents: Sequence[Address]) -> None:
         """Their edges have changed."""
-        for item in self._cards.keys() & agents:
-            count, rating = self._standing(item)
-            renewed = self._cards[item].model_copy(update={"count": count, "rating": rating})
-            self._cards[item] = slim(renewed)
+        drop(agents, self._cards.in_use)
         drop(agents, self._adjacent)
         drop(agents, self._remembered)
         self._unbuilt.clear()

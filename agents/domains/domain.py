@@ -125,10 +125,13 @@ class Domain(Frozen):
             year=_year(item),
             facts=tuple([fact for fact in facts if fact != city.lower()])[:CARD_PHRASES],
             audience=_phrases(routed, "audience")[:CARD_PHRASES],
-            blurb=shorten(item.description, CARD_BLURB),
+            blurb=self.blurb(item),
             count=count,
             rating=rating,
         )
+
+    def blurb(self, item: Item) -> str:
+        return shorten(item.description, CARD_BLURB)
 
     def _unfiled(self, item: Item) -> bool:
         """Whether none of the item's categories says what it is."""

@@ -1,7 +1,7 @@
 from harp.agents.domains import Domain
 from harp.graph.states import States
 from harp.graph.world import GraphWorld
-from harp.protocols import Address, Interaction, ItemProfile, Note
+from harp.protocols import Address, Interaction, Item, ItemCard, ItemProfile, Note
 
 ANN, BOB, FILM, BOOK = Address.user("ann"), Address.user("bob"), *map(Address.item, "fb")
 
@@ -37,3 +37,16 @@ def test_misses_are_read_together_and_what_is_in_use_stays(monkeypatch):
     states.fetch([*items[:3], ANN])
     assert [states.profile(Address.item(id)).city for id in "adaeab"] == list("adaeab")
     assert asked == ["abc", "d", "e", "b"]
+
+
+def test_a_card_that_is_made_again_has_the_latest_count_and_listing(monkeypatch):
+    monkeypatch.setattr("harp.graph.cards.MOST_CACHED", 1)
+    film = Item(id="f", title="Heat", description="A  heist.", categories=("Crime",))
+    world = GraphWorld({"f": film}, Domain(name="none"), seed=1)
+    world.join([Interaction(ANN, FILM, rating=5), Interaction(ANN, BOOK)], round=0)
+    first = ItemCard(title="Heat", categories=("crime",), blurb="A heist.", count=1)
+    assert [world.card(item) for item in (FILM, BOOK, FILM)][::2] == [first, first]
+    world.join([Interaction(BOB, FILM, rating=4)], round=1)
+    assert world.card(FILM) == first.model_copy(update={"count": 2, "rating": 4.5})
+    world.add_listings({"f": film.model_copy(update={"title": "Cold"})})
+    assert world.card(FILM).title == "Cold"
