@@ -1,13 +1,15 @@
 """An environment at work: its state, who is in its world, and what happens between visits."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from random import Random
 from typing import Any
 
 from harp.agents.acts import Acts, refused
 from harp.agents.guards import InvalidOutput, expect, stage_errors
 from harp.agents.visits import recording
+from harp.agents.visits.luck import LuckWatch
 from harp.agents.visits.people import People
 from harp.agents.visits.tips import Tips
 from harp.graph.world import GraphWorld
@@ -211,8 +213,13 @@ class Loop:
             remedy = "Record an event instead, and change the state in `settle`"
             raise InvalidOutput(f"its state {when}. {remedy}", "changed")
 
-    def _guard(self) -> stage_errors:
-        return stage_errors(ENVIRONMENT_SLOT, self.environment, f"round {self.number} of the loop")
+    @contextmanager
+    def _guard(self) -> Iterator[None]:
+        luck = LuckWatch(self.environment)
+        with stage_errors(ENVIRONMENT_SLOT, self.environment, f"round {self.number} of the loop"):
+            luck.begin()
+            yield
+            luck.end()
 
 
 class RoundView:

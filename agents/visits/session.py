@@ -9,6 +9,7 @@ from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 from harp.agents.guards import InvalidOutput, expect, stage_errors
 from harp.agents.visits import recording
 from harp.agents.visits.loop import Loop
+from harp.agents.visits.luck import LuckWatch
 from harp.agents.visits.people import Look, Response
 from harp.agents.visits.tips import words_of
 from harp.protocols import (
@@ -74,11 +75,12 @@ def _in_turn(
             return await work()
         finally:
             session.under_way = ""
+            session.luck.begin_until_it_waits()
 
     def begin(
         session: "VisitSession", /, *arguments: P.args, **named: P.kwargs
     ) -> Coroutine[Any, Any, T]:
-        session.check_awaited()
+        session.check_conduct()
         session.under_way = method.__name__
         return finish(session, partial(method, session, *arguments, **named))
 
@@ -92,6 +94,7 @@ class VisitSession:
         self.user, self.round, self.step = user, loop.number, 0
         self.under_way = ""
         """The method that has been called and has not returned."""
+        self.luck = LuckWatch(loop.environment)
         self._recommended: Sequence[Address] = ()
         self._slate: Sequence[Address] | None = None
         """What this step has shown, if anything."""
@@ -120,8 +123,9 @@ class VisitSession:
         self._add("visited")
         try:
             with stage_errors(ENVIRONMENT_SLOT, environment, self):
+                self.luck.begin_until_it_waits()
                 await environment.visit(self)
-                self.check_awaited()
+                self.check_conduct()
         except _PersonLeft:
             pass
         except MindFailure as failure:
@@ -133,7 +137,7 @@ class VisitSession:
         """The person's reply to an agent, in its own visit or in that agent's turn."""
         self._is_answering = True
         reply = await self._loop.environment.answer(self, question)
-        self.check_awaited()
+        self.check_conduct()
         if reply is not None:
             asked = {"to": question.sender, "question": _in_words(question.payload)}
             self._add("said", values={"text": _in_words(expect(reply, Payload)), **asked})
@@ -195,6 +199,7 @@ class VisitSession:
         await self._line.tell(payload)
 
     async def ask(self, request: Request[ReplyT]) -> ReplyT:
+        self.luck.end()
         return await self._line.ask(request)
 
     def leave(self) -> None:
@@ -211,7 +216,9 @@ class VisitSession:
     def random(self, *key: str | int) -> Random:
         return keyed_random(self._loop.world.seed, "visit", self.user, self.round, self.step, *key)
 
-    def check_awaited(self) -> None:
+    def check_conduct(self) -> None:
+        """Whenever the environment's own code hands back."""
+        self.luck.end()
         if self.under_way:
             what = f"on before session.{self.under_way}() was over. Put `await` before each call"
             raise InvalidOutput(what, "went")
@@ -227,6 +234,7 @@ class VisitSession:
             self._tips = self._loop.tips.heeded_by(self.user, self._loop.run_round)
             self._has_seen_tips = True
         pulls = {item: tip.values["pull"] for item, tip in self._tips.items()}
+        recording.known_items(self._loop.world, pull or (), "gave a pull to")
         for item, extra in (pull or {}).items():
             if not math.isfinite(extra):
                 raise InvalidOutput(f"the pull {extra!r} instead of a finite number", "gave")
@@ -250,6 +258,8 @@ class VisitSession:
 
     async def _take(self, item: Address, rating: float | None, values: dict[str, Any]) -> None:
         self._refuse_while_answering("take")
+        if any(event.kind == "took" and event.item == item for event in self._events):
+            raise InvalidOutput(f"{item} twice in one visit. `choose` takes, too", "took")
         slate, place, source = self._slate or (), None, ""
         if item in slate:
             place = slate.index(item) + 1

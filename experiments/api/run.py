@@ -211,6 +211,7 @@ def resume_run(
         ]
         is_longer = has_more_rounds(run, overrides)
         if record.status == "done" and not (failing or is_longer):
+            _changes_on_resume(run.settings, overrides)
             return run
         check_files(run)
         resolved = resumed_settings(run.settings, overrides)
@@ -250,7 +251,7 @@ def resume_run(
         return Run(retry.name, run.store)
 
 
-def resumed_settings(before: Settings, overrides: Mapping[str, Any]) -> Settings:
+def _changes_on_resume(before: Settings, overrides: Mapping[str, Any]) -> dict[str, Any]:
     # A model that was given as an object has to be given again.
     same = {f"chat.models.{name}": model for name, model in before.chat.models.items()}
     same["model"] = before.model
@@ -262,6 +263,11 @@ def resumed_settings(before: Settings, overrides: Mapping[str, Any]) -> Settings
                 f"A resumed run cannot change {key}: start a new run, which shares the cache. "
                 f"It can change {', '.join(CHANGEABLE_ON_RESUME)}."
             )
+    return overrides
+
+
+def resumed_settings(before: Settings, overrides: Mapping[str, Any]) -> Settings:
+    overrides = _changes_on_resume(before, overrides)
     if "base_url" in overrides:
         # The model has moved, not changed: what was paid for at the old address still counts.
         overrides["chat.identity"] = before.chat.identity or before.url

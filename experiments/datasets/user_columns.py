@@ -12,7 +12,7 @@ from harp.experiments.datasets.values import ids, texts
 
 MOST_VALUES = 300
 FEW_VALUES = 12
-"""A column with more is kept only if users share its values, so names and addresses are not."""
+"""A column of text with more is kept only if users share its values, so names are not."""
 ROWS_TRIED = 5000
 STEADY_SHARE = 0.95
 """Of users, those who must have a single value. A few move, or are entered wrongly."""
@@ -24,6 +24,7 @@ def read_user_columns(users: Table | None, log: Table, reading: Reading) -> pd.D
     found = _columns_of(log, reading.columns["user"], reading)
     if users and (user := user_column(users.names, reading)):
         found |= _columns_of(users, user, reading)
+        reading.files["users"] = users.name
     if not found:
         return None
     return pd.DataFrame(found).fillna("").rename_axis("user").sort_index().reset_index()
@@ -51,7 +52,7 @@ def _is_steady(rows: pd.DataFrame, user: str, name: str) -> bool:
     by_user = cells[cells[name] != ""].groupby("user")[name].agg(["nunique", "size"])
     tested = by_user[by_user["size"] > 1]
     is_steady = tested.empty or (tested["nunique"] == 1).mean() >= STEADY_SHARE
-    return bool(is_steady) and 0 < cells[name].nunique() <= MOST_VALUES
+    return bool(is_steady) and (0 < cells[name].nunique() <= MOST_VALUES or _is_amount(cells[name]))
 
 
 def _by_user(cells: pd.DataFrame, name: str) -> "pd.Series[str] | None":
@@ -64,4 +65,10 @@ def _by_user(cells: pd.DataFrame, name: str) -> "pd.Series[str] | None":
     commonest = values.first()
     distinct = commonest.nunique()
     is_shared = distinct <= FEW_VALUES or distinct <= 0.8 * len(commonest)
-    return commonest if is_shared and distinct <= MOST_VALUES else None
+    return commonest if (is_shared and distinct <= MOST_VALUES) or _is_amount(commonest) else None
+
+
+def _is_amount(cells: "pd.Series[str]") -> bool:
+    """Such as an age or an income, which a verdict cuts into quartiles. No phone number is one."""
+    filled = cells[cells != ""]
+    return not filled.empty and bool(filled.str.fullmatch(r"-?\d{1,7}(\.\d+)?").all())

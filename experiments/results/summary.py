@@ -13,6 +13,7 @@ from harp.experiments.config.metrics import label
 from harp.experiments.config.settings import Budget, Settings
 from harp.experiments.config.wording import counted
 from harp.experiments.environments.measures import NOT_MEASURES, is_of_a_round
+from harp.experiments.results import cautions
 from harp.experiments.results.failures import by_kind
 from harp.experiments.results.statistics.metrics import (
     Measures,
@@ -22,9 +23,8 @@ from harp.experiments.results.statistics.metrics import (
     for_references,
     metrics_for,
 )
-from harp.protocols import Event, Frozen, NeighbourFinder
+from harp.protocols import Frozen, NeighbourFinder
 from harp.store import Store
-from harp.store.log import Log
 from harp.store.runs import RunRecord, Status
 
 MOSTLY_REPEATS = 0.75
@@ -32,7 +32,8 @@ IDLE_GATE = 0.25
 """The share of cases in which the gate may be unable to act before a result warns of it."""
 _AMISS = ("dropped", "empty", "short", "unscored")
 HOW_TO_KEEP_STATE = (
-    "To keep state, give a recommender observe(slates) or fit(known), and change it only there."
+    "To keep state, give a recommender observe(slates) or fit(known), and change it only there. "
+    "An environment records events in its visits, which run at once, and returns state by settle()."
 )
 
 
@@ -246,7 +247,12 @@ def summarise(store: Store, record: RunRecord) -> Summary:
         fidelity=rounds[0].get("fidelity", {}) if rounds else {},
         user_model=label(str(settings.loop.user["use"])) if settings.loop.rounds else "",
         seconds=round(record.seconds, 2),
-        warnings=(*facts.warnings, *_idle_gate(gate, settings), *_refusals(log)),
+        warnings=(
+            *facts.warnings,
+            *_idle_gate(gate, settings),
+            *cautions.of_agents(record, settings),
+            *cautions.of_acts(log, settings),
+        ),
         notes=(
             *facts.notes,
             *([describe_state(facts.kept_state)] if facts.kept_state else []),
@@ -277,17 +283,6 @@ def _stuck(rounds: Sequence[dict[str, Any]], settings: Settings) -> Iterator[str
             f"In the last round, {repeats:.0%} of what was shown had been passed over before, and "
             "people remember. To make the recommender move on, set loop.hide_passed=50."
         )
-
-
-def _refusals(log: Log) -> Iterator[str]:
-    """By the class of the act, with the first refusal's reason."""
-    refused: dict[str, list[Event]] = {}
-    for event in log.barrier_events():
-        if event.kind == "refused":
-            refused.setdefault(event.values["act"], []).append(event)
-    for act, (first, *rest) in refused.items():
-        times, reason = counted(1 + len(rest), "time"), first.values["reason"]
-        yield f"The act {act} was refused {times}, first for {first.agent}: {reason}."
 
 
 def _worse_than_chance(summary: Summary, settings: Settings) -> Iterator[str]:

@@ -29,6 +29,7 @@ def resume(
     run: Runs,
     settings: Mapping[str, Any] | None = None,
     *,
+    rounds: int | None = None,
     store: str | Path = DEFAULT_STORE,
     retry_failed: bool = False,
     name: str | None = None,
@@ -37,13 +38,15 @@ def resume(
 ) -> Run | Group:
     """Carries a run, or a group, on from where it stopped. Settings may change no result.
 
-    A closed loop, finished or not, may also be given more `loop.rounds`.
+    A closed loop, finished or not, may also be given a larger total of `rounds`.
 
     With `retry_failed`, a new run called `name` starts from the last barrier before the first
     failure, and takes the old one's place in any group. The old one is left as it was. What it
     spent counts against the budget.
     """
     found, overrides = open_run(run, store), {**(settings or {}), **more}
+    if rounds is not None:
+        overrides["loop.rounds"] = rounds
     if isinstance(found, Run):
         return running.resume_run(found, overrides, watch, retry_failed=retry_failed, name=name)
     if name:

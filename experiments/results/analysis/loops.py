@@ -110,16 +110,19 @@ def compare_loops(
     measures: Sequence[str] = (),
     on: str | None = None,
     ps: Mapping[str, float] | None = None,
+    rounds: Sequence[int] = (),
 ) -> LoopComparison:
     """On `measures`, by default all that both have. With `on`, only that one is tested.
 
-    For some of the users, `ps` has each measure's p as it was corrected.
+    For some of the users, `ps` has each measure's p as it was corrected, and `rounds` are those
+    that are compared for all.
     """
     pairs, unpaired = doubts.paired(a, b)
     names, (a, b) = (name_of(a), name_of(b)), zip(*pairs, strict=True)
     for pair in pairs:
         _check_one_world(*pair)
-    rounds, seeds = _rounds(*pairs[0]), tuple(dict.fromkeys(each.settings.seed for each in a))
+    rounds = rounds or rounds_apart(*pairs[0])
+    seeds = tuple(dict.fromkeys(each.settings.seed for each in a))
     shared = titles_of(*(each.summary.rounds[0] for each in (*a, *b)))
     figures = {
         name: (by_seed(a, name, rounds), by_seed(b, name, rounds))
@@ -323,7 +326,7 @@ def _by_user(side: Side, rounds: Sequence[int]) -> dict[str, Floats]:
     return dict(zip(("acceptance", "satisfaction", "entropy"), by_measure, strict=True))
 
 
-def _rounds(a: Member, b: Member) -> range:
+def rounds_apart(a: Member, b: Member) -> range:
     ours, theirs = a.settings.loop, b.settings.loop
     last = min(ours.rounds, theirs.rounds)
     apart = [

@@ -3,6 +3,7 @@
 import io
 from collections import defaultdict
 from collections.abc import Collection, Mapping
+from functools import partial
 
 import pandas as pd
 
@@ -12,7 +13,7 @@ from harp.experiments.environments.replay import Replay
 from harp.experiments.results.analysis import doubts, slices
 from harp.experiments.results.analysis.cases import aligned
 from harp.experiments.results.analysis.doubts import Side
-from harp.experiments.results.analysis.loops import LoopComparison, compare_loops
+from harp.experiments.results.analysis.loops import LoopComparison, compare_loops, rounds_apart
 from harp.experiments.results.analysis.rankings import Comparison, compare_rankings
 from harp.experiments.results.groups import Member
 from harp.experiments.results.slates import MEANS_OVER_PEOPLE, PersonsRound, figures_among
@@ -67,6 +68,7 @@ def loop_segments(a: Side, b: Side, on: str | None, by: str) -> dict[str, LoopCo
             f"{on} is a measure of the whole world, so it has no figure for some of the users. "
             f"With --by, decide on one of: {', '.join(MEANS_OVER_PEOPLE)}."
         )
+    compare = partial(compare_loops, rounds=rounds_apart(*doubts.paired(a, b)[0][0]))
     lengths: dict[str, int] = {}
     for member in (*a, *b):
         data = Replay(member.run.dataset(), member.settings)
@@ -81,13 +83,13 @@ def loop_segments(a: Side, b: Side, on: str | None, by: str) -> dict[str, LoopCo
     alone = {
         (value, name): gap.p_alone
         for value, sides in parts.items()
-        for name, gap in compare_loops(*sides).measures.items()
+        for name, gap in compare(*sides).measures.items()
         if gap.p_alone is not None and on in (None, name) and (gap.low or gap.high)
     }
     ps: defaultdict[str, dict[str, float]] = defaultdict(dict)
     for (value, name), p in zip(alone, holm(list(alone.values())), strict=True):
         ps[value][name] = p
-    return {value: compare_loops(*sides, on=on, ps=ps[value]) for value, sides in parts.items()}
+    return {value: compare(*sides, on=on, ps=ps[value]) for value, sides in parts.items()}
 
 
 def columns_of(member: Member) -> list[str]:

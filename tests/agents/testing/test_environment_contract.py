@@ -62,7 +62,7 @@ class TellsState(Environment):
     ("rules", "complaint"),
     [
         (OnItself, "OnItself keeps state outside settle"),
-        (Unkeyed, "Unkeyed is not repeatable"),
+        (Unkeyed, r"Unkeyed\) is not repeatable"),
         (TellsTaste, "hands hidden state to an agent: the Remark"),
         (SortsByTaste, "hands hidden state to an agent: the Case"),
         (TellsState, "holds the environment's whole state"),

@@ -1,14 +1,16 @@
 """What an environment can do in a visit and at the barrier."""
 
+import random
 import shutil
 from ast import literal_eval
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from harp.agents.environments import browsing
-from harp.experiments import swap
+from harp.experiments import resume, swap
 from harp.protocols import (
     Address,
     Agent,
@@ -217,9 +219,36 @@ class Undefined(Environment):
         return {"ratio": float("nan")}
 
 
+class Twice(Environment):
+    async def visit(self, session):
+        for choice in await session.choose(await session.recommend()):
+            await session.take(choice.item)
+
+
+class PullingById(Environment):
+    async def visit(self, session):
+        slate = await session.recommend()
+        await session.choose(slate, pull={item.id: -50 for item in slate})
+
+
+class DrawingVisitors(Environment):
+    def visitors(self, round):
+        return random.sample(round.people, 1)
+
+
+class DrawingInAVisit(Environment):
+    async def visit(self, session):
+        slate = await session.recommend()
+        await session.choose(slate[: np.random.randint(1, 4)])
+
+
 @pytest.mark.parametrize(
     ("rules", "complaint"),
     [
+        (Twice, "took item:a[012] twice in one visit"),
+        (PullingById, "gave a pull to 'a0', which is not the address"),
+        (DrawingVisitors, "drew from a global generator"),
+        (DrawingInAVisit, "drew from a global generator"),
         (Endless, r"\(Endless\) held a visit that had not ended after 7 steps"),
         (Meddling, r"\(Meddling\) changed its state in a visit"),
         (MeasuredAway, "changed its state while the round was measured"),
@@ -235,6 +264,29 @@ class Undefined(Environment):
 def test_a_faulty_environment_is_named(rules, complaint):
     with pytest.raises((StageError, InputError), match=complaint):
         play({"environment": rules}, recommender=SHELF)
+
+
+def test_a_finished_loop_is_given_more_rounds_and_no_other_setting():
+    finished = play(recommender=SHELF)
+    assert len(resume(finished, rounds=2).summary.rounds) == 2
+    with pytest.raises(InputError, match="cannot change seed"):
+        resume(finished, seed=1)
+
+
+class Absent(Agent):
+    after: tuple[str, ...] = ("offer",)
+
+    async def receive(self, turn, inbox):
+        pass
+
+
+def test_a_result_names_agents_that_took_no_turn_and_news_that_no_model_learnt():
+    edit = {"round": 2, "edit_items": [{"id": "a0", "title": "Pears"}]}
+    given = {"agents.ghost": Absent, "agents.early": Absent(after=("build",))}
+    said = " ".join(play(given | {"loop.interventions": [edit]}, 2, preset="bm25").summary.warnings)
+    assert "No ghost took a turn, since none joined" in said
+    assert "No early took a turn: before its last phase, this run has no build" in said
+    assert "Items were edited in the loop, but bm25 was fitted once" in said
 
 
 def test_a_visit_must_be_async():

@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import binomtest, ttest_rel
 from statsmodels.stats.multitest import multipletests
 
-from harp.experiments import compare, from_frames, load_dataset, run, simulate
+from harp.experiments import compare, from_frames, load_dataset, run, simulate, swap
 from harp.protocols import Environment, InputError
 from tests.support.command import harp, harp_json
 
@@ -42,11 +42,12 @@ def bad_in_the_south(user, items):
 
 
 def test_columns_come_from_the_log_or_a_table_and_change_no_result(log, tmp_path):
-    people = pd.DataFrame({"user_id": list(COUNTRIES), "age": [20 + n % 15 for n in range(45)]})
+    people = pd.DataFrame({"user_id": list(COUNTRIES), "age": range(20, 65)})
     people.assign(email=people.user_id + "@example.org").to_csv("users.csv", index=False)
     devices = np.resize(["phone", "laptop"], len(log))
     log.assign(country=log.user.map(COUNTRIES), device=devices).to_csv("log.csv", index=False)
     read = load_dataset(tmp_path)
+    assert not [note for note in read.about.notes if "users.csv" in note]
     assert list(read.user_columns) == ["user", "country", "age"]
     assert dict(zip(read.user_columns.user, read.user_columns.country, strict=True)) == COUNTRIES
     assert read.content == from_frames(log, domain=read.about.domain).content
@@ -98,6 +99,11 @@ def test_loops_by_country_and_with_undefined_rounds_agree_with_scipy(shop):
     assert found.fails("worse")
     with pytest.raises(InputError, match="gini is a measure of the whole world"):
         compare(a, b, on="gini", by="country")
+
+    fork = swap(a, {"recommender": bad_in_the_south}, from_round=3, name="fork")
+    assert (
+        fork.comparison.rounds == compare(a, "fork", by="country").segments["south"].rounds == (3,)
+    )
 
     # Only round 1 has sales in both.
     sales = compare(a, b, on="sales")

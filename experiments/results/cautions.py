@@ -1,0 +1,46 @@
+"""Why a user's agents and interventions may have done less than it meant them to."""
+
+from collections.abc import Iterator
+
+from harp.experiments.config.settings import Settings
+from harp.experiments.config.wording import counted
+from harp.protocols import Event
+from harp.store.log import Log
+from harp.store.runs import RunRecord
+
+_TO_BE_LEARNT = ("rated", "reviewed", "listed", "edited")
+
+
+def of_agents(record: RunRecord, settings: Settings) -> Iterator[str]:
+    """A kind that takes no turn may still answer, so only one that asks for turns is named."""
+    for kind, choice in settings.agents.items():
+        turns = [phase.turns for phase in record.phases if phase.name == f"{kind} turns"]
+        if turns and not any(turns):
+            yield f"No {kind} took a turn, since none joined. Its `join` should yield them."
+        elif not turns and isinstance(after := choice.get("after"), list) and after:
+            wanted = " or ".join(map(str, after))
+            yield f"No {kind} took a turn: before its last phase, this run has no {wanted}."
+
+
+def of_acts(log: Log, settings: Settings) -> Iterator[str]:
+    refused: dict[str, list[Event]] = {}
+    unlearnt = set[str]()
+    for event in log.barrier_events():
+        if event.kind == "refused":
+            refused.setdefault(event.values["act"], []).append(event)
+        elif event.kind in _TO_BE_LEARNT and event.round:
+            unlearnt.add(event.kind)
+    for act, (first, *rest) in refused.items():
+        times, reason = counted(1 + len(rest), "time"), first.values["reason"]
+        yield f"The act {act} was refused {times}, first for {first.agent}: {reason}."
+    if unlearnt and _is_fitted_once(settings):
+        yield (
+            f"Items were {' and '.join(sorted(unlearnt))} in the loop, but {settings.preset} was "
+            "fitted once, before it. For it to learn of that, set loop.refit_every=1."
+        )
+
+
+def _is_fitted_once(settings: Settings) -> bool:
+    is_changed = any(each.set for each in settings.loop.interventions)
+    is_fitted = settings.understand["rank"]["use"] == "fitted"
+    return is_fitted and not (settings.loop.refit_every or is_changed)
