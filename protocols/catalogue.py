@@ -49,6 +49,7 @@ class ItemCard(Frozen):
 
     title: str
     categories: tuple[str, ...] = ()
+    """In lower case."""
     city: str = ""
     year: int | None = None
     facts: tuple[str, ...] = ()

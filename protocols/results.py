@@ -4,6 +4,8 @@ from pydantic import Field
 
 from harp.protocols.base import Frozen
 
+NO_RANKING = "agents.user: It gave no ranking."
+
 
 class Standing(Frozen):
     """Where a target stands among all the items that its user does not have."""

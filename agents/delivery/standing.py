@@ -43,8 +43,9 @@ class Standing:
         known: dict[Address, type[Offers | Pitches]] = {}
         known |= dict.fromkeys(only_neighbours & plain[Offers], Offers)
         known |= dict.fromkeys(only_candidates & plain[Pitches], Pitches)
-        # One is asked every time, which shows up an agent that does heed who is asking.
-        known.pop(self._recipients[0], None)
+        # One of each is asked every time, which shows up an agent that does heed who is asking.
+        for sort in (only_neighbours, only_candidates):
+            known.pop(next(filter(sort.__contains__, self._recipients), self._recipients[0]), None)
         for kind, agents in groupby(self._recipients, known.get):
             if kind is None:
                 yield from agents
@@ -59,13 +60,14 @@ class Standing:
             return
         kind = Offers if is_neighbour else Pitches
         if not mailbox.is_personal and self._was_plain(kind, count_before):
-            if (kind, agent) not in snapshot.answers_otherwise:
-                snapshot.answers_plainly[kind].add(agent)
-        elif agent in snapshot.answers_plainly[kind]:
+            has_varied = (kind, agent) in snapshot.answers_otherwise
+            snapshot.answers_plainly[kind].add(agent)
+        else:
+            has_varied = agent in snapshot.answers_plainly[kind]
+            snapshot.answers_otherwise.add((kind, agent))
+        if has_varied:
             remedy = "remove @same_to_everyone from its receive()"
             raise InvalidOutput(f"one asker otherwise than another: {remedy}", "answered")
-        else:
-            snapshot.answers_otherwise.add((kind, agent))
 
     def _was_plain(self, kind: type[Offers | Pitches], count_before: int) -> bool:
         latest = self._conversation.transcript[-1]

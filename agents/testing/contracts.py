@@ -25,6 +25,7 @@ from harp.protocols import (
     Ranking,
     ReplyT,
     Request,
+    Scorer,
     Stage,
     SummariseRequest,
     UserModel,
@@ -65,6 +66,8 @@ def check_stage(stage: Stage, mind: Mind | None = None, *, kind: str = "") -> No
     name in lower case. A `UserModel` must answer in range, whatever the order of the questions.
     An `Environment` must keep state only by `settle`, draw only keyed luck, and tell no secret.
     """
+    if isinstance(stage, Scorer):
+        raise ContractError("A Scorer is checked whenever it runs. Give it as `recommender`.")
     if not isinstance(stage, (*(SLOTS | GROUPS).values(), UserModel, Environment)):
         raise ContractError(f"{stage!r} fills no slot. Pass an instance, as in MyGate().")
     shipped = [name for name, base in _SHIPPED_AGENTS.items() if isinstance(stage, base)]
@@ -97,6 +100,9 @@ async def _check_stage(stage: Stage, mind: Mind, kind: str) -> None:
     log = await sample.live(mind)
     if sample.tampered:
         raise ContractError(f"{name} changed the graph, which turns may only read.")
+    is_answered = (ENVIRONMENT in m.recipients for m in log.values() if m.payload.kind == "Ranking")
+    if kind == "user" and not any(is_answered):
+        raise ContractError(f"{name} sends no Ranking to the environment, so every case fails.")
     _require_same(name, log, await Backwards(cases, restored, kind).live(mind))
     await SamplePopulation(cases, stage, kind).live(_Silent())
     if isinstance(stage, Ranker):

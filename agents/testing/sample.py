@@ -23,6 +23,7 @@ from harp.protocols import (
     Address,
     Agent,
     Case,
+    Event,
     Item,
     Message,
     Mind,
@@ -116,9 +117,10 @@ class SamplePopulation(Population):
         super().prepare(index)
         self._edges_before = self._edges()
 
-    def pass_barrier(self, index: int, changes: Changes) -> None:
+    def _settle(self, index: int, changes: Changes) -> list[Event]:
+        """Before any act, which may change the graph."""
         self.tampered |= self._edges() != self._edges_before
-        super().pass_barrier(index, changes)
+        return super()._settle(index, changes)
 
     def _first_pipeline(self) -> Pipeline:
         pipeline, stage = super()._first_pipeline(), self._stage

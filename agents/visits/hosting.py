@@ -25,8 +25,7 @@ from harp.protocols import (
 )
 from harp.protocols.columns import Placings
 from harp.protocols.environment import ENVIRONMENT_SLOT
-
-NO_RANKING = "agents.user: It gave no ranking."
+from harp.protocols.results import NO_RANKING
 
 
 class HostLine:

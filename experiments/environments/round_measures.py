@@ -53,13 +53,14 @@ class RoundMeasures:
         exposure = self._world.exposure.copy()
         exposure.update([e.item for e in loop.events if e.kind == "shown" and e.item])
         catalogue = len({*self._world.agents("item"), *exposure})
+        unseen = catalogue - len(exposure)
         shown = [item for step in steps for item in step.shown]
         slates = [step for step in steps if step.is_slate]
         left = {event.agent for event in loop.events if event.kind == "left"} | loop.acts.left
         figures: Figures = {
             "acceptance": _share(sum(step.is_accepted for step in slates), len(slates)),
             "coverage": len(exposure) / catalogue,
-            "gini": gini([*exposure.values(), *[0] * (catalogue - len(exposure))]),
+            "gini": gini([*exposure.values(), *[0] * unseen]) if exposure else None,
             "long_tail": _share(sum(item not in self._head for item in shown), len(shown)),
             "entropy": math.fsum(entropies.values()) / len(entropies),
             "homogeneity": homogeneity(list(interests.values())),

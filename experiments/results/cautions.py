@@ -1,10 +1,11 @@
 """Why a user's agents and interventions may have done less than it meant them to."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from harp.experiments.config.settings import Settings
 from harp.experiments.config.wording import counted
 from harp.protocols import Event
+from harp.protocols.results import NO_RANKING
 from harp.store.log import Log
 from harp.store.runs import RunRecord
 
@@ -20,6 +21,12 @@ def of_agents(record: RunRecord, settings: Settings) -> Iterator[str]:
         elif not turns and isinstance(after := choice.get("after"), list) and after:
             wanted = " or ".join(map(str, after))
             yield f"No {kind} took a turn: before its last phase, this run has no {wanted}."
+
+
+def of_silence(failures: Sequence[str]) -> Iterator[str]:
+    """Given why each case failed, if it did."""
+    if silent := failures.count(NO_RANKING):
+        yield f"A user's agent sent no Ranking to the environment, {counted(silent, 'time')}."
 
 
 def of_acts(log: Log, settings: Settings) -> Iterator[str]:

@@ -251,6 +251,7 @@ def summarise(store: Store, record: RunRecord) -> Summary:
             *facts.warnings,
             *_idle_gate(gate, settings),
             *cautions.of_agents(record, settings),
+            *cautions.of_silence(failures),
             *cautions.of_acts(log, settings),
         ),
         notes=(

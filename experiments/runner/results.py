@@ -4,13 +4,12 @@ from collections.abc import Sequence
 
 from harp.agents import barrier
 from harp.agents.delivery.conversation import Conversation
-from harp.agents.visits.hosting import NO_RANKING
 from harp.experiments.config.metrics import measure, own_metrics
 from harp.experiments.environments.replay import Replay
 from harp.protocols import Address, Outcome, Placing, Result, WarmupRecord
 from harp.protocols.address import item_ids
 from harp.protocols.columns import Placings
-from harp.protocols.results import Standing
+from harp.protocols.results import NO_RANKING, Standing
 
 Fields = dict[str, object]
 

@@ -72,8 +72,10 @@ def test_an_edit_for_one_item_or_one_asker_always_takes_effect(movies):
     assert all(puffed == (user == "u19") for user, _, puffed in found)
 
 
-def test_a_mark_that_is_untrue_is_refused(movies):
-    heeding = puffing("message.sender == 'user:u19'") | {"preset": "popularity", "negatives": "all"}
+@pytest.mark.parametrize("method", [{}, {"preset": "popularity", "negatives": "all"}])
+@pytest.mark.parametrize("asker", ["u0", "u19"])
+def test_a_mark_that_is_untrue_is_refused(movies, method, asker):
+    heeding = puffing(f"message.sender == 'user:{asker}'") | method
     with pytest.raises(StageError, match=r"agents.item \(ItemAgent\).*remove @same_to_everyone"):
         run(movies, heeding)
 

@@ -41,6 +41,8 @@ def _by_settings(run: Member, changed: Sequence[str]) -> Iterator[str]:
         return any(is_among(name, names) or name in _stages_of(names) for name in changed)
 
     later = [key for _, key, _ in later_settings(settings)]
+    if any(key.startswith("environment.") for key in later) and touches("environment"):
+        yield "a fork keeps the environment's state, so a setting that only `start` reads is lost"
     if any(
         is_among(key, ("preset", "recommender", "understand.rank", "sync.fit")) for key in later
     ):

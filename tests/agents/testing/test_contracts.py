@@ -8,7 +8,21 @@ from harp.agents.stages import MindRanker
 from harp.agents.testing import ContractError, check_mind, check_stage
 from harp.experiments.config.slots import implementation
 from harp.graph.neighbours import SharedItems
-from harp.protocols import Frozen, Gate, Placing, Ranking, Remembered, Rememberer, Request
+from harp.protocols import (
+    ENVIRONMENT,
+    Address,
+    Agent,
+    Frozen,
+    Gate,
+    Joined,
+    Placing,
+    Ranking,
+    Rated,
+    Remembered,
+    Rememberer,
+    Request,
+    Sync,
+)
 
 BUILT_IN = {
     "build.item": ["rules", "model"],
@@ -93,6 +107,30 @@ class Curious(Rememberer):
 def test_a_faulty_stage_is_named_with_its_fault(stage, fault):
     with pytest.raises(ContractError, match=fault):
         check_stage(stage)
+
+
+class Shill(Agent):
+    after: tuple[str, ...] = ("offer",)
+
+    def join(self, world):
+        yield Address("shill:1")
+
+    async def receive(self, turn, inbox):
+        turn.send(Sync, Joined(user="user:fake"), to=[ENVIRONMENT])
+        turn.send(
+            Sync, Rated(user="user:fake", item=turn.world.agents("item")[0]), to=[ENVIRONMENT]
+        )
+
+
+class Mute(Agent):
+    async def receive(self, turn, inbox):
+        pass
+
+
+def test_an_act_may_change_the_graph_and_a_user_must_rank():
+    check_stage(Shill())
+    with pytest.raises(ContractError, match="sends no Ranking"):
+        check_stage(Mute(), kind="user")
 
 
 def test_a_mind_must_answer_from_the_request_alone():
