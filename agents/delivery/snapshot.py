@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from cachebox import LRUCache
 
@@ -68,16 +68,21 @@ class Snapshot:
         self._of_items = self.world.remembered(self.pipeline.describe)
         self._of_users = LRUCache(MOST_CACHED)
 
+    def fetch(self, agents: Sequence[Address]) -> None:
+        """Reads together the states that `statements` will need. The agents are of one kind."""
+        known = self._of_items if agents[0].is_item else self._of_users
+        self.world.states.fetch([agent for agent in agents if agent not in known])
+
     def statements(self, agents: Sequence[Address]) -> list[Statement]:
         """Of agents of one kind."""
-        known = self._of_items if agents[0].startswith("item:") else self._of_users
-        found = list(map(known.get, agents))
-        if missing := [at for at, each in enumerate(found) if each is None]:
-            self.world.states.fetch([agents[at] for at in missing])
-            for at in missing:
-                said = _describe(self.world, self.pipeline.describe, self.round, agents[at])
-                found[at] = known[agents[at]] = said
-        return cast(list[Statement], found)
+        known = self._of_items if agents[0].is_item else self._of_users
+        found = []
+        for agent in agents:
+            if (said := known.get(agent)) is None:
+                said = _describe(self.world, self.pipeline.describe, self.round, agent)
+                known[agent] = said
+            found.append(said)
+        return found
 
     def may_withhold(self, owner: Address, asked: Message) -> bool:
         """Whether the answers to a question must be looked at one by one."""

@@ -37,6 +37,7 @@ class Standing:
 
     def unanswered(self) -> Iterator[Address]:
         """Answers for those that it can, and between them yields those that must be asked."""
+        self._conversation.snapshot.fetch(self._recipients)
         plain = self._conversation.snapshot.answers_plainly
         only_neighbours = self._neighbours - self._candidates
         only_candidates = self._candidates.difference(self._neighbours)
