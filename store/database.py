@@ -125,6 +125,7 @@ class Database:
     def compact(self) -> None:
         """Gives free pages back to the disk. It is atomic, and needs room for a second copy."""
         with self.reading() as connection:
+            connection.exec_driver_sql("PRAGMA temp_store = FILE")
             connection.exec_driver_sql("VACUUM")
             connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
 

@@ -44,6 +44,8 @@ class Journal:
             # Rows land all over their tables, whose pages would be read and copied again and again.
             connection.exec_driver_sql(f"PRAGMA cache_size = -{CACHE_KIB}")
             connection.exec_driver_sql(f"PRAGMA wal_autocheckpoint = {LOG_PAGES}")
+            # Each turn's hearings would otherwise copy the pages that they touch to a file.
+            connection.exec_driver_sql("PRAGMA temp_store = MEMORY")
             for table, columns in COLUMNS.items():
                 if rows := getattr(batch, table):
                     statement = _inserting(table, columns)

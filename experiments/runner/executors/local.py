@@ -1,6 +1,7 @@
 """Who plays a phase's turns: here, tasks on this process's event loop."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
 from typing import Any, Protocol
 
@@ -9,6 +10,9 @@ from harp.protocols import Address, Mind
 from harp.store.packing import Batch, Packer
 
 FLUSH_SECONDS = 0.5
+LONGEST_FLUSH_SECONDS = 3
+FLUSH_SHARE = 0.03
+"""Flushes that take more of the time than this grow rarer, so that each rewrites fewer pages."""
 
 WindDown = Callable[[], Awaitable[None]]
 """Awaited before unfinished turns are abandoned, so that replies already paid for can arrive."""
@@ -55,13 +59,16 @@ async def until_done(
 ) -> None:
     """Runs everything at once, flushing now and then. The first error ends it all."""
     tasks = list(map(asyncio.create_task, work))
-    pending = set(tasks)
+    pending, pause = set(tasks), FLUSH_SECONDS
     try:
         while pending:
             ended, pending = await asyncio.wait(
-                pending, timeout=FLUSH_SECONDS, return_when=asyncio.FIRST_EXCEPTION
+                pending, timeout=pause, return_when=asyncio.FIRST_EXCEPTION
             )
+            started = time.process_time()
             flush()
+            due = (time.process_time() - started) / FLUSH_SHARE
+            pause = max(FLUSH_SECONDS, min(due, LONGEST_FLUSH_SECONDS))
             for each in ended:
                 each.result()
     finally:
