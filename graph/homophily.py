@@ -52,6 +52,9 @@ class ChannelWeights(Frozen):
         )
 
 
+_USUAL_WEIGHTS = ChannelWeights()
+
+
 def by_words(mine: Phrases) -> Callable[[Phrases], list[int]]:
     echoes = Echoes(mine).__getitem__
     return lambda theirs: list(map(echoes, theirs))
@@ -130,7 +133,7 @@ def homophily(
     me: UserProfile, other: Profile | None, weights: ChannelWeights | None = None
 ) -> float:
     """How well `other` matches `me`, from 0 to 1."""
-    return (weights or ChannelWeights()).combine(channel_scores(me, other))
+    return (weights or _USUAL_WEIGHTS).combine(channel_scores(me, other))
 
 
 def matched_phrases(me: UserProfile, other: Profile | None) -> dict[Channel, list[str]]:

@@ -280,7 +280,7 @@ class GraphWorld:
         return self.listings.get(address.id) or Item(id=address.id)
 
     def dossier(self, address: Address) -> Dossier:
-        listing, reviews, ratings = self.listing(address), list[str](), list[float]()
+        listing, reviews, ratings = self.listing(address), [], []
         given = listing.rating is not None and listing.rating_count is not None
         # One user's review or rating would tell that the item has a known user.
         if self.count(address) > 1:

@@ -43,7 +43,8 @@ def same_to_everyone(method: Method) -> Method:
 
 
 def is_same_to_everyone(method: object) -> bool:
-    return hasattr(method, "same_to_everyone") and not hasattr(method, "__wrapped__")
+    function = getattr(method, "__func__", method)  # a bound method is slow to lack an attribute
+    return hasattr(function, "same_to_everyone") and not hasattr(function, "__wrapped__")
 
 
 class Stage(Frozen, ABC):

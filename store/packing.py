@@ -144,7 +144,8 @@ class Packer:
         unstored: Callable[[Address], bool] | None,
     ) -> bytes:
         places: dict[str, int] = {}
-        entries, quoting = list[bytes](), set[Address]()
+        entries: list[bytes] = []
+        quoting: set[Address] = set()
         for entry in transcript:
             if isinstance(entry, Answers):
                 entries.append(self._answers(entry, places[entry.asked.id], unstored))

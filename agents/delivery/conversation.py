@@ -50,7 +50,8 @@ class Exchange:
 
     def post(self, message: Message, recipients: Iterable[Address]) -> None:
         by_kind: dict[str, list[Address]] = {}
-        prefix, those = ":", list[Address]()
+        those: list[Address] = []
+        prefix = ":"
         for each in recipients:
             if not each.startswith(prefix):  # most follow one of their kind
                 prefix, those = f"{each.kind}:", by_kind.setdefault(each.kind, [])

@@ -115,7 +115,7 @@ class _Index(NamedTuple):
 @lru_cache(maxsize=_CACHE_SIZE // 8)
 def _index(phrases: tuple[str, ...]) -> _Index:
     each = tuple(map(_entry, phrases))
-    runs = frozenset[Words]().union(*(runs for _, _, runs in each))
+    runs = frozenset().union(*(runs for _, _, runs in each))
     return _Index(frozenset(whole for _, whole, _ in each), runs, each)
 
 

@@ -25,7 +25,8 @@ def remember(request: RememberRequest) -> RememberReply:
         f" who likes {', '.join(tastes)}." if tastes else "."
     )
     # News goes only to neighbours who have something in common with it.
-    about, notes = stems(topics or [target.title]), list[NeighbourNote]()
+    about = stems(topics or [target.title])
+    notes: list[NeighbourNote] = []
     for neighbour in request.neighbours if liked else ():
         if len(notes) == request.most_neighbours:
             break

@@ -14,7 +14,7 @@ _TOPICS = re.compile(r"\[([^][]*)\]")
 
 
 def stems(texts: Iterable[str]) -> set[str]:
-    return set[str]().union(*map(terms, texts))
+    return set().union(*map(terms, texts))
 
 
 def card_stems(card: ItemCard) -> set[str]:
