@@ -1,4 +1,3 @@
-from .api.fidelity import fidelity
 from .api.gym_env import gym_env
 from .api.known import known_interactions
 from .api.prune import delete_runs, prune
@@ -22,6 +21,7 @@ from .results.stored_run import Run, list_runs
 from .results.summary import Summary
 from .runner.own_recommender.recommender import Feedback
 from .studies.ablate import ablate, plan_study, sweep
+from .studies.fidelity import fidelity
 from .studies.findings import Findings
 from .studies.resume import resume
 from .studies.simulate import simulate

@@ -1,7 +1,7 @@
 """The slot `environment`: the rules of a closed loop's world. No agent is handed any of this."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from inspect import iscoroutinefunction
+from inspect import iscoroutinefunction, isfunction
 from random import Random
 from typing import Any, ClassVar, NamedTuple, Protocol
 
@@ -200,6 +200,8 @@ class Environment(Stage):
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         for name in ("start", "visitors", "visit", "answer", "settle", "enact", "measure"):
+            if getattr(cls, name) is getattr(Environment, name) and _has_method(cls, f"{name}s"):
+                raise TypeError(f"HARP would never call {cls.__name__}.{name}s. Call it {name}.")
             waits = iscoroutinefunction(getattr(Environment, name))
             if iscoroutinefunction(getattr(cls, name)) != waits:
                 right = "async def" if waits else "def"
@@ -241,3 +243,7 @@ class Environment(Stage):
     def measure(self, round: Round) -> Mapping[str, float | None]:
         """Figures to add to the built-in ones. `None` is undefined in this round."""
         return {}
+
+
+def _has_method(kind: type, name: str) -> bool:
+    return isfunction(vars(kind).get(name))

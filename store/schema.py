@@ -16,7 +16,7 @@ from sqlalchemy import (
     Text,
 )
 
-FORMAT_VERSION = 6
+FORMAT_VERSION = 7
 APPLICATION_ID = int.from_bytes(b"HARP")
 
 metadata = MetaData()
@@ -99,6 +99,14 @@ members = Table(
     Column("dataset", Integer, ForeignKey("datasets.id"), nullable=False),
     _required("settings", JSON),
     Column("fork", JSON(none_as_null=True)),
+)
+
+checks = Table(
+    "checks",
+    metadata,
+    _key("content", Text),
+    _key("user_model", Text),
+    _required("result", JSON),
 )
 
 turns = Table(

@@ -7,6 +7,7 @@ from sqlalchemy import insert, select
 
 from harp.protocols import HarpError
 from harp.store.calls import Calls
+from harp.store.checks import Checks
 from harp.store.database import Database
 from harp.store.datasets import Datasets
 from harp.store.groups import Groups
@@ -26,6 +27,7 @@ class Store:
         self.runs = Runs(self._database)
         self.groups = Groups(self._database)
         self.calls = Calls(self._database)
+        self.checks = Checks(self._database)
 
     def journal(self, run: int) -> Journal:
         """Where a run's turns are written."""

@@ -49,8 +49,14 @@ class HostLine:
 
     async def rank(self, case: Case, count: int) -> tuple[Sequence[Address], str]:
         conversation = self._conversation
+        pipeline = conversation.snapshot.pipeline
         if not case.candidates:
-            check_slate(count, conversation.snapshot.pipeline.retrieve.count)
+            check_slate(count, pipeline.retrieve.count)
+        elif pipeline.rank.off and not pipeline.retrieve.off:
+            raise InputError(
+                "The environment asks for a ranking of given items, and this recommender only "
+                "finds items. Give one that scores them, as (user, items) does, or add a --preset."
+            )
         ranking = await self._host.put(case)
         if ranking is None:
             return (), conversation.step.failure or NO_RANKING

@@ -135,6 +135,8 @@ class Loop:
         """Finds this round's visitors."""
         with self._guard():
             given = self.environment.visitors(self._view())
+            if given is None:
+                raise InvalidOutput("None from visitors(), instead of those who come")
             coming = {expect(user, str) for user in given}
             if strangers := sorted(coming - self.everyone.keys()):
                 raise InvalidOutput(f"the visitor {strangers[0]!r}, who is not in `round.people`")

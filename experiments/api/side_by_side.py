@@ -62,7 +62,10 @@ async def _share_out(
                     Progress(f"{len(jobs)} runs, side by side", 0, "runs", done, len(jobs), 0, None)
                 )
             alone = job.settings.model_copy(update={"workers": 1, "cluster": ""})
-            code, hashes = bundle.pack({}, alone, is_remote=bool(cluster)), fingerprints(alone)
+            code, hashes = (
+                bundle.pack({}, alone, None, is_remote=bool(cluster)),
+                fingerprints(alone),
+            )
             where = None if cluster else store.resolve()
             try:
                 made = await engine.run(
@@ -91,7 +94,7 @@ def _play(job: Job, code: bytes, hashes: dict[str, str], store: Path | None) -> 
     """In a worker. On another machine it uses a store of its own, which it sends back."""
     known: dict[str, Any] = {"fingerprints": hashes, "key": job.key, **job.facts}
     with ExitStack() as lasting:
-        _, moved = bundle.unpack(code, lasting)
+        _, moved, _ = bundle.unpack(code, lasting)
         if store:
             with Store(store) as opened:
                 records = (each for each in opened.runs.all() if each.name == job.name)

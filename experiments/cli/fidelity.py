@@ -1,6 +1,7 @@
 """`harp fidelity`."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from rich.console import RenderableType
@@ -8,17 +9,37 @@ from typer import Option
 
 from harp.experiments.cli import options as o
 from harp.experiments.cli.output import show, show_json, table, text
+from harp.experiments.cli.progress import watching
 from harp.experiments.cli.results import mind_line
 from harp.experiments.config.wording import counted
+from harp.protocols import InputError
 
 if TYPE_CHECKING:
     from harp.experiments.results.analysis.fidelity import Fidelity
+    from harp.experiments.results.analysis.verdict_check import Verdicts
+
+BAR = 12
+_PICTURES = (".png", ".svg", ".pdf")
 
 
 def fidelity(
     data: o.Data,
     truth: Annotated[
         str | None, Option(metavar="FILE", help="A table of randomly shown and rated items.")
+    ] = None,
+    verdicts: Annotated[
+        bool, Option("--verdicts", help="Check whether a loop orders recommenders as people did.")
+    ] = False,
+    recommender: Annotated[
+        list[str] | None,
+        Option(
+            *("--recommender", "--preset"),
+            metavar="NAME|FILE[:NAME]",
+            help="A preset or your own, to join that check. Give it again for more.",
+        ),
+    ] = None,
+    plot: Annotated[
+        Path | None, Option(metavar="FILE", help="Draw that check, as PNG, SVG or PDF.")
     ] = None,
     config: o.Config = None,
     assignments: o.Assignments = None,
@@ -32,12 +53,30 @@ def fidelity(
     json: o.Json = False,
 ) -> None:
     """Score the simulated user (loop.user) on what it has not seen."""
-    from harp.experiments.api.fidelity import fidelity
+    from harp.experiments.studies.fidelity import fidelity
 
     settings = o.overrides(
         assignments, format, model=model, base_url=base_url, users=users, seed=seed, budget=budget
     )
-    found = fidelity(data, settings, truth=truth, store=store, config=config)
+    if plot and not (verdicts and plot.suffix.lower() in _PICTURES and plot.parent.is_dir()):
+        raise InputError(
+            "--plot needs --verdicts, and a .png, .svg or .pdf in a folder that exists."
+        )
+    with watching() as watch:
+        found = fidelity(
+            data,
+            settings,
+            truth=truth,
+            verdicts=verdicts,
+            recommenders=recommender or (),
+            store=store,
+            config=config,
+            watch=watch,
+        )
+    if plot and found.verdicts:
+        from harp.experiments.report.verdict_check import draw
+
+        draw(found.verdicts, plot)
     if json:
         show_json(found)
     else:
@@ -92,5 +131,33 @@ def _parts(found: "Fidelity") -> Iterator[RenderableType]:
         popular = order.tau_of_popularity
         beside = "" if popular is None else f" (by popularity alone: {popular:.2f})"
         yield f"The two orders agree by Kendall's tau {order.tau:.2f}{beside}."
+    if found.verdicts:
+        yield from _of_the_check(found.verdicts)
     yield from [mind_line(found.mind)] * bool(found.mind)
     yield from (f"Note: {note}" for note in found.notes)
+
+
+def _of_the_check(check: "Verdicts") -> Iterator[RenderableType]:
+    worths = check.recommenders
+    most_real = max(each.real for each in worths.values())
+    most_simulated = max(each.simulated for each in worths.values())
+    rows = [
+        [
+            name,
+            _bar(each.real, most_real),
+            _bar(each.simulated, most_simulated),
+            f"{each.offline:.3f}",
+        ]
+        for name, each in worths.items()
+    ]
+    whose = f"Slates of {check.slate} for {counted(check.users, 'user')}"
+    yield from ("", text(f"{whose}, through the loop", "bold"), "")
+    yield table(["Recommender", "Real worth", "Satisfaction", "Recall@10"], rows, numbers_from=3)
+    yield from ("", text(check.describe(), "bold"))
+    for better, worse in check.wrong:
+        yield f"  Wrong: {better} is really better than {worse}."
+    yield check.limits
+
+
+def _bar(value: float, most: float) -> str:
+    return f"{value:.3f} " + "#" * round(BAR * value / (most or 1))

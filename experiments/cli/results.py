@@ -68,6 +68,7 @@ def _show_rounds(summary: "Summary") -> None:
         "",
         *tables,
         fidelity_line(summary),
+        *filter(None, [summary.assumptions]),
         mind_line(summary.mind),
         *remarks(summary),
     )
@@ -78,6 +79,8 @@ def _figure(value: float | None) -> str:
 
 
 def fidelity_line(summary: "Summary") -> str:
+    if summary.user_model == "recorded":
+        return "The users like what the table of truth says that they liked."
     brief = summary.fidelity
     said = (
         f"The users are simulated, by `{summary.user_model or 'fixed'}`. Of the candidates in a "

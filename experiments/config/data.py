@@ -56,6 +56,8 @@ class Columns(Frozen):
     """A row with 0 or less is a return."""
     impression: str = ""
     """Rows that share it were shown together."""
+    position: str = ""
+    """An item's place among those that were shown together."""
     split: str = ""
     item_id: str = ""
     """The item table's id, where it is not named as in the interactions."""
@@ -88,6 +90,8 @@ class Files(Frozen):
     """The lists to rank."""
     links: str = ""
     """Edges between users."""
+    truth: str = ""
+    """What users thought of items that were shown to them at random, or of all items."""
 
 
 class Synthetic(Frozen):

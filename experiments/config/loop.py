@@ -17,11 +17,12 @@ from pydantic import (
 
 from harp.experiments.config.data import listed
 from harp.experiments.config.own_code.held import hold
-from harp.experiments.config.recommender import is_code, source_of
+from harp.experiments.config.recommender import is_code, is_preset, source_of
 from harp.experiments.config.registry import anchored
 from harp.protocols import Frozen, Item, Unit, UserProfile
 from harp.protocols.stages import SLOTS
 
+USUAL_PICKINESS = 0.99
 CHANGEABLE = (
     *("loop.user", "loop.pickiness", "loop.position_bias", "loop.drift", "loop.boredom"),
     *("loop.patience", "loop.remembers", "loop.hide_passed", "loop.reflect_every"),
@@ -106,16 +107,28 @@ def _functions(given: object) -> tuple[str, ...]:
     return tuple(dict.fromkeys(names))
 
 
+def _method(given: object) -> object:
+    if given is None or isinstance(given, dict):
+        return given
+    return Intervention._anchored(given) if is_preset(given) else source_of(given)
+
+
 class LoopSettings(Frozen):
     rounds: int = Field(default=0, ge=0, le=10_000)
     """With any, the closed loop takes the place of the test."""
     slate: PositiveInt = 5
     user: dict[str, JsonValue] = Field(default_factory=lambda: dict[str, JsonValue](use="fitted"))
     """The user model."""
-    pickiness: float = Field(default=0.99, gt=0, lt=1)
-    """Skipping a slate appeals to a user as much as an item at this quantile of its taste."""
-    position_bias: Unit = 0.0
-    """The chance that a user stops reading after each item."""
+    pickiness: float | None = Field(default=None, gt=0, lt=1)
+    """Skipping a slate appeals to a user as much as an item at this quantile of its taste. By
+    default it is 0.99, and is moved to give the acceptance of any impressions in the log."""
+    acceptance: float | None = Field(default=None, gt=0, lt=1)
+    """A measured share of slates from which something is taken, to which skipping is fitted."""
+    acceptance_of: Annotated[str | dict[str, JsonValue] | None, BeforeValidator(_method)] = None
+    """The preset or recommender that has that acceptance. By default, the run's first method."""
+    position_bias: Unit | None = None
+    """The chance that a user stops reading after each item. By default it is learnt from the
+    positions in the log's impressions, and is otherwise 0."""
     drift: Unit = 0.0
     """How far taste moves towards each item that is taken."""
     boredom: Unit = 0.0
@@ -133,6 +146,14 @@ class LoopSettings(Frozen):
     reflect_every: NonNegativeInt = 1
     """Rounds between two reflections, in a method that reflects. 0 is never."""
     interventions: tuple[Intervention, ...] = ()
+
+    def own_code(self) -> Iterator[str]:
+        """The classes and functions that its interventions and `acceptance_of` name."""
+        method = self.acceptance_of
+        given: dict[str, Any] = method if isinstance(method, dict) else {"recommender": method}
+        measured = Intervention.model_construct(round=1, set=given)
+        for each in (*self.interventions, measured):
+            yield from each.own_code()
 
     @model_validator(mode="after")
     def _within_the_run(self) -> Self:

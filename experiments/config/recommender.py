@@ -47,6 +47,13 @@ def is_code(source: str) -> bool:
     return bool(re.fullmatch(r"(<\w+>|.+\.py|[\w.]{2,}):[\w.]+", source))
 
 
+def is_preset(given: object) -> bool:
+    """As opposed to a recommender, which is code or a table of scores."""
+    if not isinstance(given, str) or is_code(given):
+        return False
+    return Path(given).suffix in ("", ".toml")
+
+
 def as_slots(given: Any, place: Place) -> dict[str, Any]:
     found = given
     if isinstance(given, str) and is_code(given):

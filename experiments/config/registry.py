@@ -135,6 +135,7 @@ SHIPPED: dict[str, dict[str, str]] = {
         "fitted": _USERS + "fitted:FittedUser",
         "mind": _USERS + "mind:MindUser",
         "fixed": _USERS + "fixed:FixedUser",
+        "recorded": _USERS + "recorded:RecordedUser",
         "truth": _USERS + "truth:TrueUser",
     },
     "environment": {

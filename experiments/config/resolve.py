@@ -17,7 +17,14 @@ from harp.experiments.config.loop import LoopSettings
 from harp.experiments.config.metrics import depth, label
 from harp.experiments.config.own_code.held import name_in_words
 from harp.experiments.config.presets import PRESETS
-from harp.experiments.config.recommender import WEIGHING, Place, as_slots, is_code, is_table
+from harp.experiments.config.recommender import (
+    WEIGHING,
+    Place,
+    as_slots,
+    is_code,
+    is_preset,
+    is_table,
+)
 from harp.experiments.config.settings import EMBEDDED, Settings
 from harp.experiments.config.slots import group_of, implementation, make_stage
 from harp.experiments.config.validation import SettingError, setting_names, validated
@@ -80,6 +87,13 @@ def change(
         overrides = {**overrides, "preset": _label(overrides, tree)}
     _overlay(tree, overrides, keeps_ranker=keeps_ranker)
     return _finish(tree, read_users)
+
+
+def with_method(settings: Settings, method: Any) -> Settings:
+    """Given a preset's name or file, or else a recommender of any shape."""
+    if is_preset(method):
+        return change(settings, {"preset": method})
+    return change(change(settings, {"preset": "random"}), {"recommender": method})
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
@@ -237,6 +251,10 @@ def _finish(tree: Tree, read_users: UserReader | None) -> Settings:
     if isinstance(users := tree.get("users"), str) and read_users:
         tree["users"] = int(users) if re.fullmatch(r"-?\d+", users) else read_users(users)
     _anchor(tree)
+    if isinstance(loop, dict) and loop.get("acceptance") and not loop.get("acceptance_of"):
+        # Kept, so that a swap of the method does not make another one have that rate.
+        method = ("preset", *STAGES, *_OF_THE_METHOD)
+        loop["acceptance_of"] = {key: copy.deepcopy(tree[key]) for key in method if key in tree}
     settings = validated(Settings, tree, also=(*names, "recommender"))
     retrieve = settings.transmit["retrieve"]
     if settings.negatives == "all" and depth(settings.metrics) > int(str(retrieve["count"])):

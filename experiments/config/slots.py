@@ -87,7 +87,7 @@ def own_code(settings: Settings) -> dict[str, str]:
     names |= {f"metric {label(name)}": name for name in settings.metrics}
     names |= {f"measure {label(name)}": name for name in settings.loop.measures}
     names |= {key: name for key, name in _scores(settings).items() if is_code(name)}
-    names |= {name: name for each in settings.loop.interventions for name in each.own_code()}
+    names |= {name: name for name in settings.loop.own_code()}
     return {key: n for key, n in names.items() if ":" in n and not registry.is_harps(n)}
 
 

@@ -73,7 +73,7 @@ class About(Frozen):
 _ITEMS = TypeAdapter(list[Item])
 _USERS = TypeAdapter(dict[str, User])
 _CAUSES = TypeAdapter(dict[str, str])
-_OPTIONAL_TABLES = ("links", "exposures", "candidates", "truth")
+_OPTIONAL_TABLES = ("links", "exposures", "candidates", "truth", "judged", "impressions")
 _DECIDING_FACTS = {"domain", "timed", "unordered", "baskets", "test_from"}
 _LATER_FACTS = ("warnings", "unused", "test_from", "unordered", "baskets")
 
@@ -100,6 +100,11 @@ class Dataset:
     nothing chosen serves any test item that it holds."""
     truth: pd.DataFrame | None = None
     """In made-up data, each `agent`'s factors. A user's times an item's is the true utility."""
+    judged: pd.DataFrame | None = None
+    """The truth, which no agent sees: `user`, `item`, `liked`, and `rating` or NaN."""
+    impressions: pd.DataFrame | None = None
+    """A row for each item of a slate that was shown: `user`, `item`, `time`, `slate` (a number),
+    `chosen`, and its `place` from 0 or NaN. Those that a split holds out are left out."""
     user_columns: pd.DataFrame | None = None
     """`user`, and as text any columns by which a verdict can be divided. They change no result."""
 

@@ -84,10 +84,18 @@ def _impression(column: Column) -> Verdict:
     return bool(re.fullmatch(r"(impression|imp|slate|request|display) ?id", column.spaced)) or None
 
 
+def _position(column: Column) -> Verdict:
+    is_named = re.fullmatch(
+        r"((slate|list|display) )?(position|pos|rank|slot|place)", column.spaced
+    )
+    is_of_slates = "impression" in column.sample.parts or "label" in column.sample.parts
+    return bool(is_named and is_of_slates and column.is_numeric) or None
+
+
 Test = Callable[[Column], Verdict]
 _TESTS: tuple[tuple[str, Test], ...] = (
     *(("split", _split), ("label", _label), ("event", _event), ("quantity", _quantity)),
-    *(("rating", _rating), ("time", _time), ("impression", _impression)),
+    *(("rating", _rating), ("time", _time), ("impression", _impression), ("position", _position)),
 )
 _ORDER_TESTS: tuple[tuple[str, Test], ...] = (
     *(("session", clues.session), ("order", clues.order)),
@@ -95,6 +103,7 @@ _ORDER_TESTS: tuple[tuple[str, Test], ...] = (
     ("order", clues.numbered_order),
 )
 _SAID = {"time": "the time", "rating": "the rating", "order": "the order, or basket"}
+_SAID["position"] = "an item's place on its slate"
 _SAID["sequence"] = "the sequence of a user's rows"
 
 

@@ -12,6 +12,7 @@ from harp.experiments.datasets.columns import find, optional, require, words
 from harp.experiments.datasets.dataset import COLUMNS
 from harp.experiments.datasets.filling import with_dates_joined, with_orders_filled
 from harp.experiments.datasets.guessing import guess_parts, other_id
+from harp.experiments.datasets.impressions import slates_shown
 from harp.experiments.datasets.ordering.clues import OF_A_SESSION
 from harp.experiments.datasets.ordering.moments import Moments, stated_times
 from harp.experiments.datasets.placeholders import anonymous_users, unknown_items
@@ -31,7 +32,7 @@ from harp.protocols import InputError
 SPLIT_COLUMN = "split of the file"
 _OPTIONAL = (
     *("time", "sequence", "order", "rating", "review"),
-    *("label", "event", "quantity", "impression", "split"),
+    *("label", "event", "quantity", "impression", "position", "split"),
 )
 _RESHAPINGS = (with_dates_joined, with_orders_filled, with_lists_spread, with_histories_spread)
 _SIZEABLE_SHARE, _SIZEABLE_COUNT = 0.05, 5
@@ -41,6 +42,7 @@ class Log(NamedTuple):
     interactions: pd.DataFrame
     exposures: pd.DataFrame | None
     candidates: pd.DataFrame | None
+    impressions: pd.DataFrame | None
 
 
 def find_parts(names: Sequence[str], table: str, reading: Reading) -> dict[str, str]:
@@ -129,7 +131,8 @@ def read_log(table: Table, reading: Reading) -> Log:
     if chosen.any():
         rows["time"] = Moments(table, parts, rows, reading).of(chosen, item_ids)
     exposures = _exposures(rows[~chosen])
-    shown = _impressions(table, rows, chosen, parts.get("impression") or parts.get("time"))
+    impressions = slates_shown(table, rows, chosen, parts)
+    shown = _candidate_lists(table, rows, chosen, parts.get("impression") or parts.get("time"))
     drop(~chosen, "shown and not chosen, so kept as an exposure")
 
     rows["rating"] = ratings(table, parts.get("rating"), reading)
@@ -148,7 +151,7 @@ def read_log(table: Table, reading: Reading) -> Log:
         rows = rows[~repeated]
     rows = rows.assign(review=reviews.take(rows["review"].to_numpy()).array if reviews else "")
     rows = rows[[name for name in (*COLUMNS, "split") if name in rows]]
-    return Log(rows.reset_index(drop=True), exposures, shown)
+    return Log(rows.reset_index(drop=True), exposures, shown, impressions)
 
 
 def _exposures(rows: pd.DataFrame) -> pd.DataFrame | None:
@@ -171,7 +174,7 @@ def _set_reviews_aside(table: Table, parts: dict[str, str], reading: Reading) ->
     return aside
 
 
-def _impressions(
+def _candidate_lists(
     table: Table, rows: pd.DataFrame, chosen: Mask, name: str | None
 ) -> pd.DataFrame | None:
     """A user's rows that share a cell of `name`, where some were chosen and some were not."""

@@ -11,6 +11,7 @@ from harp.experiments.datasets.formats import read_folder
 from harp.experiments.datasets.formats.movielens import read_demo
 from harp.experiments.datasets.formats.plain import completed, from_tables, labelled, together
 from harp.experiments.datasets.instructions import with_instructions
+from harp.experiments.datasets.judged import matched_to_the_log, read_as_the_log, with_judged
 from harp.experiments.datasets.known import BY_HAND, KNOWN
 from harp.experiments.datasets.preparation import prepare, with_sellers
 from harp.experiments.datasets.reading import Reading
@@ -32,11 +33,20 @@ def load_dataset(
     if isinstance(source, pd.DataFrame):
         return from_frames(source, settings=settings, seed=seed)
     dataset = source if isinstance(source, Dataset) else _read(source, Reading(settings), seed)
+    if settings.files.truth and dataset.judged is None:
+        dataset = with_truth(dataset, settings.files.truth, settings)
     dataset = with_sellers(dataset, settings.columns.seller)
-    dataset = prepare(dataset, settings, seed)
+    dataset = matched_to_the_log(prepare(dataset, settings, seed))
     if settings.make_instructions != "off":
         dataset = with_instructions(dataset, settings.make_instructions, seed)
     return dataset
+
+
+def with_truth(
+    dataset: Dataset, source: str | Path | pd.DataFrame, settings: DataSettings
+) -> Dataset:
+    """With a table of what users thought of items, which is read as the log is."""
+    return with_judged(dataset, load_dataset(source, read_as_the_log(settings)))
 
 
 class Reader:
@@ -95,7 +105,11 @@ def _read(source: str | Path, reading: Reading, seed: int) -> Dataset:
             f"{name[:200]} cannot be opened: {getattr(error, 'strerror', error)}."
         ) from None
     if exists:
-        return read_folder(Folder.at(path), reading)
+        folder, settings = Folder.at(path), reading.settings
+        dataset = read_folder(folder, reading)
+        if settings.files.truth:
+            return with_truth(dataset, folder.named(settings.files.truth).path, settings)
+        return dataset
     if name == "demo":
         return read_demo(reading)
     if name == "synthetic":

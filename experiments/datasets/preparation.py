@@ -116,6 +116,8 @@ def _without_items(dataset: Dataset, excluded: tuple[str, ...]) -> Dataset:
         items={name: item for name, item in dataset.items.items() if name not in excluded},
         exposures=without(dataset.exposures),
         candidates=without(dataset.candidates),
+        judged=without(dataset.judged),
+        impressions=without(dataset.impressions),
     )
     return _keep(dataset, ~items.isin(excluded).to_numpy(), setting, "they have no other item")
 

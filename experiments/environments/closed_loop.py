@@ -6,7 +6,10 @@ from harp.experiments.config.settings import Settings
 from harp.experiments.datasets.dataset import Dataset
 from harp.experiments.datasets.split import Split
 from harp.experiments.environments.replay import Replay
+from harp.experiments.environments.users.calibration import calibrate
+from harp.experiments.environments.users.impressions import Slates
 from harp.experiments.environments.users.past import RealPast
+from harp.experiments.environments.users.recorded import unrecorded
 from harp.experiments.environments.users.simulator import UserSimulator
 from harp.graph.world import GraphWorld
 from harp.protocols import Address, Case, InputError
@@ -17,7 +20,17 @@ _RETRIEVE = Case(candidates=(), final=False)
 class ClosedLoop(Replay):
     """Round `test_round` is the loop's first. The real test items never join the graph."""
 
-    def __init__(self, dataset: Dataset, settings: Settings, split: Split | None = None) -> None:
+    def __init__(
+        self,
+        dataset: Dataset,
+        settings: Settings,
+        split: Split | None = None,
+        measured: Slates | None = None,
+    ) -> None:
+        self.measured, self._is_recorded = measured, settings.loop.user["use"] == "recorded"
+        split = split or Split(dataset, settings)
+        if self._is_recorded:
+            split.exclude(unrecorded(dataset, split.evaluable), "has judged too few items")
         super().__init__(dataset, settings, split)
         added = [item for each in settings.loop.interventions for item in each.add_items]
         self.reserved = {item.id for item in self.split.catalogue}
@@ -37,10 +50,12 @@ class ClosedLoop(Replay):
     def meet(self, world: GraphWorld) -> UserSimulator:
         """Its users, who know only the real log, so are the same whatever the recommender."""
         self._world, settings = world, self._settings
-        return UserSimulator(RealPast(self, world), self, settings.loop, settings.seed)
+        people = UserSimulator(RealPast(self, world), self, settings.loop, settings.seed)
+        calibrate(people, settings.loop, self.measured)
+        return people
 
     def deciding(self) -> str:
-        return "".join([super().deciding(), *self._late])
+        return "".join([super().deciding(), *self._late, str(self._is_recorded)])
 
     def test_turns(self) -> list[tuple[Address, ...]]:
         return [tuple(self.users)]

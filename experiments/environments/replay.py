@@ -38,6 +38,9 @@ _NOBODY = User()
 class Replay:
     """Rounds 1 to T are the warm-up. The test takes a round for each ranking asked of a user."""
 
+    measured: list[tuple[Address, list[Address]]] | None = None
+    """In a closed loop, each user's first slate from the recommender `loop.acceptance_of`."""
+
     def __init__(self, dataset: Dataset, settings: Settings, split: Split | None = None) -> None:
         self.dataset, self.listings = dataset, dataset.items
         self.split = split or Split(dataset, settings)

@@ -1,7 +1,9 @@
-"""Why a user's agents and interventions may have done less than it meant them to."""
+"""What a result rests on, and why agents and interventions may have done less than was meant."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
+from harp.experiments.config.loop import USUAL_PICKINESS
+from harp.experiments.config.metrics import label
 from harp.experiments.config.settings import Settings
 from harp.experiments.config.wording import counted
 from harp.protocols import Event
@@ -10,6 +12,31 @@ from harp.store.log import Log
 from harp.store.runs import RunRecord
 
 _TO_BE_LEARNT = ("rated", "reviewed", "listed", "edited")
+
+
+def assumptions(settings: Settings, fidelity: Mapping[str, float]) -> str:
+    """Of a loop's people: what was fitted to a measurement, and what was only assumed."""
+    loop, fitted, assumed = settings.loop, [], []
+    if rate := fidelity.get("fitted_acceptance"):
+        whose = loop.acceptance_of or "the log's impressions"
+        whose = whose if isinstance(whose, str) else str(whose["preset"])
+        fitted.append(f"skipping, to an acceptance of {rate:.3g} for {label(whose)}")
+    elif loop.user["use"] == "recorded":
+        assumed.append("that people take an item whenever they like one")
+    else:
+        pickiness = loop.pickiness or USUAL_PICKINESS
+        assumed.append(f"how often people skip (pickiness {pickiness:g}), and so every level")
+    if (bias := fidelity.get("learnt_position_bias")) is not None:
+        fitted.append(f"a position bias of {bias:.2f}, to the log's impressions")
+    else:
+        bias = loop.position_bias
+        assumed.append(f"a position bias of {bias:g}" if bias else "no position bias")
+    habits = {name: getattr(loop, name) for name in ("drift", "boredom", "patience")}
+    assumed += [f"{name} {value:g}" for name, value in habits.items() if value]
+    if settings.environment["use"] != "slates":
+        assumed.append(f"the rules of {label(str(settings.environment['use']))}")
+    said = {"Fitted": fitted, "Assumed": assumed}
+    return " ".join(f"{what}: {'; '.join(parts)}." for what, parts in said.items() if parts)
 
 
 def of_agents(record: RunRecord, settings: Settings) -> Iterator[str]:

@@ -123,6 +123,8 @@ class Summary(Frozen):
     fidelity: dict[str, int | float] = Field(default_factory=dict)
     """In a closed loop, how its user model does on the real test cases."""
     user_model: str = ""
+    assumptions: str = ""
+    """In a closed loop, what of its people was fitted to a measurement, and what only assumed."""
     causes: dict[str, int] = Field(default_factory=dict)
     """The requests of `failures`, by cause."""
     warnings: tuple[str, ...] = ()
@@ -208,6 +210,7 @@ def summarise(store: Store, record: RunRecord) -> Summary:
         failures = [r.failure for r in log.results() if r.round > settings.warmup_rounds]
     gate = Counter(_under("gate:", at_test))
     rounds = list(filter(is_of_a_round, log.artifact_summaries().values()))
+    fidelity = rounds[0].get("fidelity", {}) if rounds else {}
     spent = store.calls.spending(record.id)
     instruction = settings.instruction_shown if facts.has_instructions else "none"
     if facts.has_instructions and facts.instructions_from:
@@ -244,7 +247,8 @@ def summarise(store: Store, record: RunRecord) -> Summary:
         homophily=_under("homophily:", at_test),
         critic=_under("critic:", overall),
         rounds=_with_every_measure(rounds),
-        fidelity=rounds[0].get("fidelity", {}) if rounds else {},
+        fidelity=fidelity,
+        assumptions=cautions.assumptions(settings, fidelity) if rounds else "",
         user_model=label(str(settings.loop.user["use"])) if settings.loop.rounds else "",
         seconds=round(record.seconds, 2),
         warnings=(

@@ -27,6 +27,8 @@ from harp.protocols.errors import unknown
 
 NEW_ITEMS = "new items"
 """Those that were just listed or edited build their profiles."""
+SALES = "sales"
+"""Users learn of the takes that `settle` confirmed, which their visits could not tell them."""
 _SETTABLE = (*STAGES, "agents", "preset", "recommender", *CHANGEABLE)
 
 
@@ -92,8 +94,11 @@ class LoopPlan:
     def _between(
         self, number: int, round: int, now: Settings, pipeline: Pipeline
     ) -> Iterator[Phase]:
+        may_learn = not pipeline.remember.off or "user" in now.agents
+        if may_learn and _overrides(now, "settle"):
+            yield Phase(SALES, "task", round)
         new_items = Phase(NEW_ITEMS, "task", round, tasks.build_item, who="item")
-        if _may_list_items(now) and not pipeline.item.off:
+        if _overrides(now, "start", "visitors", "settle") and not pipeline.item.off:
             yield new_items
         for phase in own_turns(OFFER, round, pipeline):
             yield phase
@@ -148,10 +153,9 @@ def _setting_up(before: Pipeline, after: Pipeline, round: int, whole: bool) -> I
         yield Phase("build users", "task", round, tasks.build_profile, builds_users=True)
 
 
-def _may_list_items(settings: Settings) -> bool:
-    """Whether the environment has a method in which it could."""
+def _overrides(settings: Settings, *methods: str) -> bool:
+    """Whether the environment has one of these methods of its own."""
     rules = type(make_environment(settings))
-    methods = ("start", "visitors", "settle")
     return any(getattr(rules, name) is not getattr(Environment, name) for name in methods)
 
 

@@ -17,10 +17,11 @@ from harp.experiments.environments import fidelity
 from harp.experiments.environments.closed_loop import ClosedLoop
 from harp.experiments.environments.measures import satisfaction, slates_of
 from harp.experiments.environments.round_measures import RoundMeasures
+from harp.experiments.environments.users.recorded import unrecorded
 from harp.experiments.runner.assembly import Built
 from harp.experiments.runner.changes import Changes
 from harp.experiments.runner.interventions import check_interventions, intervene
-from harp.experiments.runner.loop_plan import NEW_ITEMS, LoopPlan, is_refit_due
+from harp.experiments.runner.loop_plan import NEW_ITEMS, SALES, LoopPlan, is_refit_due
 from harp.experiments.runner.own_recommender.recommender import Feedback
 from harp.experiments.runner.phases import OFFER, Phase
 from harp.experiments.runner.population import Population
@@ -31,6 +32,7 @@ from harp.protocols import (
     Event,
     InputError,
     MindFailure,
+    Outcome,
     Result,
     Stage,
     WarmupRecord,
@@ -40,6 +42,9 @@ from harp.protocols.simulated import USER_SLOT
 
 
 class LoopPopulation(Population):
+    is_measured = True
+    """False where only its events are wanted."""
+
     def __init__(self, data: ClosedLoop, settings: Settings, built: Built | None = None) -> None:
         self._data, self._refit_every = data, settings.loop.refit_every
         super().__init__(data, settings, built)
@@ -58,6 +63,8 @@ class LoopPopulation(Population):
         """The phase of the round whose visitors are known."""
         self._steps: list[Step] = []
         """Of the round that was last settled."""
+        self._sales: dict[Address, list[Event]] = {}
+        """By user, the takes that `settle` last confirmed."""
         self._agreed: dict[Address, dict[str, float]] = {}
         """For the turns under way, how a user model that reads did on the real test case."""
         for each in (settings, *self.plan.due.values()):
@@ -70,13 +77,15 @@ class LoopPopulation(Population):
             return self.loop.visitors
         if phase.name == NEW_ITEMS:
             return list(self.acts.changed_items)
+        if phase.name == SALES:
+            return [user for user in self._sales if user not in self.acts.left]
         is_for_everyone = phase.kind in ("task", "case") and phase.only is None
         if is_for_everyone and phase.who == "user":
             return self.loop.staying()
         return [agent for agent in super().agents(index) if agent not in self.acts.left]
 
     def artifact(self, index: int, changes: Changes) -> Artifact | None:
-        if self.phases[index].name != OFFER:
+        if self.phases[index].name != OFFER or not self.is_measured:
             return super().artifact(index, changes)
         self.conclude(index, changes)
         figures, entropies = self._measures.read(self._steps)
@@ -113,10 +122,13 @@ class LoopPopulation(Population):
     def _settle(self, index: int, changes: Changes) -> list[Event]:
         if self.phases[index].name == OFFER:
             self.loop.settle(changes.events)
-            self._steps = steps_in(self.loop.events)
-        else:
-            self.loop.events += changes.events  # what people answered in agents' own turns
-            self.loop.enact(changes.deeds)
+            self._steps, self._sales = steps_in(self.loop.events), {}
+            settled = self.loop.take_unstored()
+            for sale in (event for event in settled if event.kind == "took"):
+                self._sales.setdefault(sale.agent, []).append(sale)
+            return settled
+        self.loop.events += changes.events  # what people answered in agents' own turns
+        self.loop.enact(changes.deeds)
         return self.loop.take_unstored()
 
     def _close_round(self, index: int, changes: Changes) -> None:
@@ -169,7 +181,16 @@ class LoopPopulation(Population):
         return max((at for at, phase in enumerate(self.phases) if phase.kind == "fit"), default=0)
 
     def _script(self, index: int) -> Script | None:
-        return self._visit if self.phases[index].name == OFFER else super()._script(index)
+        scripts = {OFFER: self._visit, SALES: self._tell_of_sales}
+        return scripts.get(self.phases[index].name) or super()._script(index)
+
+    async def _tell_of_sales(self, host: Host) -> None:
+        for sale in self._sales[host.conversation.owner]:
+            assert sale.item
+            opinion = {
+                name: sale.values[name] for name in ("rating", "review") if name in sale.values
+            }
+            await host.tell(Outcome(target=sale.item, rank=sale.place, **opinion))
 
     async def _visit(self, host: Host) -> None:
         line, user = hosting.HostLine(host), host.conversation.owner
@@ -226,6 +247,11 @@ def _check_needs(settings: Settings, data: ClosedLoop) -> None:
     dataset = data.dataset
     if settings.loop.user["use"] == "truth" and dataset.truth is None:
         raise InputError("loop.user=truth needs known tastes, which only `synthetic` has.")
+    if settings.loop.user["use"] == "recorded" and (lacking := unrecorded(dataset, data.users)):
+        raise InputError(
+            f"loop.user=recorded cannot play user {lacking[0].id!r}, who has judged too few items. "
+            "Use it from the start, with no data.test_from."
+        )
     if settings.agents.get("user", {}).get("use") == "word-of-mouth" and dataset.links is None:
         raise InputError(
             "agents.user=word-of-mouth needs a table of links between users. "

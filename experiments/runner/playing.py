@@ -23,7 +23,7 @@ from harp.experiments.runner.executors.local import Executor, LocalExecutor
 from harp.experiments.runner.executors.shared import SharedExecutor
 from harp.experiments.runner.heap import settled_heap
 from harp.experiments.runner.kept_state import KeptState, note_state
-from harp.experiments.runner.populate import populate
+from harp.experiments.runner.making import make_population
 from harp.experiments.runner.population import Population
 from harp.experiments.runner.progress import Progress, Watcher
 from harp.experiments.runner.rehearsal import Diverged, Rehearsal
@@ -46,7 +46,8 @@ async def play_through(
         await _play(store, record, population, watch, maker)
     except KeptState as kept:
         note_state(store, record, kept.variables)
-        again = populate(population.data.dataset, population.settings)
+        data = population.data
+        again = make_population(data.dataset, population.settings, measured=data.measured)
         await _play(store, store.runs.get(record.name), again, watch, maker)
 
 

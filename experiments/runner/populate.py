@@ -1,32 +1,47 @@
-"""Makes the population that a run's settings describe."""
+"""Makes the population that a run's settings describe, after any pilot that they ask for."""
 
-import pyarrow as pa
+from typing import Any
 
-from harp.experiments.config.settings import Settings
+from harp.agents.minds.embedded import EmbeddedMind
+from harp.experiments.config.loop import USUAL_PICKINESS
+from harp.experiments.config.resolve import with_method
+from harp.experiments.config.settings import EMBEDDED, Settings
 from harp.experiments.datasets.dataset import Dataset
-from harp.experiments.datasets.limits import BYTES_A_PROCESS, BYTES_A_ROW, check_memory
-from harp.experiments.environments.closed_loop import ClosedLoop
-from harp.experiments.environments.given_lists import suited
-from harp.experiments.environments.replay import Replay
-from harp.experiments.runner.assembly import Built
-from harp.experiments.runner.heap import settled_heap
-from harp.experiments.runner.loop_population import LoopPopulation
+from harp.experiments.environments.trials import Showing
+from harp.experiments.environments.users.impressions import Slates
+from harp.experiments.runner.aside import events_of, scratch_store, set_aside
+from harp.experiments.runner.making import make_population
 from harp.experiments.runner.population import Population
 from harp.protocols import InputError
+from harp.protocols.events import steps_in
+
+_OF_A_PILOT: dict[str, Any] = {
+    **{"loop.acceptance": None, "loop.acceptance_of": None, "loop.pickiness": USUAL_PICKINESS},
+    **{"model": EMBEDDED, "mind": ""},
+}
 
 
-def populate(dataset: Dataset, settings: Settings, built: Built | None = None) -> Population:
-    pa.default_memory_pool().release_unused()  # what reading left, which Python cannot reuse
-    settings = suited(settings, dataset)
-    if not settings.loop.rounds and settings.environment["use"] != "slates":
-        raise InputError("An environment needs a closed loop. Use `harp simulate`, with --rounds.")
-    if built is None:
-        others = 0 if settings.cluster else settings.workers - 1
-        needed = len(dataset.interactions) * BYTES_A_ROW + (1 + others) * BYTES_A_PROCESS
-        remedy = "Use fewer --workers" if others else "Set data.sample_users"
-        check_memory(f"A run on {dataset.about.name}", needed, remedy)
-    split = built.split if built else None
-    with settled_heap():
-        if not settings.loop.rounds:
-            return Population(Replay(dataset, settings, split), settings, built)
-        return LoopPopulation(ClosedLoop(dataset, settings, split), settings, built)
+def populate(dataset: Dataset, settings: Settings) -> Population:
+    needs_pilot = settings.loop.rounds and settings.loop.acceptance_of
+    measured = _first_slates(dataset, settings) if needs_pilot else None
+    return make_population(dataset, settings, measured=measured)
+
+
+def _first_slates(dataset: Dataset, settings: Settings) -> Slates:
+    """Those of the recommender `loop.acceptance_of`, which the embedded mind plays."""
+    method, rules = settings.loop.acceptance_of, Showing(slate=settings.loop.slate)
+    pilot = set_aside(settings, rules, _OF_A_PILOT)
+    if not isinstance(method, dict):
+        pilot = with_method(pilot, method)
+    elif settings.uses_chat or settings.mind:
+        raise InputError(
+            "loop.acceptance is fitted without your model. Name the recommender whose rate it is, "
+            "as in loop.acceptance_of=popularity."
+        )
+    else:
+        pilot = Settings.model_validate(pilot.model_dump() | method)
+    population = make_population(dataset, pilot)
+    with scratch_store() as store:
+        events = events_of(population, store, lambda *_: EmbeddedMind())
+    shown = {step.user: list(step.shown) for step in steps_in(events)}
+    return [(user, shown.get(user, [])) for user in population.data.users]

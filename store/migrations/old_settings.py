@@ -27,6 +27,8 @@ def current_settings(stored: str) -> str:
     settings["chat"]["extra_body"] = without_keys(settings["chat"].get("extra_body", {}))
     # Format 1 had one user model, so did not name it.
     settings["loop"].setdefault("user", {"use": "fixed"})
+    if settings["loop"]["user"]["use"] in ("fitted", "mind") and settings["loop"].get("rounds"):
+        settings["loop"]["user"].setdefault("taste", 1)
     # People forgot each slate at once, and reflection undid an edit of a profile.
     settings["loop"].setdefault("remembers", False)
     for intervention in settings["loop"]["interventions"]:

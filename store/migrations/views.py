@@ -30,6 +30,7 @@ _STAND_INS = {
             WHERE key IN ('max_tokens', 'max_completion_tokens') AND type = 'integer';
     """,
     5: f"CREATE TEMP VIEW events AS {OLD_EVENTS};",
+    7: "CREATE TEMP TABLE checks (content, user_model, result);",
 }
 
 

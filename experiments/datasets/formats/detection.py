@@ -43,7 +43,8 @@ def read_folder(folder: Folder, reading: Reading) -> Dataset:
     named = (f for f in folder.files if f.stem == "candidates" and f.suffix in SUFFIXES)
     candidates = None if folder.chosen else next(named, None)
     candidates = folder.named(files.candidates) if files.candidates else candidates
-    rest = tuple(file for file in folder.files if file not in (links, candidates))
+    truth = folder.named(files.truth) if files.truth else None
+    rest = tuple(file for file in folder.files if file not in (links, candidates, truth))
     folder = gather(replace(folder, files=rest), reading)
     if chosen == "auto":
         chosen = _detect(folder, reading)

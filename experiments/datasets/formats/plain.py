@@ -119,6 +119,7 @@ def from_tables(
         people,
         exposures=log.exposures,
         candidates=log.candidates,
+        impressions=log.impressions,
         user_columns=read_user_columns(about_users, events, reading),
     )
 

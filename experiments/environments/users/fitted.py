@@ -7,18 +7,23 @@ from scipy.special import expit
 from harp.experiments.environments.users.liking import Liking, opinions_in
 from harp.experiments.environments.users.taking import Taking
 from harp.graph.matrix import Floats
-from harp.protocols import Address, Past, UserModel
+from harp.protocols import Address, Past, Unit, UserModel
 
 
 class FittedUser(UserModel):
     """Takes what the log says that it would, and likes what ratings or exposures say it would."""
 
+    taste: Unit = 0.4
+    """The share of an item's pull in the log that is put down to taste, and not to what people
+    happened to come across. In a log that does not tell likes, all of it is."""
+
     def appeal(self, past: Past, user: Address, items: Sequence[Address]) -> list[float]:
-        appeal: list[float] = past.derived(Taking).appeal([user], items)[0].tolist()
+        appeal: list[float] = FittedUser.appeals(self, past, [user], items)[0].tolist()
         return appeal
 
     def appeals(self, past: Past, users: Sequence[Address], items: Sequence[Address]) -> Floats:
-        return past.derived(Taking).appeal(users, items)
+        share = self.taste if past.derived(_liking) else 1
+        return share * past.derived(Taking).appeal(users, items)
 
     def liking(self, past: Past, user: Address, items: Sequence[Address]) -> list[float]:
         if learnt := past.derived(_liking):

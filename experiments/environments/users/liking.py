@@ -2,6 +2,9 @@
 
 Several predictors are made from part of the log, and weighed by how they do on the rest. So the
 log chooses the mix, and with it how much each is smoothed.
+
+People choose what to judge, so a log flatters the items that they left alone. As in AllRank
+(Steck, 2010), such pairs join the weighing as weak evidence of a lower opinion.
 """
 
 from collections.abc import Sequence
@@ -28,6 +31,10 @@ RANK = 64
 SMOOTHINGS = ((1, 2), (3, 6), (30, 2))
 """For each predictor of a kind, the rank of the direction that it halves, and how sharply it cuts
 the weaker ones."""
+UNJUDGED_WEIGHT = 0.3
+"""Of an unjudged pair against a judged one. It is taken as halfway from the means to 1 star."""
+PLAIN = (2, 3 + len(SMOOTHINGS))
+"""How many of the predictors are the means alone, and the means with EASE on the ratings."""
 _SHRINKAGES = (0.5, 2.0, 5.0, 15.0, 50.0)
 _PASSES = 8
 _PAIRS_AT_ONCE = 512
@@ -47,6 +54,13 @@ class Opinions:
 
     def where(self, rows: NDArray[np.bool_]) -> Self:
         return replace(self, user=self.user[rows], item=self.item[rows], value=self.value[rows])
+
+    def unjudged(self, count: int, draw: np.random.Generator) -> Self:
+        """Those of so many pairs, drawn at random, that are not among these. They have no value."""
+        user, item = (draw.integers(len(each), size=count) for each in (self.users, self.items))
+        width = len(self.items)
+        is_new = ~np.isin(user * width + item, self.user.astype(np.int64) * width + self.item)
+        return replace(self, user=user, item=item, value=np.full(count, np.nan)).where(is_new)
 
     def places(self, user: Address, items: Sequence[Address]) -> tuple[Ints, Ints]:
         """Someone or something unknown gets the last place, which has no opinions."""
@@ -122,7 +136,7 @@ class _Predictors:
     """The means, and low-rank ridge regressions in the manner of EASE."""
 
     def __init__(self, known: Opinions, shrinkage: tuple[float, float]) -> None:
-        means = self._means = Means(known, *shrinkage)
+        means = self.means = Means(known, *shrinkage)
         factors = _factorise(known, means)
         self._users = np.array([each.users for each in factors])
         self._items = np.array([each.items for each in factors])
@@ -130,7 +144,7 @@ class _Predictors:
 
     def of(self, user: Ints, item: Ints) -> Floats:
         """Pairs by predictors."""
-        means = self._means
+        means = self.means
         basic = [3 * means.users[user], 3 * means.items[item], np.log1p(means.counts[item])]
         products = self._users.take(user, axis=1) * self._items.take(item, axis=1)
         scores = np.arcsinh(products @ self._smoothings)
@@ -138,7 +152,9 @@ class _Predictors:
 
     def of_many(self, pairs: Opinions) -> Floats:
         """In parts, since each pair takes kilobytes on the way."""
-        parts = (slice(at, at + _PAIRS_AT_ONCE) for at in range(0, len(pairs.user), _PAIRS_AT_ONCE))
+        parts = (
+            slice(at, at + _PAIRS_AT_ONCE) for at in range(0, len(pairs.user) or 1, _PAIRS_AT_ONCE)
+        )
         return np.vstack([self.of(pairs.user[part], pairs.item[part]) for part in parts])
 
 
@@ -151,7 +167,8 @@ def _factorise(known: Opinions, means: Means) -> list[_Factors]:
 
     surprises = table(known.value - means.predict(*pairs))
     found = []
-    for each in (surprises, table(known.value - means.mean), table(known.value >= LIKED), table(1)):
+    tables = table(known.value), surprises, table(known.value >= LIKED), table(1)
+    for each in tables:
         left, strengths, right = truncated_svd(each, min(RANK, *shape), passes=3)
         found.append(_Factors(left * strengths, right, strengths))
     # The last table is of who judged what, which says best which items and users are alike.
@@ -162,7 +179,7 @@ def _factorise(known: Opinions, means: Means) -> list[_Factors]:
 
 class Liking:
     def __init__(self, opinions: Opinions, seed: int) -> None:
-        from sklearn.linear_model import LogisticRegression, Ridge
+        from sklearn.linear_model import LogisticRegression
 
         self._opinions, self.rated = opinions, opinions.rated
         size, draw = len(opinions.value), np.random.default_rng(keyed_hash(seed, "liking"))
@@ -170,7 +187,16 @@ class Liking:
         folds = range(min(FOLDS, -(-ENOUGH_TRIED * FOLDS // size)))
         splits = [(opinions.where(fold != each), opinions.where(fold == each)) for each in folds]
         shrinkage = _best_shrinkage(splits)
-        made = np.vstack([_Predictors(known, shrinkage).of_many(new) for known, new in splits])
+        judged, unjudged, imputed = [], [], []
+        for known, new in splits:
+            predictors, others = (
+                _Predictors(known, shrinkage),
+                opinions.unjudged(len(new.user), draw),
+            )
+            judged.append(predictors.of_many(new))
+            unjudged.append(predictors.of_many(others))
+            imputed.append((predictors.means.predict(others.user, others.item) + 1) / 2)
+        made = np.vstack(judged)
         values = np.concatenate([new.value for _, new in splits])
         # People rate popular items most, but may be shown any, so a rare one's rating counts more.
         weights = (
@@ -180,9 +206,19 @@ class Liking:
         # A like and a dislike of an average pair, so that both are always there to learn from.
         made, values = np.pad(made, ((0, 2), (0, 0))), np.append(values, [5, 1])
         weights = np.append(weights, [1, 1])
-        self._line = Ridge(alpha=30).fit(made, values, weights)
+        mix = _best_mix(
+            np.vstack([made, *unjudged]),
+            np.concatenate([values, *imputed]),
+            np.pad(weights, (0, sum(map(len, imputed))), constant_values=UNJUDGED_WEIGHT),
+        )
+        # The level is that of real opinions alone.
+        slope, self._level = np.linalg.lstsq(
+            np.column_stack([made @ mix, np.ones(len(made))]) * np.sqrt(weights)[:, None],
+            values * np.sqrt(weights),
+        )[0]
+        self._mix = slope * mix
         curve = LogisticRegression(solver="newton-cholesky", tol=1e-8)
-        self._curve = curve.fit(self._line.predict(made)[:, None], values >= LIKED, weights)
+        self._curve = curve.fit((made @ self._mix + self._level)[:, None], values >= LIKED, weights)
         self._predictors = _Predictors(opinions, shrinkage)
 
     def chances(self, user: Address, items: Sequence[Address]) -> list[float]:
@@ -196,8 +232,18 @@ class Liking:
 
     def _value(self, user: Address, items: Sequence[Address]) -> Floats:
         made = self._predictors.of(*self._opinions.places(user, items))
-        value: Floats = made @ self._line.coef_ + self._line.intercept_
+        value: Floats = made @ self._mix + self._level
         return value
+
+
+def _best_mix(made: Floats, values: Floats, weights: Floats) -> Floats:
+    """Of the plain predictors alone, where cross-validation finds that the others add nothing."""
+    from sklearn.linear_model import RidgeCV
+
+    sizes = (*PLAIN, made.shape[1])
+    lines = [RidgeCV([30]).fit(made[:, :size], values, weights) for size in sizes]
+    best = max(lines, key=lambda line: line.best_score_)
+    return np.pad(best.coef_, (0, made.shape[1] - len(best.coef_)))
 
 
 def _best_shrinkage(splits: Sequence[tuple[Opinions, Opinions]]) -> tuple[float, float]:

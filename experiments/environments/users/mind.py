@@ -9,6 +9,7 @@ from pydantic import PositiveInt
 from scipy.special import expit
 
 from harp.agents.minds.embedded import EmbeddedMind
+from harp.experiments.config.loop import USUAL_PICKINESS
 from harp.experiments.environments.users.fitted import FittedUser
 from harp.graph.text.phrases import terms, wishes
 from harp.protocols import (
@@ -22,7 +23,6 @@ from harp.protocols import (
 )
 from harp.protocols.simulated import LIKED
 
-USUAL_PICKINESS = 0.99
 DISLIKED = 2
 _SURE = 0.9999
 

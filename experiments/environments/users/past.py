@@ -26,7 +26,7 @@ class RealPast:
         live: GraphWorld,
         everything: Iterable[Interaction] | None = None,
     ) -> None:
-        self._environment, self._live, self._everything = environment, live, everything
+        self.data, self._live, self._everything = environment, live, everything
         self.dataset = environment.dataset
         self._derived: dict[Any, Any] = {}
         if everything is None:
@@ -39,8 +39,8 @@ class RealPast:
     def world(self) -> World:
         if self._everything is not None:
             return self._world_of(Edges(), [self._everything])
-        rounds = range(1, self._environment.test_round)
-        return self._world_of(self._first_edges(), map(self._environment.split.warmup, rounds))
+        rounds = range(1, self.data.test_round)
+        return self._world_of(self._first_edges(), map(self.data.split.warmup, rounds))
 
     @cached_property
     def before_warmup(self) -> World:
@@ -48,7 +48,7 @@ class RealPast:
 
     @cached_property
     def cases(self) -> Sequence[WarmupRecord]:
-        return list(self._environment.unranked(1)) if self._environment.test_round > 1 else []
+        return list(self.data.unranked(1)) if self.data.test_round > 1 else []
 
     @cached_property
     def exposures(self) -> Mapping[Address, Sequence[Address]]:
@@ -56,7 +56,7 @@ class RealPast:
         dataset, holds_out = self.dataset, self._everything is None
         if (rows := dataset.training_exposures() if holds_out else dataset.exposures) is not None:
             if holds_out:  # what was shown beside a test item is held out with it
-                last = self._environment.split.known_rows().groupby("user")["time"].max()
+                last = self.data.split.known_rows().groupby("user")["time"].max()
                 rows = rows[rows["time"] <= rows["user"].map(last)]
             for user, item in rows[["user", "item"]].drop_duplicates().to_numpy().tolist():
                 found.setdefault(Address.user(user), []).append(Address.item(item))
@@ -81,7 +81,7 @@ class RealPast:
         return edges
 
     def _world_of(self, edges: Edges, rounds: Iterable[Iterable[Interaction]]) -> World:
-        world = GraphWorld(self._environment.listings, self._live.domain, self._live.seed, edges)
+        world = GraphWorld(self.data.listings, self._live.domain, self._live.seed, edges)
         for round, interactions in enumerate(rounds, len(edges.blocks)):
             world.join(interactions, round)
         world.link(link for link in self._live.links() if link.kind == FRIEND)

@@ -11,7 +11,7 @@ from scipy.special import expit
 from harp.agents.guards import expect, stage_errors
 from harp.agents.user_models import chances, decision_from, numbers
 from harp.agents.visits.people import About, Look, Response
-from harp.experiments.config.loop import LoopSettings
+from harp.experiments.config.loop import USUAL_PICKINESS, LoopSettings
 from harp.experiments.config.slots import make_stage
 from harp.experiments.datasets.synthetic import RATING_NOISE
 from harp.experiments.environments.users import answers
@@ -54,11 +54,21 @@ class RealUsers(Protocol):
     def held_out(self, user: Address) -> Sequence[Address]: ...
 
 
+class Calibration(NamedTuple):
+    """What was fitted to measurements, and not assumed."""
+
+    reluctance: float = 0.0
+    """Added to the appeal of taking nothing."""
+    acceptance: float | None = None
+    """The rate that this gives."""
+    position_bias: float | None = None
+
+
 class UserSimulator:
     """All that people remember comes by `notice` and `remember`, so a run can be replayed."""
 
     def __init__(self, past: Past, real: RealUsers, loop: LoopSettings, seed: int) -> None:
-        self.past, self.real = past, real
+        self.past, self.real, self.calibration = past, real, Calibration()
         self.use(loop)
         self.begin(seed)
 
@@ -77,7 +87,8 @@ class UserSimulator:
         self._loop, self.model = loop, cast(UserModel, make_stage(USER_SLOT, loop.user))
         self.reads = type(self.model).read is not UserModel.read
         self._decides = type(self.model).decide is not UserModel.decide
-        self._skipping = Skipping(self.model, self.past, loop.pickiness, self.real.users)
+        self._pickiness = loop.pickiness or USUAL_PICKINESS
+        self._skipping = Skipping(self.model, self.past, self._pickiness, self.real.users)
 
     def notice(self, event: Event) -> None:
         values = event.values
@@ -111,7 +122,7 @@ class UserSimulator:
         return self._passed.get(user, _NOTHING_PASSED).keys()
 
     async def respond(self, look: Look) -> Response:
-        user, read = look.user, self._places_read(look)
+        user, read = look.user, self._places_read(look.user, look.slate, look.round, look.step)
         items = list(dict.fromkeys([*look.slate[:read], *look.tips]))
         place = f"user {user.id} in round {look.round} of the loop"
         with stage_errors(USER_SLOT, self.model, place):
@@ -155,7 +166,7 @@ class UserSimulator:
             reasons=[reason for _, reason in said],
             taken=[each.item for each in self._taken_by(user, earlier)],
             persona=self.real.character(model),
-            pickiness=self._loop.pickiness,
+            pickiness=self._pickiness,
             mind=mind,
         )
 
@@ -179,8 +190,18 @@ class UserSimulator:
         """Each item's appeal, less that of taking nothing."""
         if not items:
             return []
-        skipping = self._skipping.of(self.model_of(user))
+        skipping = self._skipping.of(self.model_of(user)) + self.calibration.reluctance
         return [each - skipping for each in self.appeal(user, items)]
+
+    def keenness(self, user: Address, slate: Sequence[Address], round: int) -> float:
+        """By how much the best of a slate beats taking nothing, with that round's luck."""
+        items = slate[: self._places_read(user, slate, round, 1)]
+        with stage_errors(USER_SLOT, self.model, f"user {user.id}"):
+            margins = self.margin(user, items)
+        # An item that stands in for another must have luck of its own.
+        lots = [(item, at) if item in items[:at] else (item,) for at, item in enumerate(items)]
+        draws = [m + self._whim(user, round, *lot) for m, lot in zip(margins, lots, strict=True)]
+        return max(draws, default=-math.inf) - self._whim_to_skip(user, (round, 1))
 
     def liking(self, user: Address, items: Sequence[Address]) -> list[float] | None:
         def ask(known: Sequence[Address]) -> list[float] | None:
@@ -247,12 +268,12 @@ class UserSimulator:
             leaning.append(lean)
         return leaning
 
-    def _places_read(self, look: Look) -> int:
-        bias = self._loop.position_bias
-        if not bias:
-            return len(look.slate)
-        draw = self._draw("attention", look.user, self._luck(look.round), *_after_first(look.step))
-        return sum(draw < (1 - bias) ** place for place in range(len(look.slate)))
+    def _places_read(self, user: Address, slate: Sequence[Address], round: int, step: int) -> int:
+        given = self._loop.position_bias
+        if not (bias := self.calibration.position_bias if given is None else given):
+            return len(slate)
+        draw = self._draw("attention", user, self._luck(round), *_after_first(step))
+        return sum(draw < (1 - bias) ** place for place in range(len(slate)))
 
     def _rated(self, user: Address, item: Address) -> Decision:
         expected = self.rating(user, [item])

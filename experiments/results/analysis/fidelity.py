@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from harp.experiments.results.analysis.verdict_check import Verdicts
 from harp.graph.edges import Floats
 from harp.protocols import Frozen
 
@@ -63,6 +64,8 @@ class Fidelity(Discrimination):
     """The `real` one, the `model`'s, and that of the `log`."""
     order: Order
     notes: tuple[str, ...]
+    verdicts: Verdicts | None = None
+    """The check of the loop's verdicts, if it was asked for."""
 
 
 def auc(real: Floats, scores: Floats) -> float:

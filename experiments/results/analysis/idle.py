@@ -78,7 +78,8 @@ def _by_slates(a: Member, b: Member) -> Iterator[str]:
                 return
             is_reordered |= new.ranking[:size] != old.ranking[:size]
             differs_below = True
-    if is_reordered and not b.settings.loop.position_bias:
+    bias = b.settings.loop.position_bias or b.summary.fidelity.get("learnt_position_bias")
+    if is_reordered and not bias:
         yield "only the order of slates changed, and nobody heeds position (loop.position_bias=0)"
     elif differs_below and not is_reordered:
         yield f"the rankings changed only below the slate, whose {size} places are all that is seen"

@@ -12,10 +12,16 @@ from harp.experiments.config.pacing import is_among
 from harp.experiments.config.wording import counted
 from harp.experiments.environments.measures import BETTER_HIGH, BETTER_LOW, titles_of
 from harp.experiments.results.analysis import doubts
+from harp.experiments.results.analysis.credentials import (
+    check_of,
+    credentials,
+    no_better_than_chance,
+)
 from harp.experiments.results.analysis.differences import Change, changes, later_settings
 from harp.experiments.results.analysis.doubts import Side
 from harp.experiments.results.analysis.idle import why_idle
 from harp.experiments.results.analysis.verdict import BaseComparison, Line, digits_for
+from harp.experiments.results.analysis.verdict_check import Verdicts
 from harp.experiments.results.groups import Member, name_of
 from harp.experiments.results.statistics import significance
 from harp.experiments.results.statistics.significance import ALPHA, Estimated, holm, p_text, t_test
@@ -27,11 +33,15 @@ ENOUGH_SEEDS = 5
 MOST_FAILED = 0.05
 """Failures and empty slates spread through a loop, so with this share of them no gap is safe."""
 _OF_THE_WORLD = ("seed", "users", "split", "warmup_rounds")
-_OF_THE_USERS = ("user", "pickiness", "position_bias", "drift", "boredom", "patience", "remembers")
+_OF_THE_USERS = (
+    *("user", "pickiness", "acceptance", "position_bias"),
+    *("drift", "boredom", "patience", "remembers"),
+)
 _ONE_SEED = (
     "No verdict from one seed. The differences are exactly what the change did to this one world, "
     "and another seed could reverse them."
 )
+_FAILED_ITS_CHECK = "These simulated people ordered real recommenders wrongly, so may do so here."
 
 Figures = dict[str, tuple[Floats, Floats]]
 """By measure, `by_seed` of each side."""
@@ -82,6 +92,10 @@ class LoopComparison(BaseComparison):
     """The measures in which a difference is claimed."""
     seeds_needed: int | None = None
     """Where none is claimed: for the measure that decides, or else for the likeliest."""
+    check: Verdicts | None = None
+    """The store's check of these simulated people against real ones, if it has one."""
+    credentials: str = ""
+    """That in words, or the command that makes it; and what was assumed of the people."""
 
     def lines(self) -> list[Line]:
         titles = titles_of(self.measures)
@@ -101,7 +115,8 @@ class LoopComparison(BaseComparison):
         tested = "p has Holm's correction for the number of measures."
         if self.on:
             tested = f"Only {self.on} is tested."
-        return f"Means over {span}, for {seeds} of {counted(self.users, 'user')}. {tested}"
+        whose = f"{seeds} of {counted(self.users, 'user')}"
+        return f"Means over {span}, for {whose}. {tested} {self.credentials}".strip()
 
 
 def compare_loops(
@@ -139,7 +154,9 @@ def compare_loops(
     is_same = all(np.allclose(*pair, 0, 1e-12, equal_nan=True) for pair in figures.values())
     is_tested = [gap.unit == "seed" for name, gap in gaps.items() if on in (None, name)]
     is_undefined = not (any(is_tested) if seeds[1:] else is_tested)
-    conclusive = bool(seeds[1:]) and not (doubt or is_undefined)
+    check = check_of(a[0])
+    unfit = _unfit_people(a, b, check)
+    conclusive = bool(seeds[1:]) and not (doubt or is_undefined or unfit)
     changed = changes(a[0].run, b[0].run)
     found = LoopComparison(
         a=names[0],
@@ -154,17 +171,22 @@ def compare_loops(
         conclusive=conclusive,
         idle=why_idle(a[0], b[0], changed) if is_same and not doubt and ps is None else (),
         changes=tuple(changed),
+        check=check,
+        credentials=f"{a[0].summary.assumptions} {credentials(a[0], check)}".strip(),
         failed={key: sum(e.summary.failed for e in side) for key, side in (("a", a), ("b", b))},
         warnings=(
             *unpaired,
             *_undefined(figures, names),
             *_warnings(a, b, len(seeds), gaps),
+            *([_FAILED_ITS_CHECK] if check and check.passed is False else []),
             *doubts.warnings_for(a, b),
         ),
     )
     if doubt:
         verdict = f"No verdict on the method: {doubt}, which could explain the result."
         return found.model_copy(update={"verdict": verdict})
+    if unfit:
+        return found.model_copy(update={"verdict": f"No verdict: {unfit}."})
     if is_undefined:
         what = on or "every measure"
         verdict = f"No verdict: {what} is undefined in too many of the rounds and seeds."
@@ -373,6 +395,18 @@ def _have_one_dataset(a: Member, b: Member) -> bool:
         listed = {id: item for id, item in dataset.items.items() if id not in added}
         digests.add(replace(dataset, items=listed).content)
     return len(digests) == 1
+
+
+def _unfit_people(a: Side, b: Side, check: Verdicts | None) -> str:
+    ours, theirs = a[0].settings.loop, b[0].settings.loop
+    if ours.acceptance_of and theirs.acceptance_of and ours.acceptance_of != theirs.acceptance_of:
+        return (
+            "the wish to skip was fitted to another recommender in each, which hides any "
+            "difference. Give both the same loop.acceptance_of"
+        )
+    if check and check.passed:  # as where people did not choose what they rated
+        return ""
+    return no_better_than_chance(a) or no_better_than_chance(b)
 
 
 def _could_explain(a: Side, b: Side, claimed: Sequence[MeasureGap]) -> str:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from harp.experiments.datasets.columns import key
 from harp.experiments.datasets.dataset import USER_COLUMNS_PART
-from harp.experiments.environments.replay import Replay
+from harp.experiments.environments.closed_loop import ClosedLoop
 from harp.experiments.results.analysis import doubts, slices
 from harp.experiments.results.analysis.cases import aligned
 from harp.experiments.results.analysis.doubts import Side
@@ -71,7 +71,7 @@ def loop_segments(a: Side, b: Side, on: str | None, by: str) -> dict[str, LoopCo
     compare = partial(compare_loops, rounds=rounds_apart(*doubts.paired(a, b)[0][0]))
     lengths: dict[str, int] = {}
     for member in (*a, *b):
-        data = Replay(member.run.dataset(), member.settings)
+        data = ClosedLoop(member.run.dataset(), member.settings)
         lengths |= {user.id: data.split.trained[user] for user in data.users}
         at_home = {user.id: PersonsRound() for user in data.users}
         member.people = [at_home | each for each in member.people]

@@ -18,6 +18,7 @@ from harp.experiments.config.own_code.modules import out_of_sight
 from harp.experiments.config.own_code.session import OwnCode
 from harp.experiments.config.settings import Settings
 from harp.experiments.config.slots import named_files, own_code
+from harp.experiments.environments.users.impressions import Slates
 from harp.experiments.runner.executors.mapped import Mapped
 from harp.experiments.runner.temporary import temporary_folder
 from harp.protocols import InputError
@@ -37,18 +38,19 @@ Data = Local | dict[str, bytes]
 """Elsewhere, a worker is sent the dataset's parts."""
 
 
-def pack(data: Data, settings: Settings, *, is_remote: bool) -> bytes:
+def pack(data: Data, settings: Settings, measured: Slates | None, *, is_remote: bool) -> bytes:
     contents = {
         "domain.toml" if what == "domain" else path.name: path.read_bytes()
         for what, path in named_files(settings).items()
         if is_remote
     }
-    return pickle.dumps((data, settings.model_dump(), contents, _pack_code(settings, is_remote)))
+    code = _pack_code(settings, is_remote)
+    return pickle.dumps((data, settings.model_dump(), measured, contents, code))
 
 
-def unpack(bundle: bytes, lasting: ExitStack) -> tuple[Data, Settings]:
+def unpack(bundle: bytes, lasting: ExitStack) -> tuple[Data, Settings, Slates | None]:
     """On another machine, the user's files are written to a folder that `lasting` removes."""
-    data, tree, contents, code = pickle.loads(bundle)
+    data, tree, measured, contents, code = pickle.loads(bundle)
     try:
         outside, answers = pickle.loads(code)
     except ImportError as error:
@@ -56,7 +58,7 @@ def unpack(bundle: bytes, lasting: ExitStack) -> tuple[Data, Settings]:
     registry.adopt(outside)
     EmbeddedMind.answering.update(answers)
     if not contents:
-        return data, Settings.model_validate(tree)
+        return data, Settings.model_validate(tree), measured
     folder = lasting.enter_context(temporary_folder())
     for name, body in contents.items():
         (folder / name).write_bytes(body)
@@ -66,7 +68,7 @@ def unpack(bundle: bytes, lasting: ExitStack) -> tuple[Data, Settings]:
         if (name := Path(str(choice.get("scores", ""))).name) in contents:
             choice["scores"] = str(folder / name)
     tree["chat"]["prompts"] = tree["chat"]["prompts"] and str(folder)
-    return data, Settings.model_validate(tree)
+    return data, Settings.model_validate(tree), measured
 
 
 def _pack_code(settings: Settings, is_remote: bool) -> bytes:

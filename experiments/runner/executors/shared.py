@@ -41,7 +41,9 @@ class SharedExecutor:
         else:
             mapped = Mapped.write(scratch, population.data.dataset, population.built)
             data = bundle.Local(mapped, store.path.resolve(), record.id)
-        self._bundle = bundle.pack(data, settings, is_remote=bool(settings.cluster))
+        self._bundle = bundle.pack(
+            data, settings, population.data.measured, is_remote=bool(settings.cluster)
+        )
         self._coordinator = Coordinator(ledger, lru_cache(2)(self._snapshot))
         self._endpoint: Endpoint | None = None
         self._engine: Engine = (

@@ -14,7 +14,7 @@ from harp.experiments.runner.executors.client import Client, Endpoint
 from harp.experiments.runner.executors.local import LocalExecutor
 from harp.experiments.runner.heap import settled_heap
 from harp.experiments.runner.kept_state import KeptState
-from harp.experiments.runner.populate import populate
+from harp.experiments.runner.making import make_population
 from harp.graph.threads import one_blas_thread
 from harp.protocols import Address, Stopped
 from harp.store import Store
@@ -87,14 +87,14 @@ class _Copy:
         try:
             with settled_heap(), one_blas_thread(), ExitStack() as opened:
                 self._client = client = await Client.open(self._endpoint)
-                data, settings = bundle.unpack(await client.snapshot(0), opened)
+                data, settings, measured = bundle.unpack(await client.snapshot(0), opened)
                 if isinstance(data, bundle.Local):
                     dataset, built = data.mapped.read()
                     store = opened.enter_context(Store(data.store, read_only=True))
                     self._log = store.log(data.run)
-                    self._population = populate(dataset, settings, built)
                 else:
-                    self._population = populate(Dataset.from_parts(data), settings)
+                    dataset, built = Dataset.from_parts(data), None
+                self._population = make_population(dataset, settings, built, measured)
                 opened.enter_context(self._population.code.in_use())
                 mind = make_mind(settings, client)
                 self._executor = LocalExecutor(

@@ -104,6 +104,14 @@ def test_the_last_unit_is_sold_once_and_not_always_to_the_first_user():
     assert finished.exposure().set_index("item").loc["a0", "taken"] == 6
 
 
+def test_an_agent_learns_of_a_sale_that_was_confirmed_at_the_barrier():
+    finished = play({"environment": f"{EXAMPLES}:Scarce"}, 2, preset="harp", recommender=SHELF)
+    sold = {(e.agent, e.item) for e in events_of(finished, "took") if e.round == 1}
+    told = finished.trace(kind="Outcome", round=2)
+    assert sold and sold == {(m.recipients[0], m.payload.target) for m in told}
+    assert {m.sender for m in finished.trace(kind="Write", round=2)} == {user for user, _ in sold}
+
+
 def test_a_fork_changes_the_rules_from_its_round_and_says_so():
     parent = play(BROWSING | {"environment.returning": 1}, rounds=2, recommender=SHELF, name="a")
     fork, verdict = swap(parent, {"environment.pages": 1}, from_round=2)

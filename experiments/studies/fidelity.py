@@ -3,8 +3,9 @@
 import asyncio
 import heapq
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any, cast
@@ -19,25 +20,32 @@ from harp.agents.recommenders.classics import Ease, ItemKnn
 from harp.agents.recommenders.model import model_in
 from harp.experiments.api.run import Data
 from harp.experiments.api.settings import resolve
-from harp.experiments.api.truth import Shown, read_truth, true_sample
 from harp.experiments.config.metrics import label
 from harp.experiments.config.settings import Settings
+from harp.experiments.config.slots import fingerprints
 from harp.experiments.config.wording import counted
-from harp.experiments.datasets.loading import load_dataset
+from harp.experiments.datasets.dataset import Dataset
+from harp.experiments.datasets.judged import matched_to_the_log
+from harp.experiments.datasets.loading import load_dataset, with_truth
 from harp.experiments.datasets.split import interactions_in, ordered
 from harp.experiments.environments.closed_loop import ClosedLoop
 from harp.experiments.environments.fidelity import MOST_USERS, plain_appeal
 from harp.experiments.environments.users.liking import Means, opinions_in
 from harp.experiments.environments.users.past import RealPast
+from harp.experiments.environments.users.recorded import Judgement, Judgements, judgements_in
 from harp.experiments.environments.users.simulator import UserSimulator
 from harp.experiments.gateway.ledger import Ledger
 from harp.experiments.gateway.minds import check_mind, make_mind
 from harp.experiments.results.analysis import fidelity as scoring
+from harp.experiments.results.analysis.credentials import user_model_key
 from harp.experiments.results.analysis.fidelity import MODEL, Fidelity, Judged, Opined
 from harp.experiments.results.stored_run import DEFAULT_STORE
 from harp.experiments.results.summary import describe_mind
 from harp.experiments.runner.loop_population import LoopPopulation
 from harp.experiments.runner.populate import populate
+from harp.experiments.runner.progress import Watcher
+from harp.experiments.studies.true_sample import true_sample
+from harp.experiments.studies.verdict_check import check_verdicts
 from harp.graph.edges import Floats
 from harp.protocols import Address, InputError, Mind, MindFailure, keyed_hash
 from harp.protocols.errors import Unavailable
@@ -53,61 +61,102 @@ def fidelity(
     settings: Mapping[str, Any] | None = None,
     *,
     truth: str | Path | pd.DataFrame | None = None,
+    verdicts: bool = False,
+    recommenders: Sequence[Any] = (),
     store: str | Path = DEFAULT_STORE,
     config: str | Path | None = None,
+    watch: Watcher | None = None,
     **more: Any,
 ) -> Fidelity:
     """Scores the model `loop.user` on what it has not seen.
 
     With `truth`, a table of randomly shown and rated items, it learns from the whole log, and its
     liking is scored. Otherwise its taking is, on each user's held-out item.
+
+    With `verdicts`, a panel of recommenders goes through the loop, and their order there is
+    compared with their real order. `recommenders`, which may be presets, join the panel. The
+    result is kept in the store, and shown with verdicts on the same data and user model.
     """
-    plain = {
-        "preset": "random",
-        "loop.rounds": 1,
-        "loop.interventions": [],
-        "environment": "slates",
-    }
-    resolved = resolve({**(settings or {}), **more, **plain}, config)
+    given = {**(settings or {}), **more}
+    named = [given.pop(key) for key in ("preset", "recommender") if key in given]
+    plain = {"loop.rounds": 1, "loop.interventions": [], "environment": "slates"}
+    resolved = resolve({**given, **plain, "preset": "random"}, config)
     check_mind(resolved)
-    population = populate(load_dataset(data, resolved.data, resolved.seed), resolved)
+    if recommenders and not verdicts:
+        raise InputError("Recommenders are tried only in the check of verdicts. Add --verdicts.")
+    if verdicts and isinstance(resolved.loop.acceptance_of, dict):
+        raise InputError("Name the recommender that has that acceptance, as loop.acceptance_of.")
+    log = dataset = load_dataset(data, resolved.data, resolved.seed)
+    if truth is not None:
+        dataset = matched_to_the_log(with_truth(log, truth, resolved.data))
+    is_dated = dataset.about.test_from is not None
+    if verdicts and dataset.judged is None and dataset.truth is None and not is_dated:
+        raise InputError(
+            "The check of verdicts needs a truth. Give a table of randomly shown items as --truth "
+            "FILE, or a date as --set data.test_from=DATE."
+        )
+    with ExitStack() as stack:
+        ledger = None
+        if resolved.uses_chat or resolved.mind:
+            calls = stack.enter_context(Store(store, create=True)).calls
+            ledger = stack.enter_context(closing(Ledger(calls, None, resolved)))
+
+        def maker(each: Settings, *_: object) -> Mind:
+            """All the loops share one ledger, and so one budget."""
+            return make_mind(each, ledger) if ledger else EmbeddedMind()
+
+        found, dataset = _scored(dataset, resolved, maker)
+        if not verdicts:
+            return found
+        check = check_verdicts(dataset, resolved, [*named, *recommenders], maker, watch)
+    with Store(store, create=True) as opened:
+        key = user_model_key(resolved, fingerprints(resolved))
+        opened.checks.keep(_contents(log), key, check.model_dump(mode="json"))
+    return found.model_copy(update={"verdicts": check})
+
+
+def _contents(dataset: Dataset) -> set[str]:
+    """Its own, and that of the same log when it is read with no truth and no date."""
+    about, rows = dataset.about, dataset.interactions
+    if about.test_from is not None:
+        about, rows = about.model_copy(update={"test_from": None}), rows.drop(columns="split")
+    return {dataset.content, replace(dataset, about=about, interactions=rows, judged=None).content}
+
+
+def _scored(
+    dataset: Dataset, resolved: Settings, maker: Callable[[Settings], Mind]
+) -> tuple[Fidelity, Dataset]:
+    """With the dataset, to which a made-up population adds its truth."""
+    population = populate(dataset, resolved)
     assert isinstance(population, LoopPopulation)
     environment, people = cast(ClosedLoop, population.data), population.people
-    dataset, notes = environment.dataset, list[str]()
-    if truth is None and dataset.truth is None:
-        with ExitStack() as stack:
-            mind: Mind = EmbeddedMind()
-            if people.reads and (resolved.uses_chat or resolved.mind):
-                calls = stack.enter_context(Store(store, create=True)).calls
-                mind = make_mind(
-                    resolved, stack.enter_context(closing(Ledger(calls, None, resolved)))
-                )
-            scorer = _Scorer(people, resolved)
-            wait_for(scorer.held_out(environment, mind, notes))
-        source = ""
+    notes = [each for each in dataset.about.notes if each.startswith("Left out: ")]
+    if dataset.judged is None and dataset.truth is None:
+        scorer, source = _Scorer(people, resolved), ""
+        mind = maker(resolved) if people.reads else EmbeddedMind()
+        wait_for(scorer.held_out(environment, mind, notes))
     else:
         whole = interactions_in(ordered(dataset.interactions, resolved.seed))
         past = RealPast(environment, population.world, whole)
         people = UserSimulator(past, environment, resolved.loop, resolved.seed)
-        scorer, world = _Scorer(people, resolved), people.past.world
-        shown = (
-            true_sample(people.past) if truth is None else read_truth(truth, resolved, world, notes)
-        )
+        if (judged := dataset.judged) is None:
+            judged = true_sample(past)
+            about = dataset.about.model_copy(update={"files": {"truth": "true utilities"}})
+            dataset = replace(dataset, about=about, judged=judged)
+        scorer, shown = _Scorer(people, resolved), judgements_in(judged)
         chosen = environment.tested if resolved.users else shown
         scorer.at_random({user: shown[user] for user in chosen if user in shown})
-        source = (
-            "true utilities"
-            if truth is None
-            else "a table"
-            if isinstance(truth, pd.DataFrame)
-            else str(truth)
-        )
+        source = dataset.about.files["truth"]
+        if new := int((~judged["item"].isin(dataset.interactions["item"])).sum()):
+            notes.append(
+                f"Scored all the same: {counted(new, 'pair')} whose item is not in the log."
+            )
         notes += ["Liking does not come from reading, so no mind was asked."] * people.reads
     users, held_out = scorer.users, not source
     if not (users and np.ptp(np.concatenate([each.real for each in users]))):
         raise InputError(f"{source or 'No case'} has no likes, or nothing else, to tell apart.")
     figures = {name: scoring.discrimination(users, name, held_out) for name in users[0].scores}
-    return Fidelity(
+    found = Fidelity(
         **figures.pop(MODEL).model_dump(),
         user_model=label(str(resolved.loop.user["use"])),
         mind=describe_mind(resolved) if people.reads and held_out else "",
@@ -121,6 +170,7 @@ def fidelity(
         order=scoring.order(users),
         notes=(*notes, *dataset.about.warnings),
     )
+    return found, dataset
 
 
 class _Scorer:
@@ -165,13 +215,13 @@ class _Scorer:
                 self._add(user, items, np.eye(len(items))[0], chances)
                 held = environment.split.held_out[user][test - 1]
                 if held.rating is not None:
-                    self._opine(user, [Shown(held.item, held.rating >= LIKED, held.rating)])
+                    self._opine(user, {held.item: Judgement(held.rating >= LIKED, held.rating)})
 
-    def at_random(self, shown: Mapping[Address, Sequence[Shown]]) -> None:
+    def at_random(self, shown: Judgements) -> None:
         for user, rows in shown.items():
             chances = np.array(self._opine(user, rows))
-            real = np.array([row.liked for row in rows], float)
-            self._add(user, [row.item for row in rows], real, chances)
+            real = np.array([row.liked for row in rows.values()], float)
+            self._add(user, list(rows), real, chances)
 
     def like_rate(self) -> dict[str, float]:
         if not self._likes.real:
@@ -179,19 +229,19 @@ class _Scorer:
         log = {"log": float(np.mean(self._opinions.value >= LIKED))} if self._opinions else {}
         return {"real": fmean(self._likes.real), MODEL: fmean(self._likes.predicted[MODEL]), **log}
 
-    def _opine(self, user: Address, rows: Sequence[Shown]) -> list[float]:
+    def _opine(self, user: Address, rows: Mapping[Address, Judgement]) -> list[float]:
         """Notes the model's liking and ratings of some items, and returns the first."""
-        people, items = self._people, [row.item for row in rows]
+        people = self._people
+        rated = {item: row.rating for item, row in rows.items() if row.rating is not None}
         with stage_errors(USER_SLOT, people.model, f"user {user.id}"):
-            chances = people.person(user).liking(items)
-            rated = [row for row in rows if row.rating is not None]
-            expected = people.rating(user, [row.item for row in rated]) if rated else None
-        self._likes.real.extend(float(row.liked) for row in rows)
+            chances = people.person(user).liking(list(rows))
+            expected = people.rating(user, list(rated)) if rated else None
+        self._likes.real.extend(float(row.liked) for row in rows.values())
         self._likes.predicted[MODEL] += chances
-        self.ratings.real.extend(row.rating or 0 for row in rated)
+        self.ratings.real.extend(rated.values())
         self.ratings.predicted[MODEL] += expected or []
         if self._opinions and self._opinions.rated and self._means:
-            means = self._means.predict(*self._opinions.places(user, [row.item for row in rated]))
+            means = self._means.predict(*self._opinions.places(user, list(rated)))
             self.ratings.predicted[_MEANS] += means.tolist()
             self.ratings.predicted["the mean"] += [self._means.mean] * len(rated)
         return chances

@@ -1,0 +1,40 @@
+"""Loops that are played for their events alone, in a store that is thrown away."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from harp.agents.blocking import wait_for
+from harp.experiments.config.resolve import change
+from harp.experiments.config.settings import Settings
+from harp.experiments.gateway.minds import MindMaker
+from harp.experiments.runner.launch import register
+from harp.experiments.runner.loop_population import LoopPopulation
+from harp.experiments.runner.playing import play_through
+from harp.experiments.runner.population import Population
+from harp.experiments.runner.progress import Watcher
+from harp.experiments.runner.temporary import temporary_folder
+from harp.protocols import Environment, Event
+from harp.store import Store
+
+
+@contextmanager
+def scratch_store() -> Iterator[Store]:
+    with temporary_folder() as folder, Store(folder / "aside.db", create=True) as store:
+        yield store
+
+
+def set_aside(settings: Settings, rules: Environment, changes: Mapping[str, Any]) -> Settings:
+    """The same world and method, under other rules, with no intervention or trace."""
+    bare = {"loop.rounds": 1, "loop.interventions": [], "loop.measures": [], "trace_share": 0}
+    return change(settings, {**bare, **changes, "environment": rules})
+
+
+def events_of(
+    population: Population, store: Store, maker: MindMaker, watch: Watcher | None = None
+) -> list[Event]:
+    assert isinstance(population, LoopPopulation)
+    population.is_measured = False
+    record = register(store, population, None, population.settings.preset)
+    wait_for(play_through(store, record, population, watch, maker))
+    return list(store.log(record.id).events())
