@@ -25,7 +25,7 @@ from harp.store import Store
 
 CHOICES_A_PLACE = 6
 """A slate is at most this many times smaller than a user's judged items, so that slates differ."""
-ENOUGH_VISITS, MOST_ROUNDS = 2500, 5
+ENOUGH_VISITS, MOST_ROUNDS = 1400, 5
 RECALL_DEPTH = 10
 
 _OF_A_TABLE = (

@@ -74,7 +74,7 @@ def test_a_chat_model_is_scored_and_paid_once(movies, server):
     [
         ({"user": ["u1", "u2"], "item": ["1", "2"]}, "does not say what was liked"),
         ({"user": ["x", "y"], "item": ["1", "2"], "rating": [1, 5]}, "nothing to score"),
-        ({"user": ["u1", "u2"], "item": ["x", "y"], "rating": [4, 5]}, "to tell apart"),
+        ({"user": ["u1", "u2"], "item": ["x", "y"], "rating": [4, 5]}, "2 of items that are not"),
     ],
 )
 def test_a_truth_that_cannot_score_is_refused(movies, rows, complaint):
