@@ -1,6 +1,5 @@
 """The latest check of a simulator's verdicts, for each dataset and user model."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from sqlalchemy import select
@@ -14,15 +13,11 @@ class Checks:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def keep(self, contents: Iterable[str], user_model: str, result: dict[str, Any]) -> None:
-        """`contents` are those of the datasets for which it holds."""
+    def keep(self, content: str, user_model: str, result: dict[str, Any]) -> None:
+        key = {"content": content, "user_model": user_model}
+        adding = insert(checks).values(**key, result=result)
         with self._database.writing() as connection:
-            for content in contents:
-                adding = insert(checks).values(
-                    content=content, user_model=user_model, result=result
-                )
-                key = ["content", "user_model"]
-                connection.execute(adding.on_conflict_do_update(key, set_={"result": result}))
+            connection.execute(adding.on_conflict_do_update(list(key), set_={"result": result}))
 
     def find(self, content: str, user_model: str) -> dict[str, Any] | None:
         wanted = checks.c.content == content, checks.c.user_model == user_model

@@ -126,6 +126,8 @@ class LoopSettings(Frozen):
     """A measured share of slates from which something is taken, to which skipping is fitted."""
     acceptance_of: Annotated[str | dict[str, JsonValue] | None, BeforeValidator(_method)] = None
     """The preset or recommender that has that acceptance. By default, the run's first method."""
+    acceptance_slate: PositiveInt | None = None
+    """The size of the slates that have that acceptance. By default, the run's first `slate`."""
     position_bias: Unit | None = None
     """The chance that a user stops reading after each item. By default it is learnt from the
     positions in the log's impressions, and is otherwise 0."""

@@ -251,10 +251,8 @@ def _finish(tree: Tree, read_users: UserReader | None) -> Settings:
     if isinstance(users := tree.get("users"), str) and read_users:
         tree["users"] = int(users) if re.fullmatch(r"-?\d+", users) else read_users(users)
     _anchor(tree)
-    if isinstance(loop, dict) and loop.get("acceptance") and not loop.get("acceptance_of"):
-        # Kept, so that a swap of the method does not make another one have that rate.
-        method = ("preset", *STAGES, *_OF_THE_METHOD)
-        loop["acceptance_of"] = {key: copy.deepcopy(tree[key]) for key in method if key in tree}
+    if isinstance(loop, dict) and (loop.get("acceptance") or loop.get("acceptance_of")):
+        _fix_what_was_measured(tree, loop)
     settings = validated(Settings, tree, also=(*names, "recommender"))
     retrieve = settings.transmit["retrieve"]
     if settings.negatives == "all" and depth(settings.metrics) > int(str(retrieve["count"])):
@@ -262,6 +260,15 @@ def _finish(tree: Tree, read_users: UserReader | None) -> Settings:
     if settings.base_url and not settings.uses_chat and not settings.mind:
         raise InputError("A base URL needs a model to ask for. Add --model NAME.")
     return settings
+
+
+def _fix_what_was_measured(tree: Tree, loop: Tree) -> None:
+    """After a swap of the method or the slate, it is still the old one that has the rate."""
+    if not loop.get("acceptance_of"):
+        method = ("preset", *STAGES, *_OF_THE_METHOD)
+        loop["acceptance_of"] = {key: copy.deepcopy(tree[key]) for key in method if key in tree}
+    if not loop.get("acceptance_slate"):
+        loop["acceptance_slate"] = loop.get("slate", LoopSettings().slate)
 
 
 def _anchor(tree: Tree) -> None:

@@ -3,7 +3,7 @@
 import hashlib
 import io
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -117,6 +117,16 @@ class Dataset:
     def content(self) -> str:
         """A hash of all that can change a result, and not of its name or of any note."""
         return self._hashes[1]
+
+    @cached_property
+    def log_content(self) -> str:
+        """The same, whether or not the log was read with a truth or a date."""
+        about, rows = self.about, self.interactions
+        if about.test_from is not None:
+            about, rows = about.model_copy(update={"test_from": None}), rows.drop(columns="split")
+        elif self.judged is None:
+            return self.content
+        return replace(self, about=about, interactions=rows, judged=None).content
 
     @cached_property
     def _hashes(self) -> tuple[str, str]:

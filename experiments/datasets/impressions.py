@@ -23,6 +23,6 @@ def slates_shown(
     shown = rows[["user", "item", "time"]].assign(slate=cells, chosen=chosen, place=places)
     shown = shown[(shown["slate"] != "") & (rows.get("split", "train") == "train")]
     lots = pd.util.hash_pandas_object(shown[["user", "slate"]], index=False)
-    shown = shown.assign(slate=lots, place=shown["place"] - shown["place"].min())
+    shown = shown.assign(slate=lots, place=shown["place"].rank(method="dense") - 1)
     shown = shown[lots % (len(shown) // MOST_ROWS + 1) == 0]
     return shown.sort_values(["slate", "place", "item"], ignore_index=True) if len(shown) else None

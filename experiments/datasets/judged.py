@@ -32,13 +32,14 @@ def with_judged(dataset: Dataset, table: Dataset) -> Dataset:
         rows = rows.assign(liked=True)
     else:
         raise InputError(
-            f"{name} does not say what was liked. It needs ratings that vary, or a label of 1 or 0."
+            f"{name} does not say what was liked. It needs a column called rating, with ratings "
+            "that vary, or one called label, with 1 or 0."
         )
     if table.exposures is not None:
         rows = pd.concat([rows, table.exposures[_PAIR].assign(liked=False)])
-    for warning in about.warnings:
-        dataset = noted(dataset, f"In {name}: {warning}")
-    about = dataset.about.model_copy(update={"files": dataset.about.files | {"truth": name}})
+    ours, warnings = dataset.about, [f"In {name}: {each}" for each in about.warnings]
+    added = {"notes": (*ours.notes, *warnings), "warnings": (*ours.warnings, *warnings)}
+    about = ours.model_copy(update={"files": ours.files | {"truth": name}, **added})
     return replace(dataset, about=about, judged=rows.drop_duplicates(_PAIR, ignore_index=True))
 
 

@@ -41,8 +41,9 @@ def in_brief(
     if errors:
         figures["rating_error"] = math.sqrt(fmean(errors))
         figures["rating_error_of_mean"] = math.sqrt(fmean(plain))
-    _, acceptance, bias = people.calibration
+    reluctance, acceptance, bias = people.calibration
     fitted = {"fitted_acceptance": acceptance, "learnt_position_bias": bias}
+    fitted["reluctance"] = acceptance and reluctance
     figures |= {name: value for name, value in fitted.items() if value is not None}
     return {"cases": cases, **{name: round(value, 5) for name, value in figures.items()}}
 

@@ -44,6 +44,8 @@ class Facts(Frozen):
     digest: str
     content: str = Field(default_factory=lambda given: given["digest"])
     """The same for data that gives the same results, whatever else was noted as it was read."""
+    log_content: str = Field(default_factory=lambda given: given["content"])
+    """In a closed loop, the same less any truth or date. A check of the simulator goes by it."""
     benchmark: str
     has_instructions: bool
     instructions_from: str

@@ -74,6 +74,7 @@ def register(
         dataset=about.name,
         digest=dataset.digest,
         content=dataset.content,
+        log_content=dataset.log_content if settings.loop.rounds else dataset.content,
         benchmark=about.benchmark,
         has_instructions=any(environment.instruction(u, final=True) for u in environment.users),
         instructions_from=about.instructions_from,

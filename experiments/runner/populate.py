@@ -29,8 +29,11 @@ def populate(dataset: Dataset, settings: Settings) -> Population:
 
 def _first_slates(dataset: Dataset, settings: Settings) -> Slates:
     """Those of the recommender `loop.acceptance_of`, which the embedded mind plays."""
-    method, rules = settings.loop.acceptance_of, Showing(slate=settings.loop.slate)
-    pilot = set_aside(settings, rules, _OF_A_PILOT)
+    method, size = (
+        settings.loop.acceptance_of,
+        settings.loop.acceptance_slate or settings.loop.slate,
+    )
+    pilot = set_aside(settings, Showing(slate=size), _OF_A_PILOT)
     if not isinstance(method, dict):
         pilot = with_method(pilot, method)
     elif settings.uses_chat or settings.mind:

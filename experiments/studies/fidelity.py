@@ -86,9 +86,9 @@ def fidelity(
         raise InputError("Recommenders are tried only in the check of verdicts. Add --verdicts.")
     if verdicts and isinstance(resolved.loop.acceptance_of, dict):
         raise InputError("Name the recommender that has that acceptance, as loop.acceptance_of.")
-    log = dataset = load_dataset(data, resolved.data, resolved.seed)
+    dataset = load_dataset(data, resolved.data, resolved.seed)
     if truth is not None:
-        dataset = matched_to_the_log(with_truth(log, truth, resolved.data))
+        dataset = matched_to_the_log(with_truth(dataset, truth, resolved.data))
     is_dated = dataset.about.test_from is not None
     if verdicts and dataset.judged is None and dataset.truth is None and not is_dated:
         raise InputError(
@@ -111,16 +111,8 @@ def fidelity(
         check = check_verdicts(dataset, resolved, [*named, *recommenders], maker, watch)
     with Store(store, create=True) as opened:
         key = user_model_key(resolved, fingerprints(resolved))
-        opened.checks.keep(_contents(log), key, check.model_dump(mode="json"))
+        opened.checks.keep(dataset.log_content, key, check.model_dump(mode="json"))
     return found.model_copy(update={"verdicts": check})
-
-
-def _contents(dataset: Dataset) -> set[str]:
-    """Its own, and that of the same log when it is read with no truth and no date."""
-    about, rows = dataset.about, dataset.interactions
-    if about.test_from is not None:
-        about, rows = about.model_copy(update={"test_from": None}), rows.drop(columns="split")
-    return {dataset.content, replace(dataset, about=about, interactions=rows, judged=None).content}
 
 
 def _scored(

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from harp.experiments.config.loop import LoopSettings
 from harp.experiments.config.wording import counted
 from harp.experiments.environments.users.impressions import Slates, logged_in
+from harp.experiments.environments.users.recorded import RecordedUser
 from harp.experiments.environments.users.simulator import Calibration, UserSimulator
 from harp.protocols import InputError
 
@@ -17,11 +18,12 @@ def calibrate(people: UserSimulator, loop: LoopSettings, offered: Slates | None)
     logged = people.past.derived(logged_in)
     bias = logged.position_bias if loop.position_bias is None else None
     people.calibration = Calibration(position_bias=bias)
+    can_be_fitted = not (people.reads or isinstance(people.model, RecordedUser))
     if offered is not None:
-        if people.reads:
+        if not can_be_fitted:
             raise InputError(
-                "loop.acceptance cannot be fitted for a user model that reads. "
-                "Set loop.pickiness instead."
+                "loop.acceptance cannot be fitted for people who read, or who take what a table "
+                "says. Leave it out, or use loop.user=fitted."
             )
         if (rate := loop.acceptance or logged.acceptance) is None:
             raise InputError(
@@ -30,7 +32,7 @@ def calibrate(people: UserSimulator, loop: LoopSettings, offered: Slates | None)
             )
         keenness = [people.keenness(user, slate, 1) for user, slate in offered]
         _check_reach(keenness, rate)
-    elif logged.slates and logged.acceptance and loop.pickiness is None and not people.reads:
+    elif logged.slates and logged.acceptance and loop.pickiness is None and can_be_fitted:
         rate, slates = logged.acceptance, logged.slates * -(-FEWEST_DRAWS // len(logged.slates))
         keenness = [people.keenness(*each, round) for round, each in enumerate(slates, 1)]
     else:

@@ -16,6 +16,9 @@ MOST_SLATES = 5000
 MOST_PLACES = 200
 _LARGEST_ERROR = 0.05
 """A position bias with a larger standard error is not used."""
+_NEARLY_ALL = 0.95
+_CLEARLY = 4
+"""In standard errors."""
 
 Slates = list[tuple[Address, list[Address]]]
 
@@ -45,9 +48,12 @@ def logged_in(past: Past) -> Logged:
     taken = rows[rows["chosen"]]
     pairs = zip(map(Address.user, taken["user"]), map(Address.item, taken["item"]), strict=True)
     known = rows.drop(taken.index[[item not in world.interactions(user) for user, item in pairs]])
-    bias = position_bias(known, rate if takes.max() == 1 else None)
-    if len(takes) - accepted < FEWEST_OF_A_KIND:
-        return Logged(position_bias=bias)
+    has_skips, has_one_choice = len(takes) - accepted >= FEWEST_OF_A_KIND, takes.max() == 1
+    if len(rows) == len(takes) and rows["place"].max() > 0:  # the ids are of rows, not of slates
+        return Logged(position_bias=position_bias(known, None))
+    if not has_skips:  # they may not have been logged, and then the competition is unknown
+        return Logged(position_bias=None if has_one_choice else position_bias(known, None))
+    bias = position_bias(known, rate if has_one_choice else None)
     return Logged(rate, _slates(rows[rows["slate"].isin(takes.index[:MOST_SLATES])], past), bias)
 
 
@@ -56,9 +62,12 @@ def position_bias(rows: pd.DataFrame, acceptance: float | None) -> float | None:
 
     `acceptance` is given where at most one item is taken, so that those which are read compete.
     """
+    if rows["place"].notna().mean() < _NEARLY_ALL:
+        return None
     rows = rows[rows["place"] < MOST_PLACES]
     places, chosen = rows["place"].to_numpy(int), rows["chosen"].to_numpy()
-    if not (chosen.any() and places.any()):
+    # Where the choice nearly always comes first, the rows were sorted by it.
+    if not chosen.any() or (places[chosen] == 0).mean() > _NEARLY_ALL:
         return None
     items = pd.factorize(rows["item"])[0]
 
@@ -66,6 +75,9 @@ def position_bias(rows: pd.DataFrame, acceptance: float | None) -> float | None:
         chances = _chances_by_place(bias, places.max() + 1, acceptance)[places]
         return float(-np.log(chances[chosen] / np.bincount(items, chances)[items[chosen]]).sum())
 
+    later = places[chosen] - (np.bincount(items, places) / np.bincount(items))[items[chosen]]
+    if later.sum() > _CLEARLY * np.linalg.norm(later):  # so the places count from the bottom
+        return None
     bias, step = minimize_scalar(misfit, bounds=(0, 0.95)).x, 0.01
     # An item that always has one place tells nothing, and then the misfit is flat.
     curvature = (misfit(bias) - 2 * misfit(bias + step) + misfit(bias + 2 * step)) / step**2

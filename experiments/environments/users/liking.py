@@ -206,34 +206,35 @@ class Liking:
         # A like and a dislike of an average pair, so that both are always there to learn from.
         made, values = np.pad(made, ((0, 2), (0, 0))), np.append(values, [5, 1])
         weights = np.append(weights, [1, 1])
-        mix = _best_mix(
+        self._mix = _best_mix(
             np.vstack([made, *unjudged]),
             np.concatenate([values, *imputed]),
             np.pad(weights, (0, sum(map(len, imputed))), constant_values=UNJUDGED_WEIGHT),
         )
-        # The level is that of real opinions alone.
-        slope, self._level = np.linalg.lstsq(
-            np.column_stack([made @ mix, np.ones(len(made))]) * np.sqrt(weights)[:, None],
-            values * np.sqrt(weights),
-        )[0]
-        self._mix = slope * mix
-        curve = LogisticRegression(solver="newton-cholesky", tol=1e-8)
-        self._curve = curve.fit((made @ self._mix + self._level)[:, None], values >= LIKED, weights)
+        self._curve = LogisticRegression(solver="newton-cholesky", tol=1e-8)
+        self._curve.fit((made @ self._mix)[:, None], values >= LIKED, weights)
+        # What is rated in a loop was shown and then chosen, so lies between the two kinds.
+        mixes = self._mix, _best_mix(made, values, weights)
+        self._line = np.mean([_in_stars(mix, made, values, weights) for mix in mixes], axis=0)
         self._predictors = _Predictors(opinions, shrinkage)
 
     def chances(self, user: Address, items: Sequence[Address]) -> list[float]:
-        log_odds = self._curve.coef_[0, 0] * self._value(user, items) + self._curve.intercept_[0]
+        value = self._predictors.of(*self._opinions.places(user, items)) @ self._mix
+        log_odds = self._curve.coef_[0, 0] * value + self._curve.intercept_[0]
         chances: list[float] = expit(log_odds).tolist()
         return chances
 
     def ratings(self, user: Address, items: Sequence[Address]) -> list[float]:
-        ratings: list[float] = self._value(user, items).clip(1, 5).tolist()
+        made = self._predictors.of(*self._opinions.places(user, items))
+        ratings: list[float] = (made @ self._line[1:] + self._line[0]).clip(1, 5).tolist()
         return ratings
 
-    def _value(self, user: Address, items: Sequence[Address]) -> Floats:
-        made = self._predictors.of(*self._opinions.places(user, items))
-        value: Floats = made @ self._mix + self._level
-        return value
+
+def _in_stars(mix: Floats, made: Floats, values: Floats, weights: Floats) -> Floats:
+    """An intercept, and the mix at the scale of real opinions."""
+    rows = np.column_stack([np.ones(len(made)), made @ mix]) * np.sqrt(weights)[:, None]
+    level, slope = np.linalg.lstsq(rows, values * np.sqrt(weights))[0]
+    return np.append(level, slope * mix)
 
 
 def _best_mix(made: Floats, values: Floats, weights: Floats) -> Floats:

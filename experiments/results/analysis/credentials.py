@@ -27,7 +27,7 @@ def user_model_key(settings: Settings, fingerprints: Mapping[str, str]) -> str:
 def check_of(member: Member) -> Verdicts | None:
     key = user_model_key(member.settings, member.facts.fingerprints)
     with member.run.opened() as (store, _):
-        found = store.checks.find(member.facts.content, key)
+        found = store.checks.find(member.facts.log_content, key)
     return None if found is None else Verdicts.model_validate(found)
 
 

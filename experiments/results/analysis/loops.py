@@ -398,11 +398,13 @@ def _have_one_dataset(a: Member, b: Member) -> bool:
 
 
 def _unfit_people(a: Side, b: Side, check: Verdicts | None) -> str:
-    ours, theirs = a[0].settings.loop, b[0].settings.loop
-    if ours.acceptance_of and theirs.acceptance_of and ours.acceptance_of != theirs.acceptance_of:
+    ours, theirs = a[0].summary.fidelity, b[0].summary.fidelity
+    has_one_rate = ours.get("fitted_acceptance") == theirs.get("fitted_acceptance")
+    if has_one_rate and ours.get("reluctance") != theirs.get("reluctance"):
         return (
-            "the wish to skip was fitted to another recommender in each, which hides any "
-            "difference. Give both the same loop.acceptance_of"
+            "the wish to skip was fitted anew in each, to give one acceptance, which hides the "
+            "change. Give both the same loop.acceptance_of and loop.acceptance_slate; or change "
+            "the people by a swap with --from-round 1"
         )
     if check and check.passed:  # as where people did not choose what they rated
         return ""

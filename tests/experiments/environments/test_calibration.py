@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from harp.experiments import compare, simulate, swap
+from harp.experiments.environments.users.impressions import position_bias
 from harp.protocols import InputError
 
 SMALL = {"data.synthetic": {"users": 100, "items": 120, "topics": 4}, "loop.rounds": 1}
@@ -23,7 +24,8 @@ def test_the_first_round_has_the_rate_and_a_swap_keeps_the_people():
     named = simulate("synthetic", given | {"loop.acceptance_of": "ease"}, preset="random", seed=1)
     assert first(swapped) == first(named) < 0.25
     apart = simulate("synthetic", given, preset="random", seeds=[1, 2])
-    assert "fitted to another recommender in each" in compare(ease, apart).verdict
+    assert "fitted anew in each" in compare(ease, apart).verdict
+    assert first(swap(ease[0], {"loop.slate": 1}).run) < 0.2
 
 
 def for_some(user, world, count):
@@ -77,3 +79,12 @@ def test_a_planted_position_bias_and_rate_are_learnt(bias, at_most_one, best_fir
         given = {"loop.pickiness": 0.9, "loop.position_bias": 0, "users": 5}
         said = simulate("log.csv", given, preset="random", rounds=1).summary.assumptions
         assert said.startswith("Assumed: how often people skip (pickiness 0.9)")
+
+
+def test_positions_that_mean_something_else_give_no_bias():
+    log = impressions(0.3, at_most_one=True)
+    rows = log.assign(place=log.position - 1.0, chosen=log.click == 1)
+    assert position_bias(rows, 0.3) == pytest.approx(0.3, abs=0.05)
+    by_click = rows.sort_values("click", ascending=False).groupby("impression_id").cumcount()
+    for places in (by_click, 4 - rows.place, rows.place.where(rows.chosen)):
+        assert position_bias(rows.assign(place=places), 0.3) is None

@@ -84,6 +84,8 @@ def test_the_check_passes_and_a_verdict_then_carries_it(tables):
     assert f"{found['agreed']} of {found['pairs']} pairs" in Path("check.svg").read_text()
     assert compare(a, b).check.agreed == found["agreed"]
     assert "The check passed" in " ".join(harp("compare", a.name, b.name).stdout.split())
+    same = simulate("log.csv", {"data.files.truth": "truth.csv"}, preset="random", **how)
+    assert compare(same, same).check.passed
     other = simulate("log.csv", {"loop.user": "fixed"}, preset="random", **how)
     assert compare(other, other).check is None
 
