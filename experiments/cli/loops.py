@@ -64,6 +64,8 @@ def findings_parts(findings: "Findings") -> Iterator[RenderableType]:
         where = " at the same settings" * bool(rows[0].variant and rows[0].place)
         yield f"Differences are from the first row{where}, paired by seed. p has Holm's correction."
     yield "Agreement is how often the simulated users prefer what a real one chose."
+    if len(said := {each[0].summary.assumptions for each in members.values()}) == 1:
+        yield from filter(None, said)
     if remark := findings.winner_remark():
         yield text(remark, "bold")
 

@@ -20,7 +20,7 @@ def assumptions(settings: Settings, fidelity: Mapping[str, float]) -> str:
     if rate := fidelity.get("fitted_acceptance"):
         whose = loop.acceptance_of or "the log's impressions"
         whose = whose if isinstance(whose, str) else str(whose["preset"])
-        fitted.append(f"skipping, to an acceptance of {rate:.3g} for {label(whose)}")
+        fitted.append(f"skipping, to a first acceptance of {rate:.3g} for {label(whose)}")
     elif loop.user["use"] == "recorded":
         assumed.append("that people take an item whenever they like one")
     else:

@@ -287,7 +287,7 @@ def _stuck(rounds: Sequence[dict[str, Any]], settings: Settings) -> Iterator[str
     repeats = rounds[-1].get("repeats") if rounds else None
     if repeats and repeats > MOSTLY_REPEATS and settings.loop.remembers:
         yield (
-            f"In the last round, {repeats:.0%} of what was shown had been passed over before, and "
+            "In the last round, most of what was shown had been passed over before, and "
             "people remember. To make the recommender move on, set loop.hide_passed=50."
         )
 

@@ -14,8 +14,9 @@ from harp.experiments.runner.playing import play_through
 from harp.experiments.runner.population import Population
 from harp.experiments.runner.progress import Watcher
 from harp.experiments.runner.temporary import temporary_folder
-from harp.protocols import Environment, Event
+from harp.protocols import Environment
 from harp.store import Store
+from harp.store.log import Log
 
 
 @contextmanager
@@ -30,11 +31,11 @@ def set_aside(settings: Settings, rules: Environment, changes: Mapping[str, Any]
     return change(settings, {**bare, **changes, "environment": rules})
 
 
-def events_of(
+def play_aside(
     population: Population, store: Store, maker: MindMaker, watch: Watcher | None = None
-) -> list[Event]:
+) -> Log:
     assert isinstance(population, LoopPopulation)
     population.is_measured = False
     record = register(store, population, None, population.settings.preset)
     wait_for(play_through(store, record, population, watch, maker))
-    return list(store.log(record.id).events())
+    return store.log(record.id)

@@ -9,7 +9,7 @@ from harp.experiments.config.settings import EMBEDDED, Settings
 from harp.experiments.datasets.dataset import Dataset
 from harp.experiments.environments.trials import Showing
 from harp.experiments.environments.users.impressions import Slates
-from harp.experiments.runner.aside import events_of, scratch_store, set_aside
+from harp.experiments.runner.aside import play_aside, scratch_store, set_aside
 from harp.experiments.runner.making import make_population
 from harp.experiments.runner.population import Population
 from harp.protocols import InputError
@@ -45,6 +45,6 @@ def _first_slates(dataset: Dataset, settings: Settings) -> Slates:
         pilot = Settings.model_validate(pilot.model_dump() | method)
     population = make_population(dataset, pilot)
     with scratch_store() as store:
-        events = events_of(population, store, lambda *_: EmbeddedMind())
+        events = list(play_aside(population, store, lambda *_: EmbeddedMind()).events())
     shown = {step.user: list(step.shown) for step in steps_in(events)}
     return [(user, shown.get(user, [])) for user in population.data.users]

@@ -109,9 +109,10 @@ def fidelity(
         if not verdicts:
             return found
         check = check_verdicts(dataset, resolved, [*named, *recommenders], maker, watch)
-    with Store(store, create=True) as opened:
-        key = user_model_key(resolved, fingerprints(resolved))
-        opened.checks.keep(dataset.log_content, key, check.model_dump(mode="json"))
+    if check.passed is not None:
+        with Store(store, create=True) as opened:
+            key = user_model_key(resolved, fingerprints(resolved))
+            opened.checks.keep(dataset.log_content, key, check.model_dump(mode="json"))
     return found.model_copy(update={"verdicts": check})
 
 

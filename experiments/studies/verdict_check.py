@@ -16,7 +16,8 @@ from harp.experiments.environments.trials import WOULD_TAKE, Recalling, Trial, h
 from harp.experiments.environments.users.recorded import judgements_in
 from harp.experiments.gateway.minds import MindMaker, check_mind
 from harp.experiments.results.analysis.verdict_check import Tried, Verdicts, verdicts_on
-from harp.experiments.runner.aside import events_of, scratch_store, set_aside
+from harp.experiments.runner.aside import play_aside, scratch_store, set_aside
+from harp.experiments.runner.own_recommender.stages import MOSTLY_UNSCORED
 from harp.experiments.runner.populate import populate
 from harp.experiments.runner.progress import Watcher
 from harp.experiments.studies.panel import panel_for
@@ -47,13 +48,15 @@ def check_verdicts(
     watch: Watcher | None,
 ) -> Verdicts:
     """`own` are presets or recommenders, which join the panel."""
-    methods = {name: change(settings, each) for name, each in panel_for(dataset).items()}
+    panel = {name: change(settings, each) for name, each in panel_for(dataset).items()}
+    methods: dict[str, Settings] = {}  # the user's come first, so that a fault shows at once
     for each in own:
         name = str(each) if isinstance(each, str) else name_in_words(each)
-        while name in methods and not is_preset(each):
+        while name in methods | panel and not is_preset(each):
             name += "'"
         methods[name] = _able_to_rank(with_method(settings, each))
         check_mind(methods[name])
+    methods |= panel
     with scratch_store() as store:
         trials = _Trials(dataset, settings, store, maker, watch)
         tried = {name: trials.of(name, each) for name, each in methods.items()}
@@ -115,7 +118,15 @@ class _Trials:
     ) -> tuple[list[Event], dict[Address, set[Address]]]:
         """Its events, and each user's held-out likes."""
         population = populate(self._dataset, set_aside(method, rules, changes))
-        events = events_of(population, self._store, self._maker, self._watch)
+        log = play_aside(population, self._store, self._maker, self._watch)
+        events = list(log.events())
+        unscored = sum(counts.get(MOSTLY_UNSCORED, 0) for _, counts in log.tallies())
+        visits = sum(event.kind == "visited" for event in events)
+        if self._dataset.judged is not None and isinstance(rules, Trial) and unscored > visits / 2:
+            raise InputError(
+                f"For {unscored:,.0f} of {visits:,} slates, {name} had no score for most of the "
+                "user's items in the truth. It must score, or list, all that it is asked for."
+            )
         if failed := [event.values["cause"] for event in events if event.kind == "failed"]:
             raise InputError(f"{len(failed):,} slates of {name} failed, first by {failed[0]}")
         return events, held_out_likes(population.data)

@@ -5,7 +5,9 @@ import shlex
 from collections.abc import Mapping
 from statistics import fmean
 
+from harp.experiments.config.pacing import is_among
 from harp.experiments.config.settings import Settings
+from harp.experiments.results.analysis.differences import later_settings
 from harp.experiments.results.analysis.doubts import Side
 from harp.experiments.results.analysis.verdict_check import Verdicts
 from harp.experiments.results.groups import Member
@@ -24,10 +26,14 @@ def user_model_key(settings: Settings, fingerprints: Mapping[str, str]) -> str:
     return json.dumps([settings.loop.user, code, mind], sort_keys=True)
 
 
-def check_of(member: Member) -> Verdicts | None:
-    key = user_model_key(member.settings, member.facts.fingerprints)
-    with member.run.opened() as (store, _):
-        found = store.checks.find(member.facts.log_content, key)
+def check_of(a: Member, b: Member) -> Verdicts | None:
+    """That of the one user model which plays every round of both, if one does."""
+    key, other = (user_model_key(each.settings, each.facts.fingerprints) for each in (a, b))
+    later = [name for each in (a, b) for _, name, _ in later_settings(each.settings)]
+    if key != other or any(is_among(name, (USER_SLOT,)) for name in later):
+        return None
+    with a.run.opened() as (store, _):
+        found = store.checks.find(a.facts.log_content, key)
     return None if found is None else Verdicts.model_validate(found)
 
 

@@ -154,7 +154,7 @@ def compare_loops(
     is_same = all(np.allclose(*pair, 0, 1e-12, equal_nan=True) for pair in figures.values())
     is_tested = [gap.unit == "seed" for name, gap in gaps.items() if on in (None, name)]
     is_undefined = not (any(is_tested) if seeds[1:] else is_tested)
-    check = check_of(a[0])
+    check = check_of(a[0], b[0])
     unfit = _unfit_people(a, b, check)
     conclusive = bool(seeds[1:]) and not (doubt or is_undefined or unfit)
     changed = changes(a[0].run, b[0].run)

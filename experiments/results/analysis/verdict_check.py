@@ -11,7 +11,7 @@ from harp.protocols import Frozen
 
 REAL_P = 0.01
 """A pair really differs where a paired test over users gives less."""
-PASS_MARK = 0.9
+PASS_MARK, FEWEST_PAIRS = 0.9, 10
 
 
 class Tried(NamedTuple):
@@ -40,7 +40,7 @@ class Verdicts(Frozen):
     offline: int
     """Those that held-out recall does."""
     passed: bool | None
-    """Whether the loop orders nine in ten alike; `None` where no pair differs."""
+    """Whether the loop orders nine in ten alike; `None` where too few differ to tell."""
     wrong: tuple[tuple[str, str], ...]
     """The rest, with the really better one first."""
     recommenders: dict[str, Worth]
@@ -53,7 +53,10 @@ class Verdicts(Frozen):
 
     def describe(self) -> str:
         if self.passed is None:
-            return f"By {self.truth}, no two recommenders really differ, so nothing was checked."
+            return (
+                f"The check cannot tell. By {self.truth}, only {self.pairs} pairs of recommenders "
+                f"really differ, and it takes {FEWEST_PAIRS}. Give a truth of more users."
+            )
         return (
             f"The check {'passed' if self.passed else 'FAILED'}. Of {counted(self.pairs, 'pair')} "
             f"of recommenders that really differ by {self.truth}, the loop orders {self.agreed} "
@@ -74,7 +77,7 @@ def verdicts_on(tried: Mapping[str, Tried], truth: str, slate: int, limits: str)
         pairs=len(pairs),
         agreed=agreed,
         offline=sum(ranked[a].offline > ranked[b].offline for a, b in pairs),
-        passed=agreed >= PASS_MARK * len(pairs) if pairs else None,
+        passed=agreed >= PASS_MARK * len(pairs) if len(pairs) >= FEWEST_PAIRS else None,
         wrong=tuple(wrong),
         recommenders={
             name: Worth(real=each.real.mean(), simulated=each.simulated, offline=each.offline)

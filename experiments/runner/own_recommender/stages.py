@@ -17,6 +17,9 @@ from harp.graph.matrix import Floats
 from harp.protocols import Address, Facets, Pitch, Pitches, Ranker, Ranking, Retriever, Turn, World
 from harp.protocols.errors import unknown
 
+MOSTLY_UNSCORED = "mostly unscored"
+"""In a turn's tally: the recommender had no score for most of the candidates."""
+
 
 def _present(given: Any) -> str:
     source = source_of(given)
@@ -73,8 +76,11 @@ class ScoresRanker(Ranker, UsesScores):
             for score in scores
         ]
         filled = with_unscored_last(scores)
+        counted = cast(TurnView, turn).mailbox.conversation.counted
         if np.isnan(scores).all() or (len(filled) > 1 and not np.ptp(filled)):
-            cast(TurnView, turn).mailbox.conversation.counted["unscored"] = 1
+            counted["unscored"] = 1
+        if np.isnan(scores).mean() > 0.5:
+            counted[MOSTLY_UNSCORED] = 1
         return by_score(pitches, filled.tolist(), reasons)
 
 

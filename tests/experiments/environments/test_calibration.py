@@ -19,7 +19,7 @@ def test_the_first_round_has_the_rate_and_a_swap_keeps_the_people():
     given = SMALL | {"loop.acceptance": 0.3, "loop.position_bias": 0.2}
     ease = simulate("synthetic", given, preset="ease", seeds=[1, 2], name="ease")
     assert [first(each) for each in ease] == [0.3, 0.3]
-    assert "skipping, to an acceptance of 0.3 for ease" in ease[0].summary.assumptions
+    assert "skipping, to a first acceptance of 0.3 for ease" in ease[0].summary.assumptions
     swapped = swap(ease[0], {"preset": "random"}, workers=2).run
     named = simulate("synthetic", given | {"loop.acceptance_of": "ease"}, preset="random", seed=1)
     assert first(swapped) == first(named) < 0.25

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from harp.experiments import FittedUser, compare, fidelity, simulate
+from harp.experiments import FittedUser, compare, fidelity, simulate, swap
 from harp.experiments.results.analysis.verdict_check import Tried, verdicts_on
 from harp.experiments.studies import verdict_check
 from harp.protocols import InputError, UserModel, keyed_random
@@ -67,7 +67,7 @@ def test_pairs_by_hand():
         "b": Tried(low, 0.3, 0.1),
     }
     found = verdicts_on(tried, "a table", 1, "")
-    assert (found.pairs, found.agreed, found.offline, found.passed) == (2, 1, 0, False)
+    assert (found.pairs, found.agreed, found.offline, found.passed) == (2, 1, 0, None)
     assert found.wrong == (("twin", "b"),)
 
 
@@ -86,6 +86,8 @@ def test_the_check_passes_and_a_verdict_then_carries_it(tables):
     assert "The check passed" in " ".join(harp("compare", a.name, b.name).stdout.split())
     same = simulate("log.csv", {"data.files.truth": "truth.csv"}, preset="random", **how)
     assert compare(same, same).check.passed
+    fork = swap(a, {"loop.user": "fixed"}, from_round=1).run
+    assert compare(fork, fork).check is None
     other = simulate("log.csv", {"loop.user": "fixed"}, preset="random", **how)
     assert compare(other, other).check is None
 
@@ -112,6 +114,8 @@ def test_a_check_with_no_truth_or_another_people_s_is_refused(tables):
         fidelity("log.csv", verdicts=True)
     with pytest.raises(InputError, match=r"others.csv has nothing to score.*4,800 are of users"):
         fidelity("log.csv", truth="others.csv", verdicts=True)
+    with pytest.raises(InputError, match="had no score for most"):
+        fidelity("log.csv", truth="truth.csv", verdicts=True, recommenders=[lambda user, items: {}])
 
 
 def test_people_who_choose_by_chance_give_no_verdict(tables):
