@@ -10,7 +10,8 @@ import numpy as np
 from harp.experiments import gym_env
 
 data, users, rounds = [*sys.argv[1:], *["synthetic", 100, 20][len(sys.argv) - 1 :]]
-env = gym_env(data, users=users, rounds=int(rounds))
+# Its reward is a take, so its people are told to take by taste alone.
+env = gym_env(data, {"loop.user.taste": 1}, users=users, rounds=int(rounds))
 draw, slate = np.random.default_rng(0), len(env.action_space)
 # An arm is a category, and each user has its own.
 names, arm = np.unique([each.categories[:1] or ("",) for each in env.cards], return_inverse=True)

@@ -47,6 +47,10 @@ _AFTER_DAMAGE = "Restore a copy, or salvage it with: sqlite3 FILE .recover | sql
 _FIRST_USE = "Start one with `harp run DATA`, or name another with --store."
 
 
+class NoStore(InputError):
+    """There is none at a path; or another process has only begun to make one."""
+
+
 class Executed(NamedTuple):
     rows: list[Any]
     rowcount: int
@@ -59,7 +63,7 @@ class Database:
         if path.is_dir():
             raise InputError(f"{path} is a folder. Name a file, such as {path / 'harp.db'}.")
         if not path.exists() and not create:
-            raise InputError(f"There is no store at {path}. {_FIRST_USE}")
+            raise NoStore(f"There is no store at {path}. {_FIRST_USE}")
         if not path.parent.is_dir():
             raise InputError(f"There is no folder {path.parent} to hold the store. Create it.")
         self._address = f"{uri(real := path.resolve())}?mode={'ro' if read_only else 'rwc'}"
@@ -173,7 +177,7 @@ class Database:
         version = self._version()
         if read_only:
             if not version:
-                raise InputError(f"{self.path} is empty. {_FIRST_USE}")
+                raise NoStore(f"{self.path} is empty. {_FIRST_USE}")
             if version < FORMAT_VERSION:
                 self._format = version
                 self._pool.dispose()

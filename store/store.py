@@ -1,5 +1,6 @@
 """A store, as its parts."""
 
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, Self
 
@@ -8,7 +9,7 @@ from sqlalchemy import insert, select
 from harp.protocols import HarpError
 from harp.store.calls import Calls
 from harp.store.checks import Checks
-from harp.store.database import Database
+from harp.store.database import Database, NoStore
 from harp.store.datasets import Datasets
 from harp.store.groups import Groups
 from harp.store.journal import Journal
@@ -28,6 +29,14 @@ class Store:
         self.groups = Groups(self._database)
         self.calls = Calls(self._database)
         self.checks = Checks(self._database)
+
+    @staticmethod
+    def if_any(path: str | Path) -> AbstractContextManager["Store | None"]:
+        """To read, where there may be no store yet."""
+        try:
+            return Store(path, read_only=True)
+        except NoStore:
+            return nullcontext()
 
     def journal(self, run: int) -> Journal:
         """Where a run's turns are written."""

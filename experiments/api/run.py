@@ -156,8 +156,7 @@ def estimate_resolved(
     data: Data, settings: Settings, store: str | Path, watch: Watcher | None
 ) -> Estimate:
     dataset, _ = read(data, settings, store)
-    exists = Path(store).expanduser().exists()
-    with Store(store, read_only=True) if exists else nullcontext() as cache:
+    with Store.if_any(store) as cache:
         return rehearse(populate(dataset, settings), cache, watch)
 
 

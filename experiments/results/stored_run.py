@@ -232,7 +232,5 @@ def _id(user: object) -> str | None:
 
 def list_runs(store: str | Path = DEFAULT_STORE) -> list[Run]:
     """A store's runs, oldest first."""
-    if not (path := Path(store).expanduser()).exists() or not path.stat().st_size:
-        return []
-    with Store(store, read_only=True) as opened:
-        return [Run(name, opened.path) for name in opened.runs.names()]
+    with Store.if_any(store) as opened:
+        return [Run(name, opened.path) for name in opened.runs.names()] if opened else []

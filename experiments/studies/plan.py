@@ -4,7 +4,7 @@ import re
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from itertools import chain, count
 from pathlib import Path
 from typing import Any, Self
@@ -80,7 +80,7 @@ class Plan:
         earlier, covered, parts = Earlier(self._store), set[str](), []
         prefix = self._prefix if self._as_group is None else self._as_group[0] or self._as_group[1]
         asking = {step.identity: step for step in self._steps if step.settings.uses_chat}
-        with Store(self._store, read_only=True) if self._store.exists() else nullcontext() as cache:
+        with Store.if_any(self._store) as cache:
             for step in asking.values():
                 done = any(each.record.status == "done" for each in earlier.like(step, prefix))
                 if not done or own_code(step.settings):

@@ -54,8 +54,8 @@ class Earlier:
     @cached_property
     def _by_identity(self) -> dict[str, list[Member]]:
         found: defaultdict[str, list[Member]] = defaultdict(list)
-        if self._store.exists() and self._store.stat().st_size:
-            with Store(self._store, read_only=True) as opened:
+        with Store.if_any(self._store) as opened:
+            if opened:
                 for record in reversed(opened.runs.all()):
                     member = Member(Run(record.name, opened.path), record)
                     found[_identity(member)].append(member)

@@ -193,7 +193,8 @@ def test_a_chat_model_plays_the_user_and_its_calls_are_counted(server):
     failing = simulate(
         "synthetic", {**SMALL, "loop.user": "mind"}, rounds=1, users=3, mind=failing_at("decide")
     )
-    assert (failing.summary.failed, failing.summary.failures) == (3, {"loop.user": 3})
+    # Each slate, and each real test case.
+    assert (failing.summary.failed, failing.summary.failures) == (3, {"loop.user": 6})
 
 
 def test_nothing_hidden_reaches_a_recommender():

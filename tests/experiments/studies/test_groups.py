@@ -55,7 +55,7 @@ def test_its_name_serves_in_every_command():
         assert harp(*words).stdout == harp(words[0], "g-seed1", "u1").stdout != ""
     with pytest.warns(UserWarning, match="This is of g-seed1"):
         recommend("g", "u1")
-    assert len(harp_json("trace", "g", "--tables", "tables")) == 3 * 5
+    assert len(harp_json("trace", "g", "--tables", "tables")) == 3 * 6
     assert harp_json("runs")[0]["groups"] == ["g"]
     assert "already in" in harp("run", "shop", "--name", "g").stderr
     delete_runs("g")

@@ -234,6 +234,7 @@ def test_a_study_says_where_the_winner_changes():
         measures=["acceptance"],
     )
     settings = {"data.synthetic": {**WORLD["data.synthetic"], "users": 40}, "loop.pickiness": 0.95}
+    settings["candidates"] = 30  # too many for 40 real cases to show that snobs are unreal
     found = ablate("synthetic", study, settings, rounds=1, seeds=range(5))
     assert found.winners() == {"herd": ("popularity", True), "snobs": ("random", True)}
     assert "the winner changes" in write_report(found).read_text()

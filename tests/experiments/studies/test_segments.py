@@ -7,11 +7,18 @@ from scipy.stats import binomtest, ttest_rel
 from statsmodels.stats.multitest import multipletests
 
 from harp.experiments import compare, from_frames, load_dataset, run, simulate, swap
-from harp.protocols import Environment, InputError
+from harp.protocols import Environment, InputError, UserModel
 from tests.support.command import harp, harp_json
 
 COUNTRIES = {f"u{number}": ("north", "south", "east")[number % 3] for number in range(45)}
-LOOP = {"loop.user": "fixed", "loop.pickiness": 0.9, "preset": "random"}
+
+
+class Predictable(UserModel):
+    def appeal(self, past, user, items):
+        return [-int(item.id[1:]) / 10 for item in items]
+
+
+LOOP = {"loop.user": Predictable, "loop.pickiness": 0.9, "preset": "random"}
 
 
 @pytest.fixture(scope="module")
