@@ -27,6 +27,7 @@ LONG = {
     "growth-before": partial(population.growth, release=True),
     "workers": population.workers,
     "workers-before": partial(population.workers, release=True),
+    "check": loops.check,
     "hubs": population.hubs,
     "million": population.million,
     "million-before": partial(population.million, release=True),

@@ -7,9 +7,10 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from benchmarks.measuring import RELEASE, ROOT, beside_release, environment, ratio
+from benchmarks.measuring import RELEASE, ROOT, beside_release, environment, measure, ratio
 
 MOVIELENS = ROOT.parent / "shared" / "data" / "ml-latest-small"
+JESTER = MOVIELENS.with_name("jester")
 DATA = MOVIELENS if MOVIELENS.exists() else "demo"
 
 
@@ -41,3 +42,16 @@ def late(folder: Path) -> None:
     early, last = (median(times[number - 5 : number + 4]) for number in (10, 200))
     print(f"Round 10 takes {early:.3f} s of CPU, and round 200 {last:.3f} s")
     ratio("CPU", last / early)
+
+
+def check(folder: Path) -> None:
+    """The check of verdicts on Jester, beside five rounds of `ease` there."""
+    if not JESTER.exists():
+        print(f"Skipped: there is no {JESTER}")
+        return
+    log = JESTER / "log.csv"
+    loop = measure("simulate", log, "--preset", "ease", "--rounds", 5)
+    checked = measure("fidelity", log, "--truth", JESTER / "truth.csv", "--verdicts")
+    print(f"The loop takes {loop}; the check takes {checked}")
+    print("  {agreed} of {pairs} pairs; by recall, {offline}".format(**checked.said["verdicts"]))
+    ratio("CPU", checked.cpu / loop.cpu)

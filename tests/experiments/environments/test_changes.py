@@ -190,5 +190,5 @@ def test_a_stuck_recommender_is_named_and_can_be_made_to_move_on():
         play({"loop.slate": 1, "loop.hide_passed": hidden}, 4, users=1, recommender=shelf)
         for hidden in (0, 2)
     )
-    assert any("100% of what was shown" in note for note in stuck.summary.notes)
+    assert any("most of what was shown" in note for note in stuck.summary.notes)
     assert [entry["slate"] for entry in moving.export()] == [["b0"], ["b1"], ["b2"], ["b0"]]
