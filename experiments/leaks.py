@@ -25,7 +25,7 @@ from harp.experiments.runner import launch
 from harp.experiments.runner.changes import Changes
 from harp.experiments.runner.playing import play_through
 from harp.experiments.runner.population import Population
-from harp.experiments.runner.temporary import temporary_folder
+from harp.experiments.runner.temporary import scratch_store
 from harp.protocols import (
     Address,
     Case,
@@ -304,5 +304,5 @@ class _Observer:
 
 @contextmanager
 def _observer(settings: Settings) -> Iterator[_Observer]:
-    with temporary_folder() as folder, Store(folder / "leak.db", create=True) as store:
+    with scratch_store() as store:
         yield _Observer(store, settings)

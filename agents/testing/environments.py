@@ -18,7 +18,7 @@ from harp.experiments.runner.loop_population import LoopPopulation
 from harp.experiments.runner.phases import OFFER
 from harp.experiments.runner.playing import play_through
 from harp.experiments.runner.populate import populate
-from harp.experiments.runner.temporary import temporary_folder
+from harp.experiments.runner.temporary import scratch_store
 from harp.protocols import (
     ENVIRONMENT,
     Address,
@@ -31,7 +31,6 @@ from harp.protocols import (
     keyed_random,
 )
 from harp.protocols.address import PERSON
-from harp.store import Store
 from harp.store.lines import Line
 
 USERS, ITEMS, ROUNDS = 8, 40, 3
@@ -118,7 +117,7 @@ async def _play(
         if loop.visitors and loop.number not in played.states:
             played.states[loop.number] = _forms_of(loop.state)
 
-    with temporary_folder() as folder, Store(folder / "check.db", create=True) as store:
+    with scratch_store() as store:
         record = register(store, population, "check")
         await play_through(store, record, population, note_state, lambda *_: mind)
         log = store.log(record.id)

@@ -17,7 +17,7 @@ from harp.experiments.runner.launch import register
 from harp.experiments.runner.phases import OFFER, Phase, own_turns
 from harp.experiments.runner.playing import play_through
 from harp.experiments.runner.population import Population
-from harp.experiments.runner.temporary import temporary_folder
+from harp.experiments.runner.temporary import scratch_store
 from harp.protocols import (
     Activity,
     Address,
@@ -32,7 +32,6 @@ from harp.protocols import (
     Stage,
 )
 from harp.protocols.stages import SLOTS
-from harp.store import Store
 from harp.store.packing import Packer
 
 _METHOD = {
@@ -108,7 +107,7 @@ class SamplePopulation(Population):
         super().__init__(data, data.settings)
 
     async def live(self, mind: Mind) -> dict[str, Message]:
-        with temporary_folder() as folder, Store(folder / "check.db", create=True) as store:
+        with scratch_store() as store:
             record = register(store, self, "check")
             await play_through(store, record, self, None, lambda *_: _LeftOpen(mind))
         return self.log

@@ -1,7 +1,6 @@
 """Loops that are played for their events alone, in a store that is thrown away."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import Any
 
 from harp.agents.blocking import wait_for
@@ -13,16 +12,9 @@ from harp.experiments.runner.loop_population import LoopPopulation
 from harp.experiments.runner.playing import play_through
 from harp.experiments.runner.population import Population
 from harp.experiments.runner.progress import Watcher
-from harp.experiments.runner.temporary import temporary_folder
 from harp.protocols import Environment
 from harp.store import Store
 from harp.store.log import Log
-
-
-@contextmanager
-def scratch_store() -> Iterator[Store]:
-    with temporary_folder() as folder, Store(folder / "aside.db", create=True) as store:
-        yield store
 
 
 def set_aside(settings: Settings, rules: Environment, changes: Mapping[str, Any]) -> Settings:

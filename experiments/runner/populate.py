@@ -9,9 +9,10 @@ from harp.experiments.config.settings import EMBEDDED, Settings
 from harp.experiments.datasets.dataset import Dataset
 from harp.experiments.environments.trials import Showing
 from harp.experiments.environments.users.impressions import Slates
-from harp.experiments.runner.aside import play_aside, scratch_store, set_aside
+from harp.experiments.runner.aside import play_aside, set_aside
 from harp.experiments.runner.making import make_population
 from harp.experiments.runner.population import Population
+from harp.experiments.runner.temporary import scratch_store
 from harp.protocols import InputError
 from harp.protocols.events import steps_in
 

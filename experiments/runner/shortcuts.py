@@ -39,8 +39,10 @@ def load(
     data: str | Path | Dataset, settings: Settings, store: str | Path, key: str, reader: Reader
 ) -> Dataset:
     """From the store, where a run there has read the same files in the same way."""
+    if not key:
+        return reader.load(data, settings.data, settings.seed)
     with Store.if_any(store) as opened:
-        if key and opened:
+        if opened:
             for run in opened.runs.marked(key):
                 dataset = Dataset.from_parts(opened.datasets.parts(run.dataset))
                 vars(dataset).update(digest=run.facts["digest"], content=run.facts["content"])

@@ -9,6 +9,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from harp.store import Store
+
 _PREFIX = "harp-temporary-"
 _SHARED_MEMORY = Path("/dev/shm")
 
@@ -45,3 +47,10 @@ def _clear_semaphores(pid: str) -> None:
     if pid.isdecimal() and not Path("/proc", pid).exists():
         for semaphore in _SHARED_MEMORY.glob(f"sem.loky-{pid}-*"):
             semaphore.unlink(missing_ok=True)
+
+
+@contextmanager
+def scratch_store() -> Iterator[Store]:
+    """One that is thrown away."""
+    with temporary_folder() as folder, Store(folder / "scratch.db", create=True) as store:
+        yield store

@@ -16,10 +16,11 @@ from harp.experiments.environments.trials import WOULD_TAKE, Recalling, Trial, h
 from harp.experiments.environments.users.recorded import judgements_in
 from harp.experiments.gateway.minds import MindMaker, check_mind
 from harp.experiments.results.analysis.verdict_check import Tried, Verdicts, verdicts_on
-from harp.experiments.runner.aside import play_aside, scratch_store, set_aside
+from harp.experiments.runner.aside import play_aside, set_aside
 from harp.experiments.runner.own_recommender.stages import MOSTLY_UNSCORED
 from harp.experiments.runner.populate import populate
 from harp.experiments.runner.progress import Watcher
+from harp.experiments.runner.temporary import scratch_store
 from harp.experiments.studies.panel import panel_for
 from harp.protocols import Address, Environment, Event, InputError
 from harp.store import Store
