@@ -15,6 +15,7 @@ from harp.protocols import (
     ItemBuilder,
     Learner,
     NeighbourFinder,
+    Questioner,
     Ranker,
     Reflector,
     Rememberer,
@@ -38,6 +39,7 @@ class Pipeline:
     describe: Describer
     speak: Speaker
     evidence: Witness
+    ask: Questioner
     gate: Gate
     facets: FacetFinder
     rank: Ranker

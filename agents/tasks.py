@@ -51,6 +51,8 @@ async def reflect(mailbox: Mailbox, *, steps_back: int) -> None:
         proposed = await pipeline.reflect.reflect(turn, pipeline.user, steps_back)
         proposal = expect_or_none(proposed, UserProfile)
         if proposal is not None:
+            if me.profile and me.profile.asked_for:  # the person's own words are not the mind's
+                proposal = proposal.model_copy(update={"asked_for": me.profile.asked_for})
             mailbox.send(Sync, Proposal(before=me.profile, after=proposal))
     if proposal is None:
         return

@@ -16,15 +16,18 @@ from typing import cast
 from harp.protocols import (
     ENVIRONMENT,
     STORE,
+    Address,
     Agent,
     AgentTurn,
     Build,
     Case,
     Enquiry,
     Facets,
+    Farewell,
     Message,
     MindFailure,
     Outcome,
+    Ranking,
     Sync,
     Thought,
     Turn,
@@ -51,11 +54,20 @@ class UserAgent(Agent):
                         await _recommend(cast(Turn, turn), said)
                     elif isinstance(said, Outcome):
                         await _learn(cast(Turn, turn), said, message.id)
+            elif isinstance(said, Farewell) and (profile := turn.stages.note_wishes()):
+                # Sync: what the person asked for in a conversation joins the profile.
+                turn.send(Sync, UserBuilt(profile=profile), to=[STORE])
 
 
 async def _recommend(turn: Turn, case: Case) -> None:
     """The environment has put a case, and waits for a ranking."""
     stages = turn.stages
+
+    # Understand: in a conversation, question the person until it is time to recommend.
+    while not case.candidates and (question := await stages.ask()):
+        if not await turn.enquire(Address.person(turn.address.id), question):
+            turn.send(Understand, Ranking(placings=()), to=[ENVIRONMENT])  # the person has gone
+            return
 
     # Transmit: ask the neighbours and the candidates to describe themselves.
     candidates = case.candidates or await stages.retrieve()

@@ -6,7 +6,17 @@ import time
 from functools import partial
 from pathlib import Path
 
-from benchmarks import chat, classics, loops, population, reading, verdicts, viewing, visits
+from benchmarks import (
+    chat,
+    classics,
+    conversations,
+    loops,
+    population,
+    reading,
+    verdicts,
+    viewing,
+    visits,
+)
 
 SHORT = {
     "rounds": loops.rounds,
@@ -28,6 +38,7 @@ LONG = {
     "workers": population.workers,
     "workers-before": partial(population.workers, release=True),
     "check": loops.check,
+    "conversations": conversations.conversations,
     "hubs": population.hubs,
     "million": population.million,
     "million-before": partial(population.million, release=True),

@@ -1,3 +1,4 @@
+from .api.chat import chat
 from .api.gym_env import gym_env
 from .api.known import known_interactions
 from .api.prune import delete_runs, prune
@@ -47,6 +48,7 @@ __all__ = [
     "Study",
     "Summary",
     "ablate",
+    "chat",
     "check",
     "compare",
     "delete_runs",

@@ -17,6 +17,7 @@ from .base import Frozen, Unit
 from .catalogue import Dossier, Experience, Found, Interaction, Item, ItemCard
 from .chat import ChatMessage, ChatRequest, Thought, ToolCall, ToolUsed
 from .columns import Kept, Offers, Pitches
+from .dialogue import Dialogue, Farewell, Preference, Question, Terms
 from .environment import Choice, Environment, Person, Round, Session
 from .errors import HarpError, InputError, MindFailure, StageError, Stopped
 from .events import Event
@@ -79,6 +80,8 @@ from .requests import (
     OrderingRequest,
     Place,
     QueryRequest,
+    QuestionReply,
+    QuestionRequest,
     RankReply,
     RankRequest,
     ReflectReply,
@@ -90,6 +93,7 @@ from .requests import (
     SupportEdge,
     Tally,
     Taste,
+    Topic,
     Utterance,
 )
 from .results import Result
@@ -105,6 +109,7 @@ from .stages import (
     ItemBuilder,
     Learner,
     NeighbourFinder,
+    Questioner,
     Ranker,
     Reflector,
     Rememberer,
@@ -157,6 +162,7 @@ __all__ = [
     "Decision",
     "Describer",
     "Description",
+    "Dialogue",
     "Dossier",
     "Edited",
     "Enquiry",
@@ -169,6 +175,7 @@ __all__ = [
     "FacetsReply",
     "FacetsRequest",
     "Failure",
+    "Farewell",
     "Fitter",
     "ForeignPayload",
     "Found",
@@ -213,11 +220,16 @@ __all__ = [
     "Pitches",
     "Place",
     "Placing",
+    "Preference",
     "Profile",
     "Proposal",
     "Quality",
     "Query",
     "QueryRequest",
+    "Question",
+    "QuestionReply",
+    "QuestionRequest",
+    "Questioner",
     "RankReply",
     "RankRequest",
     "Ranker",
@@ -257,10 +269,12 @@ __all__ = [
     "Sync",
     "Tally",
     "Taste",
+    "Terms",
     "Thought",
     "Tip",
     "ToolCall",
     "ToolUsed",
+    "Topic",
     "Transmit",
     "Turn",
     "Understand",

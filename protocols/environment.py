@@ -48,6 +48,10 @@ class Person(Protocol):
     def held_out(self) -> Sequence[Address]:
         """What it really took after the log ends. A newcomer has none."""
 
+    @property
+    def persona(self) -> str:
+        """What the data says of its character, if anything."""
+
     def appeal(self, items: Sequence[Address]) -> Sequence[float]:
         """The log-odds of taking each item rather than nothing, before habits and luck."""
 
@@ -120,7 +124,7 @@ class Session(Asker, Protocol):
         """The person takes an item. Its agent is told, and the edge joins at the barrier."""
 
     async def say(self, payload: Payload) -> None:
-        """The person tells its agent something, as `person:ID`."""
+        """The person tells its agent something, as `person:ID`. Retrieval heeds a `Preference`."""
 
     async def tell(self, payload: Payload) -> None:
         """The environment tells the user's agent something, which must be no secret."""
@@ -196,6 +200,10 @@ class Environment(Stage):
 
     most_steps: ClassVar[int] = 200
     """A visit with more is taken to be endless."""
+    offers_every_listing: ClassVar[bool] = False
+    """Whether items that nobody has can be recommended, and so need profiles too."""
+    has_user_model: ClassVar[bool] = True
+    """False where its own rules decide all that people do, and `loop.user` plays no part."""
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)

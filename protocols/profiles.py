@@ -1,6 +1,7 @@
 """How users and items describe themselves, on four aligned channels."""
 
 from enum import StrEnum
+from operator import not_
 from typing import Literal, get_args
 
 from pydantic import Field
@@ -47,10 +48,14 @@ class UserProfile(Frozen):
     summary: str = ""
     rules: tuple[str, ...] = ()
     """Instructions to whoever ranks for this user."""
+    asked_for: tuple[str, ...] = Field(default=(), exclude_if=not_)
+    """What its person has asked for in conversations, latest first. Reflection keeps it."""
 
     @property
     def interests(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(self.primary_interests + self.secondary_interests))
+        return tuple(
+            dict.fromkeys(self.primary_interests + self.secondary_interests + self.asked_for)
+        )
 
 
 Profile = UserProfile | ItemProfile

@@ -250,3 +250,37 @@ class AnswerRequest(Request[Utterance]):
     description: str = ""
     reviews: tuple[str, ...] = ()
     memory: tuple[str, ...] = ()
+
+
+class Topic(Frozen):
+    """An attribute that a question could be about."""
+
+    number: int
+    attribute: str
+    share: Unit
+    """Of the candidates that are left, those that have it."""
+
+
+class QuestionReply(Frozen):
+    topic: int = Field(ge=0)
+    """A topic's number, or 0 to recommend."""
+    question: str
+
+
+class QuestionRequest(Request[QuestionReply]):
+    """In a conversation, a user asks its mind whether to question its person, and how."""
+
+    max_tokens: ClassVar[int] = 200
+
+    said: tuple[str, ...]
+    profile: UserProfile | None = None
+    candidates: int
+    slate: int
+    turns_left: int
+    topics: tuple[Topic, ...]
+
+    def check(self, reply: QuestionReply) -> None:
+        if reply.topic > len(self.topics):
+            raise ValueError(f"the topic must be from 1 to {len(self.topics)}, or 0 to recommend")
+        if reply.topic and not reply.question.strip():
+            raise ValueError("a topic needs its question")

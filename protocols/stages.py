@@ -10,6 +10,7 @@ from harp.protocols.address import Address
 from harp.protocols.base import Frozen, shorten
 from harp.protocols.catalogue import Dossier, Experience
 from harp.protocols.columns import Kept, Offers
+from harp.protocols.dialogue import Dialogue, Question
 from harp.protocols.messages import Message
 from harp.protocols.payloads import (
     Answer,
@@ -78,6 +79,8 @@ class Retriever(Stage):
 
     reads_requests: ClassVar[bool] = True
     """Where it does not, `recommend` uses the shipped retriever for a request."""
+    heeds_fitting: ClassVar[bool] = True
+    """Whether a shipped one keeps to `turn.fitting`. Any other is asked for the whole catalogue."""
 
     count: PositiveInt = 50
 
@@ -168,6 +171,17 @@ class FacetFinder(Stage):
     async def find(self, turn: Turn, kept: Sequence[Kept]) -> Facets: ...
 
 
+class Questioner(Stage):
+    """In a conversation, it chooses between questioning the person and recommending."""
+
+    remembers: NonNegativeInt = 8
+    """How many of the attributes that the person asked for are kept in its profile."""
+
+    @abstractmethod
+    async def ask(self, turn: Turn, dialogue: Dialogue) -> Question | None:
+        """The next question, or `None` to recommend now."""
+
+
 class Ranker(Stage):
     @abstractmethod
     async def rank(self, turn: Turn, pitches: Sequence[Pitch], facets: Facets) -> Ranking: ...
@@ -236,6 +250,7 @@ class Activity(Stage):
         return 1
 
 
+ASK_SLOT = "understand.ask"
 SLOTS: dict[str, type[Stage]] = {
     "build.item": ItemBuilder,
     "build.user": UserBuilder,
@@ -244,6 +259,7 @@ SLOTS: dict[str, type[Stage]] = {
     "transmit.describe": Describer,
     "transmit.speak": Speaker,
     "transmit.evidence": Witness,
+    ASK_SLOT: Questioner,
     "understand.gate": Gate,
     "understand.facets": FacetFinder,
     "understand.rank": Ranker,

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 from harp.protocols.address import Address
 from harp.protocols.catalogue import Item
 from harp.protocols.columns import Kept, Offers, Pitches
+from harp.protocols.dialogue import Question
 from harp.protocols.messages import Message, Payload
 from harp.protocols.mind import ReplyT, Request
 from harp.protocols.payloads import (
@@ -20,6 +21,7 @@ from harp.protocols.payloads import (
     Ranking,
     Weighed,
 )
+from harp.protocols.profiles import UserProfile
 from harp.protocols.records import Remembered
 from harp.protocols.state import Artifact, ItemState, State, UserState
 
@@ -99,6 +101,12 @@ class Asker(Protocol):
 
 class Stages(Protocol):
     """Runs what fills each slot, for one agent. A `MindFailure` is logged before it is raised."""
+
+    async def ask(self) -> Question | None:
+        """In a conversation, the next question for the person; or else `None`."""
+
+    def note_wishes(self) -> UserProfile | None:
+        """The profile with what the person has asked for in this visit, if that changes it."""
 
     async def retrieve(self) -> tuple[Address, ...]:
         """Candidates from the whole catalogue, which the user lacks."""
@@ -198,7 +206,7 @@ class Turn(AgentTurn, Protocol):
 
     @property
     def instruction(self) -> str:
-        """Its request in plain words, if it has one."""
+        """Its request in plain words, if it has one. In a conversation, all that was stated."""
 
     @property
     def persona(self) -> str:
@@ -215,6 +223,10 @@ class Turn(AgentTurn, Protocol):
     @property
     def taken(self) -> Sequence[Address]:
         """What the person has taken in this visit. It joins the history at the barrier."""
+
+    @property
+    def fitting(self) -> Sequence[Address] | None:
+        """Once the person has stated a `Preference`, the only items that may be retrieved."""
 
     @property
     def said(self) -> Sequence[Message]:

@@ -19,9 +19,11 @@ from harp.protocols import (
     Mind,
     Payload,
     Pitches,
+    Preference,
     Ranking,
     Scorer,
     Stopped,
+    Terms,
     Weighed,
 )
 from harp.protocols.columns import NOTHING_HEARD, Evidence, Gated
@@ -100,6 +102,11 @@ class Conversation:
     events: list[Event] = field(default_factory=list)
     """In a closed loop, what has happened in it. They hold what no agent may see."""
     visit_step: int = 0
+    terms: Terms | None = None
+    """Of the conversation with its person, if one was opened."""
+    stated: list[Preference] = field(default_factory=list)
+    fitting: tuple[tuple[int, int], list[Address]] = ((0, 0), [])
+    """How far the visit had got when its candidates were last narrowed, and to which."""
     stop: Stopped | None = None
     """Why the mind could not go on. It ends the turn even if a stage catches it."""
 

@@ -1,5 +1,6 @@
 """The environment's end of a turn."""
 
+from harp.agents.delivery import narrowing
 from harp.agents.delivery.conversation import Conversation, Exchange
 from harp.agents.delivery.mailbox import Mailbox
 from harp.agents.delivery.turn import deliver
@@ -38,7 +39,7 @@ class Host:
         latest = [message.id for message in conversation.sent[-1:]]
         causes = [conversation.step.ranking_id] if conversation.step.ranking else latest
         conversation.step.told = payload
-        self.mailbox.send(Sync, payload, [conversation.owner], causes)
+        narrowing.note(conversation, self.mailbox.send(Sync, payload, [conversation.owner], causes))
         await self._deliver()
 
     async def say(self, payload: Payload, calls: list[CallRef]) -> None:
@@ -47,7 +48,7 @@ class Host:
         person = Mailbox(conversation, Address.person(conversation.owner.id), self.mailbox.exchange)
         person.calls = calls
         latest = [message.id for message in conversation.sent[-1:]]
-        person.send(Transmit, payload, [conversation.owner], latest)
+        narrowing.note(conversation, person.send(Transmit, payload, [conversation.owner], latest))
         await self._deliver()
 
     async def cue(self, cue: Cue) -> None:

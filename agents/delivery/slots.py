@@ -7,9 +7,10 @@ from inspect import isawaitable
 from numbers import Real
 from typing import NamedTuple, TypeVar, cast
 
-from harp.agents.delivery import answers
+from harp.agents.delivery import answers, narrowing
 from harp.agents.delivery.mailbox import LoggedFailure, Mailbox, Output
 from harp.agents.guards import InvalidOutput, as_failure, expect, expect_or_none
+from harp.graph.attributes import Attributes
 from harp.graph.neighbours import keep
 from harp.protocols import (
     Address,
@@ -26,20 +27,23 @@ from harp.protocols import (
     Pitches,
     Placing,
     Query,
+    Question,
     Ranking,
     Remembered,
     Stage,
     Turn,
+    UserBuilt,
     UserProfile,
     Weighed,
     Weight,
     Write,
+    keyed_random,
 )
 from harp.protocols.address import addresses
 from harp.protocols.base import is_shipped
 from harp.protocols.catalogue import is_low
 from harp.protocols.columns import NOTHING_HEARD, Gated, Placings
-from harp.protocols.stages import is_same_to_everyone
+from harp.protocols.stages import ASK_SLOT, is_same_to_everyone
 
 T = TypeVar("T")
 _NUMBER = (float, Real)
@@ -86,13 +90,68 @@ class Slots:
         self._mailbox.output = Output("transmit.speak", speaker, [answer])
         return answer
 
+    async def ask(self) -> Question | None:
+        questioner, dialogue = self._pipeline.ask, narrowing.dialogue(self._mailbox.conversation)
+        question = None
+        if dialogue:
+            dialogue = dialogue._replace(candidates=tuple(dialogue.candidates))
+            with self._mailbox.attempt(ASK_SLOT, questioner):  # if the mind fails, it recommends
+                given = await questioner.ask(self._turn(questioner), dialogue)
+                question = expect_or_none(given, Question)
+        return question
+
+    def note_wishes(self) -> UserProfile | None:
+        conversation, me = self._mailbox.conversation, self._mailbox.me
+        own = (message.payload for message in conversation.sent if message.sender == me)
+        rebuilt = [each.profile for each in own if isinstance(each, UserBuilt)]
+        before = rebuilt[-1] if rebuilt else conversation.snapshot.world.user(me).profile
+        before = before or UserProfile()
+        wanted = [name for each in conversation.stated for name in each.having]
+        kept = tuple(dict.fromkeys([*wanted, *before.asked_for]))[: self._pipeline.ask.remembers]
+        return None if kept == before.asked_for else before.model_copy(update={"asked_for": kept})
+
     async def retrieve(self) -> tuple[Address, ...]:
         conversation, retriever = self._mailbox.conversation, self._pipeline.retrieve
-        world, count = conversation.snapshot.world, retriever.count
+        fitting = narrowing.fitting(conversation)
+        found = await (self._retrieve_new() if fitting is None else self._retrieve_among(fitting))
+        conversation.step.candidates = tuple(found[: retriever.count])
+        return conversation.step.candidates
+
+    async def _retrieve_new(self) -> list[Address]:
+        conversation, retriever = self._mailbox.conversation, self._pipeline.retrieve
+        world = conversation.snapshot.world
         met = {*conversation.items_of("shown"), *conversation.items_of("took")}
         met.update(world.hidden_from(self._mailbox.me))
-        if met:  # a retriever need not know of those, so it is asked for as many more
-            retriever = retriever.model_copy(update={"count": count + len(met)})
+        # A retriever need not know of those, so it is asked for as many more.
+        given = await self._retrieved(retriever.count + len(met))
+        has, gone = world.interactions(self._mailbox.me).positions, world.withdrawn
+        offered = [item for item in addresses(given) if item not in has and item not in gone]
+        if dropped := len(given) - len(offered):
+            conversation.counted["dropped"] = conversation.counted.get("dropped", 0) + dropped
+        return [item for item in offered if item not in met] if met else offered
+
+    async def _retrieve_among(self, fitting: Sequence[Address]) -> list[Address]:
+        """Those that the retriever lists come first, and then the rest by lot."""
+        conversation, retriever = self._mailbox.conversation, self._pipeline.retrieve
+        world, count = conversation.snapshot.world, min(retriever.count, len(fitting))
+        if not fitting:
+            return []
+        # One from outside need not know of `turn.fitting`, so it is asked for every item.
+        heeds_it = is_shipped(retriever) and retriever.heeds_fitting
+        given = await self._retrieved(count if heeds_it else len(Attributes.of(world.view).items))
+        rest = set(fitting)
+        found = list(filter(rest.__contains__, addresses(given)))
+        if len(found) < count:
+            luck = keyed_random(
+                world.seed, "fitting", self._mailbox.me, conversation.snapshot.round
+            )
+            found += luck.sample(sorted(rest.difference(found)), count - len(found))
+        return found
+
+    async def _retrieved(self, count: int) -> list[Address]:
+        retriever, world = self._pipeline.retrieve, self._mailbox.conversation.snapshot.world
+        if count != retriever.count:
+            retriever = retriever.model_copy(update={"count": count})
         with _Running(self._mailbox, "transmit.retrieve", retriever):
             given = retriever.retrieve(self._turn(retriever), world.view)
             if isawaitable(given):
@@ -100,19 +159,11 @@ class Slots:
             if isinstance(given, set | frozenset):
                 wanted = "instead of a list of items, best first"
                 raise InvalidOutput(f"a set, which has no order, {wanted}")
-            given = list(given)
-            found, on_offer = addresses(given), world.edges.items.places
-            for item in found:
+            given, on_offer = list(given), world.edges.items.places
+            for item in addresses(given):
                 if item not in on_offer and not (item.is_item and world.knows(item)):
                     raise InvalidOutput(f"{item!r}, which is not the address of a known item")
-        has, gone = world.interactions(self._mailbox.me).positions, world.withdrawn
-        offered = [item for item in found if item not in has and item not in gone]
-        if dropped := len(given) - len(offered):
-            conversation.counted["dropped"] = conversation.counted.get("dropped", 0) + dropped
-        if met:
-            offered = [item for item in offered if item not in met]
-        conversation.step.candidates = tuple(offered[:count])
-        return conversation.step.candidates
+        return given
 
     def find_neighbours(self) -> dict[Address, float]:
         world, finder = self._mailbox.conversation.snapshot.world, self._pipeline.neighbours

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import cast
 
-from harp.agents.delivery import answers, sending
+from harp.agents.delivery import answers, narrowing, sending
 from harp.agents.delivery.conversation import Conversation, Exchange
 from harp.agents.delivery.mailbox import Mailbox
 from harp.agents.delivery.slots import Slots, check_ranking, handed_to
@@ -112,6 +112,11 @@ class TurnView:
     @property
     def taken(self) -> Sequence[Address]:
         return self.mailbox.conversation.items_of("took") if self._is_owner else ()
+
+    @property
+    def fitting(self) -> Sequence[Address] | None:
+        found = narrowing.fitting(self.mailbox.conversation) if self._is_owner else None
+        return None if found is None else tuple(found)
 
     @property
     def said(self) -> Sequence[Message]:

@@ -16,6 +16,7 @@ from harp.agents.stages.transmit.describe import (
     StructuredDescription,
 )
 from harp.agents.stages.transmit.speak import BoastfulSpeaker, PlainSpeaker, TailoredSpeaker
+from harp.agents.stages.understand.ask import EntropyQuestioner, MindQuestioner
 from harp.agents.stages.understand.facets import CountedFacets, MindFacets
 from harp.agents.stages.understand.interview import Interviewer
 from harp.agents.stages.understand.rank import HomophilyRanker, MindRanker
@@ -27,11 +28,13 @@ __all__ = [
     "CountedFacets",
     "CoverageCritic",
     "DriftCritic",
+    "EntropyQuestioner",
     "FlatProfile",
     "HomophilyRanker",
     "Interviewer",
     "MemoryDescription",
     "MindFacets",
+    "MindQuestioner",
     "MindRanker",
     "ModelProfile",
     "NoteMemory",

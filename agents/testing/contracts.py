@@ -6,11 +6,12 @@ from math import isclose
 from typing import Any
 
 from harp.agents.blocking import wait_for
+from harp.agents.environments.conversation import Conversation
 from harp.agents.item import ItemAgent
 from harp.agents.minds.chat.question import Questions
 from harp.agents.minds.chat.settings import ChatSettings
 from harp.agents.minds.chat.stand_in import stand_in
-from harp.agents.testing.environments import fault_of
+from harp.agents.testing.environments import fault_of, is_repeatable
 from harp.agents.testing.sample import Backwards, SampleCases, SamplePopulation
 from harp.agents.testing.simulated import answers_of
 from harp.agents.user import UserAgent
@@ -21,6 +22,7 @@ from harp.protocols import (
     Message,
     Mind,
     MindFailure,
+    Questioner,
     Ranker,
     Ranking,
     ReplyT,
@@ -30,7 +32,7 @@ from harp.protocols import (
     SummariseRequest,
     UserModel,
 )
-from harp.protocols.stages import GROUPS, SLOTS
+from harp.protocols.stages import ASK_SLOT, GROUPS, SLOTS
 
 _SHIPPED_AGENTS = {"user": UserAgent, "item": ItemAgent}
 
@@ -95,6 +97,8 @@ async def _check_stage(stage: Stage, mind: Mind, kind: str) -> None:
         return await _check_user_model(stage, restored, mind)
     if isinstance(stage, Environment):
         return await _check_environment(stage, mind)
+    if isinstance(stage, Questioner):
+        return await _check_questioner(stage, mind)
     cases = SampleCases()
     sample = SamplePopulation(cases, stage, kind)
     log = await sample.live(mind)
@@ -128,6 +132,14 @@ async def _check_user_model(model: UserModel, restored: UserModel, mind: Mind) -
 async def _check_environment(environment: Environment, mind: Mind) -> None:
     if fault := await fault_of(environment, mind):
         raise ContractError(f"{type(environment).__name__} {fault}")
+
+
+async def _check_questioner(questioner: Questioner, mind: Mind) -> None:
+    if not await is_repeatable(Conversation(slate=2), mind, {ASK_SLOT: questioner}):
+        raise ContractError(
+            f"{type(questioner).__name__} is not repeatable. Keep no state between turns, and "
+            "draw randomness from harp.protocols.keyed_random."
+        )
 
 
 async def _check_mind(mind: Mind) -> None:

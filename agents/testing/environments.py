@@ -1,7 +1,7 @@
 """Plays an environment in a tiny world, by the real runner, and finds what it must not do."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, cast
 
@@ -87,7 +87,7 @@ async def fault_of(environment: Environment, mind: Mind) -> str:
             f"keeps state outside settle(): {', '.join(first.kept_state)}. Record an event in "
             "the visit, and return the new state from settle()."
         )
-    if difference := _difference(first, await _play(environment, mind, cohort=1)):
+    if difference := _difference(first, await _play(environment, mind, {"cohort": 1})):
         return (
             f"is not repeatable: {difference} differs when the same run is played again. Draw "
             "luck from session.random() or round.random(), and keep state only by settle()."
@@ -101,13 +101,21 @@ async def fault_of(environment: Environment, mind: Mind) -> str:
     return ""
 
 
+async def is_repeatable(environment: Environment, mind: Mind, given: Mapping[str, Any]) -> bool:
+    """With the settings that are `given`."""
+    first = await _play(environment, mind, given)
+    second = await _play(environment, mind, {**given, "cohort": 1})
+    return not (first.kept_state or _difference(first, second))
+
+
 async def _play(
-    environment: Environment, mind: Mind, cohort: int | None = None, has_other_secrets: bool = False
+    environment: Environment,
+    mind: Mind,
+    given: Mapping[str, Any] = {},
+    has_other_secrets: bool = False,
 ) -> _Played:
-    given = {"preset": "popularity", "loop.user": KeyedTaste, "loop.pickiness": 0.9}
-    settings = loop_settings(
-        given | {"environment": environment, "cohort": cohort}, ROUNDS, None, None
-    )
+    usual = {"preset": "popularity", "loop.user": KeyedTaste, "loop.pickiness": 0.9}
+    settings = loop_settings({**usual, **given, "environment": environment}, ROUNDS, None, None)
     population, played = cast(LoopPopulation, populate(_sample(), settings)), _Played()
     loop = population.loop
     if has_other_secrets:

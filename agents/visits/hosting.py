@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from harp.agents.delivery import narrowing
 from harp.agents.delivery.conversation import Exchange
 from harp.agents.delivery.host import Host
 from harp.agents.delivery.mailbox import Mailbox
@@ -61,7 +62,7 @@ class HostLine:
         if ranking is None:
             return (), conversation.step.failure or NO_RANKING
         slate = tuple(Placings.of(ranking.placings).items[:count])
-        if len(slate) < count and not case.candidates:
+        if len(slate) < count and not (case.candidates or conversation.stated):
             amiss = "short" if slate else "empty"
             conversation.counted[amiss] = conversation.counted.get(amiss, 0) + 1
         return slate, ""
@@ -83,6 +84,15 @@ class HostLine:
         calls, self._thinker.calls = self._thinker.calls, []
         await self._host.say(payload, calls)
 
+    def reply(self, question: Message, payload: Payload) -> None:
+        sent = self._thinker.send(Transmit, payload, [question.sender], [question.id])
+        if question.sender == self._conversation.owner == Address.user(sent.sender.id):
+            narrowing.note(self._conversation, sent)
+
+    def left(self) -> int | None:
+        fitting = narrowing.fitting(self._conversation)
+        return None if fitting is None else len(fitting)
+
     def remark(self, text: str) -> None:
         latest = [message.id for message in self._conversation.sent[-1:]]
         self._thinker.send(Sync, Remark(text=text), [STORE], latest)
@@ -99,9 +109,7 @@ async def answer(loop: Loop, mailbox: Mailbox, question: Message) -> None:
     session = VisitSession(loop, user, HostLine(Host(conversation), mailbox), conversation.events)
     session.step = conversation.visit_step if user == conversation.owner else 0
     with mailbox.attempt(ENVIRONMENT_SLOT, loop.environment):
-        reply = await session.answer(question)
-        if reply is not None:
-            mailbox.send(Transmit, reply, [question.sender], [question.id])
+        await session.answer(question)
 
 
 def check_slate(size: int, retrieved: int) -> None:

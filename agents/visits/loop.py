@@ -329,4 +329,4 @@ def as_figure(value: Any) -> float | None:
         return None
     if not (hasattr(value, "__float__") and math.isfinite(value)):
         raise InvalidOutput(f"{value!r:.60} instead of a finite number, or None for undefined")
-    return float(value)
+    return value if type(value) is int else float(value)

@@ -24,6 +24,7 @@ from harp.protocols import (
     Payload,
     Person,
     Pitch,
+    Preference,
     ReplyT,
     Request,
     Skipped,
@@ -53,6 +54,12 @@ class Line(Asker, Protocol):
     async def tell(self, payload: Payload) -> None: ...
 
     async def say(self, payload: Payload) -> None: ...
+
+    def reply(self, question: Message, payload: Payload) -> None:
+        """In the name of the person who was asked."""
+
+    def left(self) -> int | None:
+        """How many candidates fit what the turn's own person has stated, if it has."""
 
     def remark(self, text: str) -> None:
         """For the trace alone."""
@@ -133,15 +140,16 @@ class VisitSession:
         if self._is_leaving:
             self._add("left")
 
-    async def answer(self, question: Message) -> Payload | None:
-        """The person's reply to an agent, in its own visit or in that agent's turn."""
+    async def answer(self, question: Message) -> None:
+        """The person replies to an agent, in its own visit or in that agent's turn."""
         self._is_answering = True
         reply = await self._loop.environment.answer(self, question)
         self.check_conduct()
         if reply is not None:
-            asked = {"to": question.sender, "question": _in_words(question.payload)}
-            self._add("said", values={"text": _in_words(expect(reply, Payload)), **asked})
-        return reply
+            values = self._said(reply, question.sender)
+            values["question"] = _in_words(question.payload)
+            self._line.reply(question, reply)
+            self._count_left(reply, values)
 
     @_in_turn
     async def recommend(
@@ -188,8 +196,9 @@ class VisitSession:
     @_in_turn
     async def say(self, payload: Payload) -> None:
         self._refuse_while_answering("say")
-        self._add("said", values={"text": _in_words(expect(payload, Payload)), "to": self.user})
+        values = self._said(payload, self.user)
         await self._line.say(payload)
+        self._count_left(payload, values)
 
     @_in_turn
     async def tell(self, payload: Payload) -> None:
@@ -273,6 +282,15 @@ class VisitSession:
         self._add("took", Address(item), source, recording.of_a_take({"rating": rating, **values}))
         review = values.get("review", "")
         await self._line.tell(Outcome(target=item, rank=place, rating=rating, review=review))
+
+    def _said(self, payload: Payload, to: Address) -> dict[str, Any]:
+        values = {"text": _in_words(expect(payload, Payload)), "to": to}
+        self._add("said", values=values)
+        return values
+
+    def _count_left(self, payload: Payload, values: dict[str, Any]) -> None:
+        if isinstance(payload, Preference) and values["to"] == self.user:
+            values["left"] = self._line.left()
 
     def _begin_step(self) -> None:
         self._refuse_while_answering("offer a slate")

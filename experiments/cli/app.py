@@ -12,6 +12,7 @@ import typer
 
 from harp.experiments.cli import (
     ablate,
+    chat,
     compare,
     data,
     fidelity,
@@ -70,7 +71,7 @@ def _with_exit_status(command: Callable[..., None]) -> Callable[..., None]:
 
 
 COMMANDS: dict[str, list[Callable[..., None]]] = {
-    "Run": [run.run, run.resume, simulate.simulate, recommend.recommend],
+    "Run": [run.run, run.resume, simulate.simulate, recommend.recommend, chat.chat],
     "Experiment": [
         compare.swap,
         compare.compare,

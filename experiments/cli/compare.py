@@ -164,7 +164,7 @@ def _show(
         steps[:0] = [b[0].run.command("trace", u) for u in (found.repaired or found.broken)[:1]]
     else:
         parts += rounds_table(found)
-        notes = [fidelity_line(a[0].summary), *notes]
+        notes = list(filter(None, [fidelity_line(a[0].summary), *notes]))
     parts.append(text(found.verdict, "bold"))
     if found.segments:
         rows = [[text(c, "bold" * bold) for c in cells] for cells, bold in found.segment_rows()]

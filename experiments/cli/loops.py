@@ -48,7 +48,8 @@ def findings_parts(findings: "Findings") -> Iterator[RenderableType]:
     for row in rows:
         summaries = [each.summary for each in members[row.variant, row.place]]
         label = row.label or summaries[0].preset
-        agreement = f"{fmean(each.rounds[0]['agreement'] for each in summaries):.2f}"
+        agreed = [each.agreement for each in summaries if each.agreement is not None]
+        agreement = f"{fmean(agreed):.2f}" if agreed else "–"
         for at, (name, title) in enumerate(titles.items()):
             mean = f"{row.mean[name]:.3f}" if name in row.mean else "–"
             spread = f" ± {row.spread[name]:.3f}" if name in row.spread else ""
@@ -63,7 +64,8 @@ def findings_parts(findings: "Findings") -> Iterator[RenderableType]:
     if tested:
         where = " at the same settings" * bool(rows[0].variant and rows[0].place)
         yield f"Differences are from the first row{where}, paired by seed. p has Holm's correction."
-    yield "Agreement is how often the simulated users prefer what a real one chose."
+    if any(each[0].summary.user_model for each in members.values()):
+        yield "Agreement is how often the simulated users prefer what a real one chose."
     if len(said := {each[0].summary.assumptions for each in members.values()}) == 1:
         yield from filter(None, said)
     if remark := findings.winner_remark():

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from harp.experiments.cli.output import show, show_json, table, text, warn
 from harp.experiments.config.wording import counted
-from harp.experiments.environments.measures import titles_of
+from harp.experiments.environments.measures import MEASURES, MORE_MEASURES, titles_of
 from harp.experiments.results.printable import dollars
 from harp.experiments.results.statistics.metrics import metric_name
 
@@ -58,7 +58,9 @@ def _show_rounds(summary: "Summary") -> None:
     for name, idle in (("retention", 1), ("tipped", 0), ("sellers", 1)):
         if all(each.get(name) == idle for each in summary.rounds):
             del titles[name]
-    names, tables = list(titles), list[RenderableType]()
+    # What an environment measures of its own is what it is run for.
+    names = sorted(titles, key=(MEASURES | MORE_MEASURES).__contains__)
+    tables: list[RenderableType] = []
     for start in range(0, len(names), MEASURES_A_TABLE):
         part = names[start : start + MEASURES_A_TABLE]
         rows = [[f"{each['round']:.0f}", *(_figure(each[m]) for m in part)] for each in shown]
@@ -67,25 +69,29 @@ def _show_rounds(summary: "Summary") -> None:
         text(f"{summary.run}: {summary.preset} on {summary.dataset}, in a closed loop", "bold"),
         "",
         *tables,
-        fidelity_line(summary),
-        *filter(None, [summary.assumptions]),
+        *([summary.conversations.describe()] if summary.conversations else []),
+        *filter(None, [fidelity_line(summary), summary.assumptions]),
         mind_line(summary.mind),
         *remarks(summary),
     )
 
 
 def _figure(value: float | None) -> str:
-    return "–" if value is None else f"{value:.3f}"
+    if value is None:
+        return "–"
+    return f"{value:,}" if isinstance(value, int) else f"{value:.3f}"
 
 
 def fidelity_line(summary: "Summary") -> str:
+    if summary.agreement is None:
+        return ""
     if summary.user_model == "recorded":
         return "The users like what the table of truth says that they liked."
     brief = summary.fidelity
     said = (
         f"The users are simulated, by `{summary.user_model or 'fixed'}`. Of the candidates in a "
         "real user's test case, they prefer the one that was really chosen "
-        f"{summary.rounds[0]['agreement']:.0%} of the time"
+        f"{summary.agreement:.0%} of the time"
     )
     said += f" (popularity alone: {brief['agreement_of_popularity']:.0%})." if brief else "."
     if "rating_error" in brief:

@@ -9,9 +9,11 @@ from rich.text import Text
 
 from harp.experiments.cli import story_tables as tables
 from harp.experiments.cli.output import text
+from harp.experiments.cli.story_dialogue import dialogue
 from harp.experiments.cli.story_tables import indented, stage_label
 from harp.experiments.config.wording import counted
 from harp.experiments.results.trace.contrast import contrast
+from harp.experiments.results.trace.dialogue import script_of
 from harp.experiments.results.trace.fitted import fitted
 from harp.experiments.results.trace.gist import gist, kind
 from harp.experiments.results.trace.happenings import in_words, on_show, told, with_taken
@@ -38,6 +40,7 @@ from harp.protocols import (
     Remark,
     Reworded,
     Skipped,
+    Terms,
     Thought,
     ToolUsed,
     UserBuilt,
@@ -70,16 +73,32 @@ class Story:
                 heading.append(f" (--round {round})", "not bold dim")
             parts += ["", Rule(heading, align="left")]
             if turn := turns.get(phase):
-                for step in turn.steps():
-                    for message in step.messages:
-                        parts += self._lines(step, message)
-                        parts += tables.calls(self._trace, message, full=self._full)
-                parts += self._happenings(turn)
+                parts += self._turn(turn)
             if fit := fits.get(phase):
                 parts.append(stage_label("sync") + text(f"{fit.title}:"))
                 parts += tables.fit(fit, self._name, full=self._full)
             parts += self._news(phase + 1)
         return Group(*parts)
+
+    def _turn(self, turn: LoggedTurn) -> Lines:
+        """Of a conversation, only the dialogue, unless the story is to be full."""
+        visit = self._trace.visit(self._me, turn.round) if turn.name == "offer" else []
+        script = script_of(event for step in visit for event in step.in_order)
+        if self._full or not script:
+            for step in turn.steps():
+                for message in step.messages:
+                    yield from self._lines(step, message)
+                    yield from tables.calls(self._trace, message, full=self._full)
+        if not script:
+            yield from self._happenings(turn)
+            return
+        yield from dialogue(script, self._name)
+        if not self._full:
+            yield from (text(f"{e.slot} failed. {e.cause}", "red") for _, e in turn.all(Failure))
+            if built := turn.last(UserBuilt):
+                wanted = ", ".join(built.payload.profile.asked_for)
+                yield stage_label("sync") + text(f"Its profile keeps what was asked for: {wanted}.")
+            yield text("--full shows how each slate was ranked.", "dim")
 
     def _happenings(self, turn: LoggedTurn) -> Lines:
         """A visit step by step, or what came of the acts in an agent's own turn."""
@@ -123,7 +142,7 @@ class Story:
                 yield said(f"{self._who(message)} asks {self._all(message)}: “{payload.text}”")
             case Answer():
                 yield said(f"{self._who(message)} answers: “{payload.text}”")
-            case Cue() | Refused() | Reworded() | Withheld():
+            case Cue() | Terms() | Refused() | Reworded() | Withheld():
                 yield said(gist(message, self._name))
             case Ranking() if not (turn.ranking and turn.ranking.id == message.id):
                 best = "; ".join(self._name(each.item) for each in payload.placings[:3])

@@ -68,6 +68,12 @@ SHIPPED: dict[str, dict[str, str]] = {
         "overlap": _STAGES + "transmit.evidence:AudienceOverlap",
         "off": _STAGES + "transmit.evidence:NoEvidence",
     },
+    "understand.ask": {
+        "entropy": _STAGES + "understand.ask:EntropyQuestioner",
+        "mind": _STAGES + "understand.ask:MindQuestioner",
+        "never": _STAGES + "understand.ask:NeverAsks",
+        "off": _STAGES + "understand.ask:NeverAsks",
+    },
     "understand.gate": {
         "homophily": "harp.graph.gates:HomophilyGate",
         "channel": "harp.graph.gates:ChannelGate",
@@ -141,6 +147,7 @@ SHIPPED: dict[str, dict[str, str]] = {
     "environment": {
         "slates": "harp.agents.environments.slates:Slates",
         "browsing": "harp.agents.environments.browsing:Browsing",
+        "conversation": "harp.agents.environments.conversation:Conversation",
     },
     "mind": {},
     "metrics": {},

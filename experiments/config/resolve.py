@@ -25,14 +25,14 @@ from harp.experiments.config.recommender import (
     is_preset,
     is_table,
 )
-from harp.experiments.config.settings import EMBEDDED, Settings
+from harp.experiments.config.settings import EMBEDDED, USUAL_QUESTIONER, Settings
 from harp.experiments.config.slots import group_of, implementation, make_stage
 from harp.experiments.config.validation import SettingError, setting_names, validated
 from harp.protocols import STAGES, InputError, Stage
 from harp.protocols.environment import ENVIRONMENT_SLOT
 from harp.protocols.errors import unknown
 from harp.protocols.simulated import USER_SLOT
-from harp.protocols.stages import GROUPS, SLOTS
+from harp.protocols.stages import ASK_SLOT, GROUPS, SLOTS
 
 Tree = dict[str, Any]
 UserReader = Callable[[str], list[str]]
@@ -73,6 +73,7 @@ def change(
     if preset := overrides.get("preset"):
         tree = {key: value for key, value in tree.items() if key not in _OF_THE_METHOD}
         tree |= _preset(str(preset))
+        tree["understand"].setdefault("ask", dict(settings.choice(ASK_SLOT)))
         if settings.loop.rounds:  # sellers and friends belong to the world, and not to the method
             tree["agents"] = copy.deepcopy(settings.agents) | tree.get("agents", {})
         overrides = {**overrides, "preset": Path(preset).stem}
@@ -208,8 +209,12 @@ def _fill_slot(tree: Tree, slot: str, value: Any) -> None:
 def _fill_stage(tree: Tree, stage: str, value: Any) -> None:
     """`off`, a preset to take the stage from, or an implementation of one of its slots."""
     slots = [slot for slot in SLOTS if slot.startswith(stage + ".")]
+    # How to ask is chosen apart from a method, so that two methods hold the same conversations.
+    if isinstance(value, str) and ":" not in value and ASK_SLOT in slots:
+        slots.remove(ASK_SLOT)
     if isinstance(value, str) and value in PRESETS:
-        tree[stage] = _preset(value)[stage]
+        kept = {name: each for name, each in tree.get(stage, {}).items() if name == "ask"}
+        tree[stage] = kept | _preset(value)[stage]
         return
     if stage == "agents" and value != "off":
         raise InputError("Name the kind of agent, as in agents.seller=FILE.py:CLASS.")
@@ -234,6 +239,7 @@ def _finish(tree: Tree, read_users: UserReader | None) -> Settings:
     """Validates, and spells out every stage's defaults, so that a stored run is complete."""
     names = []
     tree["transmit"].setdefault("speak", {}).setdefault("use", "plain")
+    tree["understand"].setdefault("ask", {}).setdefault("use", USUAL_QUESTIONER)
     for kind in tree.get("agents", {}).keys() & {"user", "item"}:
         tree["agents"][kind].setdefault("use", kind)
     slots = [*SLOTS, *(f"{group}.{name}" for group in GROUPS for name in tree.get(group, {}))]

@@ -18,9 +18,10 @@ from harp.agents.minds.chat.settings import OPENAI_URL, ChatSettings
 from harp.experiments.config.data import DataSettings
 from harp.experiments.config.loop import LoopSettings
 from harp.experiments.config.metrics import spelled
-from harp.protocols import Frozen, Unit
+from harp.protocols import Frozen, Questioner, Unit
 
 EMBEDDED = "embedded"
+USUAL_QUESTIONER = "entropy"
 
 Choice = dict[str, JsonValue]
 """An implementation, under `use`, and its settings."""
@@ -134,6 +135,12 @@ class Settings(Frozen):
     @classmethod
     def _with_a_speaker(cls, slots: dict[str, Choice]) -> dict[str, Choice]:
         return slots if "speak" in slots else {**slots, "speak": {"use": "plain"}}
+
+    @field_validator("understand")
+    @classmethod
+    def _with_a_questioner(cls, slots: dict[str, Choice]) -> dict[str, Choice]:
+        usual = Choice(use=USUAL_QUESTIONER, remembers=Questioner.model_fields["remembers"].default)
+        return slots if "ask" in slots else {**slots, "ask": usual}
 
     @field_validator("agents")
     @classmethod

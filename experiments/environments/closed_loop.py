@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from harp.experiments.config.settings import Settings
+from harp.experiments.config.slots import make_environment
 from harp.experiments.datasets.dataset import Dataset
 from harp.experiments.datasets.split import Split
 from harp.experiments.environments.replay import Replay
@@ -74,7 +75,10 @@ class ClosedLoop(Replay):
         return self.tests(user) if user in self.split.held_out else ()
 
     def items_met(self) -> list[Address]:
-        return self.split.catalogue
+        if not make_environment(self._settings).offers_every_listing:
+            return self.split.catalogue
+        # Were they only the catalogue's, a profile would mark an unsold item as someone's target.
+        return sorted({*self.split.catalogue, *map(Address.item, self.listings)})
 
     def time_of(self, user: Address, round: int) -> int:
         """Each user carries on from its own last moment, which keeps "current" meaningful."""

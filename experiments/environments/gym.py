@@ -18,6 +18,7 @@ from harp.protocols import (
     Case,
     Event,
     InputError,
+    Message,
     MindFailure,
     Payload,
     Pitch,
@@ -61,6 +62,12 @@ class _Learner:
         pass
 
     say = tell
+
+    def reply(self, question: Message, payload: Payload) -> None:
+        pass
+
+    def left(self) -> None:
+        pass
 
     def remark(self, text: str) -> None:
         pass

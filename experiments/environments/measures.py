@@ -29,10 +29,20 @@ MORE_MEASURES = {
     "boasters_sales": "Boasters' share of sales",
 }
 """Those that not every loop has."""
-BETTER_LOW = ("gini", "homogeneity", "repeats", "regret", "seller_gini", "return_time")
+BETTER_LOW = (
+    "gini",
+    "homogeneity",
+    "repeats",
+    "regret",
+    "seller_gini",
+    "return_time",
+    "turns",
+    "named",
+)
 BETTER_HIGH = (
     *("acceptance", "coverage", "long_tail", "entropy", "satisfaction", "retention", "sellers"),
     *("visits", "items_a_visit"),
+    *("success", "success_by_3", "success_by_5", "success_by_10"),
 )
 """Of any other measure, such as a user's own, HARP cannot know which end is better."""
 NOT_MEASURES = ("round", "agreement", "fidelity")

@@ -48,7 +48,7 @@ def closed_loops(found: Findings) -> Iterator[Section]:
     members = [member for each in found.members.values() for member in each]
     first, seeds = members[0].summary, len({each.settings.seed for each in members})
     minds = ", ".join(dict.fromkeys(each.summary.mind.partition(" at ")[0] for each in members))
-    models = ", ".join(dict.fromkeys(each.summary.user_model or "fixed" for each in members))
+    models = ", ".join(dict.fromkeys(map(_people, members)))
     datasets = ", ".join(dict.fromkeys(each.summary.dataset for each in members))
     source = f"{datasets}: {first.users:,} simulated users ({models}). Mind: {minds}."
     unit = (
@@ -63,6 +63,7 @@ def closed_loops(found: Findings) -> Iterator[Section]:
         )
     if len(found.rows) <= len(drawing.COLOURS) or not parts:
         parts += _by_round(found, f"{source} Bands: {unit}.")
+        parts += _success_by_turn(found, source)
     yield Section("Rounds", [*parts, _levels(found, source)])
     if any(row.measures for row in found.rows):
         yield Section("Differences", list(_differences(found, f"{source} Brackets: {unit}.")))
@@ -74,6 +75,26 @@ def closed_loops(found: Findings) -> Iterator[Section]:
     ]
     headers = ["Run", "Round", *found.measures.values()]
     yield Section("Every round", [ReportTable("loop-rounds", source, headers, every)])
+
+
+def _people(member: Member) -> str:
+    if member.summary.agreement is None:
+        return "by the environment's rules"
+    return member.summary.user_model or "fixed"
+
+
+def _success_by_turn(found: Findings, source: str) -> Iterator[Plot]:
+    figure, (axes,) = _grid(1, 1)
+    bands: list[Band] = []
+    for row in found.rows:
+        held = (each.summary.conversations for each in found.members[row.variant, row.place])
+        by_turn = zip(*(each.success_by_turn for each in held if each), strict=False)
+        bands.append([(turn, *t_test(shares)[:3]) for turn, shares in enumerate(by_turn, 1)])
+    if any(bands):
+        _draw(axes, found, bands)
+        axes.set(xlabel="Turn", ylabel="Success")
+        caption = f"{source} The share of all conversations that had found the wish by each turn."
+        yield Plot("success-by-turn", caption, _finished(figure))
 
 
 def _by_round(found: Findings, caption: str) -> Iterator[Plot]:
@@ -164,7 +185,9 @@ def _level(found: Findings, row: Row, name: str) -> Estimated:
 
 
 def _agreement(found: Findings, row: Row) -> float:
-    return fmean(m.summary.rounds[0]["agreement"] for m in found.members[row.variant, row.place])
+    """NaN where the environment has no user model."""
+    agreed = (each.summary.agreement for each in found.members[row.variant, row.place])
+    return fmean(math.nan if each is None else each for each in agreed)
 
 
 def _worlds(found: Findings) -> Figure:
@@ -195,7 +218,7 @@ def _levels(found: Findings, source: str) -> ReportTable:
         levels = (_level(found, row, name) for name in found.measures)
         numbers = (_number(each.mean, _interval(each)) for each in levels)
         label = row.label or found.study.name
-        rows.append([label, count(len(row.runs)), *numbers, Number(_agreement(found, row))])
+        rows.append([label, count(len(row.runs)), *numbers, _number(_agreement(found, row))])
     caption = (
         f"{source} Means over the rounds. Coverage and Gini count every slate so far. Agreement is "
         "how often a simulated user's favourite in a real test case is what the real user chose."

@@ -14,9 +14,13 @@ from harp.store.runs import RunRecord
 _TO_BE_LEARNT = ("rated", "reviewed", "listed", "edited")
 
 
-def assumptions(settings: Settings, fidelity: Mapping[str, float]) -> str:
+def assumptions(settings: Settings, fidelity: Mapping[str, float], has_user_model: bool) -> str:
     """Of a loop's people: what was fitted to a measurement, and what was only assumed."""
     loop, fitted, assumed = settings.loop, [], []
+    if not has_user_model:
+        return (
+            f"Assumed: that people keep to the rules of {label(str(settings.environment['use']))}."
+        )
     if rate := fidelity.get("fitted_acceptance"):
         whose = loop.acceptance_of or "the log's impressions"
         whose = whose if isinstance(whose, str) else str(whose["preset"])

@@ -14,6 +14,7 @@ from harp.experiments.config.settings import Budget, Settings
 from harp.experiments.config.wording import counted
 from harp.experiments.environments.measures import NOT_MEASURES, is_of_a_round
 from harp.experiments.results import cautions
+from harp.experiments.results.conversations import Conversations, conversations_in, of_absence
 from harp.experiments.results.failures import by_kind
 from harp.experiments.results.statistics.metrics import (
     Measures,
@@ -125,6 +126,8 @@ class Summary(Frozen):
     fidelity: dict[str, int | float] = Field(default_factory=dict)
     """In a closed loop, how its user model does on the real test cases."""
     user_model: str = ""
+    """Empty where the environment's own rules decide all that people do."""
+    conversations: Conversations | None = None
     assumptions: str = ""
     """In a closed loop, what of its people was fitted to a measurement, and what only assumed."""
     causes: dict[str, int] = Field(default_factory=dict)
@@ -146,6 +149,11 @@ class Summary(Frozen):
     """Rankings in which the user's recommender had a score for no candidate."""
     unanswered: dict[str, int] = Field(default_factory=dict)
     """Questions of a kind that nobody ever answered, by what was asked of whom."""
+
+    @property
+    def agreement(self) -> float | None:
+        """How often a loop's user model prefers, in a real test case, what was really chosen."""
+        return self.rounds[0].get("agreement") if self.rounds else None
 
     def describe_cases(self) -> str:
         whose = "" if self.cases == self.users else f" of {counted(self.users, 'user')}"
@@ -213,6 +221,7 @@ def summarise(store: Store, record: RunRecord) -> Summary:
     gate = Counter(_under("gate:", at_test))
     rounds = list(filter(is_of_a_round, log.artifact_summaries().values()))
     fidelity = rounds[0].get("fidelity", {}) if rounds else {}
+    has_user_model = "agreement" in rounds[0] if rounds else bool(settings.loop.rounds)
     spent = store.calls.spending(record.id)
     instruction = settings.instruction_shown if facts.has_instructions else "none"
     if facts.has_instructions and facts.instructions_from:
@@ -250,8 +259,9 @@ def summarise(store: Store, record: RunRecord) -> Summary:
         critic=_under("critic:", overall),
         rounds=_with_every_measure(rounds),
         fidelity=fidelity,
-        assumptions=cautions.assumptions(settings, fidelity) if rounds else "",
-        user_model=label(str(settings.loop.user["use"])) if settings.loop.rounds else "",
+        assumptions=cautions.assumptions(settings, fidelity, has_user_model) if rounds else "",
+        user_model=label(str(settings.loop.user["use"])) if has_user_model else "",
+        conversations=conversations_in(log, rounds, settings),
         seconds=round(record.seconds, 2),
         warnings=(
             *facts.warnings,
@@ -259,11 +269,12 @@ def summarise(store: Store, record: RunRecord) -> Summary:
             *cautions.of_agents(record, settings),
             *cautions.of_silence(failures),
             *cautions.of_acts(log, settings),
+            *of_absence(rounds),
         ),
         notes=(
             *facts.notes,
             *([describe_state(facts.kept_state)] if facts.kept_state else []),
-            *_stuck(rounds, settings),
+            *(_stuck(rounds, settings) if has_user_model else ()),
         ),
         gate_changed=gate["changed"] / gate["kept"] if gate["kept"] else None,
         dropped=amiss["dropped"],

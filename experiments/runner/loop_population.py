@@ -67,7 +67,9 @@ class LoopPopulation(Population):
         """By user, the takes that `settle` last confirmed."""
         self._agreed: dict[Address, dict[str, float]] = {}
         """For the turns under way, how a user model that reads did on the real test case."""
-        for each in (settings, *self.plan.due.values()):
+        course = [settings, *self.plan.due.values()]
+        self._has_user_model = any(make_environment(each).has_user_model for each in course)
+        for each in course:
             _check_needs(each, data)
         check_interventions(settings, world)
 
@@ -90,7 +92,7 @@ class LoopPopulation(Population):
         self.conclude(index, changes)
         figures, entropies = self._measures.read(self._steps)
         summary: dict[str, Any] = {"round": self.loop.number, **figures}
-        if self.loop.number == 1:
+        if self.loop.number == 1 and self._has_user_model:
             brief = fidelity.in_brief(self._data, self.people, self._agreement(changes))
             summary |= {"agreement": brief["agreement"], "fidelity": brief}
         return Artifact(summary, entropies)
@@ -195,7 +197,7 @@ class LoopPopulation(Population):
     async def _visit(self, host: Host) -> None:
         line, user = hosting.HostLine(host), host.conversation.owner
         await line.play(self.loop)
-        if self.loop.number == 1 and self.people.reads:
+        if self.loop.number == 1 and self.people.reads and self._has_user_model:
             try:
                 self._agreed[user] = await fidelity.agreed(self._data, self.people, user, line)
             except MindFailure as failure:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from harp.experiments.results.analysis.replays import Mattered, stored_mattering
 from harp.experiments.results.trace.contrast import Contrast, contrast
+from harp.experiments.results.trace.dialogue import Script, script_of
 from harp.experiments.results.trace.fitted import fitted
 from harp.experiments.results.trace.happenings import VisitStep, with_taken
 from harp.experiments.results.trace.reader import Trace
@@ -51,6 +52,11 @@ class Round(NamedTuple):
     """The step of the visit that the rest is about."""
     ranked_steps: Collection[int]
     """Those whose rankings the log has."""
+
+    @property
+    def script(self) -> Script | None:
+        """The visit as a dialogue, if it was a conversation."""
+        return script_of(event for step in self.visit for event in step.in_order)
 
 
 class Revision(NamedTuple):

@@ -45,6 +45,7 @@ ENVIRONMENTS = {
     "pages": f"{EXAMPLES}:Browsing",
     "stock and newcomers": f"{EXAMPLES}:Scarce",
     "returns": {"use": "browsing", "pages": 2},
+    "conversation": {"use": "conversation", "slate": 2, "vague": 0.2},
 }
 INTERVENTIONS = {
     "none": [],

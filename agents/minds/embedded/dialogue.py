@@ -1,14 +1,41 @@
-"""A user's question to its candidates, and an item's answer."""
+"""A user's questions, to its person and to its candidates, and an item's answer."""
 
 import re
 
 from harp.agents.minds.embedded.terms import era_in, stems
 from harp.graph.text.phrases import terms, wishes
-from harp.protocols import AnswerRequest, QueryRequest, Utterance
+from harp.protocols import (
+    AnswerRequest,
+    QueryRequest,
+    QuestionReply,
+    QuestionRequest,
+    Topic,
+    Utterance,
+)
 from harp.protocols.base import shorten
 
 MOST_ASKED = 5
+WANTED_AGAIN = 0.5
+"""The least chance that it gives a person's wanting again what it once asked for."""
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
+
+
+def question(request: QuestionRequest) -> QuestionReply:
+    """It asks what should rule out most candidates, unless a slate would do more."""
+    earlier = request.profile.asked_for if request.profile else ()
+
+    def ruled_out(topic: Topic) -> float:
+        chance = max(topic.share, WANTED_AGAIN) if topic.attribute in earlier else topic.share
+        return chance * (1 - topic.share) + (1 - chance) * topic.share
+
+    best = max(request.topics, key=ruled_out)
+    # A question takes a turn. On average, the wish is found halfway through the slates.
+    slates_needed = request.candidates / request.slate
+    if ruled_out(best) * slates_needed < 2 or request.turns_left <= 2:
+        return QuestionReply(topic=0, question="")
+    if best.attribute in earlier:
+        return QuestionReply(topic=best.number, question=f"Is it {best.attribute} again?")
+    return QuestionReply(topic=best.number, question=f"Would you like {best.attribute}?")
 
 
 def query(request: QueryRequest) -> Utterance:

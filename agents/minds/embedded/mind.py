@@ -13,6 +13,7 @@ from harp.protocols import (
     FacetsRequest,
     Mind,
     QueryRequest,
+    QuestionRequest,
     RankRequest,
     ReflectRequest,
     RememberRequest,
@@ -36,6 +37,7 @@ class EmbeddedMind(Mind):
         SummariseRequest: summarise,
         QueryRequest: dialogue.query,
         AnswerRequest: dialogue.answer,
+        QuestionRequest: dialogue.question,
     }
 
     @classmethod

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
-from itertools import filterfalse, islice
+from itertools import filterfalse, islice, repeat
 from typing import ClassVar, cast
 
 import numpy as np
@@ -53,8 +53,10 @@ class MostPopular(Retriever):
     reads_requests: ClassVar[bool] = False
 
     def retrieve(self, turn: Turn, world: World) -> Sequence[Address]:
-        items, leaders = world.derived(Matrix).addresses, world.derived(_most_popular)
-        return _drawn(items, leaders, self.count, turn, world)
+        matrix = world.derived(Matrix)
+        if turn.fitting is not None:
+            return top_unseen(matrix.addresses, 1.0 * matrix.counts, self.count, turn, world)
+        return _drawn(matrix.addresses, world.derived(_most_popular), self.count, turn, world)
 
 
 class RandomItems(Retriever):
@@ -79,8 +81,13 @@ def top_unseen(
 ) -> list[Address]:
     """The best items that the user does not have. Ties break by keyed draw.
 
-    Unless they are `all_on_offer`, those that are not in the graph are left out.
+    Unless they are `all_on_offer`, those that are not in the graph are left out. In a conversation
+    it keeps to the items that fit, of which any that has no score gets the lowest.
     """
+    if (fitting := turn.fitting) is not None:
+        known, lowest = dict(zip(items, scores.tolist(), strict=True)), scores.min()
+        items, all_on_offer = fitting, True
+        scores = np.fromiter(map(known.get, fitting, repeat(lowest)), float, len(fitting))
     return _drawn(items, partial(_leaders, scores), count, turn, world, all_on_offer)
 
 

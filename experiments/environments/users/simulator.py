@@ -307,6 +307,10 @@ class SimulatedPerson(NamedTuple):
     def held_out(self) -> Sequence[Address]:
         return self.simulator.real.held_out(self.user)
 
+    @property
+    def persona(self) -> str:
+        return self.simulator.real.character(self.simulator.model_of(self.user))
+
     def appeal(self, items: Sequence[Address]) -> list[float]:
         with self._guard():
             return self.simulator.margin(self.user, list(map(Address, items)))

@@ -30,6 +30,8 @@ def check_of(a: Member, b: Member) -> Verdicts | None:
     """That of the one user model which plays every round of both, if one does."""
     key, other = (user_model_key(each.settings, each.facts.fingerprints) for each in (a, b))
     later = [name for each in (a, b) for _, name, _ in later_settings(each.settings)]
+    if a.summary.agreement is None:
+        return None
     if key != other or any(is_among(name, (USER_SLOT,)) for name in later):
         return None
     with a.run.opened() as (store, _):
@@ -39,6 +41,8 @@ def check_of(a: Member, b: Member) -> Verdicts | None:
 
 def credentials(member: Member, check: Verdicts | None) -> str:
     model = str(member.settings.loop.user["use"])
+    if member.summary.agreement is None:
+        return ""
     if check:
         return f"These simulated people were checked against real ones. {check.describe()}"
     if model in _NOT_MODELS:

@@ -12,6 +12,10 @@ _OF_WHAT_IS_HEARD = (
     *("understand.facets", "sync.remember", "sync.reflect", "sync.critic", "loop.reflect_every"),
     "without",
 )
+_OF_A_USER_MODEL = (
+    *("loop.slate", "loop.user", "loop.pickiness", "loop.position_bias", "loop.drift"),
+    *("loop.boredom", "loop.patience", "loop.remembers"),
+)
 _GOES_BY = {
     "fitted": "its model's scores",
     "scores": "your scores",
@@ -40,6 +44,11 @@ def _by_settings(run: Member, changed: Sequence[str]) -> Iterator[str]:
     def touches(*names: str) -> bool:
         return any(is_among(name, names) or name in _stages_of(names) for name in changed)
 
+    is_conversation = any(each.get("conversations") for each in run.summary.rounds)
+    if touches("understand.ask") and not is_conversation:
+        yield "an agent questions its person only in a conversation (see environment=conversation)"
+    if is_conversation and any(is_among(name, _OF_A_USER_MODEL) for name in changed):
+        yield "a conversation goes by its own settings, such as environment.slate"
     later = [key for _, key, _ in later_settings(settings)]
     if any(key.startswith("environment.") for key in later) and touches("environment"):
         yield "a fork keeps the environment's state, so a setting that only `start` reads is lost"

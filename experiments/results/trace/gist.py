@@ -28,6 +28,7 @@ from harp.protocols import (
     Remark,
     Reworded,
     Skipped,
+    Terms,
     Thought,
     ToolUsed,
     UserBuilt,
@@ -103,6 +104,8 @@ def gist(message: Message, name: Namer) -> str:
             return f"It is this agent's turn, after {payload.after}."
         case Query() | Answer():
             return f"{name(message.sender)}: “{payload.text}”"
+        case Terms():
+            return f"A conversation opens, of up to {payload.turns} turns."
         case Refused():
             return f"{name(message.sender)} refuses a note. {payload.reason}".strip()
         case Reworded():

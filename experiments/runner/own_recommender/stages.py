@@ -35,6 +35,8 @@ Source = Annotated[str, BeforeValidator(_present)]
 class OwnFunction(Retriever, UsesRecommender):
     """Calls `function(user, world, count)` for item ids, best first."""
 
+    heeds_fitting: ClassVar[bool] = False
+
     function: Source = ""
     """`FILE.py:NAME`, or an import path."""
 

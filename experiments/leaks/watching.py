@@ -1,0 +1,162 @@
+"""Plays a run on altered data, and records all that its agents say and ask."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from itertools import count
+
+from pydantic_core import to_json
+
+from harp.agents.blocking import wait_for
+from harp.agents.delivery.conversation import Conversation
+from harp.experiments.config.settings import Settings
+from harp.experiments.datasets.dataset import Dataset
+from harp.experiments.datasets.split import Split
+from harp.experiments.environments.replay import Replay
+from harp.experiments.gateway.ledger import Account
+from harp.experiments.gateway.minds import make_mind
+from harp.experiments.runner import launch
+from harp.experiments.runner.changes import Changes
+from harp.experiments.runner.playing import play_through
+from harp.experiments.runner.population import Population
+from harp.experiments.runner.temporary import scratch_store
+from harp.protocols import (
+    Address,
+    Mind,
+    ReplyT,
+    Request,
+    Result,
+)
+from harp.store import Store
+from harp.store.packing import Packer
+
+FALSE_ALARM = 0.001
+_A_YEAR = 365 * 86_400 * 10**9
+
+Replaced = dict[tuple[Address, Address], Address]
+"""By a user and one of its items, the item to put in its place."""
+Baskets = Mapping[Address, list[Address]]
+
+
+def label_of(environment: Replay, round: int) -> str:
+    return "test" if round >= environment.test_round else "warm-up"
+
+
+def retargeted(original: Replay, replaced: Replaced, settings: Settings) -> tuple[Dataset, Split]:
+    """The changed rows keep their places in the split, whatever their new times."""
+    before = original.dataset.interactions
+    rows = before.reset_index(drop=True)
+    new = {(user.id, item.id): other.id for (user, item), other in replaced.items()}
+    pairs = list(zip(rows["user"], rows["item"], strict=True))
+    held = [pair in new for pair in pairs]
+    rows.loc[held, "time"] += _A_YEAR
+    rows.loc[held, "item"] = [new[pair] for pair in pairs if pair in new]
+    rows.loc[held, "rating"] = rows.loc[held, "rating"] % 4 + 1
+    rows.loc[held, "review"] = "A funny, cheap and romantic surprise for children."
+    dataset = replace(original.dataset, interactions=rows)
+    return dataset, Split(dataset, settings, arranged_as=before)
+
+
+@dataclass
+class PhaseSeen:
+    requests: list[str] = field(default_factory=list)
+    said: dict[Address, list[tuple[Address, tuple[Address, ...], bytes]]] = field(
+        default_factory=dict
+    )
+    fitted: object = None
+
+
+class _Enough(Exception):
+    pass
+
+
+class _Watched(Population):
+    """Records each phase, and stops when the outcomes of round `until` are due to be published."""
+
+    # A copy of what the code held earlier could hide what it has got hold of since.
+    sees_later_changes = True
+
+    def __init__(
+        self, environment: Replay, settings: Settings, baskets: Baskets, until: int
+    ) -> None:
+        super().__init__(environment, settings)
+        self._baskets, self._until = baskets, until
+        self.seen, self.results = [PhaseSeen()], list[Result]()
+
+    def pass_barrier(self, index: int, changes: Changes) -> None:
+        phase, self.seen[-1].fitted = self.phases[index], changes.artifact
+        if phase.kind in ("case", "observe"):
+            if phase.round <= self.data.test_round:
+                self._audit(phase.round)
+            if phase.round == self._until:
+                raise _Enough
+        self.seen.append(PhaseSeen())
+        super().pass_barrier(index, changes)
+
+    def _audit(self, round: int) -> None:
+        environment = self.data
+        for user, held in environment.split.held_out.items():
+            for due, each in enumerate(held[round - 1 :], round):
+                if each.item in self.world.interactions(user):
+                    raise AssertionError(
+                        f"The {label_of(environment, due)} target of {user} is in the graph before "
+                        "its case is ranked."
+                    )
+        for user, items in self._baskets.items():
+            if known := [item for item in items if item in self.world.interactions(user)]:
+                raise AssertionError(
+                    f"The history of {user} has {known[0]}, which is of its test item's basket."
+                )
+
+    def _pack(self, packer: Packer, conversation: Conversation) -> None:
+        # Each run loads a user's classes anew, so payloads are compared by what they hold.
+        self.seen[-1].said[conversation.owner] = [
+            (m.sender, m.recipients, to_json(m.payload)) for m in conversation.messages
+        ]
+        self.results += [self._result(conversation)] if conversation.case else []
+        super()._pack(packer, conversation)
+
+
+class _Recorder(Mind):
+    def __init__(self, mind: Mind, population: _Watched) -> None:
+        self._mind, self._seen = mind, population.seen
+
+    async def ask(self, request: Request[ReplyT]) -> ReplyT:
+        self._seen[-1].requests.append(f"{request.operation} {request.model_dump_json()}")
+        return await self._mind.ask(request)
+
+    async def aclose(self) -> None:
+        await self._mind.aclose()
+
+
+class _Observer:
+    """The runs of one check share a cache and a budget."""
+
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self._store, self._settings, self._runs = store, settings, count()
+
+    def observe(self, environment: Replay, baskets: Baskets, until: int = 0) -> _Watched:
+        store, population = self._store, _Watched(environment, self._settings, baskets, until)
+
+        def recorded(settings: Settings, account: Account) -> Mind:
+            return _Recorder(make_mind(settings, account), population)
+
+        record = launch.register(store, population, f"check-{next(self._runs)}")
+        with suppress(_Enough):
+            wait_for(play_through(store, record, population, None, recorded))
+        spent = store.calls.spending(record.id)
+        left = self._settings.budget.less(spent.tokens, spent.cost or 0)
+        self._settings = self._settings.model_copy(update={"budget": left})
+        failures = [result.failure for result in population.results if result.failure]
+        if len(failures) * 2 > len(population.results):
+            raise AssertionError(
+                f"{len(failures)} of {len(population.results)} cases failed, so the check shows "
+                f"nothing. The first: {failures[0]}"
+            )
+        return population
+
+
+@contextmanager
+def observing(settings: Settings) -> Iterator[_Observer]:
+    with scratch_store() as store:
+        yield _Observer(store, settings)
