@@ -1,5 +1,6 @@
 """Interactions as arrays, which are small, and which the workers of one machine can share."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -123,7 +124,9 @@ class Block:
 class Edges:
     """The first edges are one block, which is never copied, and all later ones are another."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, repeats: bool = False) -> None:
+        self.repeats = repeats
+        """Whether a user and an item may have several edges."""
         self.users, self.items = _Side(), _Side()
         self.blocks: list[Block] = []
         self._totals: tuple[Ints, Ints, Floats] | None = None
@@ -180,7 +183,8 @@ class Edges:
     def users_of(self, item: Address) -> Ints:
         """Their places."""
         place = self.items.places[item]
-        return np.concatenate([block.user[block.by_item.of(place)] for block in self.blocks])
+        users = np.concatenate([block.user[block.by_item.of(place)] for block in self.blocks])
+        return np.unique(users) if self.repeats else users
 
     def listed(self, block: Block) -> Iterator[tuple[Address, Address, dict[str, Any]]]:
         """As NetworkX takes them."""
@@ -190,12 +194,13 @@ class Edges:
             yield users[user], items[item], _attributes(*block.details.of(row), round)
 
     def of(self, address: Address) -> "Adjacent":
+        kind = _WithRepeats if self.repeats else Adjacent
         if (place := self.items.places.get(address)) is not None:
             spans = [(b, at, b.user) for b in self.blocks if len(at := b.by_item.of(place))]
-            return Adjacent(spans, self.users.addresses)
+            return kind(spans, self.users.addresses)
         if (place := self.users.places.get(address)) is not None:
             spans = [(b, at, b.item) for b in self.blocks if len(at := b.by_user.of(place))]
-            return Adjacent(spans, self.items.addresses)
+            return kind(spans, self.items.addresses)
         return Adjacent([], ())
 
     def _total(self) -> tuple[Ints, Ints, Floats]:
@@ -208,6 +213,9 @@ class Edges:
                 np.add.at(counts, items, 1)
                 np.add.at(rated, items[given := ratings == ratings], 1)
                 np.add.at(sums, items[given], ratings[given])
+        if self.repeats and self.blocks:
+            pairs = np.concatenate([b.user.astype(np.int64) * size + b.item for b in self.blocks])
+            counts = np.bincount(np.unique(pairs) % size, minlength=size)
         self._totals = counts, rated, sums
         return self._totals
 
@@ -217,7 +225,8 @@ class Adjacent(Mapping[Address, Mapping[str, Any]]):
 
     def __init__(self, spans: list[tuple[Block, Ints, Ints]], others: Sequence[Address]) -> None:
         self._spans, self._others = spans, others
-        self._size = sum([len(at) for _, at, _ in spans])
+        self.size = sum([len(at) for _, at, _ in spans])
+        """How many edges there are."""
 
     @cached_property
     def ends(self) -> list[Address]:
@@ -258,7 +267,7 @@ class Adjacent(Mapping[Address, Mapping[str, Any]]):
         return [review for reviews, part in rows for row in part if (review := reviews[row])]
 
     def __len__(self) -> int:
-        return self._size
+        return self.size
 
     def __iter__(self) -> Iterator[Address]:
         return iter(self.ends)
@@ -271,7 +280,33 @@ class Adjacent(Mapping[Address, Mapping[str, Any]]):
 
     @cached_property
     def positions(self) -> dict[Address, int]:
-        return dict(zip(self.ends, range(self._size), strict=True))
+        return dict(zip(self.ends, range(self.size), strict=True))
+
+
+class _WithRepeats(Adjacent):
+    """`ends` has every edge. As a mapping it has each end once, at its latest, with `count`."""
+
+    @cached_property
+    def _latest(self) -> dict[Address, int]:
+        latest = dict(zip(self.ends, range(self.size), strict=True))
+        return {end: latest[end] for end in sorted(latest, key=latest.__getitem__)}
+
+    @cached_property
+    def _counts(self) -> Counter[Address]:
+        return Counter(self.ends)
+
+    @cached_property
+    def positions(self) -> dict[Address, int]:
+        return dict(zip(self._latest, range(len(self._latest)), strict=True))
+
+    def __len__(self) -> int:
+        return len(self._latest)
+
+    def __iter__(self) -> Iterator[Address]:
+        return iter(self._latest)
+
+    def __getitem__(self, other: Address) -> Mapping[str, Any]:
+        return _attributes(*self.details(self._latest[other])) | {"count": self._counts[other]}
 
 
 def _attributes(time: int, rating: float | None, review: str, round: int) -> dict[str, Any]:

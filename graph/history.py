@@ -15,7 +15,7 @@ class History(Sequence[Experience]):
         self._edges, self._card = edges, card
 
     def __len__(self) -> int:
-        return len(self._edges)
+        return self._edges.size
 
     @overload
     def __getitem__(self, at: int) -> Experience: ...
@@ -23,7 +23,7 @@ class History(Sequence[Experience]):
     def __getitem__(self, at: slice) -> Sequence[Experience]: ...
     def __getitem__(self, at: int | slice) -> Experience | Sequence[Experience]:
         if not isinstance(at, slice):
-            return self._entry(range(len(self._edges))[at])
+            return self._entry(range(len(self))[at])
         items, details = self._edges.ends[at], self._edges.columns(at)
         return list(map(Experience, items, map(self._card, items), *details))
 

@@ -1,6 +1,7 @@
 """The graph as a sparse matrix, for the work that is too slow edge by edge."""
 
 from collections.abc import Callable, Iterable, Sequence
+from copy import copy
 from functools import cached_property
 from typing import Any, Self
 
@@ -20,6 +21,7 @@ class Matrix:
 
     `users` and `items` give each address its row or column. The arrays `rows`, `columns`, `times`,
     `ratings` and `rounds` have an entry for each interaction, by user and then oldest first.
+    With repeats, a user and an item have one entry, which is their latest.
     """
 
     def __init__(self, world: World) -> None:
@@ -37,15 +39,29 @@ class Matrix:
         self.ratings: Floats = joined(lambda block: block.details.rating[block.row])[order]
         """NaN for none."""
         self.rounds: Ints = joined(lambda block: block.round)[order]
+        self._with_repeats = copy(self) if edges.repeats else None
+        if edges.repeats:
+            self._keep(self._latest(), self)
 
     def before(self, round: int) -> Self:
         """The same users and items, with only the edges that were known when a round began."""
-        earlier, known = object.__new__(type(self)), self.rounds < round
+        earlier, whole = object.__new__(type(self)), self._with_repeats or self
         earlier.users, earlier.items = self.users, self.items
-        earlier.rows, earlier.columns = self.rows[known], self.columns[known]
-        earlier.times, earlier.rounds = self.times[known], self.rounds[known]
-        earlier.ratings = self.ratings[known]
+        earlier._keep(whole.rounds < round, whole)
+        earlier._with_repeats = copy(earlier) if self._with_repeats else None
+        if self._with_repeats:
+            earlier._keep(earlier._latest(), earlier)
         return earlier
+
+    def _keep(self, entries: NDArray[Any], of: "Matrix") -> None:
+        self.rows, self.columns = of.rows[entries], of.columns[entries]
+        self.times, self.rounds = of.times[entries], of.rounds[entries]
+        self.ratings = of.ratings[entries]
+
+    def _latest(self) -> Ints:
+        """The last entry of each pair."""
+        pairs = (self.rows * len(self.items) + self.columns)[::-1]
+        return np.sort(len(pairs) - 1 - np.unique(pairs, return_index=True)[1])
 
     @cached_property
     def sparse(self) -> "csr_array[np.float64]":

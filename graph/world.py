@@ -78,6 +78,7 @@ class GraphWorld:
         self.bystanders: Bystanders | None = None
         self.withdrawn: set[Address] = set()
         self.exposure: Counter[Address] = Counter()
+        self.sold: Counter[Address] = Counter()
         self.domain = domain
         self.states = States()
         self.ahead: Callable[[Address], ItemProfile | None] | None = None
@@ -111,6 +112,9 @@ class GraphWorld:
     def pass_over(self, user: Address, items: Iterable[Address]) -> None:
         """The user was offered these, and did not take them."""
         self._skipped[user] = (*self._skipped.get(user, ()), *items)[-MOST_PASSED_OVER:]
+
+    def used_up(self, user: Address) -> Collection[Address]:
+        return () if self.edges.repeats else self.interactions(user).positions
 
     def hidden_from(self, user: Address) -> Sequence[Address]:
         """The items that it last passed over, which are not to be retrieved for it."""
@@ -322,7 +326,7 @@ class GraphWorld:
         edges = self.interactions(user)
         if self.exposures and edges:
             # Not at the last known time itself, which a held-out choice may share.
-            shown = (*self.exposures(user, edges.details(len(edges) - 1)[0]), *shown)
+            shown = (*self.exposures(user, edges.details(edges.size - 1)[0]), *shown)
         return tuple([self.card(item) for item in shown[-MOST_PASSED_OVER:] if item not in edges])
 
     def _recollect(self, user: Address, pick: Address | None, target: Address) -> Recollection:
@@ -362,7 +366,7 @@ class WorldView:
     def __init__(self, world: GraphWorld) -> None:
         self._world = world
         self.agents, self.user, self.item = world.agents, world.user, world.item
-        self.interactions = world.interactions
+        self.interactions, self.used_up = world.interactions, world.used_up
         self.linked, self.derived, self.unused_id = world.linked, world.derived, world.unused_id
 
     @property
@@ -384,6 +388,14 @@ class WorldView:
     @property
     def exposure(self) -> Mapping[Address, int]:
         return MappingProxyType(self._world.exposure)
+
+    @property
+    def sold(self) -> Mapping[Address, int]:
+        return MappingProxyType(self._world.sold)
+
+    @property
+    def repeats(self) -> bool:
+        return self._world.edges.repeats
 
 
 def _withdrawn(world: World) -> frozenset[Address]:

@@ -14,7 +14,7 @@ from .acts import (
 )
 from .address import ENVIRONMENT, STORE, Address
 from .base import Frozen, Unit
-from .catalogue import Dossier, Experience, Found, Interaction, Item, ItemCard
+from .catalogue import Dossier, Experience, Found, Interaction, Item, ItemCard, Order, Purchase
 from .chat import ChatMessage, ChatRequest, Thought, ToolCall, ToolUsed
 from .columns import Kept, Offers, Pitches
 from .dialogue import Dialogue, Farewell, Preference, Question, Terms
@@ -211,6 +211,7 @@ __all__ = [
     "Observation",
     "Offer",
     "Offers",
+    "Order",
     "OrderingRequest",
     "Outcome",
     "Past",
@@ -223,6 +224,7 @@ __all__ = [
     "Preference",
     "Profile",
     "Proposal",
+    "Purchase",
     "Quality",
     "Query",
     "QueryRequest",

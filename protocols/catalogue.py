@@ -9,6 +9,8 @@ from harp.protocols.base import Frozen
 from harp.protocols.profiles import Channel
 
 DISLIKED_BELOW = 2.5
+TERMS = frozenset({"price", "stock"})
+"""The fields of a listing that say how an item is sold, and nothing of what it is."""
 
 
 def is_low(rating: float | None) -> bool:
@@ -17,7 +19,7 @@ def is_low(rating: float | None) -> bool:
 
 
 class Item(Frozen):
-    """A row of the item table. It holds nothing computed from the dataset's interactions."""
+    """A row of the item table. It holds nothing of who chose it, or of how many did."""
 
     id: str
     title: str = ""
@@ -30,6 +32,10 @@ class Item(Frozen):
     rating_count: int | None = None
     seller: str = ""
     """From the column that `data.columns.seller` names."""
+    price: float | None = Field(default=None, ge=0, allow_inf_nan=False)
+    """Of one unit. Where only the log has prices, it is their median."""
+    stock: int | None = Field(default=None, ge=0)
+    """The units that a shop holds after a delivery. By default the environment decides."""
 
 
 class Interaction(NamedTuple):
@@ -42,6 +48,24 @@ class Interaction(NamedTuple):
     rating: float | None = None
     """Out of 5."""
     review: str = ""
+
+
+class Purchase(NamedTuple):
+    """A line of an order."""
+
+    item: Address
+    quantity: float
+    price: float | None
+    """What was paid for one unit."""
+
+
+class Order(NamedTuple):
+    """What a user bought at one go."""
+
+    user: Address
+    time: int
+    """As an `Interaction` has it."""
+    lines: tuple[Purchase, ...]
 
 
 class ItemCard(Frozen):
@@ -61,6 +85,7 @@ class ItemCard(Frozen):
     an item is there only as someone's held-out target."""
     rating: float | None = None
     """The catalogue's own, or else the mean of two or more."""
+    price: float | None = None
 
 
 class Found(NamedTuple):

@@ -1,5 +1,9 @@
 """What the environment records of a case. Agents never see it."""
 
+from collections import Counter
+from collections.abc import Sequence
+from typing import TypeVar
+
 from pydantic import Field
 
 from harp.protocols.base import Frozen
@@ -7,12 +11,23 @@ from harp.protocols.base import Frozen
 NO_RANKING = "agents.user: It gave no ranking."
 
 
+Id = TypeVar("Id", bound=str)
+
+
+def habits_first(items: Sequence[Id], history: Sequence[Id]) -> list[Id]:
+    """Those that the history has most often, then latest. The rest follow, in their order."""
+    times, latest = Counter(history), {item: at for at, item in enumerate(history)}
+    own = sorted(times.keys() & items, key=lambda item: (-times[item], -latest[item]))
+    return own + [item for item in items if item not in times]
+
+
 class Standing(Frozen):
-    """Where a target stands among all the items that its user does not have."""
+    """Where a target stands among all the items that its user could be offered."""
 
     count: int
     random: int
     popularity: int
+    bought_before: int | None = None
 
 
 class Result(Frozen):
@@ -33,7 +48,7 @@ class Result(Frozen):
     """In the order of `ranking`."""
     failure: str = ""
     history: tuple[str, ...] = ()
-    """The items known when a test case was ranked, oldest first."""
+    """The items known when a test case was ranked, oldest first, with any repeats."""
     instruction: str = ""
     signals: tuple[dict[str, float], ...] = ()
     """What the ranker went by, in the order of `candidates`."""
@@ -91,3 +106,16 @@ class Result(Frozen):
         # By the counts that cards show, in which none is as one.
         order = sorted(range(len(self.candidates)), key=lambda at: -max(self.counts[at], 1))
         return order.index(self.random_rank - 1) + 1
+
+    @property
+    def bought_before_rank(self) -> int:
+        """Its place if the user's own items come first, and the others by popularity."""
+        if self.standing and self.standing.bought_before:
+            return self.standing.bought_before
+        counts = dict(zip(self.candidates, self.counts, strict=True))
+        by_popularity = sorted(counts, key=lambda item: -max(counts[item], 1))
+        return habits_first(by_popularity, self.history).index(self.target) + 1
+
+    @property
+    def is_repeat(self) -> bool:
+        return self.target in self.history

@@ -1,7 +1,7 @@
 """What a stage or an agent is shown: the world as a snapshot, and its own turn."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence, Set
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from harp.protocols.address import Address
@@ -56,6 +56,17 @@ class World(Protocol):
     def exposure(self) -> Mapping[Address, int]:
         """In a closed loop, how many slates each item has been on. One on none is left out."""
 
+    @property
+    def sold(self) -> Mapping[Address, int]:
+        """In a closed loop, how many units of each item have been taken."""
+
+    @property
+    def repeats(self) -> bool:
+        """Whether a user may choose an item again, which is the setting `data.repeats`."""
+
+    def used_up(self, user: Address) -> Collection[Address]:
+        """The items that are not recommended to a user: its own, or with repeats none."""
+
     def agents(self, kind: str) -> Sequence[Address]:
         """Those of a kind. An item that only a link names is not on offer, and is left out."""
 
@@ -66,7 +77,10 @@ class World(Protocol):
         """Its card, profile and memory."""
 
     def interactions(self, address: Address) -> Mapping[Address, Mapping[str, Any]]:
-        """A user's items, oldest first, or an item's users: `time`, `rating`, `review`, `round`."""
+        """A user's items, oldest first, or an item's users: `time`, `rating`, `review`, `round`.
+
+        With repeats, each is there once, as of its latest time, with a `count` of the times.
+        """
 
     def linked(self, address: Address, kind: str, *, back: bool = False) -> Mapping[Address, float]:
         """The targets of its links of a kind, with their weights; or with `back`, the sources."""

@@ -27,7 +27,7 @@ def fitting(conversation: Conversation) -> list[Address] | None:
         found = Attributes.of(world.view).fitting(
             having=[name for each in stated for name in each.having],
             lacking=[name for each in stated for name in each.lacking],
-            but=[*met, *world.interactions(me), *world.hidden_from(me), *world.withdrawn],
+            but=[*met, *world.used_up(me), *world.hidden_from(me), *world.withdrawn],
         )
         conversation.fitting = progress, found
     return conversation.fitting[1]

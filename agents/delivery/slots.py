@@ -124,7 +124,7 @@ class Slots:
         met.update(world.hidden_from(self._mailbox.me))
         # A retriever need not know of those, so it is asked for as many more.
         given = await self._retrieved(retriever.count + len(met))
-        has, gone = world.interactions(self._mailbox.me).positions, world.withdrawn
+        has, gone = world.used_up(self._mailbox.me), world.withdrawn
         offered = [item for item in addresses(given) if item not in has and item not in gone]
         if dropped := len(given) - len(offered):
             conversation.counted["dropped"] = conversation.counted.get("dropped", 0) + dropped

@@ -128,6 +128,7 @@ class Domain(Frozen):
             blurb=self.blurb(item),
             count=count,
             rating=rating,
+            price=item.price,
         )
 
     def blurb(self, item: Item) -> str:

@@ -3,6 +3,7 @@ beyond a stated size."""
 
 from collections.abc import Sequence
 from contextlib import nullcontext
+from typing import cast
 
 import numpy as np
 from pydantic import PositiveFloat, PositiveInt
@@ -10,7 +11,9 @@ from scipy.linalg import lapack
 from scipy.sparse import csr_array
 
 from harp.agents.recommenders.model import Arrays, Model, save
+from harp.agents.stages.transmit.retrieve import MostPopular
 from harp.agents.stages.understand.scored import by_score
+from harp.graph.edges import Adjacent
 from harp.graph.matrix import Floats, Matrix
 from harp.graph.threads import usual_blas_threads
 from harp.protocols import (
@@ -28,6 +31,7 @@ from harp.protocols import (
     World,
 )
 from harp.protocols.errors import Unavailable
+from harp.protocols.results import habits_first
 
 _WORTH_THREADS = 2000
 _BLOCK = 512
@@ -39,6 +43,34 @@ class PopularityRanker(Ranker):
     async def rank(self, turn: Turn, pitches: Sequence[Pitch], facets: Facets) -> Ranking:
         counts = [card.count for card in Pitches.of(pitches).cards]
         return by_score(pitches, counts, [f"Users who have it: {count}." for count in counts])
+
+
+class BoughtBeforeRanker(Ranker):
+    """Puts first what the user has chosen most often, and the rest by popularity."""
+
+    async def rank(self, turn: Turn, pitches: Sequence[Pitch], facets: Facets) -> Ranking:
+        said, history = Pitches.of(pitches), _history(turn, turn.world)
+        counts = dict(zip(said.senders, (card.count for card in said.cards), strict=True))
+        order = habits_first(sorted(counts, key=lambda item: -counts[item]), history)
+        scores = [-order.index(item) for item in counts]
+        reasons = [f"Times chosen before: {history.count(item)}." for item in counts]
+        return by_score(pitches, scores, reasons)
+
+
+class BoughtBefore(MostPopular):
+    """The user's own items, and then those that most users have."""
+
+    def retrieve(self, turn: Turn, world: World) -> Sequence[Address]:
+        if not world.repeats:
+            raise InputError("What was bought before is recommended only with data.repeats=true.")
+        history = _history(turn, world)
+        items = dict.fromkeys([*super().retrieve(turn, world), *history])
+        on_offer = [item for item in items if item not in world.withdrawn]
+        return habits_first(on_offer, history)[: self.count]
+
+
+def _history(turn: Turn, world: World) -> list[Address]:
+    return cast(Adjacent, world.interactions(turn.address)).ends
 
 
 class ItemKnn(Fitter):
@@ -108,6 +140,7 @@ def _inverted(gram: Floats) -> Floats:
 
 class EaseModel(_EdgeModel):
     """With P = (X'X + λI)⁻¹, an item j outside the history x scores -(xP)ⱼ / Pⱼⱼ.
+    One inside it, which is recommended only with repeats, scores 1 more.
 
     With more items than users, P is never formed: λP = I - X'(XX' + λI)⁻¹X.
     """
@@ -139,4 +172,8 @@ class EaseModel(_EdgeModel):
         else:
             weighted = histories @ self._inverse
         scores: Floats = weighted / self._diagonal
+        if world.repeats:
+            # Through the users, `weighted` is x - λxP, so its own entry is x / λPⱼⱼ too much.
+            own = 1 - 1 / self._diagonal if self._by_users else 1
+            scores += histories.toarray() * own
         return scores

@@ -146,7 +146,7 @@ class Toolkit:
 
     async def _search(self, query: str, count: int) -> str:
         world, me = self._turn.world, self._turn.me
-        has = world.interactions(me.address) if isinstance(me, UserState) else {}
+        has = world.used_up(me.address) if isinstance(me, UserState) else ()
         found = self._catalogue.search(query, list(self._labels))
         on_offer = (item for item in found if item not in has and item not in world.withdrawn)
         lines = [quote(self._entry(item), ["blurb"]) for item in islice(on_offer, count)]

@@ -172,7 +172,7 @@ class Loop:
             world.pass_over(user, [item for item in shown if item not in taken])
             for item, values in taken.items():
                 world.recall(user, shown[0] if shown else None, item)
-                if item not in world.interactions(user):
+                if item not in world.used_up(user):
                     opinion = values.get("rating"), values.get("review", "")
                     edges[user, item] = Interaction(user, item, now(user), *opinion)
         world.join(edges.values(), self.run_round)

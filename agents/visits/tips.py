@@ -30,7 +30,7 @@ class Tips:
         waiting, world = self._waiting.get(user), self._world
         if not waiting:
             return {}
-        new = [i for i in waiting if i not in world.withdrawn and i not in world.interactions(user)]
+        new = [i for i in waiting if i not in world.withdrawn and i not in world.used_up(user)]
         new.sort(key=keyed_order(world.seed, "tips", user, round))
         return {item: waiting[item] for item in new[:MOST_HEEDED]}
 

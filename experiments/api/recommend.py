@@ -129,7 +129,7 @@ def _reveal_everything(population: Population) -> None:
     """Nothing is being tested any more, so the held-out interactions join the graph."""
     world = population.world
     held = ordered(population.data.split.unknown_rows(), world.seed)
-    edges = [e for e in interactions_in(held) if e.item not in world.interactions(e.user)]
+    edges = [e for e in interactions_in(held) if e.item not in world.used_up(e.user)]
     world.join(edges, population.phases[-1].round)
 
 

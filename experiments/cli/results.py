@@ -7,14 +7,14 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from harp.experiments.cli.output import show, show_json, table, text, warn
-from harp.experiments.config.wording import counted
+from harp.experiments.config.wording import counted, title_of
 from harp.experiments.environments.measures import MEASURES, MORE_MEASURES, titles_of
 from harp.experiments.results.printable import dollars
 from harp.experiments.results.statistics.metrics import metric_name
 
 if TYPE_CHECKING:
     from harp.experiments.results.stored_run import Run
-    from harp.experiments.results.summary import Summary
+    from harp.experiments.results.summary import Part, Summary
     from harp.experiments.runner.estimate import Estimate
 
 
@@ -102,18 +102,25 @@ def fidelity_line(summary: "Summary") -> str:
     return said
 
 
-def _show_scores(summary: "Summary") -> None:
+def _scores_table(title: str, name: str, scores: "Summary | Part") -> RenderableType:
     rows = [
         [
             metric_name(metric),
-            with_interval(value, summary.intervals[metric], "bold"),
+            with_interval(value, scores.intervals[metric], "bold"),
             *(
                 with_interval(r.metrics[metric], r.intervals[metric]) if metric in r.metrics else ""
-                for r in summary.references.values()
+                for r in scores.references.values()
             ),
         ]
-        for metric, value in summary.metrics.items()
+        for metric, value in scores.metrics.items()
     ]
+    return table([title, name, *map(title_of, scores.references)], rows, numbers_from=1)
+
+
+def _show_scores(summary: "Summary") -> None:
+    tables = [_scores_table("", summary.preset, summary), ""]
+    for name, part in summary.parts.items():
+        tables += [_scores_table(f"{title_of(name)} ({part.cases:,})", summary.preset, part), ""]
     whole = summary.negatives == "all"
     among = "over the whole catalogue" if whole else f"{summary.negatives} negatives"
     show(
@@ -121,8 +128,7 @@ def _show_scores(summary: "Summary") -> None:
         f"{summary.describe_cases()}, {summary.failed:,} failed, "
         f"{among}, in {summary.seconds:,.0f} s. Brackets are 95% intervals.",
         "",
-        table(["", summary.preset, *map(str.capitalize, summary.references)], rows, numbers_from=1),
-        "",
+        *tables,
         mind_line(summary.mind),
         *remarks(summary),
     )

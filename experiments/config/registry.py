@@ -40,6 +40,7 @@ SHIPPED: dict[str, dict[str, str]] = {
     "transmit.retrieve": {
         "graph-and-text": _STAGES + "transmit.retrieve:GraphAndText",
         "popular": _STAGES + "transmit.retrieve:MostPopular",
+        "bought-before": _BASELINES + "classics:BoughtBefore",
         "fitted": _BASELINES + "model:FittedRetriever",
         "function": _OWN + "OwnFunction",
         "scores": _OWN + "ScoresRetriever",
@@ -94,6 +95,7 @@ SHIPPED: dict[str, dict[str, str]] = {
         "scores": _OWN + "ScoresRanker",
         "evidence-and-scores": _OWN + "EvidenceAndScores",
         "popularity": _BASELINES + "classics:PopularityRanker",
+        "bought-before": _BASELINES + "classics:BoughtBeforeRanker",
         "fitted": _BASELINES + "model:FittedRanker",
         "vanilla": _BASELINES + "papers.vanilla:Vanilla",
         "iagent": _BASELINES + "papers.iagent:IAgent",

@@ -1,6 +1,7 @@
 """Which rows of a log are choices, and to which part of a split each belongs."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ from harp.experiments.datasets.columns import key
 from harp.experiments.datasets.reading import Reading
 from harp.experiments.datasets.tables import Table
 from harp.experiments.datasets.tables.table import Mask
-from harp.experiments.datasets.values import numbers, signed_numbers, texts
+from harp.experiments.datasets.values import BLANKS, numbers, signed_numbers, texts
 from harp.protocols import InputError
 from harp.protocols.errors import unknown
 
@@ -26,6 +27,7 @@ _NOT_CHOSEN = re.compile(
     r"impress|shown|^show$|display|expos|served|skip|dislik|ignor|dismiss|^no(t|n|click|ne|$)"
     r"|unclick|negative|remove|hide"
 )
+_OF_LIKING = re.compile(r"(is|was)?(liked?|relevant)")
 _RETURNED = re.compile(r"return|refund|cancel")
 
 
@@ -37,6 +39,16 @@ def returns(table: Table, parts: dict[str, str], reading: Reading) -> Mask:
     if (name := parts.get("event")) and not reading.settings.positive:
         found |= _matching(_values(table, name), _RETURNED)
     return found
+
+
+def liking_column(names: Sequence[str]) -> str | None:
+    """In a table of truth. In a log, a choice that was not liked is still a choice."""
+    return next((name for name in names if _OF_LIKING.fullmatch(key(name))), None)
+
+
+def unlabelled(table: Table, parts: dict[str, str]) -> Mask:
+    blank: Mask = _values(table, parts["label"]).isin([*BLANKS, "na"]).to_numpy()
+    return blank
 
 
 def chosen(table: Table, parts: dict[str, str], reading: Reading) -> Mask:

@@ -15,7 +15,11 @@ from harp.protocols.base import slim
 from harp.protocols.errors import unknown
 
 COLUMNS = ("user", "item", "time", "rating", "review")
+OF_A_SALE = ("order", "quantity", "price")
 REMOVED_PART, USER_COLUMNS_PART = "removed.json", "user_columns.parquet"
+REPEATED, PRICES_UNREAD = "repeats a user and item", "are read with --set data.repeats=true"
+"""A cause of skipping and the end of a note, which mark what `data.repeats` would have kept."""
+UNLABELLED = "a blank label"
 ROWS_AT_ONCE = 20_000
 """For work that copies the rows, so that it takes little memory."""
 
@@ -44,6 +48,8 @@ class About(Frozen):
     """True where they have none, so that all times are equal and the seed draws an order."""
     baskets: bool = False
     """Whether a user's rows of one time are held out together. One order's rows share a time."""
+    repeats: bool = False
+    """Whether a user and an item may have several rows."""
     instructions_from: str = ""
     """What the instructions were made from, if the dataset did not come with them."""
     skipped: dict[str, int] = Field(default_factory=dict)
@@ -74,8 +80,8 @@ _ITEMS = TypeAdapter(list[Item])
 _USERS = TypeAdapter(dict[str, User])
 _CAUSES = TypeAdapter(dict[str, str])
 _OPTIONAL_TABLES = ("links", "exposures", "candidates", "truth", "judged", "impressions")
-_DECIDING_FACTS = {"domain", "timed", "unordered", "baskets", "test_from"}
-_LATER_FACTS = ("warnings", "unused", "test_from", "unordered", "baskets")
+_DECIDING_FACTS = {"domain", "timed", "unordered", "baskets", "test_from", "repeats"}
+_LATER_FACTS = ("warnings", "unused", "test_from", "unordered", "baskets", "repeats")
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +90,10 @@ class Dataset:
     interactions: pd.DataFrame
     """A row for each distinct pair, in any order: `user`, `item` and `review` as text (never
     missing), `time` as int64 nanoseconds, `rating` as a float out of 5 or NaN. Where the data has
-    its own split, `split` is `train`, `valid` or `test`."""
+    its own split, `split` is `train`, `valid` or `test`.
+
+    With repeats there is a row for each item of each order, with its `quantity`, and `order` is a
+    number. Where prices were read, `price` is that of one unit, or NaN."""
     items: Mapping[str, Item] = field(default_factory=dict)
     """Every listed item. An item that has interactions need not be listed."""
     users: Mapping[str, User] = field(default_factory=dict)
@@ -104,7 +113,7 @@ class Dataset:
     """The truth, which no agent sees: `user`, `item`, `liked`, and `rating` or NaN."""
     impressions: pd.DataFrame | None = None
     """A row for each item of a slate that was shown: `user`, `item`, `time`, `slate` (a number),
-    `chosen`, and its `place` from 0 or NaN. Those that a split holds out are left out."""
+    `chosen`, its `place` from 0 or NaN, and any `price`. It has none that a split holds out."""
     user_columns: pd.DataFrame | None = None
     """`user`, and as text any columns by which a verdict can be divided. They change no result."""
 
@@ -140,7 +149,8 @@ class Dataset:
             whole.update(self.user_columns.to_csv(index=False).encode())
         for part in parts.values():
             whole.update(part)
-        deciding = self.about.model_dump_json(include=_DECIDING_FACTS).encode()
+        facts = _DECIDING_FACTS if self.about.repeats else _DECIDING_FACTS - {"repeats"}
+        deciding = self.about.model_dump_json(include=facts).encode()
         for part in (deciding, parts["items.json"], parts["users.json"]):
             content.update(part)
         return whole.hexdigest(), content.hexdigest()
@@ -185,7 +195,7 @@ class Dataset:
         return hint if pickled and user.isdecimal() else ""
 
     def _tables(self) -> dict[str, pd.DataFrame]:
-        columns = [name for name in (*COLUMNS, "split") if name in self.interactions]
+        columns = [name for name in (*COLUMNS, *OF_A_SALE, "split") if name in self.interactions]
         more = {name: getattr(self, name) for name in _OPTIONAL_TABLES}
         return {"interactions": self.interactions[columns]} | {
             name: table for name, table in more.items() if table is not None

@@ -17,6 +17,7 @@ from harp.experiments.datasets.columns import field_name
 from harp.experiments.datasets.dataset import About, Dataset
 from harp.experiments.datasets.formats.instructrec import BENCHMARKS
 from harp.experiments.datasets.split import Split
+from harp.graph.edges import Edges
 from harp.graph.world import GraphWorld
 from harp.protocols import CHANNELS, Channel, Frozen, ItemProfile, keyed_hash
 
@@ -126,7 +127,7 @@ def describe_dataset(
 def _profiles(dataset: Dataset, split: Split, domain: Domain, settings: Settings) -> list[Sample]:
     drawn = sorted(split.catalogue, key=lambda item: keyed_hash(settings.seed, "describe", item))
     chosen = dict.fromkeys(drawn[:MOST_PROFILED])
-    world = GraphWorld(dataset.items, domain, settings.seed)
+    world = GraphWorld(dataset.items, domain, settings.seed, Edges(repeats=split.repeats))
     world.join((known for known in split.known() if known.item in chosen), round=0)
     builder = make_pipeline(settings).item
     rules = builder if isinstance(builder, RuleProfile) else RuleProfile()

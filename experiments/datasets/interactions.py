@@ -7,18 +7,18 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from harp.experiments.datasets import choices
+from harp.experiments.datasets import choices, prices
 from harp.experiments.datasets.columns import find, optional, require, words
-from harp.experiments.datasets.dataset import COLUMNS
+from harp.experiments.datasets.dataset import COLUMNS, OF_A_SALE, REPEATED, UNLABELLED
 from harp.experiments.datasets.filling import with_dates_joined, with_orders_filled
 from harp.experiments.datasets.guessing import guess_parts, other_id
-from harp.experiments.datasets.impressions import slates_shown
+from harp.experiments.datasets.impressions import slates_in
 from harp.experiments.datasets.ordering.clues import OF_A_SESSION
 from harp.experiments.datasets.ordering.moments import Moments, stated_times
 from harp.experiments.datasets.placeholders import anonymous_users, unknown_items
 from harp.experiments.datasets.ratings import ratings
 from harp.experiments.datasets.reading import Reading
-from harp.experiments.datasets.repeats import also_in, repeats
+from harp.experiments.datasets.repeats import also_in, as_orders, later_than_first, repeats
 from harp.experiments.datasets.reviews import SetAside
 from harp.experiments.datasets.rivals import item_column
 from harp.experiments.datasets.spreading import with_histories_spread, with_lists_spread
@@ -36,6 +36,7 @@ _OPTIONAL = (
 )
 _RESHAPINGS = (with_dates_joined, with_orders_filled, with_lists_spread, with_histories_spread)
 _SIZEABLE_SHARE, _SIZEABLE_COUNT = 0.05, 5
+_MANY_REPEATS, _WORTH_A_WARNING = 0.1, 100
 
 
 class Log(NamedTuple):
@@ -72,8 +73,15 @@ def _session_for_user(names: Sequence[str], reading: Reading) -> str | None:
 
 
 def read_log(table: Table, reading: Reading) -> Log:
-    """Each row is an interaction, or is counted as skipped. A pair counts at its first time."""
-    parts = find_parts(table.names, table.name, reading)
+    """Each row is an interaction, or is counted as skipped."""
+    liked = choices.liking_column(table.names) if reading.is_truth else None
+    if liked:
+        reading.forget_columns("label")  # the log's, which may have another name
+    settings, parts = reading.settings, find_parts(table.names, table.name, reading)
+    if liked:
+        parts["label"] = liked
+    if prices.are_wanted(settings):
+        parts |= prices.price_part(table.names, settings)
     if SPLIT_COLUMN in table.names:
         parts["split"] = SPLIT_COLUMN
     parts["item"] = item_column(table, parts, reading)
@@ -116,6 +124,12 @@ def read_log(table: Table, reading: Reading) -> Log:
     reading.files["interactions"] = table.name
     reading.columns |= parts
     drop(choices.returns(table, parts, reading), "a return")
+    if reading.is_truth and "label" in parts:
+        drop(choices.unlabelled(table, parts), UNLABELLED)
+    if price_name := parts.get("price") or parts.get("total"):
+        rows["price"] = paid = prices.read_prices(table, parts, reading)
+        prices.mention_gaps(table, paid, price_name, reading)
+        drop(paid < 0, "a negative price")
     split = choices.splits(table, parts["split"], reading) if "split" in parts else None
     held = np.zeros(len(rows), bool) if split is None else (split != "train").to_numpy()
     if split is not None and held.any():
@@ -131,12 +145,11 @@ def read_log(table: Table, reading: Reading) -> Log:
     if chosen.any():
         rows["time"] = Moments(table, parts, rows, reading).of(chosen, item_ids)
     exposures = _exposures(rows[~chosen])
-    impressions = slates_shown(table, rows, chosen, parts)
-    shown = _candidate_lists(table, rows, chosen, parts.get("impression") or parts.get("time"))
+    candidates, impressions = slates_in(table, rows, chosen, parts, settings.repeats)
     drop(~chosen, "shown and not chosen, so kept as an exposure")
 
     rows["rating"] = ratings(table, parts.get("rating"), reading)
-    if "split" in rows:
+    if "split" in rows and not settings.repeats:
         for split_name, earlier in (("valid", "train"), ("test", "train"), ("test", "valid")):
             cause = f"a {split_name} pair that is also in {earlier}"
             drop(also_in(rows, split_name, earlier), cause)
@@ -144,14 +157,20 @@ def read_log(table: Table, reading: Reading) -> Log:
             raise InputError(
                 f"{table.name}: every held-out pair is also in train. Check the split."
             )
-    repeated = repeats(rows, reviews, reading.published)
+    if settings.repeats:
+        rows["quantity"] = prices.read_quantities(table, parts, reading)
+        rows, repeated = as_orders(table, rows, parts, reviews)
+        cause = "a second line of an item in one order, so added to the first"
+    else:
+        repeated, cause = repeats(rows, reviews, reading.published), REPEATED
+        _mention_repeats(rows, repeated, reading)
     rows = rows.drop(columns=["user_code", "item_code"])
     if repeated.any():  # not by `drop`, which would copy the table too
-        table.count_skipped(repeated, "repeats a user and item", reading)
+        table.count_skipped(repeated, cause, reading)
         rows = rows[~repeated]
     rows = rows.assign(review=reviews.take(rows["review"].to_numpy()).array if reviews else "")
-    rows = rows[[name for name in (*COLUMNS, "split") if name in rows]]
-    return Log(rows.reset_index(drop=True), exposures, shown, impressions)
+    rows = rows[[name for name in (*COLUMNS, *OF_A_SALE, "split") if name in rows]]
+    return Log(rows.reset_index(drop=True), exposures, candidates, impressions)
 
 
 def _exposures(rows: pd.DataFrame) -> pd.DataFrame | None:
@@ -174,20 +193,16 @@ def _set_reviews_aside(table: Table, parts: dict[str, str], reading: Reading) ->
     return aside
 
 
-def _candidate_lists(
-    table: Table, rows: pd.DataFrame, chosen: Mask, name: str | None
-) -> pd.DataFrame | None:
-    """A user's rows that share a cell of `name`, where some were chosen and some were not."""
-    if name is None or chosen.all() or not chosen.any():
-        return None
-    shown = rows[["user", "item"]].assign(list=texts(table.frame[name]).array, chosen=chosen)
-    # The earliest list that holds a test item is the one in which it is ranked.
-    shown = shown.assign(time=rows["time"].to_numpy())[shown["list"] != ""]
-    shown = shown.sort_values(["time", "list"], kind="stable", ignore_index=True)
-    shown = shown.drop(columns="time")
-    lists = shown.groupby(["user", "list"], sort=False)
-    mixed = lists["chosen"].transform("nunique") > 1
-    return shown.assign(list=lists.ngroup())[mixed].reset_index(drop=True) if mixed.any() else None
+def _mention_repeats(rows: pd.DataFrame, repeated: Mask, reading: Reading) -> None:
+    """Where they are many. A second line of the same order is no repeat."""
+    if reading.published or repeated.mean() < _MANY_REPEATS:
+        return
+    later = later_than_first(rows)
+    if (count := int(later.sum())) >= max(_SIZEABLE_COUNT, _MANY_REPEATS * len(rows)):
+        (reading.warn if count >= _WORTH_A_WARNING else reading.note)(
+            f"{count:,} of {len(rows):,} choices ({later.mean():.0%}) are of an item that the user "
+            "had chosen before, and were left out. To count them: --set data.repeats=true."
+        )
 
 
 def _identified(

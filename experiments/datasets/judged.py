@@ -6,7 +6,7 @@ import pandas as pd
 
 from harp.experiments.config.data import DataSettings
 from harp.experiments.config.wording import counted
-from harp.experiments.datasets.dataset import Dataset
+from harp.experiments.datasets.dataset import UNLABELLED, Dataset
 from harp.experiments.datasets.preparation import noted
 from harp.protocols import InputError
 from harp.protocols.simulated import LIKED
@@ -33,14 +33,17 @@ def with_judged(dataset: Dataset, table: Dataset) -> Dataset:
     else:
         raise InputError(
             f"{name} does not say what was liked. It needs a column called rating, with ratings "
-            "that vary, or one called label, with 1 or 0."
+            "that vary, or one called label or liked, with both 1 and 0."
         )
     if table.exposures is not None:
         rows = pd.concat([rows, table.exposures[_PAIR].assign(liked=False)])
     ours, warnings = dataset.about, [f"In {name}: {each}" for each in about.warnings]
     added = {"notes": (*ours.notes, *warnings), "warnings": (*ours.warnings, *warnings)}
     about = ours.model_copy(update={"files": ours.files | {"truth": name}, **added})
-    return replace(dataset, about=about, judged=rows.drop_duplicates(_PAIR, ignore_index=True))
+    dataset = replace(dataset, about=about, judged=rows.drop_duplicates(_PAIR, ignore_index=True))
+    if blank := table.about.skipped.get(UNLABELLED):
+        return noted(dataset, f"Left out: {counted(blank, 'row')} of {name} with no label.")
+    return dataset
 
 
 def matched_to_the_log(dataset: Dataset) -> Dataset:

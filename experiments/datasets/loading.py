@@ -14,6 +14,7 @@ from harp.experiments.datasets.instructions import with_instructions
 from harp.experiments.datasets.judged import matched_to_the_log, read_as_the_log, with_judged
 from harp.experiments.datasets.known import BY_HAND, KNOWN
 from harp.experiments.datasets.preparation import prepare, with_sellers
+from harp.experiments.datasets.prices import with_list_prices
 from harp.experiments.datasets.reading import Reading
 from harp.experiments.datasets.synthetic import synthetic
 from harp.experiments.datasets.tables import Folder, Table
@@ -36,7 +37,7 @@ def load_dataset(
     if settings.files.truth and dataset.judged is None:
         dataset = with_truth(dataset, settings.files.truth, settings)
     dataset = with_sellers(dataset, settings.columns.seller)
-    dataset = matched_to_the_log(prepare(dataset, settings, seed))
+    dataset = matched_to_the_log(with_list_prices(prepare(dataset, settings, seed)))
     if settings.make_instructions != "off":
         dataset = with_instructions(dataset, settings.make_instructions, seed)
     return dataset
@@ -46,7 +47,12 @@ def with_truth(
     dataset: Dataset, source: str | Path | pd.DataFrame, settings: DataSettings
 ) -> Dataset:
     """With a table of what users thought of items, which is read as the log is."""
-    return with_judged(dataset, load_dataset(source, read_as_the_log(settings)))
+    reading = Reading(read_as_the_log(settings), is_truth=True)
+    if not isinstance(source, pd.DataFrame):
+        return with_judged(dataset, _read(source, reading, seed=0))
+    rows = unnested(numbered("interactions", source), reading.settings.columns)
+    table = labelled(from_tables(rows, None, None, reading), reading, "frames", "tables")
+    return with_judged(dataset, table)
 
 
 class Reader:

@@ -20,7 +20,7 @@ def warnings_about(dataset: Dataset, split: Split) -> Iterator[str]:
     if not layout.target.any():
         return
     layout = layout._replace(target=_last_targets(layout))
-    if (share := _beyond_chance(_by_popularity(layout), 0.02)) < 0.5:
+    if not about.repeats and (share := _beyond_chance(_by_popularity(layout), 0.02)) < 0.5:
         cause = _likely_cause(dataset)
         if (counts := np.bincount(layout.item)).var() < counts.mean():
             cause = (

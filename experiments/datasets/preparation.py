@@ -8,7 +8,7 @@ import pandas as pd
 from harp.experiments.config.data import DataSettings
 from harp.experiments.config.wording import counted
 from harp.experiments.datasets.columns import field_name
-from harp.experiments.datasets.dataset import Dataset, User
+from harp.experiments.datasets.dataset import PRICES_UNREAD, REPEATED, Dataset, User
 from harp.experiments.datasets.split import ordered
 from harp.experiments.datasets.tables.table import Mask
 from harp.experiments.datasets.times import split_time
@@ -18,6 +18,8 @@ from harp.protocols.errors import unknown
 
 
 def prepare(dataset: Dataset, settings: DataSettings, seed: int) -> Dataset:
+    if settings.repeats and not dataset.about.repeats:
+        dataset = _with_repeats(dataset)
     if settings.merge_valid and "split" in (rows := dataset.interactions):
         merged = rows.assign(split=rows["split"].replace("valid", "train"))
         dataset = replace(dataset, interactions=merged)
@@ -73,6 +75,17 @@ def last_rows(dataset: Dataset, seed: int) -> pd.DataFrame:
 def noted(dataset: Dataset, note: str) -> Dataset:
     about = dataset.about.model_copy(update={"notes": (*dataset.about.notes, note)})
     return replace(dataset, about=about)
+
+
+def _with_repeats(dataset: Dataset) -> Dataset:
+    """Of data that is made up, or that was read earlier without them."""
+    about = dataset.about
+    if REPEATED in about.skipped or any(PRICES_UNREAD in note for note in about.notes):
+        raise InputError(
+            f"{about.name} was read without its repeats and prices. Read it again, with the "
+            "setting data.repeats=true."
+        )
+    return replace(dataset, about=about.model_copy(update={"repeats": True}))
 
 
 def _dated(dataset: Dataset, settings: DataSettings) -> Dataset:

@@ -24,6 +24,8 @@ class Reading:
     baskets: bool = False
     published: bool = False
     """A published format keeps its protocol, so that results compare with the papers'."""
+    is_truth: bool = False
+    """Whether the table says what people liked. A blank label then says nothing."""
     headed: bool = True
     """If false, a table's first row is read as data."""
     pieces: list[tuple[File, str]] = field(default_factory=list)
@@ -81,6 +83,7 @@ class Reading:
             timed=self.timed,
             unordered=self.unordered,
             baskets=self.baskets,
+            repeats=self.settings.repeats,
             files=self.files,
             columns=self.columns,
             skipped=dict(self.skipped),

@@ -1,11 +1,13 @@
 """Rows whose user and item another row has too."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 
 from harp.experiments.datasets.reviews import SetAside
-from harp.experiments.datasets.tables.table import Mask
-from harp.experiments.datasets.values import Integers
+from harp.experiments.datasets.tables.table import Mask, Table
+from harp.experiments.datasets.values import BLANKS, Integers, texts
 
 
 def repeats(rows: pd.DataFrame, reviews: SetAside | None, published: bool) -> Mask:
@@ -13,7 +15,42 @@ def repeats(rows: pd.DataFrame, reviews: SetAside | None, published: bool) -> Ma
 
     Between equal times the content decides. A published file has one order, so its first stays.
     """
-    pairs = _pairs(rows)
+    return _all_but_first(_pairs(rows), rows, reviews, published)
+
+
+def later_than_first(rows: pd.DataFrame) -> Mask:
+    """The rows whose user had chosen the item at an earlier time."""
+    first = rows["time"].groupby(_pairs(rows)).transform("min")
+    later: Mask = (rows["time"] > first).to_numpy()
+    return later
+
+
+def as_orders(
+    table: Table, rows: pd.DataFrame, parts: Mapping[str, str], reviews: SetAside | None
+) -> tuple[pd.DataFrame, Mask]:
+    """The rows with an `order`, and those of them that only add to another line of their order.
+
+    An order is a user's rows that share the column of orders or of impressions, or else a time.
+    """
+    name = parts.get("order") or parts.get("impression")
+    named = texts(table.frame[name]) if name else pd.Series("", rows.index)
+    named = named.where(~named.str.lower().isin(BLANKS), "")
+    keys = pd.DataFrame({"user": rows["user"], "name": named})
+    keys["time"] = rows["time"].where(named == "", 0)
+    keys["split"] = rows.get("split", "")
+    orders = keys.groupby(list(keys)).ngroup().to_numpy()
+    lines = (orders << 32) + rows["item_code"].to_numpy()
+    merged = rows.assign(order=orders, quantity=rows["quantity"].groupby(lines).transform("sum"))
+    if "price" in rows:
+        weights = rows["quantity"].where(rows["price"].notna(), 0)
+        paid = (weights * rows["price"]).groupby(lines).transform("sum")
+        merged["price"] = (paid / weights.groupby(lines).transform("sum")).round(9)
+    return merged, _all_but_first(lines, rows, reviews, published=False)
+
+
+def _all_but_first(
+    pairs: Integers, rows: pd.DataFrame, reviews: SetAside | None, published: bool
+) -> Mask:
     repeated = np.zeros(len(rows), dtype=bool)
     in_order = np.sort(pairs)
     twice = in_order[1:][in_order[1:] == in_order[:-1]]

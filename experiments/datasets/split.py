@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from harp.experiments.config.settings import Settings
-from harp.experiments.datasets.dataset import COLUMNS, Dataset
+from harp.experiments.datasets.dataset import COLUMNS, OF_A_SALE, Dataset
 from harp.experiments.datasets.reviews import Reviews
 from harp.graph.edges import Details, Interactions, Ints
 from harp.protocols import Address, Interaction
@@ -56,11 +56,12 @@ class Split:
         given = "split" in table and (wanted == "test" or bool((table["split"] == wanted).any()))
         self.dated = given and dataset.about.test_from is not None
         """Whether nothing from some date on may decide what happens before the test."""
+        self.repeats = dataset.about.repeats
         (user, user_ids), (item, item_ids) = _coded(table["user"]), _coded(table["item"])
         baskets = _Baskets(user, arranged["time"].to_numpy() if dataset.about.baskets else None)
         rows = _order(arranged, user, settings.seed)
         if given:
-            rows, role = _given(table, rows, user, settings)
+            rows, role = _given(table, rows, user, settings, item if self.repeats else None)
         else:
             rows, role = _last_out(table, rows, baskets, settings)
         self._users, self._items = list(map(Address.user, user_ids)), [*map(Address.item, item_ids)]
@@ -93,7 +94,8 @@ class Split:
         """How many of those are known at test time."""
         self.held_out = _ByUser(self, ready, self._held_out)
         """Each user's warm-up targets and then its test targets."""
-        room = len(self.pool) - settings.candidates + 1
+        # With repeats, a user's own items may be negatives too.
+        room = len(table) if self.repeats else len(self.pool) - settings.candidates + 1
         faults = {
             f"has fewer than {rounds + 2} items": (sizes < rounds + 2) & (not given),
             f"has fewer than {rounds + 1} items before its last basket": ~ready & (not given),
@@ -141,7 +143,15 @@ class Split:
     def known_rows(self, *, before_warmup: bool = False) -> pd.DataFrame:
         """All that is known at test time, by user and oldest first."""
         known = self._first(self._known[0 if before_warmup else -1])
-        return self._table[list(COLUMNS)].take(self._rows[known]).reset_index(drop=True)
+        columns = [name for name in (*COLUMNS, *OF_A_SALE) if name in self._table]
+        return self._table[columns].take(self._rows[known]).reset_index(drop=True)
+
+    def chosen_with(self, target: Interaction) -> set[Address]:
+        """The items that a user chose at the moment of one of its interactions."""
+        place = self.places[target.user]
+        own = slice(self._starts[place], self._starts[place + 1])
+        is_then = self._details.time[self._rows[own]] == target.time
+        return {self._items[each] for each in self._item[own][is_then].tolist()}
 
     def unknown_rows(self) -> pd.DataFrame:
         """All the others, in no order."""
@@ -242,14 +252,22 @@ def _order(table: pd.DataFrame, user: Ints, seed: int) -> Ints:
     return order
 
 
-def _given(table: pd.DataFrame, rows: Ints, user: Ints, settings: Settings) -> tuple[Ints, Ints]:
-    """The rows with their roles. A user's training rows come first, whatever their times."""
+def _given(
+    table: pd.DataFrame, rows: Ints, user: Ints, settings: Settings, item: Ints | None
+) -> tuple[Ints, Ints]:
+    """The rows with their roles. A user's training rows come first, whatever their times.
+
+    `item` is given where there are repeats. An item is then a user's target once, at the first.
+    """
     train, valid, test = (
         (table["split"] == each).to_numpy() for each in ("train", "valid", "test")
     )
     rows = rows if settings.split == "test" else rows[~test[rows]]
     wanted = test if settings.split == "test" else valid
     role = np.select([train[rows], wanted[rows]], [_TRAIN, _TARGET], _ASIDE)
+    if item is not None:
+        cases = pd.DataFrame({"user": user[rows], "item": item[rows], "role": role})
+        role[(role == _TARGET) & cases.duplicated().to_numpy()] = _ASIDE
     order = np.lexsort((role, user[rows]))
     return rows[order], role[order]
 

@@ -29,14 +29,20 @@ def suited(settings: Settings, dataset: Dataset) -> Settings:
 
 
 def questions_in_lists(
-    dataset: Dataset, tests: Mapping[Address, Sequence[Address]]
+    dataset: Dataset, tests: Mapping[Address, Sequence[Address]], since: Mapping[str, int]
 ) -> dict[Address, list[Question]]:
-    """A test item goes to the first list that marks it as chosen, or else that holds it."""
+    """A test item goes to the first list that marks it as chosen, or else that holds it.
+
+    With repeats, only lists count that are no older than the user's first test item, in `since`.
+    """
     wanted = pd.DataFrame(
         [(user.id, item.id, at) for user, each in tests.items() for at, item in enumerate(each)],
         columns=["user", "item", "at"],
     )
     lists = _of_users(dataset) if dataset.candidates is None else dataset.candidates
+    if "time" in lists:
+        lists = lists[lists["user"].isin(since)]
+        lists = lists[lists["time"] >= lists["user"].map(since)]
     marked = lists["list"].isin(lists["list"][lists["chosen"]])
     served = lists[lists["chosen"] | ~marked].merge(wanted, on=["user", "item"])
     served = served.sort_values("chosen", ascending=False, kind="stable")

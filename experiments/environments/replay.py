@@ -8,10 +8,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
 
+import numpy as np
+
 from harp.experiments.config.settings import Settings
 from harp.experiments.config.wording import counted
 from harp.experiments.datasets import plausibility
-from harp.experiments.datasets.dataset import Dataset, User
+from harp.experiments.datasets.dataset import REPEATED, Dataset, User
 from harp.experiments.datasets.split import Split
 from harp.experiments.environments.given_lists import Question, questions_in_lists
 from harp.graph.states import FEW_CACHED
@@ -27,12 +29,14 @@ from harp.protocols import (
     Skipped,
     WarmupRecord,
     World,
+    keyed_hash,
     keyed_random,
 )
 from harp.protocols.keyed import keyed_order
-from harp.protocols.results import Standing
+from harp.protocols.results import Standing, habits_first
 
 _NOBODY = User()
+_COUNT_REPEATS = " To count an item each time that it was chosen: --set data.repeats=true."
 
 
 class Replay:
@@ -136,6 +140,8 @@ class Replay:
 
     def standings(self, user: Address, world: GraphWorld) -> list[Standing]:
         """The test targets' places in the whole catalogue, at random and by popularity."""
+        if self.split.repeats:
+            return self._standings_among_all(user, world)
         counts, own = world.derived(self._counts), list(map(world.count, world.interactions(user)))
         theirs = list(map(world.count, self.tests(user)))
         # Under a date, the catalogue lacks the targets that nobody has yet.
@@ -158,6 +164,26 @@ class Replay:
             popularity = free(above, level, taken[1])
             found.append(Standing(count=count, random=random, popularity=popularity))
         return found
+
+    def _standings_among_all(self, user: Address, world: GraphWorld) -> list[Standing]:
+        """With repeats, the user's own items are in the running too."""
+        items = list(dict.fromkeys([*self.split.catalogue, *self.tests(user)]))
+        seed = keyed_hash(self._settings.seed, "standing", user)
+        lots, counts = (
+            np.random.default_rng(seed).permutation(len(items)),
+            world.edges.counts(items),
+        )
+        by_popularity = [items[at] for at in np.lexsort((lots, np.negative(counts))).tolist()]
+        by_habit = habits_first(by_popularity, world.interactions(user).ends)
+        return [
+            Standing(
+                count=world.count(item),
+                random=int(lots[items.index(item)]) + 1,
+                popularity=by_popularity.index(item) + 1,
+                bought_before=by_habit.index(item) + 1,
+            )
+            for item in self.tests(user)
+        ]
 
     def offerable(self) -> int:
         """How many items a ranking could hold."""
@@ -213,8 +239,15 @@ class Replay:
         # Before a date, even avoiding a later item would tell of it.
         early = self.split.dated and round < self.test_round
         taken = set(touched[: self.split.trained[user]] if early else touched)
+        wanted = self._settings.candidates - 1
+        if self.split.repeats:
+            held = self._held(user, round)
+            has_baskets = self.dataset.about.baskets
+            taken = self.split.chosen_with(held) if has_baskets else {held.item}
+            taken.update(() if round < self.test_round else self.tests(user))
+            wanted = min(wanted, len(catalogue) - len(taken & self._drawable))
         negatives: list[Address] = []
-        while len(negatives) < self._settings.candidates - 1:
+        while len(negatives) < wanted:
             if self._settings.negatives == "popularity":
                 item = catalogue[bisect(self._cumulative, draw() * self._cumulative[-1])]
             else:
@@ -223,6 +256,10 @@ class Replay:
                 taken.add(item)
                 negatives.append(item)
         return negatives
+
+    @cached_property
+    def _drawable(self) -> set[Address]:
+        return set(self.split.pool)
 
     def _choose_users(self) -> list[Address]:
         wanted, evaluable = self._settings.users, self.split.evaluable
@@ -236,6 +273,7 @@ class Replay:
                 "No user can be evaluated: "
                 + "; ".join(f"each of {count:,} {cause}" for cause, count in causes)
                 + ". Use more data, or change the setting warmup_rounds, candidates or negatives."
+                + (_COUNT_REPEATS if REPEATED in self.dataset.about.skipped else "")
             )
         if wanted is None:
             return evaluable
@@ -261,7 +299,8 @@ class Replay:
                 "a table as data.files.candidates, or name a log's data.columns.impression."
             )
         tests = {user: self.tests(user) for user in self.split.evaluable}
-        found, which = questions_in_lists(dataset, tests), self._settings.split
+        since = {user.id: self._held(user, self.test_round).time for user in tests}
+        found, which = questions_in_lists(dataset, tests, since), self._settings.split
         asked = {(u, at) for u, each in found.items() for one in each for at in one.targets}
         lost = [
             (user, item)

@@ -79,7 +79,7 @@ def blind(dataset: Dataset, resolved: Settings) -> None:
         before = observer.observe(original, baskets)
         for round in range(original.test_round, 0, -1):
             others = _other_targets(original, round, baskets)
-            changed = SameCases(*retargeted(original, others, resolved))
+            changed = SameCases(*retargeted(original, others, resolved, round))
             after = observer.observe(changed, {}, round if round < original.test_round else 0)
             for phase, expected in zip(after.seen, before.seen, strict=False):
                 _assert_alike(phase, expected, label_of(original, round))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from itertools import count
+from itertools import compress, count
 
 from pydantic_core import to_json
 
@@ -42,15 +42,22 @@ def label_of(environment: Replay, round: int) -> str:
     return "test" if round >= environment.test_round else "warm-up"
 
 
-def retargeted(original: Replay, replaced: Replaced, settings: Settings) -> tuple[Dataset, Split]:
+def retargeted(
+    original: Replay, replaced: Replaced, settings: Settings, round: int = 1
+) -> tuple[Dataset, Split]:
     """The changed rows keep their places in the split, whatever their new times."""
     before = original.dataset.interactions
     rows = before.reset_index(drop=True)
     new = {(user.id, item.id): other.id for (user, item), other in replaced.items()}
     pairs = list(zip(rows["user"], rows["item"], strict=True))
     held = [pair in new for pair in pairs]
+    if original.split.repeats:  # purchases of a target before its `round` stay as they are
+        due = {user.id: each[round - 1 :] for user, each in original.split.held_out.items()}
+        since = {user: targets[0].time for user, targets in due.items() if targets}
+        lines = zip(pairs, rows["time"].tolist(), strict=True)
+        held = [pair in new and time >= since[pair[0]] for pair, time in lines]
     rows.loc[held, "time"] += _A_YEAR
-    rows.loc[held, "item"] = [new[pair] for pair in pairs if pair in new]
+    rows.loc[held, "item"] = [new[pair] for pair in compress(pairs, held)]
     rows.loc[held, "rating"] = rows.loc[held, "rating"] % 4 + 1
     rows.loc[held, "review"] = "A funny, cheap and romantic surprise for children."
     dataset = replace(original.dataset, interactions=rows)
@@ -97,16 +104,22 @@ class _Watched(Population):
         environment = self.data
         for user, held in environment.split.held_out.items():
             for due, each in enumerate(held[round - 1 :], round):
-                if each.item in self.world.interactions(user):
+                if self._holds(user, each.item, each.time):
                     raise AssertionError(
                         f"The {label_of(environment, due)} target of {user} is in the graph before "
                         "its case is ranked."
                     )
         for user, items in self._baskets.items():
-            if known := [item for item in items if item in self.world.interactions(user)]:
+            time = environment.split.held_out[user][-1].time
+            if known := [item for item in items if self._holds(user, item, time)]:
                 raise AssertionError(
                     f"The history of {user} has {known[0]}, which is of its test item's basket."
                 )
+
+    def _holds(self, user: Address, item: Address, time: int) -> bool:
+        """With repeats, an earlier purchase of the item is no leak."""
+        edge = self.world.interactions(user).get(item)
+        return edge is not None and (edge["time"] >= time or not self.world.edges.repeats)
 
     def _pack(self, packer: Packer, conversation: Conversation) -> None:
         # Each run loads a user's classes anew, so payloads are compared by what they hold.

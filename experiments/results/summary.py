@@ -24,7 +24,7 @@ from harp.experiments.results.statistics.metrics import (
     for_references,
     metrics_for,
 )
-from harp.protocols import Frozen, NeighbourFinder
+from harp.protocols import Frozen, NeighbourFinder, Result
 from harp.store import Store
 from harp.store.runs import RunRecord, Status
 
@@ -61,6 +61,8 @@ class Facts(Frozen):
     notes: tuple[str, ...] = ()
     own_split: bool = False
     """Whether the data's own split, or a date, chose the test items."""
+    repeats: bool = False
+    """Whether choosing an item again is an interaction."""
     items: int = 0
     """How many a ranking could hold."""
     known_users: int = 0
@@ -91,6 +93,13 @@ class CallCounts(Frozen):
     """Of those, the ones that no server counted, taken at the most that they could be."""
 
 
+class Part(Scores):
+    """The scores of some of the test cases."""
+
+    cases: int
+    references: dict[str, Scores]
+
+
 class Summary(Frozen):
     run: str
     status: Status
@@ -111,7 +120,9 @@ class Summary(Frozen):
     metrics: dict[str, float]
     intervals: dict[str, tuple[float, float]]
     references: dict[str, Scores]
-    """Random and Popularity, on the same cases."""
+    """Random and Popularity on the same cases; with repeats, also what was bought before."""
+    parts: dict[str, Part] = Field(default_factory=dict)
+    """With repeats, for the targets that are `repeats`, and for `first_purchases`."""
     calls: CallCounts
     failures: dict[str, int]
     """Requests with no usable reply, in any phase, by slot."""
@@ -189,6 +200,28 @@ def first_test(record: RunRecord) -> int:
     return names.index("test") if "test" in names else len(names) - 1
 
 
+class _Rankings:
+    """Those of the run and of each reference, gathered user by user."""
+
+    def __init__(self, measures: Measures, settings: Settings, facts: Facts) -> None:
+        self._measures, self.users, self.cases = measures, 0, 0
+        metrics = for_references(measures.metrics, settings.negatives == "all")
+        self._plain = replace(measures, metrics=metrics)
+        self._by: dict[Method, list[Ranked]] = {"own": [], "random": [], "popularity": []}
+        if facts.repeats:
+            self._by["bought_before"] = []
+
+    def add(self, cases: Sequence[Result]) -> None:
+        self.users, self.cases = self.users + bool(cases), self.cases + len(cases)
+        for by, found in self._by.items():
+            found += self._measures.rankings(cases, by)
+
+    def scored(self) -> Part:
+        others = {str(by): self._plain.score(each) for by, each in self._by.items() if by != "own"}
+        own = self._measures.score(self._by["own"])
+        return Part(**dict(own), cases=self.cases, references=others)
+
+
 def summarise(store: Store, record: RunRecord) -> Summary:
     """Of the whole run, or of as much as has been played."""
     if record.summary:
@@ -196,15 +229,16 @@ def summarise(store: Store, record: RunRecord) -> Summary:
     settings, facts = Settings.model_validate(record.settings), Facts.model_validate(record.facts)
     log = store.log(record.id)
     measures = measures_of(settings, facts)
-    plain = replace(measures, metrics=for_references(measures.metrics, settings.negatives == "all"))
-    rankings: dict[Method, list[Ranked]] = {"own": [], "random": [], "popularity": []}
+    everything, repeats, firsts = (_Rankings(measures, settings, facts) for _ in range(3))
     failures = []
     for _, group in groupby(log.results(final=True), lambda result: result.user):
         cases = list(group)
         failures += [case.failure for case in cases]
-        for by, found in rankings.items():
-            found += measures.rankings(cases, by)
-    own = measures.score(rankings["own"])
+        everything.add(cases)
+        if facts.repeats:
+            repeats.add([case for case in cases if case.is_repeat])
+            firsts.add([case for case in cases if not case.is_repeat])
+    own, parts = everything.scored(), {"repeats": repeats, "first_purchases": firsts}
     overall: Counter[str] = Counter()
     at_test: Counter[str] = Counter()
     amiss: Counter[str] = Counter()
@@ -236,13 +270,14 @@ def summarise(store: Store, record: RunRecord) -> Summary:
         negatives=settings.negatives,
         mind=describe_mind(settings),
         instruction=instruction,
-        users=facts.users if settings.loop.rounds else len({each.user for each in rankings["own"]}),
+        users=facts.users if settings.loop.rounds else everything.users,
         cases=facts.users if settings.loop.rounds else len(failures),
         failed=sum(map(bool, failures)),
         unevaluable=facts.unevaluable,
         metrics=own.metrics,
         intervals=own.intervals,
-        references={by: plain.score(found) for by, found in rankings.items() if by != "own"},
+        references=own.references,
+        parts={name: part.scored() for name, part in parts.items() if part.cases},
         calls=CallCounts(
             made=spent.calls,
             cached=max(0, overall["answered"] - spent.usable),

@@ -26,7 +26,7 @@ class Built(NamedTuple):
 
 def build(data: Replay, settings: Settings) -> Built:
     domain = load_domain(settings.domain or data.dataset.about.domain, data.listings.values())
-    edges = Edges()
+    edges = Edges(repeats=data.split.repeats)
     edges.add(data.split.known(), round=0)
     return Built(data.split, edges, domain)
 

@@ -85,6 +85,7 @@ def register(
         warnings=(*about.warnings, *environment.warnings),
         notes=tuple(environment.notes),
         own_split="split" in dataset.interactions,
+        repeats=about.repeats,
         items=environment.offerable(),
         known_users=sum(map(bool, environment.split.trained.values())),
         fingerprints=hashes,

@@ -42,7 +42,7 @@ class Recorder:
         return {
             "final": True,
             "target": targets[0],
-            "history": item_ids(snapshot.world.interactions(user)),
+            "history": item_ids(snapshot.world.interactions(user).ends),
             "standing": standings[0],
             "others": tuple(zip(targets[1:], standings[1:], strict=True)),
             "measured": measure(self._own_metrics, ranked, list(targets)),

@@ -3,12 +3,11 @@
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from itertools import filterfalse, islice, repeat
-from typing import ClassVar, cast
+from typing import ClassVar
 
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveInt
 
-from harp.graph.edges import Adjacent
 from harp.graph.matrix import Floats, Ints, Matrix
 from harp.graph.text.phrases import wishes
 from harp.graph.text.tfidf import Texts
@@ -37,7 +36,8 @@ class GraphAndText(Retriever):
         weights = fading(len(recent), self.fade)
         walked = walks.arrivals(walks.reach(recent, weights))
         alike = texts.alike(rows[recent], weights)[rows]
-        walked[recent] = alike[recent] = 0
+        if not world.repeats:
+            walked[recent] = alike[recent] = 0
         # A little popularity settles what nothing else does, as for a user with no history.
         scores = _relative(np.sqrt(walked)) + self.text_weight * _relative(alike)
         scores += 0.05 * _relative(np.log1p(matrix.counts))
@@ -79,7 +79,7 @@ def top_unseen(
     *,
     all_on_offer: bool = False,
 ) -> list[Address]:
-    """The best items that the user does not have. Ties break by keyed draw.
+    """The best items that the user may be offered. Ties break by keyed draw.
 
     Unless they are `all_on_offer`, those that are not in the graph are left out. In a conversation
     it keeps to the items that fit, of which any that has no score gets the lowest.
@@ -99,8 +99,8 @@ def _drawn(
     world: World,
     all_on_offer: bool = False,
 ) -> list[Address]:
-    has, gone = cast(Adjacent, world.interactions(turn.address)).positions, world.withdrawn
-    depth = count + len(has) + len(gone - has.keys() if gone else ())
+    has, gone = world.used_up(turn.address), world.withdrawn
+    depth = count + len(has) + sum(item not in has for item in gone)
     on_offer = world.derived(Matrix).items
     key = keyed_hash(turn.seed, "retrieval", turn.address, turn.round)
     while len(items):

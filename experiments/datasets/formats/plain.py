@@ -5,9 +5,10 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from harp.experiments.datasets import prices
 from harp.experiments.datasets.candidates import read_candidates
 from harp.experiments.datasets.columns import field_name, find, key
-from harp.experiments.datasets.dataset import Dataset
+from harp.experiments.datasets.dataset import PRICES_UNREAD, Dataset
 from harp.experiments.datasets.formats.gathering import check_shards
 from harp.experiments.datasets.formats.item_tables import with_more_tables
 from harp.experiments.datasets.formats.orders import with_orders
@@ -26,7 +27,8 @@ from harp.experiments.datasets.reading import Reading
 from harp.experiments.datasets.tables import File, Folder, Table, column_names, read_table
 from harp.experiments.datasets.tables.table import joined
 from harp.experiments.datasets.user_columns import read_user_columns, user_column
-from harp.protocols import InputError
+from harp.protocols import InputError, Item
+from harp.protocols.errors import unknown
 
 _OF_USERS = r"(user|customer|member)s?([ _-]?(info|profiles?|features|list))?"
 _DOMAIN_WORDS = {
@@ -63,6 +65,7 @@ def read_surveyed(
     columns = reading.settings.columns
     wanted = [
         *reading.columns.values(),
+        columns.price,
         *([] if found.items else inline_names(found.names, reading)),
         *(find(part, found.names, columns) or "" for part in ("instruction", "persona")),
         # The other columns of a published layout are known to play no part, and are large.
@@ -109,6 +112,7 @@ def from_tables(
     else:
         items = items or inline_items(events, reading)
     listed = read_items(items, reading, make) if items else {}
+    listed = _priced(listed, items, events, reading)
     people = read_users(users or events, reading)
     used = {*reading.columns.values(), *(items.names if items else ())}
     reading.unused[:0] = [name for name in events.names if name not in used]
@@ -122,6 +126,27 @@ def from_tables(
         impressions=log.impressions,
         user_columns=read_user_columns(about_users, events, reading),
     )
+
+
+def _priced(
+    listed: dict[str, Item], items: Table | None, events: Table, reading: Reading
+) -> dict[str, Item]:
+    """With any prices that the table of items has."""
+    settings, names = reading.settings, [*events.names, *(items.names if items else ())]
+    if not prices.are_wanted(settings):
+        for name in prices.price_part(names, settings).values() if not reading.published else ():
+            reading.note(f"The prices in {name!r} {PRICES_UNREAD}.")
+        return listed
+    is_named = settings.columns.price not in ("", "none")
+    if items and (is_named or not reading.published):
+        for id, price in prices.listed_prices(items, reading).items():
+            if id in listed:
+                listed[id] = listed[id].model_copy(update={"price": price})
+    for part in ("price", "total"):
+        name = getattr(settings.columns, part)
+        if name not in ("", "none") and not find(part, names, settings.columns):
+            raise unknown("column", name, names, f"data.columns.{part} must name one.")
+    return listed
 
 
 def _table_of_users(others: Sequence[File], reading: Reading) -> Table | None:

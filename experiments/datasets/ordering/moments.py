@@ -180,7 +180,7 @@ class Moments:
         names = [
             name
             for name in self._table.names
-            if name in (self._parts.get("rating"), self._parts.get("quantity"))
+            if name in map(self._parts.get, ("rating", "quantity", "price"))
             or (name not in self._parts.values() and _OF_A_PREFERENCE.intersection(words(name)))
         ]
         return {name: numbers(self._table.frame[name]) for name in sorted(names)}

@@ -38,7 +38,7 @@ class RealPast:
     @cached_property
     def world(self) -> World:
         if self._everything is not None:
-            return self._world_of(Edges(), [self._everything])
+            return self._world_of(Edges(repeats=self.data.split.repeats), [self._everything])
         rounds = range(1, self.data.test_round)
         return self._world_of(self._first_edges(), map(self.data.split.warmup, rounds))
 
@@ -69,7 +69,7 @@ class RealPast:
 
     def _first_edges(self) -> Edges:
         """The live world's first block, which never changes, so need not be copied."""
-        live, edges = self._live.edges, Edges()
+        live, edges = self._live.edges, Edges(repeats=self.data.split.repeats)
         edges.blocks = live.blocks[:1]
         first = edges.blocks[0]
         for side, of, used in (

@@ -9,6 +9,7 @@ from itertools import groupby
 from typing import Literal, NamedTuple
 
 from harp.protocols import Frozen, Result
+from harp.protocols.results import habits_first
 
 METRICS = ("hit@1", "hit@3", "hit@5", "ndcg@3", "ndcg@5", "mrr")
 CATALOGUE_METRICS = ("recall@10", "recall@20", "ndcg@10", "ndcg@20")
@@ -19,7 +20,7 @@ USUAL_DEPTH = 10
 
 _Z = statistics.NormalDist().inv_cdf(0.975)
 
-Method = Literal["own", "random", "popularity"]
+Method = Literal["own", "random", "popularity", "bought_before"]
 
 
 class Scores(Frozen):
@@ -155,8 +156,11 @@ def _discounted(ranks: Iterable[int]) -> float:
 
 def _in_order(result: Result, by: Method) -> dict[str, int]:
     counts = dict(zip(result.candidates, result.counts, strict=True))
+    by_popularity = sorted(counts, key=lambda item: -counts[item])
     if by == "popularity":
-        return dict(sorted(counts.items(), key=lambda pair: -pair[1]))
+        return {item: counts[item] for item in by_popularity}
+    if by == "bought_before":
+        return {item: counts[item] for item in habits_first(by_popularity, result.history)}
     return counts if by == "random" else {item: counts[item] for item in result.ranking}
 
 

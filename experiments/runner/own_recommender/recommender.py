@@ -24,6 +24,7 @@ from harp.experiments.runner.own_recommender import answers
 from harp.experiments.runner.own_recommender.ids import KnownIds
 from harp.experiments.runner.own_recommender.service import Service
 from harp.graph.matrix import Floats, Matrix
+from harp.graph.world import edges_of
 from harp.protocols import Address, InputError, Scorer, World, keyed_hash
 
 
@@ -180,8 +181,9 @@ def _age(world: World) -> int:
 
 def _known(world: World) -> pd.DataFrame:
     rows = [
-        (user.id, item.id, edge["time"], edge["rating"], edge["review"])
+        (user.id, item.id, *details)
         for user in sorted(world.agents("user"))
-        for item, edge in world.interactions(user).items()
+        for edges in [edges_of(world).of(user)]
+        for item, *details in zip(edges.ends, *edges.columns(slice(None)), strict=True)
     ]
     return pd.DataFrame(rows, columns=list(COLUMNS)).astype({"rating": float})
