@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PACKAGES := protocols graph store agents experiments
 
-.PHONY: run test test-live lint bench bench-long clean
+.PHONY: run test test-live lint docs bench bench-long clean
 
 run: $(VENV)/.demo
 	@$(BIN)/harp run demo
@@ -17,13 +17,15 @@ test: $(VENV)/.dev
 test-live: $(VENV)/.dev $(VENV)/.live
 	$(BIN)/pytest -m live -s tests/live
 
-lint: $(VENV)/.dev
+lint: $(VENV)/.dev build/typing
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	@mkdir -p build/typing/harp
-	@for package in $(PACKAGES); do ln -sfn ../../../$$package build/typing/harp/$$package; done
 	PYTHONPATH=build/typing $(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
+
+docs: $(VENV)/.docs build/typing
+	$(BIN)/mkdocs build --strict
+	@echo "The manual is at build/site/index.html"
 
 bench: $(VENV)/.dev $(VENV)/.demo
 	$(BIN)/python -m benchmarks
@@ -33,6 +35,11 @@ bench-long: $(VENV)/.dev
 
 clean:
 	rm -rf $(VENV) build dist *.egg-info
+
+# Tools that read the source need the five folders under one called harp.
+build/typing:
+	@mkdir -p $@/harp
+	@for package in $(PACKAGES); do ln -sfn ../../../$$package $@/harp/$$package; done
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -14,7 +14,7 @@ from harp.protocols.errors import unknown
 
 
 class Attributes:
-    """An item's categories, as `comedy`, and its other short columns, as `year 1995`.
+    """An item's categories, as `comedy`; its year; and its other short columns, as `brand acme`.
 
     All are in lower case. A column's value that no other item shares would name its item, and is
     left out. The index covers every listed item, whether or not anyone has it.
@@ -113,7 +113,7 @@ class Attributes:
 def _of_columns(item: Item) -> set[str]:
     title = item.title.casefold()
     return {
-        f"{column} {value}".casefold()
+        value if column == "year" else f"{column} {value}".casefold()
         for column, values in item.attributes.items()
         for value in values
         if value.casefold() != title

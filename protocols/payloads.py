@@ -85,8 +85,10 @@ class Offer(Payload):
 
     sender: Address
     base: float
+    """Its score before the gate: how recent an item is, or how much a user shares."""
     description: Description
     profile: Profile | None = None
+    """An `ItemProfile` or a `UserProfile`, as the sender is an item or a user."""
     vouches: dict[Address, FiniteFloat] = Field(default_factory=dict)
     """The candidates that a user speaks for, and how strongly."""
 

@@ -49,7 +49,7 @@ def is_same_to_everyone(method: object) -> bool:
 
 
 class Stage(Frozen, ABC):
-    """An implementation of a slot. It keeps no state between turns."""
+    """What fills a slot. Its fields are its settings, and it keeps no state between turns."""
 
     off: ClassVar[bool] = False
     """Whether it does nothing, so that a phase which needs it can be left out."""
@@ -63,11 +63,15 @@ class Stage(Frozen, ABC):
 
 
 class ItemBuilder(Stage):
+    """`build.item`: an item makes its profile."""
+
     @abstractmethod
     async def build(self, dossier: Dossier, mind: Asker) -> ItemProfile | None: ...
 
 
 class UserBuilder(Stage):
+    """`build.user`: a user makes its profile from its history."""
+
     @abstractmethod
     async def build(
         self, turn: Turn, history: Sequence[Experience], warmups: Sequence[Recollection] = ()
@@ -75,7 +79,7 @@ class UserBuilder(Stage):
 
 
 class Retriever(Stage):
-    """Finds candidates where a case has none: in the whole catalogue."""
+    """`transmit.retrieve`: finds candidates in the whole catalogue, where a case has none."""
 
     reads_requests: ClassVar[bool] = True
     """Where it does not, `recommend` uses the shipped retriever for a request."""
@@ -92,7 +96,7 @@ class Retriever(Stage):
 
 
 class NeighbourFinder(Stage):
-    """Chooses whom a user hears from, and how many of them it has room for."""
+    """`transmit.neighbours`: chooses whom a user hears from, and how many it has room for."""
 
     k: NonNegativeInt = 16
     """How many neighbours are kept after the gate."""
@@ -107,12 +111,14 @@ class NeighbourFinder(Stage):
 
 
 class Describer(Stage):
+    """`transmit.describe`: what a user or an item says of itself to any neighbour."""
+
     @abstractmethod
     def describe(self, sender: UserState | ItemState) -> Description: ...
 
 
 class Speaker(Stage):
-    """What an item says to one asker. `turn` is the item's own, with its state and its mind."""
+    """`transmit.speak`: what an item says to one asker. `turn` is the item's own."""
 
     @abstractmethod
     async def pitch(self, turn: AgentTurn, pitch: Pitch, enquiry: Enquiry) -> Pitch:
@@ -139,7 +145,7 @@ class Speaker(Stage):
 
 
 class Witness(Stage):
-    """What candidates and neighbours can say about one asker in particular."""
+    """`transmit.evidence`: what candidates and neighbours can say about one asker in particular."""
 
     @abstractmethod
     def evidence(
@@ -155,6 +161,8 @@ class Witness(Stage):
 
 
 class Gate(Stage):
+    """`understand.gate`: scores each neighbour's offer. The user keeps those that score highest."""
+
     @abstractmethod
     def weigh(self, me: UserProfile, offer: Offer) -> float | Weight:
         """A neighbour's score. Return a `Weight` to show its channels in the trace."""
@@ -167,12 +175,14 @@ class Gate(Stage):
 
 
 class FacetFinder(Stage):
+    """`understand.facets`: sums up what the kept neighbours say of the user's taste."""
+
     @abstractmethod
     async def find(self, turn: Turn, kept: Sequence[Kept]) -> Facets: ...
 
 
 class Questioner(Stage):
-    """In a conversation, it chooses between questioning the person and recommending."""
+    """`understand.ask`: in a conversation, it either questions the person or recommends."""
 
     remembers: NonNegativeInt = 8
     """How many of the attributes that the person asked for are kept in its profile."""
@@ -183,16 +193,22 @@ class Questioner(Stage):
 
 
 class Ranker(Stage):
+    """`understand.rank`: puts the candidates in order."""
+
     @abstractmethod
     async def rank(self, turn: Turn, pitches: Sequence[Pitch], facets: Facets) -> Ranking: ...
 
 
 class Rememberer(Stage):
+    """`sync.remember`: writes notes to memories, once an outcome is known."""
+
     @abstractmethod
     async def remember(self, turn: Turn, lesson: Lesson) -> Remembered: ...
 
 
 class Reflector(Stage):
+    """`sync.reflect`: proposes a new profile for a user, after outcomes."""
+
     @abstractmethod
     async def reflect(
         self, turn: Turn, builder: UserBuilder, steps_back: int
@@ -201,11 +217,15 @@ class Reflector(Stage):
 
 
 class Critic(Stage):
+    """`sync.critic`: accepts or refuses a profile that reflection proposes."""
+
     @abstractmethod
     def judge(self, me: UserState, proposal: UserProfile) -> Verdict: ...
 
 
 class Fitter(Stage):
+    """`sync.fit`: fits something to the whole population, such as a model or weights."""
+
     @abstractmethod
     def fit(self, world: World, records: Sequence[WarmupRecord]) -> Artifact:
         """One step for the whole population. An edge's `round` says when it became known."""

@@ -1,1 +1,5 @@
 """The shipped environments. Each uses only what an environment of your own could."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -209,9 +209,8 @@ def _whole_state_in(played: _Played) -> str:
 
 def _forms_of(state: object) -> list[object]:
     """The ways in which a message could hold it."""
-    if len(str(state)) < _SHORTEST_SECRET:
-        return []
-    return [str(state), to_jsonable_python(state, serialize_unknown=True)]
+    plain = to_jsonable_python(state, serialize_unknown=True)
+    return [] if len(str(plain)) < _SHORTEST_SECRET else [str(state), plain]
 
 
 def _parts(payload: object) -> Iterator[object]:

@@ -7,7 +7,7 @@ from rich.console import RenderableType
 from harp.experiments.cli.loops import findings_parts
 from harp.experiments.cli.main_table import main_table
 from harp.experiments.cli.output import show, show_json, table, text
-from harp.experiments.cli.results import mind_line, show_warnings, with_interval
+from harp.experiments.cli.results import change_to_try, mind_line, show_warnings, with_interval
 from harp.experiments.results.printable import dollars
 from harp.experiments.results.statistics.metrics import metric_name
 
@@ -67,7 +67,9 @@ def show_findings(findings: "Findings") -> None:
         show(f"Runs found in the store: {len(reused)}. For fresh ones, give another --name.")
     name, *others = dict.fromkeys(map(name_of, findings.members.values()))
     first = Run(name, findings.runs[0].store)
-    steps = [first.command("swap", "understand.gate=off")] * bool(findings.measures and not others)
+    steps = []
+    if findings.measures and not others:
+        steps.append(first.command("swap", change_to_try(findings.runs[0])))
     show("", "Next:", *(text(f"  {s}", "cyan") for s in [*steps, first.command("report", *others)]))
     show_warnings(findings.warnings)
 

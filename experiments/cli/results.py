@@ -8,7 +8,7 @@ from rich.text import Text
 
 from harp.experiments.cli.output import show, show_json, table, text, warn
 from harp.experiments.config.wording import counted, title_of
-from harp.experiments.environments.measures import MEASURES, MORE_MEASURES, titles_of
+from harp.experiments.environments.measures import own_first, titles_of
 from harp.experiments.results.printable import dollars
 from harp.experiments.results.statistics.metrics import metric_name
 
@@ -58,8 +58,7 @@ def _show_rounds(summary: "Summary") -> None:
     for name, idle in (("retention", 1), ("tipped", 0), ("sellers", 1)):
         if all(each.get(name) == idle for each in summary.rounds):
             del titles[name]
-    # What an environment measures of its own is what it is run for.
-    names = sorted(titles, key=(MEASURES | MORE_MEASURES).__contains__)
+    names = own_first(titles)
     tables: list[RenderableType] = []
     for start in range(0, len(names), MEASURES_A_TABLE):
         part = names[start : start + MEASURES_A_TABLE]
@@ -177,10 +176,21 @@ def _next_steps(run: "Run", summary: "Summary") -> list[str]:
     steps += [run.command("trace", user), run.command("report")]
     if summary.rounds:
         half = str(len(summary.rounds) // 2 + 1)
-        steps.append(run.command("swap", "understand.gate=off", "--from-round", half))
+        steps.append(run.command("swap", change_to_try(run), "--from-round", half))
     else:
-        steps += [run.command("swap", "understand.gate=off"), run.command("recommend", user)]
+        steps += [run.command("swap", change_to_try(run)), run.command("recommend", user)]
     return steps
+
+
+def change_to_try(run: "Run") -> str:
+    """One that can make a difference to this run."""
+    settings = run.settings
+    if settings.environment["use"] == "conversation":
+        asks = settings.understand["ask"]["use"] != "never"
+        return f"understand.ask={'never' if asks else 'entropy'}"
+    if settings.understand["gate"]["use"] != "off":
+        return "understand.gate=off"
+    return "preset=ease" if settings.preset == "itemknn" else "preset=itemknn"
 
 
 def show_estimate(estimate: "Estimate") -> None:

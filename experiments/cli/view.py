@@ -65,8 +65,8 @@ def _first_page(store: Path, run: str | None, users: list[str]) -> str:
 
     if len(users) > 1:
         raise InputError("Name one user to start at, or add --export FILE for several.")
-    if run or (store.expanduser().exists() and store.expanduser().stat().st_size):
-        Store(store, read_only=True).close()
+    with Store.if_any(store):  # it refuses a file that is no store
+        pass
     if run:
         run = one_run(run, store).name if users else open_run(run, store).name
     return url("user", run=run, id=users[0]) if users else url("run" if run else "", run=run)

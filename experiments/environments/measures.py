@@ -45,6 +45,10 @@ BETTER_HIGH = (
     *("success", "success_by_3", "success_by_5", "success_by_10"),
 )
 """Of any other measure, such as a user's own, HARP cannot know which end is better."""
+_BUILT_IN = (
+    *MEASURES,
+    *("satisfaction", "retention", "repeats", "regret", "tipped", "seller_gini", "sellers"),
+)
 NOT_MEASURES = ("round", "agreement", "fidelity")
 HEAD_SHARE = 0.2
 RECENT = 10
@@ -96,6 +100,11 @@ def ever_defined(*rounds: Mapping[str, object]) -> dict[str, str]:
     """The titles of the measures that have a value in some of these rounds."""
     titles = titles_of(*rounds)
     return {n: titles[n] for n in titles if any(each[n] is not None for each in rounds)}
+
+
+def own_first(names: Iterable[str]) -> list[str]:
+    """What an environment measures of its own is what it is run for."""
+    return sorted(names, key=_BUILT_IN.__contains__)
 
 
 def is_of_a_round(summary: Mapping[str, object]) -> bool:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from harp.experiments.config.settings import Budget, Settings
 from harp.experiments.config.wording import counted
+from harp.experiments.results.notebook_runs import runs_as_html
 from harp.experiments.results.slates import PersonsRound, people_by_round
 from harp.experiments.results.stored_run import DEFAULT_STORE, Run
 from harp.experiments.results.summary import Facts, Summary
@@ -56,6 +57,9 @@ class Group(list[Run]):
 
     def command(self, verb: str, *words: str) -> str:
         return Run(self.name, self.store).command(verb, *words)
+
+    def _repr_html_(self) -> str:
+        return runs_as_html(self.name, [run.summary for run in self])
 
 
 class Member:
@@ -141,10 +145,8 @@ def members_of(name: Runs, store: str | Path = DEFAULT_STORE) -> list[Member]:
 
 
 def list_groups(store: str | Path = DEFAULT_STORE) -> list[GroupRecord]:
-    if not (path := Path(store).expanduser()).exists() or not path.stat().st_size:
-        return []
-    with Store(store, read_only=True) as opened:
-        return opened.groups.all()
+    with Store.if_any(store) as opened:
+        return opened.groups.all() if opened else []
 
 
 def name_of(members: Iterable[Member]) -> str:

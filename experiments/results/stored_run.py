@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from harp.experiments.config.settings import Settings
+from harp.experiments.results.notebook_runs import runs_as_html
 from harp.experiments.results.slates import history
 from harp.experiments.results.summary import Facts, Summary, summarise
 from harp.experiments.results.trace.catalogue import catalogue_of
@@ -214,6 +215,9 @@ class Run:
         ):  # an id, not an option
             return shlex.join(["harp", verb, self.name, *place, "--", *words])
         return shlex.join(["harp", verb, self.name, *words, *place])
+
+    def _repr_html_(self) -> str:
+        return runs_as_html(self.name, [self.summary])
 
     @contextmanager
     def opened(self) -> Iterator[tuple[Store, RunRecord]]:

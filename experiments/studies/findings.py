@@ -14,6 +14,7 @@ from harp.experiments.environments.measures import ever_defined
 from harp.experiments.results.analysis.loops import MeasureGap, compare_loops, corrected
 from harp.experiments.results.analysis.rankings import HIT_AT_1, compare_rankings
 from harp.experiments.results.groups import Group, Member
+from harp.experiments.results.notebook import tag
 from harp.experiments.results.statistics import significance
 from harp.experiments.results.stored_run import Run
 from harp.experiments.results.summary import Summary
@@ -125,6 +126,10 @@ class Findings:
             said if len(labels) >= tested else f"{'; '.join(labels)}: {said}"
             for said, labels in rows.items()
         ]
+
+    def _repr_html_(self) -> str:
+        warnings = (f"Warning: {each}" for each in self.warnings)
+        return self.to_frame().to_html(float_format="{:.3f}".format) + tag("p", *warnings)
 
     def _tested(self, row: Row, reference: list[Member], members: list[Member]) -> Row:
         try:

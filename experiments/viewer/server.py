@@ -44,10 +44,10 @@ def make_app(store: str | Path, hosts: Iterable[str] = ()) -> Flask:
 
     def version() -> str:
         """It changes when any run that the page is about does."""
-        if not (path.exists() and path.stat().st_size):
-            return ""
         named = {request.args[name] for name in ("run", "a", "b") if name in request.args}
-        with Store(path, read_only=True) as opened:
+        with Store.if_any(path) as opened:
+            if opened is None:
+                return ""
             named |= {
                 run for each in opened.groups.all() if each.name in named for run in each.runs
             }

@@ -5,15 +5,13 @@ The terminal, the viewer, the report and a notebook only draw this.
 
 import math
 from abc import abstractmethod
-from collections.abc import Iterable, Sequence
-from html import escape
 from typing import Literal, NamedTuple, get_args
 
 from pydantic import Field, SerializeAsAny
 
 from harp.experiments.config.wording import counted
 from harp.experiments.results.analysis.differences import Change
-from harp.experiments.results.printable import printable
+from harp.experiments.results.notebook import intervals, table, tag
 from harp.experiments.results.statistics.significance import p_text
 from harp.protocols import Frozen, InputError
 from harp.protocols.errors import unknown
@@ -146,17 +144,10 @@ class BaseComparison(Frozen):
         return "\n".join([*verdicts, *(f"Warning: {each}" for each in self.warnings)])
 
     def _repr_html_(self) -> str:
-        def tag(name: str, *texts: object) -> str:
-            return "".join(f"<{name}>{escape(printable(text))}</{name}>" for text in texts)
-
-        def table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-            body = "".join(f"<tr>{tag('td', *cells)}</tr>" for cells in rows)
-            head = f"<thead><tr>{tag('th', *headers)}</tr></thead>"
-            return f"<table>{head}<tbody>{body}</tbody></table>"
-
         parts = [
             tag("p", f"A: {self.a}. B: {self.b}.", *self.changes),
             table(HEADERS, (line.cells() for line in self.lines())),
+            self._plot(),
             tag("p", self.caption()),
             f"<p>{tag('strong', self.verdict)}</p>",
         ]
@@ -164,3 +155,10 @@ class BaseComparison(Frozen):
             parts.append(table(SEGMENT_HEADERS, (cells for cells, _ in self.segment_rows())))
             parts.append(tag("p", self.segment_verdict()))
         return "".join([*parts, tag("p", *(f"Warning: {each}" for each in self.warnings))])
+
+    def _plot(self) -> str:
+        """Of the measure that decides, or else of all that moved."""
+        lines = [each for each in self.lines() if each.name == self.on]
+        lines = lines or [each for each in self.lines() if each.difference]
+        points = {each.title: (each.difference, each.interval) for each in lines}
+        return intervals(points, "B − A, with 95% intervals") if points else ""
