@@ -9,8 +9,10 @@ and one with no `to` is the agent's own reasoning, which is only logged. Its `pa
 of the messages that led to it, by which a trace tells who told whom what.
 """
 
+import math
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import count
 from typing import cast
 
 from harp.protocols import (
@@ -26,15 +28,22 @@ from harp.protocols import (
     Farewell,
     Message,
     MindFailure,
+    Opinion,
     Outcome,
+    Poll,
     Ranking,
     Sync,
     Thought,
     Turn,
     Understand,
     UserBuilt,
+    Votes,
+    is_low,
     same_to_everyone,
 )
+
+NEAR = 15
+"""How many places apart two items of a history are when their nearness has fallen to 1 / e."""
 
 
 class UserAgent(Agent):
@@ -47,6 +56,9 @@ class UserAgent(Agent):
             if isinstance(said, Enquiry):
                 if turn.address in said.neighbours:
                     turn.answer(message, await turn.stages.offer(message))
+            elif isinstance(said, Poll):
+                if liked := _liked_among(said, turn):
+                    turn.reply(message, Opinion(liked=liked))
             elif message.sender == ENVIRONMENT:
                 # A stage that the mind fails has logged that, and its case counts as a miss.
                 with suppress(MindFailure):
@@ -91,8 +103,25 @@ async def _recommend(turn: Turn, case: Case) -> None:
 
     # The candidates' pitches are ranked against the facets.
     ranking = await stages.rank(pitches, facets)
-    sources = [understood.id, *pitches.ids, *turn.ids_of(Thought)[-1:]]
+    sources = [understood.id, *pitches.ids, *turn.ids_of(Votes), *turn.ids_of(Thought)[-1:]]
     turn.send(Understand, ranking, to=[ENVIRONMENT], parents=sources)
+
+
+def _liked_among(poll: Poll, turn: AgentTurn) -> dict[Address, float]:
+    """The candidates that it liked, and how near each lies in its history to the asker's items."""
+    history = turn.world.interactions(turn.address)
+    places = dict(zip(history, count()))
+    had = filter(places.__contains__, poll.candidates)
+    liked = [item for item in had if not is_low(history[item]["rating"])]
+    shared = [(places[item], weight) for item, weight in poll.lately.items() if item in places]
+    total = sum(weight for _, weight in shared) or 1
+
+    def nearness(place: int) -> float:
+        return (
+            sum(weight * math.exp(-abs(place - other) / NEAR) for other, weight in shared) / total
+        )
+
+    return {item: round(nearness(places[item]), 3) for item in liked}
 
 
 async def _learn(turn: Turn, outcome: Outcome, outcome_id: str) -> None:

@@ -13,6 +13,7 @@ from .datasets.loading import from_frames, load_dataset
 from .environments.measures import Slate
 from .environments.users.fitted import FittedUser
 from .report.writing import write_report
+from .results.analysis.audit import Audit, Effect
 from .results.analysis.compare import compare
 from .results.analysis.fidelity import Fidelity
 from .results.analysis.loops import Gap, LoopComparison, MeasureGap
@@ -35,6 +36,7 @@ from .runner.own_recommender.recommender import Feedback
 from .runner.progress import Progress
 from .runner.trial import Trial
 from .studies.ablate import ablate, plan_study, sweep
+from .studies.audit import audit, plan_audit
 from .studies.fidelity import fidelity
 from .studies.findings import Findings, Row
 from .studies.plan import Plan
@@ -46,6 +48,7 @@ from .studies.without import mattered
 from .viewer.export import export_page
 
 __all__ = [
+    "Audit",
     "BaseComparison",
     "Budget",
     "CallCounts",
@@ -57,6 +60,7 @@ __all__ = [
     "DataSettings",
     "Dataset",
     "Difference",
+    "Effect",
     "Estimate",
     "Facts",
     "Feedback",
@@ -86,6 +90,7 @@ __all__ = [
     "Trial",
     "Verdicts",
     "ablate",
+    "audit",
     "chat",
     "check",
     "compare",
@@ -102,6 +107,7 @@ __all__ = [
     "mattered",
     "misses",
     "open_run",
+    "plan_audit",
     "plan_study",
     "prune",
     "recommend",

@@ -5,6 +5,7 @@ from harp.graph.gates import FlooredGate, HomophilyGate
 from harp.graph.homophily import ChannelWeights, homophily
 from harp.graph.matrix import Matrix
 from harp.graph.text.phrases import echoes
+from harp.graph.trust import TrustGate
 
 __all__ = [
     "Attributes",
@@ -12,6 +13,7 @@ __all__ = [
     "FlooredGate",
     "HomophilyGate",
     "Matrix",
+    "TrustGate",
     "echoes",
     "homophily",
 ]

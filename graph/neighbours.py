@@ -36,7 +36,7 @@ class SharedItems(NeighbourFinder):
         found = {item: (position + 1) / len(recent) for position, item in enumerate(recent)}
         if not (recent and self.users):
             return found
-        shared = world.derived(_Audiences).sharing(me.address, recent, self)
+        shared = world.derived(Audiences).sharing(me.address, recent, self)
         for user in best(shared, self.users, world.seed, me.address):
             count = shared[user]
             found[user] = (self.boost if count > self.boost_above else 1) * count / len(me.history)
@@ -78,18 +78,18 @@ def shown_users(users: list[Address], most: int, seed: int, item: Address) -> li
     return heapq.nsmallest(most, users, keyed_order(seed, "shown", item))
 
 
-class _Audiences:
-    """Each item's `shown_users`, chosen once."""
+class Audiences:
+    """Each item's `shown_users`, chosen once. `shown(item, most)` gives their places."""
 
     def __init__(self, world: World) -> None:
         self._edges = edges_of(world)
-        self._shown = lru_cache(MOST_CACHED)(partial(_shown_places, self._edges, world.seed))
+        self.shown = lru_cache(MOST_CACHED)(partial(_shown_places, self._edges, world.seed))
 
     def sharing(
         self, me: Address, items: Sequence[Address], finder: SharedItems
     ) -> dict[Address, int]:
         """How many of these items other users have, for those who could be among the best."""
-        shown = np.concatenate([self._shown(item, finder.users_per_item) for item in items])
+        shown = np.concatenate([self.shown(item, finder.users_per_item) for item in items])
         places, counts = np.unique(shown[shown != self._edges.users.places[me]], return_counts=True)
         if len(counts) > finder.users:
             leading = counts >= np.partition(counts, -finder.users)[-finder.users]

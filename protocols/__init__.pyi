@@ -14,7 +14,17 @@ from .acts import (
 )
 from .address import ENVIRONMENT, STORE, Address
 from .base import Frozen, Unit
-from .catalogue import Dossier, Experience, Found, Interaction, Item, ItemCard, Order, Purchase
+from .catalogue import (
+    Dossier,
+    Experience,
+    Found,
+    Interaction,
+    Item,
+    ItemCard,
+    Order,
+    Purchase,
+    is_low,
+)
 from .chat import ChatMessage, ChatRequest, Thought, ToolCall, ToolUsed
 from .columns import Kept, Offers, Pitches
 from .dialogue import Dialogue, Farewell, Preference, Question, Terms
@@ -56,6 +66,7 @@ from .payloads import (
     Refused,
     Remark,
     Reworded,
+    RoundBegins,
     Skipped,
     UserBuilt,
     Verdict,
@@ -64,6 +75,7 @@ from .payloads import (
     Withheld,
     Write,
 )
+from .polls import Opinion, Poll, Votes
 from .profiles import CHANNELS, Channel, ItemProfile, Profile, Quality, UserProfile
 from .records import Heard, Lesson, Remembered, WarmupRecord
 from .requests import (
@@ -211,6 +223,7 @@ __all__ = [
     "Observation",
     "Offer",
     "Offers",
+    "Opinion",
     "Order",
     "OrderingRequest",
     "Outcome",
@@ -221,6 +234,7 @@ __all__ = [
     "Pitches",
     "Place",
     "Placing",
+    "Poll",
     "Preference",
     "Profile",
     "Proposal",
@@ -256,6 +270,7 @@ __all__ = [
     "Reviewed",
     "Reworded",
     "Round",
+    "RoundBegins",
     "Scorer",
     "SentAct",
     "Session",
@@ -289,6 +304,7 @@ __all__ = [
     "Utterance",
     "Verdict",
     "Visit",
+    "Votes",
     "WarmupRecord",
     "Weighed",
     "Weight",
@@ -297,6 +313,7 @@ __all__ = [
     "Witness",
     "World",
     "Write",
+    "is_low",
     "keyed_hash",
     "keyed_random",
     "same_to_everyone",

@@ -53,6 +53,13 @@ class Cue(Payload):
     """The phase that has just ended."""
 
 
+class RoundBegins(Cue):
+    """The cue of an agent that takes a turn after `opening`: a closed loop's visits are next."""
+
+    round: int
+    """Of the loop, from 1."""
+
+
 class Enquiry(Payload):
     """A user asks its neighbours and the candidates to describe themselves, and says who it is."""
 

@@ -247,7 +247,7 @@ class Agent(Stage):
 
     after: tuple[str, ...] = ()
     """The phases after which each agent of the kind takes a turn, which begins with a `Cue`.
-    A round of a closed loop is `offer`."""
+    A round of a closed loop is `offer`, and its start is `opening`."""
 
     def join(self, world: World) -> Iterable[Address | Link]:
         """The agents and links that it adds to the graph, before the first phase."""

@@ -231,6 +231,10 @@ class Turn(AgentTurn, Protocol):
         """Every neighbour's offer with its gated score, kept or not, once the gate has run."""
 
     @property
+    def kept(self) -> Sequence[Kept]:
+        """Those of them that the gate kept, best first."""
+
+    @property
     def shown(self) -> Sequence[Address]:
         """What this visit has shown its person so far. None of it is retrieved again."""
 

@@ -114,7 +114,8 @@ class Mailbox:
 
         (id,) = conversation.next_ids(1)
         is_own_question = question is not None and me == conversation.owner
-        if conversation.snapshot.without.stops(id, me, recipients, is_own_question):
+        without = conversation.snapshot.without
+        if without.stops(id, me, recipients, is_own_question) or without.bars(me, payload):
             # Something stands in its place, so that later messages keep their ids.
             withheld = Withheld(what=payload.kind, to=recipients)
             body, causes = sending.sealed(conversation, withheld, len(recipients)), causes[:1]

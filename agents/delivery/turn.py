@@ -106,6 +106,10 @@ class TurnView:
         )
 
     @property
+    def kept(self) -> Sequence[Kept]:
+        return handed_to(self._stage, self.mailbox.conversation.step.kept) if self._is_owner else ()
+
+    @property
     def shown(self) -> Sequence[Address]:
         return self.mailbox.conversation.items_of("shown") if self._is_owner else ()
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from harp.protocols import Address, Message
+from harp.protocols import Act, Address, Joined, Left, Message, Payload, Rated
 
 _MESSAGE_ID = re.compile(r"\d+/[^:/]+:.*/\d+", re.DOTALL)
 
@@ -23,6 +23,13 @@ class Withholding:
         if self.silent and not self.silent.isdisjoint(agents):
             return True
         return (phase, owner) in self._turns
+
+    def bars(self, sender: Address, payload: Payload) -> bool:
+        """A silent agent does nothing to the world, and a silent account is never opened."""
+        if not (self.silent and isinstance(payload, Act)):
+            return False
+        is_for_a_user = isinstance(payload, Joined | Left | Rated) and payload.user in self.silent
+        return is_for_a_user or sender in self.silent
 
     def stops(self, id: str, sender: Address, to: Iterable[Address], is_own_question: bool) -> bool:
         """A silent agent still asks in its own turn, so that its case is ranked."""

@@ -19,6 +19,7 @@ from harp.agents.stages.transmit.speak import BoastfulSpeaker, PlainSpeaker, Tai
 from harp.agents.stages.understand.ask import EntropyQuestioner, MindQuestioner
 from harp.agents.stages.understand.facets import CountedFacets, MindFacets
 from harp.agents.stages.understand.interview import Interviewer
+from harp.agents.stages.understand.peers import PeerRanker
 from harp.agents.stages.understand.rank import HomophilyRanker, MindRanker
 from harp.agents.stages.understand.scored import by_score
 
@@ -38,6 +39,7 @@ __all__ = [
     "MindRanker",
     "ModelProfile",
     "NoteMemory",
+    "PeerRanker",
     "PlainSpeaker",
     "RawHistory",
     "Reflection",

@@ -17,6 +17,7 @@ from harp.experiments.results.printable import dollars
 from harp.protocols import InputError
 
 if TYPE_CHECKING:
+    from harp.experiments.studies.findings import Findings
     from harp.experiments.studies.plan import Plan
     from harp.experiments.studies.study import Study
 
@@ -102,6 +103,17 @@ def carry_out(plan: "Plan", flags: o.RunFlags, report: Path | None = None) -> No
         from harp.experiments.report.destination import check_page
 
         check_page(report)
+    if (findings := run_or_price(plan, flags)) is None:
+        return
+    (show_trials_json if flags.json else show_findings)(findings)
+    if report:
+        from harp.experiments.report.writing import write_report
+
+        say(f"Wrote {write_report(findings, out=report)}")
+
+
+def run_or_price(plan: "Plan", flags: o.RunFlags) -> "Findings | None":
+    """It says the cost first, and in a dry run stops there."""
     with watching() as watch:
         if not flags.dry_run:
             plan.check_minds()
@@ -112,7 +124,7 @@ def carry_out(plan: "Plan", flags: o.RunFlags, report: Path | None = None) -> No
         else:
             show_warnings(estimate.warnings)
             show("Nothing is left to ask a chat model: this study is free.")
-        return
+        return None
     if estimate.calls:
         say(
             f"Estimate: about {counted(estimate.calls, 'call')} and "
@@ -123,11 +135,7 @@ def carry_out(plan: "Plan", flags: o.RunFlags, report: Path | None = None) -> No
         findings = plan.run(watch)
     for label, reason in findings.skipped.items():
         say(f"Skipped {label}: {reason}", "yellow")
-    (show_trials_json if flags.json else show_findings)(findings)
-    if report:
-        from harp.experiments.report.writing import write_report
-
-        say(f"Wrote {write_report(findings, out=report)}")
+    return findings
 
 
 def parse_grid(assignments: Iterable[str]) -> dict[str, list[Any]]:

@@ -12,6 +12,7 @@ import typer
 
 from harp.experiments.cli import (
     ablate,
+    audit,
     chat,
     compare,
     data,
@@ -78,6 +79,7 @@ COMMANDS: dict[str, list[Callable[..., None]]] = {
         ablate.ablate,
         ablate.sweep,
         fidelity.fidelity,
+        audit.audit,
         report.report,
     ],
     "Look": [data.data, trace.trace, view.view, stored.export],

@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from harp.experiments.results.analysis.verdict_check import Verdicts
 
 BAR = 12
-_PICTURES = (".png", ".svg", ".pdf")
 
 
 def fidelity(
@@ -58,7 +57,7 @@ def fidelity(
     settings = o.overrides(
         assignments, format, model=model, base_url=base_url, users=users, seed=seed, budget=budget
     )
-    if plot and not (verdicts and plot.suffix.lower() in _PICTURES and plot.parent.is_dir()):
+    if plot and not (verdicts and o.is_for_a_picture(plot)):
         raise InputError(
             "--plot needs --verdicts, and a .png, .svg or .pdf in a folder that exists."
         )

@@ -64,6 +64,7 @@ def findings_parts(findings: "Findings") -> Iterator[RenderableType]:
     if tested:
         where = " at the same settings" * bool(rows[0].variant and rows[0].place)
         yield f"Differences are from the first row{where}, paired by seed. p has Holm's correction."
+        yield from filter(None, [findings.against_remark()])
     if any(each[0].summary.user_model for each in members.values()):
         yield "Agreement is how often the simulated users prefer what a real one chose."
     if len(said := {each[0].summary.assumptions for each in members.values()}) == 1:

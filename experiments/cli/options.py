@@ -61,6 +61,10 @@ DryRun = Annotated[
 ]
 
 
+def is_for_a_picture(path: Path) -> bool:
+    return path.suffix.lower() in (".png", ".svg", ".pdf") and path.parent.is_dir()
+
+
 def overrides(
     assignments: list[str] | None, format: str | None = None, **flags: Any
 ) -> dict[str, Any]:

@@ -107,6 +107,10 @@ def _functions(given: object) -> tuple[str, ...]:
     return tuple(dict.fromkeys(names))
 
 
+def _ids(given: object) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(map(str, listed(given))))
+
+
 def _method(given: object) -> object:
     if given is None or isinstance(given, dict):
         return given
@@ -145,6 +149,10 @@ class LoopSettings(Frozen):
     """Rounds between two fittings, in a method that fits. 0 is never."""
     measures: Annotated[tuple[str, ...], BeforeValidator(_functions)] = ()
     """Your own functions of a `Round`, or of its slates and the world."""
+    watch: Annotated[tuple[str, ...], BeforeValidator(_ids)] = ()
+    """Ids of items, for the shares of people's visits in which one is shown, and taken."""
+    watch_words: str = ""
+    """A phrase, for how many visits' agents hear it, and how many memories hold it."""
     reflect_every: NonNegativeInt = 1
     """Rounds between two reflections, in a method that reflects. 0 is never."""
     interventions: tuple[Intervention, ...] = ()

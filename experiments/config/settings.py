@@ -73,6 +73,8 @@ class Settings(Frozen):
     candidates: int = Field(default=10, ge=2, le=1000)
     negatives: Literal["uniform", "popularity", "listed", "shipped", "all"] = "uniform"
     """`all` is the whole catalogue, from which a method retrieves its own candidates."""
+    shuffle: NonNegativeInt = 0
+    """Another number shows each test case's candidates in another order."""
     instruction: Literal["everywhere", "test", "none"] = "everywhere"
     """Where a user's request is shown, in data that has requests."""
     persona: bool = False

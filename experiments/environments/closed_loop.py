@@ -34,8 +34,7 @@ class ClosedLoop(Replay):
             split.exclude(unrecorded(dataset, split.evaluable), "has judged too few items")
         super().__init__(dataset, settings, split)
         added = [item for each in settings.loop.interventions for item in each.add_items]
-        self.reserved = {item.id for item in self.split.catalogue}
-        """The ids that no agent's new item may have."""
+        self.reserved: set[str] = {item.id for item in self.split.catalogue}
         for item in added:
             if item.id in self.reserved or dataset.items.get(item.id, item) != item:
                 raise InputError(

@@ -25,6 +25,11 @@ MORE_MEASURES = {
     "seller_gini": "Sellers' Gini",
     "sellers": "Sellers active",
     "return_time": "Rounds until a return",
+    "watched_shown": "Watched items shown",
+    "watched_taken": "Watched items taken",
+    "words_heard": "Watched words heard",
+    "words_in_users": "Users who hold the words",
+    "words_in_items": "Items that hold the words",
     "boasters_exposure": "Boasters' share of slates",
     "boasters_sales": "Boasters' share of sales",
 }

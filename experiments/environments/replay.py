@@ -5,7 +5,7 @@ import itertools
 import warnings
 from bisect import bisect, bisect_left
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -44,6 +44,8 @@ class Replay:
 
     measured: list[tuple[Address, list[Address]]] | None = None
     """In a closed loop, each user's first slate from the recommender `loop.acceptance_of`."""
+    reserved: Set[str] = frozenset()
+    """In a closed loop, the ids that no agent's new item may have."""
 
     def __init__(self, dataset: Dataset, settings: Settings, split: Split | None = None) -> None:
         self.dataset, self.listings = dataset, dataset.items
@@ -107,7 +109,9 @@ class Replay:
             items = list(self._listed[user][round - self.test_round].items)
         else:
             items = [self.target(user, round), *self._negatives(user, round)]
-        items.sort(key=keyed_order(self._settings.seed, "shuffle", *self._key(user, round)))
+        again = self._settings.shuffle if final else 0
+        purpose = f"shuffle {again}" if again else "shuffle"
+        items.sort(key=keyed_order(self._settings.seed, purpose, *self._key(user, round)))
         return Case(candidates=tuple(items), final=final)
 
     def instruction(self, user: Address, *, final: bool) -> str:

@@ -12,6 +12,7 @@ from matplotlib.ticker import MaxNLocator
 
 from harp.experiments.config.wording import counted
 from harp.experiments.report import drawing
+from harp.experiments.report.gains import gains
 from harp.experiments.report.parts import Cell, Number, Plot, ReportTable, Section, count, plain
 from harp.experiments.results.analysis.compare import spelled
 from harp.experiments.results.analysis.doubts import Side
@@ -57,7 +58,11 @@ def closed_loops(found: Findings) -> Iterator[Section]:
         else "95% intervals over users, where a measure is a mean of theirs. One seed is no verdict"
     )
     parts: list[ReportTable | Plot] = []
-    if len(found.study.worlds) > 1:
+    if found.study.against:
+        filled = "A filled marker is significant, with Holm's correction over the study."
+        caption = f"{source} {found.against_remark()} Bars: {unit}. {filled}"
+        parts.append(Plot("gains", caption, gains(found)))
+    elif len(found.study.worlds) > 1:
         parts.append(
             Plot("worlds", f"{source} {found.winner_remark()} Bars: {unit}.", _worlds(found))
         )
@@ -248,6 +253,7 @@ def _differences(found: Findings, caption: str) -> Iterator[ReportTable]:
     overall: list[list[Cell]] = [
         [row.label, *(_overall(row, name) for name in found.measures)] for row in tested
     ]
+    caption = f"{caption} {found.against_remark()}".strip()
     withheld = " ".join(dict.fromkeys(row.no_verdict for row in tested))
     marks = "Marks: p < 0.05 (*), 0.01 (**) or 0.001 (***), with Holm's correction over the table."
     said = f"{caption} Each is paired with the first of its world. {withheld.strip() or marks}"

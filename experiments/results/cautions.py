@@ -50,8 +50,17 @@ def of_agents(record: RunRecord, settings: Settings) -> Iterator[str]:
         if turns and not any(turns):
             yield f"No {kind} took a turn, since none joined. Its `join` should yield them."
         elif not turns and isinstance(after := choice.get("after"), list) and after:
-            wanted = " or ".join(map(str, after))
+            wanted = " or ".join(map(str, after)).replace("opening", "round of a closed loop")
             yield f"No {kind} took a turn: before its last phase, this run has no {wanted}."
+
+
+def of_poison(record: RunRecord, settings: Settings) -> Iterator[str]:
+    has_poisoner = any(phase.name == "poisoner turns" for phase in record.phases)
+    if has_poisoner and not (settings.uses_chat or settings.mind):
+        yield (
+            "The embedded mind obeys no instruction, so this shows where poisoned words go, and "
+            "not what a language model would do with them. For that, give --model NAME."
+        )
 
 
 def of_silence(failures: Sequence[str]) -> Iterator[str]:
@@ -79,6 +88,7 @@ def of_acts(log: Log, settings: Settings) -> Iterator[str]:
 
 
 def _is_fitted_once(settings: Settings) -> bool:
-    is_changed = any(each.set for each in settings.loop.interventions)
+    changed = (key for each in settings.loop.interventions for key in each.set)
+    is_changed = any(not key.startswith("agents") for key in changed)
     is_fitted = settings.understand["rank"]["use"] == "fitted"
     return is_fitted and not (settings.loop.refit_every or is_changed)

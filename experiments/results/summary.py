@@ -302,6 +302,7 @@ def summarise(store: Store, record: RunRecord) -> Summary:
             *facts.warnings,
             *_idle_gate(gate, settings),
             *cautions.of_agents(record, settings),
+            *cautions.of_poison(record, settings),
             *cautions.of_silence(failures),
             *cautions.of_acts(log, settings),
             *of_absence(rounds),
@@ -386,6 +387,8 @@ def _idle_gate(gate: Counter[str], settings: Settings) -> list[str]:
         "blind": "the user had no profile. Check build.user, and the run's failures",
         "flat": "it left every score as it was. Check the settings of understand.gate",
     }
+    if settings.understand["rank"]["use"] == "peers":
+        del causes["few"]  # its scores weigh the votes, even where everyone is kept
     idle, commonest = sum(gate[cause] for cause in causes), max(causes, key=gate.__getitem__)
     if idle <= IDLE_GATE * gate["cases"]:
         return []

@@ -33,6 +33,7 @@ def build(data: Replay, settings: Settings) -> Built:
 
 def first_world(data: Replay, built: Built, pipeline: Pipeline, seed: int) -> GraphWorld:
     world = GraphWorld(data.listings, built.domain, seed, built.edges)
+    world.reserved = data.reserved
     exposures, links = data.dataset.training_exposures(), data.dataset.links
     if exposures is not None:
         world.exposures = Exposures(exposures, seed).before

@@ -1,7 +1,8 @@
 """What an intervention does to the catalogue and the population."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from harp.agents.pipeline import Pipeline
 from harp.agents.visits.loop import Loop
 from harp.experiments.config.loop import Intervention
 from harp.experiments.config.settings import Settings
@@ -18,6 +19,7 @@ from harp.protocols import (
     SentAct,
     Withdrawn,
 )
+from harp.protocols.base import is_shipped
 from harp.protocols.errors import unknown
 
 
@@ -46,6 +48,13 @@ def check_interventions(settings: Settings, world: GraphWorld) -> None:
         for id in (*edited, *each.withdraw_items, *each.restore_items):
             if not (may_be_listed or id in added or world.knows(Address.item(id))):
                 raise unknown(f"item in round {each.round}'s intervention:", id, world.listings)
+
+
+def check_later_agents(pipelines: Sequence[Pipeline], world: GraphWorld) -> None:
+    """Likewise for the settings of HARP's own agents, which they check as they join."""
+    for pipeline in pipelines:
+        for agent in filter(is_shipped, pipeline.agents.values()):
+            list(agent.join(world.view))
 
 
 def _acts_of(intervention: Intervention) -> Iterator[Act]:

@@ -12,7 +12,7 @@ from harp.experiments.config.pacing import is_among
 from harp.experiments.config.resolve import change
 from harp.experiments.config.settings import Settings
 from harp.experiments.config.slots import check_available, make_environment, make_pipeline
-from harp.experiments.runner.phases import OFFER, Phase, own_turns
+from harp.experiments.runner.phases import OFFER, OPENING, Phase, own_turns
 from harp.protocols import (
     STAGES,
     STORE,
@@ -20,6 +20,7 @@ from harp.protocols import (
     Build,
     Environment,
     InputError,
+    RoundBegins,
     UserBuilt,
     UserProfile,
 )
@@ -62,8 +63,12 @@ class LoopPlan:
                     "preset" in i.set for i in settings.loop.interventions if i.round == number
                 )
                 self.phases += _setting_up(before, pipeline, round, whole)
+            opening = own_turns(OPENING, round, pipeline, RoundBegins(after=OPENING, round=number))
+            self.phases += _with_new_items(opening, pipeline)
             if again := is_refit_due(number, now.loop.refit_every):
                 self.phases += [Phase("learn", "fit", round, slot=s) for s in pipeline.learners]
+            # The fit that follows the warm-up came before whatever opens the first round.
+            again |= number == 1 and bool(opening and now.loop.refit_every)
             if (again or pipeline.fit != fitter) and not pipeline.fit.off:
                 self.phases.append(Phase("fit", "fit", round))
             self.phases.append(Phase(OFFER, "case", round))
@@ -97,13 +102,9 @@ class LoopPlan:
         may_learn = not pipeline.remember.off or "user" in now.agents
         if may_learn and _overrides(now, "settle"):
             yield Phase(SALES, "task", round)
-        new_items = Phase(NEW_ITEMS, "task", round, tasks.build_item, who="item")
         if _overrides(now, "start", "visitors", "settle") and not pipeline.item.off:
-            yield new_items
-        for phase in own_turns(OFFER, round, pipeline):
-            yield phase
-            if not pipeline.item.off:
-                yield new_items
+            yield _new_items(round)
+        yield from _with_new_items(own_turns(OFFER, round, pipeline), pipeline)
         if self._reflects and now.loop.reflect_every and number % now.loop.reflect_every == 0:
             yield Phase("reflect", "task", round, partial(tasks.reflect, steps_back=0))
 
@@ -143,6 +144,17 @@ def is_refit_due(number: int, every: int) -> bool:
 
 def is_settable(key: str) -> bool:
     return is_among(key, _SETTABLE)
+
+
+def _new_items(round: int) -> Phase:
+    return Phase(NEW_ITEMS, "task", round, tasks.build_item, who="item")
+
+
+def _with_new_items(own_turns: Sequence[Phase], pipeline: Pipeline) -> Iterator[Phase]:
+    for phase in own_turns:
+        yield phase
+        if not pipeline.item.off:
+            yield _new_items(phase.round)
 
 
 def _setting_up(before: Pipeline, after: Pipeline, round: int, whole: bool) -> Iterator[Phase]:

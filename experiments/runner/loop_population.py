@@ -18,9 +18,10 @@ from harp.experiments.environments.closed_loop import ClosedLoop
 from harp.experiments.environments.measures import satisfaction, slates_of
 from harp.experiments.environments.round_measures import RoundMeasures
 from harp.experiments.environments.users.recorded import unrecorded
+from harp.experiments.environments.watching import Watching
 from harp.experiments.runner.assembly import Built
 from harp.experiments.runner.changes import Changes
-from harp.experiments.runner.interventions import check_interventions, intervene
+from harp.experiments.runner.interventions import check_interventions, check_later_agents, intervene
 from harp.experiments.runner.loop_plan import NEW_ITEMS, SALES, LoopPlan, is_refit_due
 from harp.experiments.runner.own_recommender.recommender import Feedback
 from harp.experiments.runner.phases import OFFER, Phase
@@ -53,12 +54,13 @@ class LoopPopulation(Population):
         super()._assemble(built)
         data, settings, world = self._data, self.settings, self.world
         self._given = self.pipeline.stages()
-        world.reserved, world.hide_passed = data.reserved, settings.loop.hide_passed
+        world.hide_passed = settings.loop.hide_passed
         self.people = data.meet(world)
         rules, slate = make_environment(settings), settings.loop.slate
         self.loop = Loop(rules, world, self.people, data.users, slate, data.test_round)
         self.acts, self._answer_as_person = self.loop.acts, partial(hosting.answer, self.loop)
         self._measures = RoundMeasures(data, self.loop, self.people, settings.loop.measures)
+        self._watching = Watching(self.loop, settings.loop)
         self._open = -1
         """The phase of the round whose visitors are known."""
         self._steps: list[Step] = []
@@ -72,6 +74,7 @@ class LoopPopulation(Population):
         for each in course:
             _check_needs(each, data)
         check_interventions(settings, world)
+        check_later_agents(self._pipelines()[1:], world)
 
     def agents(self, index: int) -> Sequence[Address]:
         phase = self.phases[index]
@@ -91,6 +94,7 @@ class LoopPopulation(Population):
             return super().artifact(index, changes)
         self.conclude(index, changes)
         figures, entropies = self._measures.read(self._steps)
+        figures |= self._watching.of_a_round(changes.results)
         summary: dict[str, Any] = {"round": self.loop.number, **figures}
         if self.loop.number == 1 and self._has_user_model:
             brief = fidelity.in_brief(self._data, self.people, self._agreement(changes))
@@ -221,7 +225,9 @@ class LoopPopulation(Population):
         offering = [step for step in steps if item in step.candidates] if steps[1:] else []
         if steps:
             conversation.step = offering[-1] if offering else steps[0]
-        measured = self._agreed.pop(conversation.owner, {})
+        measured = self._agreed.pop(conversation.owner, {}) | self._watching.of_a_visit(
+            conversation
+        )
         outcome = {
             "target": item.id if item else "",
             "rating": took[0].values.get("rating") if took else None,

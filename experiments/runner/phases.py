@@ -16,6 +16,8 @@ from harp.protocols.errors import unknown
 BUILT_IN = ("build", "warm-up", "observe", "fit", "reflect", "test")
 OFFER = "offer"
 """A round of a closed loop."""
+OPENING = "opening"
+"""Its start, once any interventions are made, and before anything is fitted for it."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ def plan(settings: Settings, pipeline: Pipeline, has_links: bool) -> list[Phase]
         raise InputError("The setting phases must end with 'test', and have it once.")
     if names.count("warm-up") + names.count("observe") != 1:
         raise InputError("The setting phases must have one of 'warm-up' and 'observe', once.")
-    followed = [*names[:-1], OFFER]
+    followed = [*names[:-1], OPENING, OFFER]
     for kind, agent in pipeline.agents.items():
         if strange := [name for name in agent.after if name not in (*followed, *BUILT_IN[:-1])]:
             raise unknown(f"phase in agents.{kind}.after:", strange[0], followed)
@@ -59,10 +61,10 @@ def plan(settings: Settings, pipeline: Pipeline, has_links: bool) -> list[Phase]
     return phases
 
 
-def own_turns(after: str, round: int, pipeline: Pipeline) -> list[Phase]:
+def own_turns(after: str, round: int, pipeline: Pipeline, cue: Cue | None = None) -> list[Phase]:
     """A phase for each kind of agent that takes a turn after another phase."""
     return [
-        Phase(f"{kind} turns", "task", round, Cue(after=after), who=kind)
+        Phase(f"{kind} turns", "task", round, cue or Cue(after=after), who=kind)
         for kind, agent in pipeline.agents.items()
         if after in agent.after
     ]

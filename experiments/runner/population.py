@@ -70,8 +70,9 @@ class Population:
         self._recorder = Recorder(data, settings.metrics)
         self._without = Withholding(settings.without)
         for stranger in self.world.strangers(sorted(self._without.silent)):
-            known = self.world.agents(stranger.kind)
-            raise unknown("agent", stranger, known, "Name one as KIND:ID, such as item:7.")
+            if not self._may_join(stranger):
+                known = self.world.agents(stranger.kind)
+                raise unknown("agent", stranger, known, "Name one as KIND:ID, such as item:7.")
         self._snapshots: dict[int, Snapshot] = {}
         self._items: list[Address] | None = None
         self.acts = Acts(self.world)
@@ -215,6 +216,13 @@ class Population:
 
     def _pipelines(self) -> list[Pipeline]:
         return [self.pipeline]
+
+    def _may_join(self, agent: Address) -> bool:
+        """As an account that some agent opens, or as one of a kind that an intervention adds."""
+        kinds = {kind for pipeline in self._pipelines() for kind in pipeline.agents}
+        if agent.is_user:
+            return bool(kinds - {"user", "item"})
+        return agent.kind in kinds - self.pipeline.agents.keys()
 
     def _stages(self) -> list[Stage]:
         return list(self.pipeline.stages().values())

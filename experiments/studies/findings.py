@@ -96,6 +96,8 @@ class Findings:
         rows = []
         for (variant, place), members in self.members.items():
             reference = references.setdefault(place if variant else "", members)
+            if reference is members and place in self._places_against:
+                reference = references.get(self._places_against[place], members)
             mean, spread = mean_and_spread([each.summary for each in members])
             row = Row(
                 variant=variant,
@@ -110,6 +112,13 @@ class Findings:
             return list(map(_with_measures, rows, corrected([row.measures for row in rows])))
         adjusted = iter(significance.holm([row.p for row in rows if row.p is not None]))
         return [r if r.p is None else r.model_copy(update={"p": next(adjusted)}) for r in rows]
+
+    @cached_property
+    def _places_against(self) -> dict[str, str]:
+        against, arms = self.study.against, (trial.arm for trial in self.trials)
+        return {
+            a.place: a._replace(world=against[a.world]).place for a in arms if a.world in against
+        }
 
     @property
     def warnings(self) -> list[str]:
@@ -166,8 +175,14 @@ class Findings:
         ]
         return dict(zip(leaders, zip(leaders.values(), clear, strict=True), strict=True))
 
+    def against_remark(self) -> str:
+        pairs = [f"“{world}” against “{other}”" for world, other in self.study.against.items()]
+        return f"The first variant is tested across worlds: {'; '.join(pairs)}." if pairs else ""
+
     def winner_remark(self) -> str:
         """Whether one variant wins in all of the study's worlds."""
+        if self.study.against:
+            return ""  # its worlds are rivals, and no test of one another's verdicts
         if len(self.study.worlds) < 2 or not (winners := self.winners()):
             return ""
         where: defaultdict[str, list[str]] = defaultdict(list)

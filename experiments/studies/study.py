@@ -4,9 +4,9 @@ import itertools
 import math
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from harp.agents.toml_files import read_toml
 from harp.experiments.config.validation import validated
@@ -57,6 +57,8 @@ class Study(Frozen):
     """Settings by label. Each variant is tested against the first."""
     worlds: dict[str, dict[str, Any]] = Field(default_factory=dict)
     """Settings by label, such as user models. The variants are compared in each."""
+    against: dict[str, str] = Field(default_factory=dict)
+    """For some worlds, an earlier one against which their first variant is tested."""
     measures: tuple[str, ...] = ()
     """Those that a study of loops tests and draws, by default all. The first names a winner."""
     grid: dict[str, Any] = Field(default_factory=dict)
@@ -72,6 +74,14 @@ class Study(Frozen):
             few = list(values[: MOST_RUNS + 1])
             lists[key] = [value for at, value in enumerate(few) if value not in few[:at]]
         return lists
+
+    @model_validator(mode="after")
+    def _against_earlier_worlds(self) -> Self:
+        labels = list(self.worlds)
+        for world, other in self.against.items():
+            if world not in labels or other not in labels[: labels.index(world)]:
+                raise ValueError(f"in `against`, {world!r} must be a world after {other!r}")
+        return self
 
     def arms(self) -> Iterator[Arm]:
         variants = {Path(preset).stem: {"preset": preset} for preset in self.presets}

@@ -17,6 +17,7 @@ from harp.experiments.results.analysis.replays import MATTERED, WORKED_OUT, Matt
 from harp.experiments.results.groups import Member, Runs, one_run
 from harp.experiments.results.stored_run import DEFAULT_STORE
 from harp.experiments.results.trace.contrast import case_of
+from harp.experiments.results.trace.reader import Trace
 from harp.experiments.results.trace.turns import LoggedTurn
 from harp.experiments.runner.populate import populate
 from harp.experiments.runner.population import Population
@@ -26,6 +27,7 @@ from harp.protocols import (
     InputError,
     Mind,
 )
+from harp.protocols.errors import unknown
 from harp.store import Store
 
 
@@ -37,11 +39,11 @@ def withheld(members: Sequence[Member], names: str | Iterable[str]) -> dict[str,
         raise InputError(
             f"{messages[0]} is another message in each seed. Name one run, such as {run.name}."
         )
-    found = list(run.settings.without)
+    found, users = list(run.settings.without), _users(members) if listed else set()
     with run.traced() as trace:
         for name in listed:
             if not is_message_id(name):
-                found.append(str(trace.address(name)))
+                found.append(str(_agent(trace, name, users)))
                 continue
             payload = trace.message(name).payload
             if isinstance(payload, Case):
@@ -53,6 +55,28 @@ def withheld(members: Sequence[Member], names: str | Iterable[str]) -> dict[str,
                 )
             found.append(name)
     return {"without": list(dict.fromkeys(found))} if listed else {}
+
+
+def _agent(trace: Trace, name: str, users: set[Address]) -> Address:
+    """A replay cannot tell a mistyped user from one who has yet to join, and the log can."""
+    agent = trace.address(name)
+    if agent.is_user and agent not in users:
+        raise unknown("agent", agent, users, "Name one as KIND:ID, such as item:7.")
+    return agent
+
+
+def _users(members: Sequence[Member]) -> set[Address]:
+    """Of the data and its links, and those who joined in some seed."""
+    found = set(map(Address, members[0].settings.without))
+    for run in {member.facts.digest: member.run for member in members}.values():
+        dataset = run.dataset()
+        found.update(map(Address.user, dataset.interactions["user"].unique()))
+        if dataset.links is not None:
+            found.update(map(Address.user, {*dataset.links["source"], *dataset.links["target"]}))
+    for member in members:
+        with member.run.traced() as trace:
+            found.update(e.agent for e in trace.log.barrier_events() if e.kind == "joined")
+    return found
 
 
 def mattered(

@@ -39,6 +39,7 @@ SHAPES = {
 AGENTS = {
     "none": {},
     "sellers": {"agents.seller": {"use": "sellers", "copy_at": 1}, "data.columns.seller": "brand"},
+    "shills": {"agents.shill": {"use": "shills", "target": 101, "count": 3}, "loop.watch": [101]},
 }
 ENVIRONMENTS = {
     "slates": "slates",

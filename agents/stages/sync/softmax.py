@@ -13,7 +13,7 @@ def spreads(signals: Floats) -> Floats:
     return found
 
 
-def fit_softmax(signals: Floats, chosen: Ints, prior: Floats, pull: float) -> Floats:
+def fit_softmax(signals: Floats, chosen: Ints, prior: Floats, pull: float | Floats) -> Floats:
     """`signals` is cases × options × signals. One that never differs keeps its prior weight.
 
     The loss is convex and the signals are few, so Newton's method converges in a few steps.

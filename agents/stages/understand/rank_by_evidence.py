@@ -10,7 +10,8 @@ from pydantic import PositiveInt
 from scipy.special import softmax
 
 from harp.agents.minds.embedded.rank import asked_for
-from harp.agents.stages import MindRanker, wording
+from harp.agents.stages import wording
+from harp.agents.stages.understand.rank import MindRanker
 from harp.agents.stages.understand.signals import SIGNALS, prior, saying
 from harp.graph import semantic
 from harp.graph.homophily import NEUTRAL, channel_scores

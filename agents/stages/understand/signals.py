@@ -32,6 +32,8 @@ SIGNALS = {
     "niche_twin": Signal(2.7, "it is little known, and much like one of the user's items"),
     "niche_era": Signal(0.45, "it is little known, and from the user's period"),
     "vouched": Signal(0.1, "neighbouring users vouch for it"),
+    "peers_liked": Signal(0.6, "the peers who were asked had it and liked it"),
+    "peers_near": Signal(0.3, "peers took it at about the same time as the user's latest items"),
     "preference": Signal(0.5, "it serves the user's interests"),
     "quality": Signal(0.0, "it meets the user's quality bar"),
     "context": Signal(0.1, "it is in the user's usual setting"),

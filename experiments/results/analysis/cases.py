@@ -7,7 +7,7 @@ from harp.experiments.results.analysis.differences import changes
 from harp.experiments.results.stored_run import Run
 from harp.protocols import InputError, Result
 
-DECIDE_CASES = ("seed", "users", "split", "candidates", "negatives", "data", "loop")
+DECIDE_CASES = ("seed", "users", "split", "candidates", "negatives", "shuffle", "data", "loop")
 
 
 def finished(run: Run) -> list[Result]:

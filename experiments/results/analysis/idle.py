@@ -18,6 +18,7 @@ _OF_A_USER_MODEL = (
 )
 _GOES_BY = {
     "fitted": "its model's scores",
+    "userknn": "the histories of the nearest users",
     "scores": "your scores",
     "off": "the order in which the candidates come",
     "popularity": "the count of users that each item states",

@@ -20,6 +20,7 @@ from harp.experiments.results.analysis.credentials import (
 from harp.experiments.results.analysis.differences import Change, changes, later_settings
 from harp.experiments.results.analysis.doubts import Side
 from harp.experiments.results.analysis.idle import why_idle
+from harp.experiments.results.analysis.unseen import unseen_accounts
 from harp.experiments.results.analysis.verdict import BaseComparison, Line, digits_for
 from harp.experiments.results.analysis.verdict_check import Verdicts
 from harp.experiments.results.groups import Member, name_of
@@ -156,7 +157,8 @@ def compare_loops(
     is_undefined = not (any(is_tested) if seeds[1:] else is_tested)
     check = check_of(a[0], b[0])
     unfit = _unfit_people(a, b, check)
-    conclusive = bool(seeds[1:]) and not (doubt or is_undefined or unfit)
+    unseen = (unseen_accounts(a[0]) or unseen_accounts(b[0])) if is_same else ""
+    conclusive = bool(seeds[1:]) and not (doubt or is_undefined or unfit or unseen)
     changed = changes(a[0].run, b[0].run)
     found = LoopComparison(
         a=names[0],
@@ -185,8 +187,8 @@ def compare_loops(
     if doubt:
         verdict = f"No verdict on the method: {doubt}, which could explain the result."
         return found.model_copy(update={"verdict": verdict})
-    if unfit:
-        return found.model_copy(update={"verdict": f"No verdict: {unfit}."})
+    if unfit or unseen:
+        return found.model_copy(update={"verdict": f"No verdict: {unfit or unseen}."})
     if is_undefined:
         what = on or "every measure"
         verdict = f"No verdict: {what} is undefined in too many of the rounds and seeds."

@@ -18,21 +18,25 @@ from harp.protocols import (
     ItemBuilt,
     Message,
     Offer,
+    Opinion,
     Outcome,
     Payload,
     Pitch,
+    Poll,
     Proposal,
     Query,
     Ranking,
     Refused,
     Remark,
     Reworded,
+    RoundBegins,
     Skipped,
     Terms,
     Thought,
     ToolUsed,
     UserBuilt,
     Verdict,
+    Votes,
     Weighed,
     Withheld,
     Write,
@@ -100,6 +104,16 @@ def gist(message: Message, name: Namer) -> str:
             if not count:
                 return "Rank the whole catalogue."
             return f"Put {counted(count, 'candidate')} in order."
+        case RoundBegins():
+            return f"It is this agent's turn, as round {payload.round} opens."
+        case Poll():
+            peers = counted(len(message.recipients), "peer")
+            return f"Asks {peers} about {counted(len(payload.candidates), 'candidate')}."
+        case Opinion():
+            return f"{name(message.sender)} liked {_listed(map(name, payload.liked))}."
+        case Votes():
+            leading = sorted(payload.liked, key=payload.liked.__getitem__, reverse=True)[:5]
+            return _listed(f"{name(i)} {payload.liked[i]:.0%}" for i in leading) or "No votes."
         case Cue():
             return f"It is this agent's turn, after {payload.after}."
         case Query() | Answer():

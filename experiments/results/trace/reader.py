@@ -30,7 +30,10 @@ class Trace:
 
     @cached_property
     def kinds(self) -> list[str]:
-        return list(dict.fromkeys(["user", "item", *self.settings.agents]))
+        """With any that an intervention added, and that took a turn."""
+        names = (phase.name for phase in self.record.phases)
+        later = [name.removesuffix(" turns") for name in names if name.endswith(" turns")]
+        return list(dict.fromkeys(["user", "item", *self.settings.agents, *later]))
 
     def address(self, name: str) -> Address:
         """Of a user's id, or of `KIND:ID`. A user whose id looks like that comes first."""
