@@ -66,4 +66,5 @@ def _image(figure: "Figure", description: str) -> str:
     buffer = io.BytesIO()
     figure.savefig(buffer, format="png", dpi=90)
     data = base64.b64encode(buffer.getvalue()).decode()
-    return f'<img alt="{escape(printable(description))}" src="data:image/png;base64,{data}">'
+    alt = escape(printable(description))
+    return f'<img alt="{alt}" style="max-width:100%" src="data:image/png;base64,{data}">'

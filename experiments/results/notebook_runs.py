@@ -19,7 +19,8 @@ def runs_as_html(name: str, summaries: Sequence[Summary]) -> str:
         about += f" Means over {len(played)} runs."
     warnings = dict.fromkeys(said for each in played for said in each.warnings)
     unfinished = [f"{each.run} is {each.status}." for each in summaries if each.status != "done"]
-    remarks = [f"Mind: {first.mind}. {first.assumptions}", *unfinished]
+    mind = "embedded, which is no language model" if first.mind == "embedded" else first.mind
+    remarks = [f"Mind: {mind}. {first.assumptions}", *unfinished]
     remarks += [f"Warning: {each}" for each in warnings]
     figures = _of_loops(played) if first.rounds else _of_rankings(played)
     return notebook.tag("p", about) + figures + notebook.tag("p", *remarks)

@@ -16,7 +16,7 @@ _BLOCK = re.compile(r"(?:`(\S+)`:\n\n)?```(\w+)\n(.*?)```", re.DOTALL)
 
 
 def follow(page):
-    """A block after "`FILE`:" is saved, `sh` and `python` are run, and `text` must have been said."""
+    """A block after "`FILE`:" is saved, code is run, and `text` must have been printed."""
     Path("examples").symlink_to(ROOT / "examples")
     said, names = "", {}
     for file, language, code in _BLOCK.findall(page.read_text("utf-8")):

@@ -19,7 +19,17 @@ class Confiding(Environment):
         await super().visit(session)
 
 
-@pytest.mark.parametrize("rules", [Browsing, runpy.run_path(EXAMPLES)["Scarce"], Confiding])
+class Unpeopled(Environment):
+    """Its state is as empty as a case's candidates, and that tells no secret."""
+
+    def start(self, round):
+        return frozenset()
+
+
+SOUND = [Browsing, runpy.run_path(EXAMPLES)["Scarce"], Confiding, Unpeopled]
+
+
+@pytest.mark.parametrize("rules", SOUND)
 def test_a_sound_environment_passes(rules):
     check_stage(rules())
 
