@@ -22,7 +22,6 @@ from harp.experiments.cli import (
     recommend,
     report,
     run,
-    simulate,
     stored,
     trace,
     view,
@@ -72,7 +71,7 @@ def _with_exit_status(command: Callable[..., None]) -> Callable[..., None]:
 
 
 COMMANDS: dict[str, list[Callable[..., None]]] = {
-    "Run": [run.run, run.resume, simulate.simulate, recommend.recommend, chat.chat],
+    "Run": [run.run, run.resume, run.simulate, recommend.recommend, chat.chat],
     "Experiment": [
         compare.swap,
         compare.compare,

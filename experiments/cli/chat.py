@@ -14,6 +14,7 @@ def chat(
     assignments: o.Assignments = None,
     model: o.Model = None,
     base_url: o.BaseUrl = None,
+    budget: o.Budget = None,
     name: o.Name = None,
     store: o.StoreFile = o.DEFAULT_STORE,
     json: o.Json = False,
@@ -21,7 +22,7 @@ def chat(
     """Be the person: say what you want, answer the agent's questions, and pick an item."""
     from harp.experiments.api.chat import chat
 
-    settings = o.overrides(assignments, model=model, base_url=base_url)
+    settings = o.overrides(assignments, model=model, base_url=base_url, budget=budget)
     say("Getting the agents ready ...", "dim")
     kept = chat(run, user, settings=settings, name=name, store=store)
     summary = kept.summary

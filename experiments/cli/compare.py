@@ -48,10 +48,15 @@ def swap(
         ),
     ] = None,
     on: o.On = None,
+    by: o.By = None,
     fail_if: FailIf = None,
     without: replays.Without = None,
     neighbours_of: replays.NeighboursOf = None,
     round: replays.Round = None,
+    preset: Annotated[str | None, Option(metavar="NAME|FILE", help="Another method.")] = None,
+    recommender: o.Recommender = None,
+    model: Annotated[str | None, Option(metavar="NAME", help="Another chat model.")] = None,
+    base_url: o.BaseUrl = None,
     assignments: o.Assignments = None,
     name: o.Name = None,
     concurrency: o.Concurrency = None,
@@ -63,7 +68,9 @@ def swap(
     json: o.Json = False,
 ) -> None:
     """Repeat a run, or a group of seeds, with one thing changed, and compare."""
-    swapped = o.overrides(changes)
+    swapped = o.overrides(
+        changes, preset=preset, recommender=recommender, model=model, base_url=base_url
+    )
     more = o.overrides(
         assignments, concurrency=concurrency, workers=workers, cluster=cluster, budget=budget
     )
@@ -91,6 +98,7 @@ def swap(
                 swapped,
                 from_round=from_round,
                 on=on,
+                by=by,
                 store=store,
                 name=name,
                 watch=watch,
@@ -114,10 +122,7 @@ def compare(
     a: o.RunName,
     b: o.RunName,
     on: o.On = None,
-    by: Annotated[
-        str | None,
-        Option(metavar="COLUMN", help="Also for each value of a column about users, or `history`."),
-    ] = None,
+    by: o.By = None,
     fail_if: FailIf = None,
     store: o.StoreFile = o.DEFAULT_STORE,
     json: o.Json = False,

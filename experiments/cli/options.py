@@ -40,12 +40,17 @@ Seeds = Annotated[str | None, Option(metavar="S,S,...", help="Repeat with each o
 Replicates = Annotated[
     int, Option(metavar="N", help="Repeat with the same seed, and fresh model calls.")
 ]
-Rounds = Annotated[
-    int | None, Option(metavar="N", help="How many slates each user gets, in a closed loop.")
-]
+Rounds = Annotated[int | None, Option(metavar="N", help="How many rounds the closed loop has.")]
 On = Annotated[
     str | None,
     Option(metavar="MEASURE", help="The one measure that decides, such as satisfaction."),
+]
+By = Annotated[
+    str | None,
+    Option(metavar="COLUMN", help="Also for each value of a column about users, or `history`."),
+]
+Check = Annotated[
+    bool, Option("--check", help="Make one real call of each kind, and project the run's cost.")
 ]
 Name = Annotated[str | None, Option(metavar="RUN", help="What to call the new run.")]
 Concurrency = Annotated[int | None, Option(metavar="N", help="Model calls in flight at once.")]

@@ -24,13 +24,14 @@ def recommend(
     assignments: o.Assignments = None,
     model: o.Model = None,
     base_url: o.BaseUrl = None,
+    budget: o.Budget = None,
     store: o.StoreFile = o.DEFAULT_STORE,
     json: o.Json = False,
 ) -> None:
     """Recommend from the whole catalogue, with a reason for each item."""
     from harp.experiments.api.recommend import recommend
 
-    settings = o.overrides(assignments, model=model, base_url=base_url)
+    settings = o.overrides(assignments, model=model, base_url=base_url, budget=budget)
     found = recommend(
         run, user, request=request, likes=likes or (), top=top, settings=settings, store=store
     )

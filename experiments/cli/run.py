@@ -1,10 +1,11 @@
-"""`harp run` and `harp resume`."""
+"""`harp run`, `harp simulate` and `harp resume`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from harp.experiments.cli import options as o
+from harp.experiments.cli.ablate import carry_out, parse_grid
 from harp.experiments.cli.findings import show_findings, show_trials_json
 from harp.experiments.cli.output import show_json
 from harp.experiments.cli.progress import watching
@@ -20,21 +21,60 @@ if TYPE_CHECKING:
 def run(
     data: o.Data,
     flags: o.RunFlags,
+    seeds: o.Seeds = None,
+    replicates: o.Replicates = 1,
     name: o.Name = None,
-    check: Annotated[
-        bool, Option("--check", help="Make one real call of each kind, and project the run's cost.")
-    ] = False,
+    check: o.Check = False,
 ) -> None:
     """Run a population on a dataset, and score it."""
     from harp.experiments.api.settings import resolve
 
+    _start(data, resolve(flags.settings(), flags.config), flags, seeds, replicates, name, check)
+
+
+@o.with_run_flags
+def simulate(
+    data: o.Data,
+    flags: o.RunFlags,
+    rounds: o.Rounds = None,
+    seeds: o.Seeds = None,
+    replicates: o.Replicates = 1,
+    name: o.Name = None,
+    check: o.Check = False,
+) -> None:
+    """Close the loop: a recommender offers, simulated users choose, and the graph grows."""
+    from harp.experiments.api.simulate import loop_settings
+
+    settings = loop_settings(flags.settings(), rounds, None, flags.config)
+    _start(data, settings, flags, seeds, replicates, name, check)
+
+
+def _start(
+    data: str,
+    settings: "Settings",
+    flags: o.RunFlags,
+    seeds: str | None,
+    replicates: int,
+    name: str | None,
+    check: bool,
+) -> None:
     if check and flags.dry_run:
         raise InputError("--check makes real calls, and --dry-run makes none. Give one of them.")
-    settings = resolve(flags.settings(), flags.config)
+    if check and (seeds is not None or replicates != 1):
+        raise InputError(
+            "--check projects the cost of one run. Leave out the seeds and replicates."
+        )
     if check:
-        _check(data, settings, flags)
-    else:
-        run_or_estimate(data, settings, name, flags)
+        return _check(data, settings, flags)
+    if seeds is None and replicates == 1:
+        return _run_or_estimate(data, settings, name, flags)
+    from harp.experiments.studies.simulate import plan_seeds
+
+    repeats: dict[str, Any] = {} if seeds is None else parse_grid([f"seed={seeds}"])
+    repeats |= {} if replicates == 1 else {"replicate": range(replicates)}
+    with watching():
+        plan = plan_seeds(data, settings, repeats, name, flags.store)
+    return carry_out(plan, flags)
 
 
 def _check(data: str, settings: "Settings", flags: o.RunFlags) -> None:
@@ -47,7 +87,7 @@ def _check(data: str, settings: "Settings", flags: o.RunFlags) -> None:
         raise Stopped(f"The check failed for {', '.join(failed)}. Mend that before the run.")
 
 
-def run_or_estimate(data: str, settings: "Settings", name: str | None, flags: o.RunFlags) -> None:
+def _run_or_estimate(data: str, settings: "Settings", name: str | None, flags: o.RunFlags) -> None:
     with watching() as watch:
         from harp.experiments.api.run import estimate_resolved, run_resolved
 

@@ -20,6 +20,7 @@ from harp.experiments.results.analysis.compare import check_measure, compare
 from harp.experiments.results.analysis.differences import flat
 from harp.experiments.results.analysis.loops import LoopComparison
 from harp.experiments.results.analysis.rankings import Comparison
+from harp.experiments.results.analysis.segments import column_named
 from harp.experiments.results.groups import Group, Member, Runs, members_of, name_of, open_run
 from harp.experiments.results.stored_run import DEFAULT_STORE, Run
 from harp.experiments.runner.estimate import Estimate, rehearse
@@ -52,6 +53,7 @@ def swap(
     without: str | Iterable[str] = (),
     from_round: int | None = None,
     on: str | None = None,
+    by: str | None = None,
     name: str | None = None,
     store: str | Path = DEFAULT_STORE,
     watch: Watcher | None = None,
@@ -61,7 +63,7 @@ def swap(
 
     `without` names agents that stay silent, and messages that are not delivered. A closed loop
     shares its past up to `from_round`, the first round that changes. A group is swapped seed by
-    seed. Only the model calls that change are paid for. `on` is as for `compare`.
+    seed. Only the model calls that change are paid for. `on` and `by` are as for `compare`.
     """
     original = open_run(run, store)
     members = members_of(run, store)
@@ -70,6 +72,8 @@ def swap(
     steps = list(_steps(members, {**changes, **more}, from_round))
     if on is not None:
         check_measure(members, on)
+    if by is not None:
+        column_named(members[0], by)  # so that a wrong name is refused before the run
     if not steps[0].fork:
         _check_unchanged(members[0], steps[0])
     stem = _stem(name_of(members), steps[0].settings, changes, from_round)
@@ -81,7 +85,7 @@ def swap(
         check_mind(step.settings)
         check_name(name, place)
         new = running.start(step.dataset, step.settings, name, place, watch, stem, fork=step.fork)
-    return Swapped(new, compare(original, new, on=on))
+    return Swapped(new, compare(original, new, on=on, by=by))
 
 
 def estimate_swap(

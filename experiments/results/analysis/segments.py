@@ -97,19 +97,23 @@ def columns_of(member: Member) -> list[str]:
     return [*_table_of(member).columns, HISTORY]
 
 
-def _segments(member: Member, by: str, lengths: Mapping[str, int]) -> Segments:
-    """`lengths` are those of the histories, for all users who are compared."""
-    table = _table_of(member)
-    column = next((name for name in table.columns if key(name) == key(by)), None)
-    if column is None and key(by) == HISTORY:
-        return _bands(pd.Series(lengths))
-    if column is None:
+def column_named(member: Member, by: str) -> str | None:
+    """As the table of users spells it; `None` for the length of the history."""
+    column = next((name for name in _table_of(member).columns if key(name) == key(by)), None)
+    if column is None and key(by) != HISTORY:
         remedy = (
             "A column counts if users share its values, and it is in a table of users "
             "(data.files.users) or keeps one value for each user in the log."
         )
         raise unknown("column about users:", by, columns_of(member), remedy)
-    values = table[column].reindex(list(lengths)).fillna("")
+    return column
+
+
+def _segments(member: Member, by: str, lengths: Mapping[str, int]) -> Segments:
+    """`lengths` are those of the histories, for all users who are compared."""
+    if (column := column_named(member, by)) is None:
+        return _bands(pd.Series(lengths))
+    values = _table_of(member)[column].reindex(list(lengths)).fillna("")
     given, blank = values[values != ""], set(values.index[values == ""])
     numbers = pd.to_numeric(given, errors="coerce")
     if numbers.notna().all() and numbers.nunique() > MOST_NUMBERS:

@@ -36,7 +36,7 @@ def leak(monkeypatch):
 
     monkeypatch.setattr(Split, "known", with_test_edges)
     # The audit of the graph would catch it first, and the comparisons would go untried.
-    monkeypatch.setattr("harp.experiments.leaks._Watched._audit", lambda *_: None)
+    monkeypatch.setattr("harp.experiments.leaks.watching._Watched._audit", lambda *_: None)
 
 
 @pytest.mark.parametrize("preset", PRESETS)

@@ -117,3 +117,12 @@ def test_a_dry_run_and_a_swap_give_the_warnings_from_reading(tmp_path):
         ["sweep", "log.csv", "seed=1,2", "--dry-run"],
     ):
         assert "data.columns.label" in harp(*words).stderr
+
+
+def test_run_and_swap_take_the_flags_of_simulate_and_compare(movies):
+    words = ["--preset", "popularity", "--users", 8, "--seeds", "1,2", "--name", "g"]
+    assert [each["run"] for each in harp_json("run", movies, *words)] == ["g-seed1", "g-seed2"]
+    assert "Unknown column" in harp("swap", "g", "--preset", "random", "--by", "age").stderr
+    assert len(harp_json("runs")) == 2
+    swapped = harp_json("swap", "g", "--preset", "random", "--by", "history")
+    assert swapped["preset"] == "random" and swapped["compare"]["segments"]
