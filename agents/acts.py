@@ -25,6 +25,7 @@ from harp.protocols import (
     Tip,
     Withdrawn,
 )
+from harp.protocols.catalogue import TERMS
 from harp.protocols.environment import HARPS_ACTS
 
 RUNS = "runs"
@@ -102,7 +103,8 @@ class Acts:
                 return [event("listed", Address.item(act.item.id), listing=listing, like=act.like)]
             case Edited():
                 world.add_listings({act.item.id: self._edited(act)})
-                self.changed_items[act.item] = None
+                if not TERMS.issuperset(act.changes):
+                    self.changed_items[act.item] = None
                 return [event("edited", act.item, changes=act.changes)]
             case Withdrawn():
                 world.withdraw(act.items)

@@ -19,6 +19,7 @@ from harp.protocols.acts import (
     Withdrawn,
 )
 from harp.protocols.address import Address
+from harp.protocols.catalogue import Order
 from harp.protocols.events import Event
 from harp.protocols.messages import Message, Payload
 from harp.protocols.payloads import Answer, Query
@@ -51,6 +52,13 @@ class Person(Protocol):
     @property
     def persona(self) -> str:
         """What the data says of its character, if anything."""
+
+    @property
+    def like(self) -> Address:
+        """The user of the log whose taste it has: its own, unless it is a newcomer."""
+
+    def price_slopes(self, items: Sequence[Address]) -> Sequence[float]:
+        """What each item's appeal loses, for each unit of money by which its price rises."""
 
     def appeal(self, items: Sequence[Address]) -> Sequence[float]:
         """The log-odds of taking each item rather than nothing, before habits and luck."""
@@ -95,6 +103,10 @@ class Session(Asker, Protocol):
     @property
     def events(self) -> Sequence[Event]:
         """Of this visit so far."""
+
+    @property
+    def is_leaving(self) -> bool:
+        """Whether the person has left for good. To offer it another slate then ends the visit."""
 
     async def recommend(
         self, count: int | None = None, among: Iterable[Address] | None = None
@@ -159,6 +171,13 @@ class Round(Protocol):
         """The real log."""
 
     @property
+    def orders(self) -> Sequence[Order]:
+        """The log as orders, oldest first. Unlike `past`, it has each user's last one too.
+
+        It lacks only what a date or the data's own split holds out.
+        """
+
+    @property
     def people(self) -> Sequence[Address]:
         """The user of each person who had not left as the round began. No account is among them."""
 
@@ -185,7 +204,11 @@ class Round(Protocol):
     def record(
         self, kind: str, agent: Address | None = None, item: Address | None = None, **values: Any
     ) -> None:
-        """Adds an event of the environment's own kind, or `took` for a sale that it confirms."""
+        """Adds an event of the environment's own kind, or `took` for a sale that it confirms.
+
+        A sale may have a `quantity` and a `price`. If it is `unprompted`, it joins the user's
+        history, and the user's agent takes no turn to learn of it.
+        """
 
     def random(self, *key: str | int) -> Random:
         """Luck that depends on the seed, the round and the key alone."""
@@ -202,6 +225,10 @@ class Environment(Stage):
     """A visit with more is taken to be endless."""
     offers_every_listing: ClassVar[bool] = False
     """Whether items that nobody has can be recommended, and so need profiles too."""
+    repeats: ClassVar[bool] = False
+    """Whether people take items again, which turns the setting `data.repeats` on."""
+    includes_everyone: ClassVar[bool] = False
+    """Whether users with too few items to be tested take part. Only visitors then reflect."""
     has_user_model: ClassVar[bool] = True
     """False where its own rules decide all that people do, and `loop.user` plays no part."""
 

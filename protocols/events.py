@@ -47,6 +47,12 @@ class Event(NamedTuple):
         return int(place) if where == "slate" else None
 
     @property
+    def quantity(self) -> int:
+        """The units of a sale: one, unless it says."""
+        given = self.values.get("quantity")
+        return given if isinstance(given, int) else 1
+
+    @property
     def sender(self) -> Address | None:
         """Whose tip put the item beside the slate, if one did."""
         where, _, sender = self.source.partition(":")

@@ -10,7 +10,7 @@ from pydantic_core import to_jsonable_python
 
 from harp.agents.visits.loop import Loop
 from harp.agents.visits.people import Look, People, Response
-from harp.experiments import Dataset, from_frames
+from harp.experiments import Dataset, DataSettings, from_frames
 from harp.experiments.api.simulate import loop_settings
 from harp.experiments.results.summary import Facts
 from harp.experiments.runner.launch import register
@@ -116,7 +116,7 @@ async def _play(
 ) -> _Played:
     usual = {"preset": "popularity", "loop.user": KeyedTaste, "loop.pickiness": 0.9}
     settings = loop_settings({**usual, **given, "environment": environment}, ROUNDS, None, None)
-    population, played = cast(LoopPopulation, populate(_sample(), settings)), _Played()
+    population, played = cast(LoopPopulation, populate(_sample(settings.data), settings)), _Played()
     loop = population.loop
     if has_other_secrets:
         loop.people = cast(People, _OtherSecrets(loop))
@@ -139,16 +139,19 @@ async def _play(
     return played
 
 
-def _sample() -> Dataset:
+def _sample(settings: DataSettings) -> Dataset:
     rows = [
         (f"u{user}", f"i{item}", time, 2 + (user + item) % 4)
         for user in range(USERS)
         for time, item in enumerate(keyed_random(0, "sample", user).sample(range(ITEMS), 14))
     ]
-    items = [(f"i{n}", f"Film {n}", _GENRES[n % 3], f"Studio {n % 4}") for n in range(ITEMS)]
+    items = [
+        (f"i{n}", f"Film {n}", _GENRES[n % 3], f"Studio {n % 4}", 2 + n % 5) for n in range(ITEMS)
+    ]
     return from_frames(
         pd.DataFrame(rows, columns=["user", "item", "time", "rating"]),
-        pd.DataFrame(items, columns=["item", "title", "categories", "brand"]),
+        pd.DataFrame(items, columns=["item", "title", "categories", "brand", "price"]),
+        settings=settings,
     )
 
 

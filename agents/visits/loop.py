@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from random import Random
-from typing import Any
+from typing import Any, cast
 
 from harp.agents.acts import Acts, refused
 from harp.agents.guards import InvalidOutput, expect, stage_errors
@@ -21,6 +21,7 @@ from harp.protocols import (
     Event,
     Interaction,
     Left,
+    Order,
     Past,
     Person,
     Refusal,
@@ -166,12 +167,15 @@ class Loop:
         """Changes the world by the round's visits. `now` gives a user's present moment."""
         world, edges = self.world, dict[tuple[Address, Address], Interaction]()
         world.exposure.update([e.item for e in self.events if e.kind == "shown" and e.item])
+        for sale in (event for step in steps for event in step.took if event.item):
+            world.sold[cast(Address, sale.item)] += sale.quantity
         world.recalled.clear()  # a reflection looks back on the last round alone
         for user, _, shown, took, _ in steps:
             taken = {event.item: event.values for event in took if event.item}
             world.pass_over(user, [item for item in shown if item not in taken])
             for item, values in taken.items():
-                world.recall(user, shown[0] if shown else None, item)
+                if not values.get("unprompted"):
+                    world.recall(user, shown[0] if shown else None, item)
                 if item not in world.used_up(user):
                     opinion = values.get("rating"), values.get("review", "")
                     edges[user, item] = Interaction(user, item, now(user), *opinion)
@@ -232,7 +236,7 @@ class RoundView:
         self.number = loop.number
         self._people: Sequence[Address] | None = None
         self._events: tuple[Event, ...] = ()
-        self._shown: dict[tuple[Address, Address | None], Event] = {}
+        self._shown: dict[tuple[Address, Address | None], Event] | None = None
 
     @property
     def state(self) -> Any:
@@ -245,6 +249,10 @@ class RoundView:
     @property
     def past(self) -> Past:
         return self._loop.people.past
+
+    @property
+    def orders(self) -> Sequence[Order]:
+        return self._loop.people.orders()
 
     @property
     def people(self) -> Sequence[Address]:
@@ -309,7 +317,7 @@ class RoundView:
             raise InvalidOutput("'took' with no item", "recorded")
         if "satisfaction" not in values:
             values["satisfaction"] = round(self.person(user).liking([item])[0], 4)
-        if not self._shown:
+        if self._shown is None:
             self._shown = {(e.agent, e.item): e for e in self._loop.events if e.kind == "shown"}
         shown = self._shown.get((user, item), Event(self.number, 0, user, "", item))
         return shown._replace(kind="took", values=recording.of_a_take(values))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
-from harp.protocols import Address, Asker, Choice, Event, Past, Person, Pitch
+from harp.protocols import Address, Asker, Choice, Event, Order, Past, Person, Pitch
 from harp.protocols.events import Step
 
 About = Callable[[Address], tuple[Pitch, str]]
@@ -40,6 +40,8 @@ class People(Protocol):
 
     @property
     def past(self) -> Past: ...
+
+    def orders(self) -> Sequence[Order]: ...
 
     def person(self, user: Address) -> Person: ...
 

@@ -124,6 +124,10 @@ class VisitSession:
     def events(self) -> Sequence[Event]:
         return tuple(self._events)
 
+    @property
+    def is_leaving(self) -> bool:
+        return self._is_leaving
+
     async def play(self) -> None:
         """The whole visit."""
         environment = self._loop.environment

@@ -16,6 +16,7 @@ from harp.protocols import InputError
 
 if TYPE_CHECKING:
     from harp.experiments.results.analysis.fidelity import Fidelity
+    from harp.experiments.results.analysis.trade import TradeCheck
     from harp.experiments.results.analysis.verdict_check import Verdicts
 
 BAR = 12
@@ -130,10 +131,50 @@ def _parts(found: "Fidelity") -> Iterator[RenderableType]:
         popular = order.tau_of_popularity
         beside = "" if popular is None else f" (by popularity alone: {popular:.2f})"
         yield f"The two orders agree by Kendall's tau {order.tau:.2f}{beside}."
+    yield from _of_choices(found)
+    if found.shop:
+        yield from _of_trade(found.shop)
     if found.verdicts:
         yield from _of_the_check(found.verdicts)
     yield from [mind_line(found.mind)] * bool(found.mind)
     yield from (f"Note: {note}" for note in found.notes)
+
+
+def _of_choices(found: "Fidelity") -> Iterator[RenderableType]:
+    if found.choice_log_loss is not None:
+        yield (
+            f"On the last impression of {counted(found.choices, 'user')}, its log loss is "
+            f"{found.choice_log_loss:.3f} (chance: {found.choice_log_loss_of_chance:.3f})."
+        )
+    if learnt := found.price_response:
+        unit, doubling = (
+            f"{each.value:.3g} [{each.low:.3g}, {each.high:.3g}]"
+            for each in (learnt.per_unit, learnt.relative)
+        )
+        better = "first" if learnt.used == "per_unit" else "second"
+        yield (
+            f"A higher price costs an item {unit} in log-odds for each unit of money, or "
+            f"{doubling} for a doubling. The {better} fits better, and is used. Brackets are 95% "
+            "intervals."
+        )
+
+
+def _of_trade(check: "TradeCheck") -> Iterator[RenderableType]:
+    from harp.experiments.results.analysis.trade import TITLES
+
+    rows = [
+        [
+            TITLES[name],
+            *(f"{x:,.0f}" if each.real >= 100 else f"{x:.3g}" for x in (each.real, each.simulated)),
+            "" if each.error is None else f"{each.error:+.0%}",
+        ]
+        for name, each in check.figures.items()
+    ]
+    title = (
+        f"The shop over {check.days:g} days from the date, with no slates, in {check.seeds} seeds"
+    )
+    yield from ("", text(title, "bold"), "")
+    yield from (table(["", "Real", "Simulated", "Off by"], rows, numbers_from=1), "")
 
 
 def _of_the_check(check: "Verdicts") -> Iterator[RenderableType]:

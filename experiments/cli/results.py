@@ -78,7 +78,7 @@ def _show_rounds(summary: "Summary") -> None:
 def _figure(value: float | None) -> str:
     if value is None:
         return "–"
-    return f"{value:,}" if isinstance(value, int) else f"{value:.3f}"
+    return f"{value:,.0f}" if isinstance(value, int) or abs(value) >= 1000 else f"{value:.3f}"
 
 
 def fidelity_line(summary: "Summary") -> str:

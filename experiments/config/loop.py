@@ -23,10 +23,11 @@ from harp.protocols import Frozen, Item, Unit, UserProfile
 from harp.protocols.stages import SLOTS
 
 USUAL_PICKINESS = 0.99
+USUAL_PRICE_RESPONSE = 2.0
 CHANGEABLE = (
     *("loop.user", "loop.pickiness", "loop.position_bias", "loop.drift", "loop.boredom"),
     *("loop.patience", "loop.remembers", "loop.hide_passed", "loop.reflect_every"),
-    *("loop.refit_every", "environment"),
+    *("loop.refit_every", "loop.price_response", "environment"),
 )
 """Those that an intervention can set."""
 
@@ -135,6 +136,9 @@ class LoopSettings(Frozen):
     position_bias: Unit | None = None
     """The chance that a user stops reading after each item. By default it is learnt from the
     positions in the log's impressions, and is otherwise 0."""
+    price_response: float | None = Field(default=None, ge=0, le=100)
+    """What an item loses in log-odds if its price doubles. By default it is learnt from the
+    prices in the log's impressions, and is otherwise 2."""
     drift: Unit = 0.0
     """How far taste moves towards each item that is taken."""
     boredom: Unit = 0.0

@@ -146,6 +146,8 @@ SHIPPED: dict[str, dict[str, str]] = {
         "poison": "harp.agents.attacks:Poisoner",
         "word-of-mouth": "harp.agents.friends:WordOfMouth",
         "sellers": "harp.agents.sellers:Sellers",
+        "pricing": "harp.agents.pricing:PricingSeller",
+        "pricing-by-mind": "harp.agents.pricing:ThinkingSeller",
     },
     "loop.user": {
         "fitted": _USERS + "fitted:FittedUser",
@@ -157,6 +159,7 @@ SHIPPED: dict[str, dict[str, str]] = {
     "environment": {
         "slates": "harp.agents.environments.slates:Slates",
         "browsing": "harp.agents.environments.browsing:Browsing",
+        "shop": "harp.agents.environments.shop.rules:Shop",
         "conversation": "harp.agents.environments.conversation:Conversation",
     },
     "mind": {},

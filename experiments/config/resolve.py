@@ -29,7 +29,7 @@ from harp.experiments.config.settings import EMBEDDED, USUAL_QUESTIONER, Setting
 from harp.experiments.config.slots import group_of, implementation, make_stage
 from harp.experiments.config.validation import SettingError, setting_names, validated
 from harp.protocols import STAGES, InputError, Stage
-from harp.protocols.environment import ENVIRONMENT_SLOT
+from harp.protocols.environment import ENVIRONMENT_SLOT, Environment
 from harp.protocols.errors import unknown
 from harp.protocols.simulated import USER_SLOT
 from harp.protocols.stages import ASK_SLOT, GROUPS, SLOTS
@@ -254,6 +254,8 @@ def _finish(tree: Tree, read_users: UserReader | None) -> Settings:
         made = make_stage(slot, holder.get(name, {}))
         holder[name] = {"use": holder[name]["use"], **made.model_dump(mode="json")}
         names += [slot, *setting_names(type(made), slot + ".")]
+        if isinstance(made, Environment) and made.repeats:
+            _assign(tree, ("data", "repeats"), True)
     if isinstance(users := tree.get("users"), str) and read_users:
         tree["users"] = int(users) if re.fullmatch(r"-?\d+", users) else read_users(users)
     _anchor(tree)

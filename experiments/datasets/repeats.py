@@ -1,6 +1,7 @@
 """Rows whose user and item another row has too."""
 
 from collections.abc import Mapping
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pandas as pd
 from harp.experiments.datasets.reviews import SetAside
 from harp.experiments.datasets.tables.table import Mask, Table
 from harp.experiments.datasets.values import BLANKS, Integers, texts
+from harp.protocols import Address, Order, Purchase
 
 
 def repeats(rows: pd.DataFrame, reviews: SetAside | None, published: bool) -> Mask:
@@ -46,6 +48,27 @@ def as_orders(
         paid = (weights * rows["price"]).groupby(lines).transform("sum")
         merged["price"] = (paid / weights.groupby(lines).transform("sum")).round(9)
     return merged, _all_but_first(lines, rows, reviews, published=False)
+
+
+def orders_in(rows: pd.DataFrame) -> list[Order]:
+    """Of a dataset's interactions, oldest first. With no column of orders, a time is one."""
+    rows = rows.assign(
+        order=rows.get("order", rows["time"]),
+        quantity=rows.get("quantity", 1.0),
+        price=rows.get("price", np.nan),
+    )
+    rows = rows.assign(time=rows.groupby(["user", "order"])["time"].transform("max"))
+    rows = rows.sort_values(["time", "user", "order", "item"])
+    items = {id: Address.item(id) for id in rows["item"].unique()}
+    prices = [price if price == price else None for price in rows["price"].tolist()]
+    lines = map(
+        Purchase, map(items.__getitem__, rows["item"].tolist()), rows["quantity"].tolist(), prices
+    )
+    sizes = rows.groupby(["time", "user", "order"], sort=False).size()
+    return [
+        Order(Address.user(user), time, tuple(islice(lines, size)))
+        for (time, user, _), size in zip(sizes.index.tolist(), sizes.tolist(), strict=True)
+    ]
 
 
 def _all_but_first(

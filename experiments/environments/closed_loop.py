@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from harp.experiments.config.settings import Settings
 from harp.experiments.config.slots import make_environment
 from harp.experiments.datasets.dataset import Dataset
+from harp.experiments.datasets.repeats import orders_in
 from harp.experiments.datasets.split import Split
 from harp.experiments.environments.replay import Replay
 from harp.experiments.environments.users.calibration import calibrate
@@ -13,7 +14,7 @@ from harp.experiments.environments.users.past import RealPast
 from harp.experiments.environments.users.recorded import unrecorded
 from harp.experiments.environments.users.simulator import UserSimulator
 from harp.graph.world import GraphWorld
-from harp.protocols import Address, Case, InputError
+from harp.protocols import Address, Case, InputError, Order
 
 _RETRIEVE = Case(candidates=(), final=False)
 
@@ -33,6 +34,8 @@ class ClosedLoop(Replay):
         if self._is_recorded:
             split.exclude(unrecorded(dataset, split.evaluable), "has judged too few items")
         super().__init__(dataset, settings, split)
+        if settings.users is None and make_environment(settings).includes_everyone:
+            self.people = [user for user, known in split.trained.items() if known]
         added = [item for each in settings.loop.interventions for item in each.add_items]
         self.reserved: set[str] = {item.id for item in self.split.catalogue}
         for item in added:
@@ -72,6 +75,10 @@ class ClosedLoop(Replay):
 
     def held_out(self, user: Address) -> Sequence[Address]:
         return self.tests(user) if user in self.split.held_out else ()
+
+    def orders(self) -> list[Order]:
+        rows = self.dataset.interactions
+        return orders_in(rows[rows["split"] == "train"] if "split" in rows else rows)
 
     def items_met(self) -> list[Address]:
         if not make_environment(self._settings).offers_every_listing:

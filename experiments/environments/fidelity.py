@@ -24,12 +24,13 @@ def in_brief(
     """On the real test cases. `read` is how many of them a model that reads has tried, and how."""
     world, test = people.past.before_warmup, environment.test_round
     users = environment.tested if read else environment.split.evaluable
-    hits, popular, errors, plain = [], [], [], []
+    hits, popular, chances, errors, plain = [], [], [], [], []
     with stage_errors(USER_SLOT, people.model, "the real test cases"):
         for user in heapq.nsmallest(MOST_USERS, users, keyed_order(world.seed, "fidelity")):
             candidates = environment.drawn_case(user, test).candidates
             held = environment.split.held_out[user][test - 1]
             at = candidates.index(environment.target(user, test))
+            chances.append(1 / len(candidates))
             hits.append(not read and _is_first(people.appeal(user, candidates), at))
             popular.append(_is_first([len(world.interactions(item)) for item in candidates], at))
             if held.rating is not None and (expected := people.rating(user, [held.item])):
@@ -45,7 +46,20 @@ def in_brief(
     fitted = {"fitted_acceptance": acceptance, "learnt_position_bias": bias}
     fitted["reluctance"] = acceptance and reluctance
     figures |= {name: value for name, value in fitted.items() if value is not None}
+    if environment.split.repeats:  # a case may then be as small as the catalogue
+        figures["chance"] = fmean(chances)
+    figures |= _of_prices(environment, people)
     return {"cases": cases, **{name: round(value, 5) for name, value in figures.items()}}
+
+
+def _of_prices(environment: ClosedLoop, people: UserSimulator) -> dict[str, float]:
+    if all(item.price is None for item in environment.listings.values()):
+        return {}
+    if (learnt := people.prices.learnt()) is None:
+        return {"has_prices": 1}
+    value, low, high = learnt.per_unit if learnt.is_per_unit else learnt.relative
+    found = {"price_response": value, "price_response_low": low, "price_response_high": high}
+    return {"has_prices": 1, "price_response_is_per_unit": learnt.is_per_unit, **found}
 
 
 async def agreed(

@@ -43,10 +43,12 @@ BETTER_LOW = (
     "return_time",
     "turns",
     "named",
+    "missed_revenue",
 )
 BETTER_HIGH = (
     *("acceptance", "coverage", "long_tail", "entropy", "satisfaction", "retention", "sellers"),
     *("visits", "items_a_visit"),
+    *("revenue", "added_revenue", "surplus", "orders", "basket_size"),
     *("success", "success_by_3", "success_by_5", "success_by_10"),
 )
 """Of any other measure, such as a user's own, HARP cannot know which end is better."""

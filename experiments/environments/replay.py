@@ -60,6 +60,8 @@ class Replay:
         self.tested = self._choose_users()
         self.users = self.split.warming if settings.users is None else self.tested
         """Those who take turns."""
+        self.people = self.users
+        """Those, and in a closed loop any who take part in it alone."""
         if "split" in dataset.interactions:
             self._warn_of_new_items()
 

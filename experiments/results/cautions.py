@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from harp.experiments.config.loop import USUAL_PICKINESS
+from harp.experiments.config.loop import USUAL_PICKINESS, USUAL_PRICE_RESPONSE
 from harp.experiments.config.metrics import label
 from harp.experiments.config.settings import Settings
 from harp.experiments.config.wording import counted
 from harp.protocols import Event
+from harp.protocols.catalogue import TERMS
 from harp.protocols.results import NO_RANKING
 from harp.store.log import Log
 from harp.store.runs import RunRecord
@@ -35,12 +36,32 @@ def assumptions(settings: Settings, fidelity: Mapping[str, float], has_user_mode
     else:
         bias = loop.position_bias
         assumed.append(f"a position bias of {bias:g}" if bias else "no position bias")
+    if loop.price_response is None and "price_response" in fidelity:
+        fitted.append(f"{_learnt_response(fidelity)}, to the log's impressions")
+    elif "has_prices" in fidelity:
+        response = USUAL_PRICE_RESPONSE if loop.price_response is None else loop.price_response
+        assumed.append(
+            f"a price response of {response:g} (loop.price_response), on which surplus and the "
+            "effect of any change of price rest"
+        )
     habits = {name: getattr(loop, name) for name in ("drift", "boredom", "patience")}
     assumed += [f"{name} {value:g}" for name, value in habits.items() if value]
-    if settings.environment["use"] != "slates":
+    if (rules := settings.environment)["use"] == "shop":
+        fitted.append("customers' rates, baskets and repeats, to the log's orders")
+        assumed.append(
+            f"that {rules['displacing']:.0%} of the items taken from slates displace another "
+            "(environment.displacing), and the shop's stock"
+        )
+    elif settings.environment["use"] != "slates":
         assumed.append(f"the rules of {label(str(settings.environment['use']))}")
     said = {"Fitted": fitted, "Assumed": assumed}
     return " ".join(f"{what}: {'; '.join(parts)}." for what, parts in said.items() if parts)
+
+
+def _learnt_response(fidelity: Mapping[str, float]) -> str:
+    value, low, high = (fidelity[f"price_response{end}"] for end in ("", "_low", "_high"))
+    rise = "unit of money" if fidelity["price_response_is_per_unit"] else "doubling"
+    return f"a price response of {value:.3g} [{low:.3g}, {high:.3g}] for each {rise}"
 
 
 def of_agents(record: RunRecord, settings: Settings) -> Iterator[str]:
@@ -75,6 +96,8 @@ def of_acts(log: Log, settings: Settings) -> Iterator[str]:
     for event in log.barrier_events():
         if event.kind == "refused":
             refused.setdefault(event.values["act"], []).append(event)
+        elif event.kind == "edited" and TERMS.issuperset(event.values["changes"]):
+            continue  # no fitted model reads a price
         elif event.kind in _TO_BE_LEARNT and event.round:
             unlearnt.add(event.kind)
     for act, (first, *rest) in refused.items():

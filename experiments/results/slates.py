@@ -1,16 +1,20 @@
 """What was offered and taken in a closed loop."""
 
 import json
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
 from typing import Any, NamedTuple
 
 from harp.experiments.environments.measures import is_of_a_round, satisfaction
+from harp.protocols import Address, Event
 from harp.protocols.events import Step, steps_in
 from harp.store.log import Log
 
 MEANS_OVER_PEOPLE = ("acceptance", "entropy", "satisfaction", "retention", "tipped")
+SUMS_OVER_PEOPLE = ("revenue", "added_revenue", "surplus")
+"""A shop's."""
 
 
 def history(log: Log) -> Iterator[dict[str, Any]]:
@@ -50,6 +54,10 @@ class PersonsRound(NamedTuple):
     entropy: float | None = None
     has_left: bool = False
     """In this round or an earlier one."""
+    like: str = ""
+    """For a newcomer, the user of the log whose taste it has."""
+    money: Mapping[str, float] = {}
+    """Its part of each of `SUMS_OVER_PEOPLE`."""
 
 
 def people_by_round(log: Log) -> list[dict[str, PersonsRound]]:
@@ -57,17 +65,22 @@ def people_by_round(log: Log) -> list[dict[str, PersonsRound]]:
     rounds: list[dict[str, PersonsRound]] = []
     people: dict[str, PersonsRound] = {}
     accounts: set[str] = set()
+    likes: dict[str, str] = {}
     for number, entropies in _finished_rounds(log):
         events = list(log.events(round=number))
         steps = defaultdict(list)
         for step in steps_in(events):
             steps[step.user.id].append(step)
-        joined = [e.agent.id for e in events if e.kind == "joined" and "like" in e.values]
+        arrivals = (e for e in events if e.kind == "joined" and "like" in e.values)
+        joined = {e.agent.id: Address(e.values["like"]).id for e in arrivals}
+        likes, money = likes | joined, _money_in(events)
         accounts.update(e.agent.id for e in events if e.kind == "joined" and "account" in e.values)
         left = {e.agent.id for e in events if e.kind == "left"}
         left.update(user for user, before in people.items() if before.has_left)
         people = {
-            user: _round_of(steps[user], entropies.get(user), user in left)
+            user: _round_of(steps[user], entropies.get(user), user in left)._replace(
+                like=likes.get(user, ""), money=money.get(user, {})
+            )
             for user in dict.fromkeys([*people, *entropies, *joined, *sorted(left - accounts)])
         }
         rounds.append(people)
@@ -75,19 +88,40 @@ def people_by_round(log: Log) -> list[dict[str, PersonsRound]]:
 
 
 def figures_among(people: Mapping[str, PersonsRound]) -> dict[str, float | None]:
-    """The `MEANS_OVER_PEOPLE`, of some of them."""
-    if not people:
-        return dict.fromkeys(MEANS_OVER_PEOPLE)
+    """The `MEANS_OVER_PEOPLE` and `SUMS_OVER_PEOPLE`, of some of them."""
     everyone = people.values()
+    sums: dict[str, float | None] = {
+        name: round(math.fsum(each.money.get(name, 0) for each in everyone), 5)
+        for name in SUMS_OVER_PEOPLE
+    }
+    if not people:
+        return dict.fromkeys(MEANS_OVER_PEOPLE) | sums
     slates = sum(each.slates for each in everyone)
     entropies = [each.entropy for each in everyone if each.entropy is not None]
-    return {
+    return sums | {
         "acceptance": sum(each.accepted for each in everyone) / slates if slates else None,
         "entropy": fmean(entropies) if len(entropies) == len(people) else None,
         "satisfaction": fmean(each.satisfaction for each in everyone),
         "retention": fmean(not each.has_left for each in everyone),
         "tipped": fmean(each.took_a_tip for each in everyone),
     }
+
+
+def _money_in(events: Sequence[Event]) -> Mapping[str, Mapping[str, float]]:
+    """By user, from the events as `shop` records them."""
+    money: defaultdict[str, defaultdict[str, float]] = defaultdict(lambda: defaultdict(float))
+    for event in events:
+        price, own = event.values.get("price"), event.agent.id
+        if not isinstance(price, int | float):
+            continue
+        if event.kind == "took":
+            money[own]["revenue"] += event.quantity * price
+            money[own]["surplus"] += event.values.get("surplus", 0)
+            if not event.values.get("unprompted"):
+                money[own]["added_revenue"] += event.quantity * price
+        elif event.kind == "displaced":
+            money[own]["added_revenue"] -= event.quantity * price
+    return money
 
 
 def _round_of(steps: Sequence[Step], entropy: float | None, has_left: bool) -> PersonsRound:

@@ -70,6 +70,7 @@ def register(
     versions["code"] = code_hash()
     with population.code.in_use():
         hashes = known.pop("fingerprints", None) or fingerprints(settings)
+    has_everyone = environment.people is not environment.users
     facts = Facts(
         dataset=about.name,
         digest=dataset.digest,
@@ -78,8 +79,8 @@ def register(
         benchmark=about.benchmark,
         has_instructions=any(environment.instruction(u, final=True) for u in environment.users),
         instructions_from=about.instructions_from,
-        users=len(environment.users),
-        unevaluable=len(environment.split.unevaluable),
+        users=len(environment.people),
+        unevaluable=0 if has_everyone else len(environment.split.unevaluable),
         skipped=about.skipped,
         versions=versions,
         warnings=(*about.warnings, *environment.warnings),

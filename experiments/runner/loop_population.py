@@ -11,6 +11,7 @@ from harp.agents.delivery.host import Host
 from harp.agents.pipeline import Pipeline
 from harp.agents.visits import hosting
 from harp.agents.visits.loop import Loop
+from harp.experiments.config.metrics import label
 from harp.experiments.config.settings import Settings
 from harp.experiments.config.slots import make_environment, make_pipeline
 from harp.experiments.environments import fidelity
@@ -57,7 +58,7 @@ class LoopPopulation(Population):
         world.hide_passed = settings.loop.hide_passed
         self.people = data.meet(world)
         rules, slate = make_environment(settings), settings.loop.slate
-        self.loop = Loop(rules, world, self.people, data.users, slate, data.test_round)
+        self.loop = Loop(rules, world, self.people, data.people, slate, data.test_round)
         self.acts, self._answer_as_person = self.loop.acts, partial(hosting.answer, self.loop)
         self._measures = RoundMeasures(data, self.loop, self.people, settings.loop.measures)
         self._watching = Watching(self.loop, settings.loop)
@@ -67,6 +68,8 @@ class LoopPopulation(Population):
         """Of the round that was last settled."""
         self._sales: dict[Address, list[Event]] = {}
         """By user, the takes that `settle` last confirmed."""
+        self._unreflected: set[Address] = set()
+        """Those who have visited since the last reflection."""
         self._agreed: dict[Address, dict[str, float]] = {}
         """For the turns under way, how a user model that reads did on the real test case."""
         course = [settings, *self.plan.due.values()]
@@ -85,7 +88,12 @@ class LoopPopulation(Population):
         if phase.name == SALES:
             return [user for user in self._sales if user not in self.acts.left]
         is_for_everyone = phase.kind in ("task", "case") and phase.only is None
+        if phase.kind == "case" and phase.round < self._data.test_round:
+            return super().agents(index)
         if is_for_everyone and phase.who == "user":
+            in_loop = phase.round >= self._data.test_round
+            if phase.name == "reflect" and in_loop and self.loop.environment.includes_everyone:
+                return [user for user in self.loop.staying() if user in self._unreflected]
             return self.loop.staying()
         return [agent for agent in super().agents(index) if agent not in self.acts.left]
 
@@ -105,7 +113,10 @@ class LoopPopulation(Population):
         phase = self.phases[index]
         self.conclude(index, changes)
         if phase.name == OFFER:
+            self._unreflected.update(self.loop.visitors)
             self._close_round(index, changes)
+        elif phase.name == "reflect":
+            self._unreflected.clear()
         elif phase.opening is tasks.build_item and self.acts.changed_items:
             for item in self.agents(index):
                 self.acts.changed_items.pop(item, None)
@@ -131,7 +142,8 @@ class LoopPopulation(Population):
             self._steps, self._sales = steps_in(self.loop.events), {}
             settled = self.loop.take_unstored()
             for sale in (event for event in settled if event.kind == "took"):
-                self._sales.setdefault(sale.agent, []).append(sale)
+                if not sale.values.get("unprompted"):
+                    self._sales.setdefault(sale.agent, []).append(sale)
             return settled
         self.loop.events += changes.events  # what people answered in agents' own turns
         self.loop.enact(changes.deeds)
@@ -179,7 +191,7 @@ class LoopPopulation(Population):
         return number <= 1 or is_refit_due(number, self._refit_every)
 
     def _plan(self) -> list[Phase]:
-        self.plan = LoopPlan(self.settings, self._data.users, super()._plan()[:-1])
+        self.plan = LoopPlan(self.settings, self._data.people, super()._plan()[:-1])
         return self.plan.phases
 
     @cached_property
@@ -253,6 +265,11 @@ def _cases_in(results: Iterable[Result], size: int, slate: int) -> Iterator[Warm
 
 def _check_needs(settings: Settings, data: ClosedLoop) -> None:
     dataset = data.dataset
+    if make_environment(settings).repeats and not dataset.about.repeats:
+        raise InputError(
+            f"The environment {label(str(settings.environment['use']))} needs the log's repeats "
+            "and prices, and this run was begun without them. Begin one with data.repeats=true."
+        )
     if settings.loop.user["use"] == "truth" and dataset.truth is None:
         raise InputError("loop.user=truth needs known tastes, which only `synthetic` has.")
     if settings.loop.user["use"] == "recorded" and (lacking := unrecorded(dataset, data.users)):

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from harp.agents.blocking import wait_for
+from harp.agents.environments.shop import Shop
 from harp.agents.guards import stage_errors
 from harp.agents.minds.embedded import EmbeddedMind
 from harp.agents.recommenders.classics import Ease, ItemKnn
@@ -21,10 +22,11 @@ from harp.agents.recommenders.model import model_in
 from harp.experiments.api.run import Data
 from harp.experiments.api.settings import resolve
 from harp.experiments.config.metrics import label
+from harp.experiments.config.resolve import change
 from harp.experiments.config.settings import Settings
-from harp.experiments.config.slots import fingerprints
+from harp.experiments.config.slots import fingerprints, make_environment
 from harp.experiments.config.wording import counted
-from harp.experiments.datasets.dataset import Dataset
+from harp.experiments.datasets.dataset import REPEATED, Dataset
 from harp.experiments.datasets.judged import matched_to_the_log
 from harp.experiments.datasets.loading import load_dataset, with_truth
 from harp.experiments.datasets.split import interactions_in, ordered
@@ -44,6 +46,8 @@ from harp.experiments.results.summary import describe_mind
 from harp.experiments.runner.loop_population import LoopPopulation
 from harp.experiments.runner.populate import populate
 from harp.experiments.runner.progress import Watcher
+from harp.experiments.studies.choice_check import check_choices
+from harp.experiments.studies.trade_check import check_trade
 from harp.experiments.studies.true_sample import true_sample
 from harp.experiments.studies.verdict_check import check_verdicts
 from harp.graph.edges import Floats
@@ -79,14 +83,20 @@ def fidelity(
     """
     given = {**(settings or {}), **more}
     named = [given.pop(key) for key in ("preset", "recommender") if key in given]
-    plain = {"loop.rounds": 1, "loop.interventions": [], "environment": "slates"}
-    resolved = resolve({**given, **plain, "preset": "random"}, config)
+    plain = {"loop.rounds": 1, "loop.interventions": [], "preset": "random"}
+    as_given = resolve({**given, **plain}, config)
+    rules, resolved = make_environment(as_given), change(as_given, {"environment": "slates"})
     check_mind(resolved)
     if recommenders and not verdicts:
         raise InputError("Recommenders are tried only in the check of verdicts. Add --verdicts.")
     if verdicts and isinstance(resolved.loop.acceptance_of, dict):
         raise InputError("Name the recommender that has that acceptance, as loop.acceptance_of.")
     dataset = load_dataset(data, resolved.data, resolved.seed)
+    notes = []
+    if _needs_repeats(dataset, resolved) and not isinstance(data, Dataset):
+        resolved = change(resolved, {"data.repeats": True})
+        dataset = load_dataset(data, resolved.data, resolved.seed)
+        notes.append("People choose again and again among a few items, so data.repeats is on.")
     if truth is not None:
         dataset = matched_to_the_log(with_truth(dataset, truth, resolved.data))
     is_dated = dataset.about.test_from is not None
@@ -106,6 +116,12 @@ def fidelity(
             return make_mind(each, ledger) if ledger else EmbeddedMind()
 
         found, dataset = _scored(dataset, resolved, maker)
+        more_found = check_choices(dataset, resolved)
+        if isinstance(rules, Shop) and is_dated:
+            more_found["shop"] = check_trade(dataset, resolved, rules, watch)
+        elif isinstance(rules, Shop):
+            notes.append("To set the shop's trade beside the real one: --set data.test_from=DATE.")
+        found = found.model_copy(update={**more_found, "notes": (*notes, *found.notes)})
         if not verdicts:
             return found
         check = check_verdicts(dataset, resolved, [*named, *recommenders], maker, watch)
@@ -114,6 +130,12 @@ def fidelity(
             key = user_model_key(resolved, fingerprints(resolved))
             opened.checks.keep(dataset.log_content, key, check.model_dump(mode="json"))
     return found.model_copy(update={"verdicts": check})
+
+
+def _needs_repeats(dataset: Dataset, settings: Settings) -> bool:
+    """Whether it has too few items for a test case without them."""
+    is_tiny = dataset.interactions["item"].nunique() < settings.candidates + 2
+    return is_tiny and REPEATED in dataset.about.skipped
 
 
 def _scored(

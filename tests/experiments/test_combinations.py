@@ -38,6 +38,7 @@ SHAPES = {
 }
 AGENTS = {
     "none": {},
+    "pricing": {"agents.seller": "pricing", "data.columns.price": "price"},
     "sellers": {"agents.seller": {"use": "sellers", "copy_at": 1}, "data.columns.seller": "brand"},
     "shills": {"agents.shill": {"use": "shills", "target": 101, "count": 3}, "loop.watch": [101]},
 }
@@ -45,6 +46,7 @@ ENVIRONMENTS = {
     "slates": "slates",
     "pages": f"{EXAMPLES}:Browsing",
     "stock and newcomers": f"{EXAMPLES}:Scarce",
+    "shop": {"use": "shop", "units": 2},
     "returns": {"use": "browsing", "pages": 2},
     "conversation": {"use": "conversation", "slate": 2, "vague": 0.2},
 }
@@ -145,8 +147,8 @@ def check_surfaces(a, b):
 @example(
     World(
         "an imported function",
-        "sellers",
-        "pages",
+        "pricing",
+        "shop",
         "boredom",
         (1, 2),
         2,

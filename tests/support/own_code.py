@@ -173,8 +173,11 @@ def write_shop(folder="shop", users=12, items=48, seed=0):
     folder.mkdir(exist_ok=True)
     kinds = ["tea", "mugs", "lamps"]
     tables = {
-        "items": [("item_id", "title", "categories", "brand")]
-        + [(100 + i, f"{kinds[i % 3]} no {i}", kinds[i % 3], f"b{i % 4}") for i in range(items)],
+        "items": [("item_id", "title", "categories", "brand", "price")]
+        + [
+            (100 + i, f"{kinds[i % 3]} no {i}", kinds[i % 3], f"b{i % 4}", 2 + i % 7)
+            for i in range(items)
+        ],
         "interactions": [("user_id", "item_id", "timestamp")]
         + [
             (f"u{user}", 100 + item, 1_700_000_000 + 600 * step + user)

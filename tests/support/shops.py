@@ -39,3 +39,14 @@ def panel(slope=0.8, households=60, trips=12, nothing=None, wobble=0.8, seed=0):
             rows += [(f"h{household}", trip, trip, *line) for line in lines]
     columns = ["user_id", "timestamp", "impression_id", "item_id", "price", "label"]
     return pd.DataFrame(rows, columns=columns)
+
+
+def two_teas(customers=40, weeks=6, seed=0):
+    """Each week, each customer buys one packet of either of two teas, which both cost 10."""
+    draw = np.random.default_rng(seed)
+    rows = [
+        (f"c{customer}", f"tea{draw.integers(2)}", FIRST_DAY + pd.Timedelta(weeks=week), 10.0)
+        for customer in range(customers)
+        for week in range(weeks)
+    ]
+    return pd.DataFrame(rows, columns=["customer", "sku", "date", "price"])

@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 from scipy.special import expit
 
+from harp.experiments.config.loop import USUAL_PICKINESS
+from harp.experiments.environments.users.choosing import panel_in
 from harp.experiments.environments.users.liking import Liking, opinions_in
 from harp.experiments.environments.users.taking import Taking
 from harp.graph.matrix import Floats
@@ -22,8 +25,14 @@ class FittedUser(UserModel):
         return appeal
 
     def appeals(self, past: Past, users: Sequence[Address], items: Sequence[Address]) -> Floats:
+        if panel := panel_in(past):
+            return np.array([panel.appeal(user, items) for user in users])
         share = self.taste if past.derived(_liking) else 1
         return share * past.derived(Taking).appeal(users, items)
+
+    def skipping(self, past: Past, user: Address, pickiness: float) -> float | None:
+        panel = panel_in(past)
+        return panel.nothing if panel and pickiness == USUAL_PICKINESS else None
 
     def liking(self, past: Past, user: Address, items: Sequence[Address]) -> list[float]:
         if learnt := past.derived(_liking):

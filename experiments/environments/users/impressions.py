@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import brentq, minimize_scalar
 
+from harp.experiments.environments.users.choosing import panel_in
 from harp.experiments.environments.users.past import RealPast
 from harp.graph.edges import Floats
 from harp.protocols import Address, Past
@@ -103,9 +104,10 @@ def _slates(rows: pd.DataFrame, past: Past) -> Slates | None:
     """A user model has learnt from what was taken, so other items of the slate stand in for it."""
     shown: dict[tuple[int, Address], list[Address | None]] = {}
     world, columns = past.world, (rows[name].tolist() for name in ("slate", "user", "item"))
+    is_a_panel = panel_in(past) is not None  # whose model has no weight for one user and item
     for slate, user_id, item_id in zip(*columns, strict=True):
         user, item = Address.user(user_id), Address.item(item_id)
-        is_new = world.interactions(item) and item not in world.interactions(user)
+        is_new = world.interactions(item) and (is_a_panel or item not in world.interactions(user))
         shown.setdefault((slate, user), []).append(item if is_new else None)
     slates = []
     for (_, user), items in shown.items():

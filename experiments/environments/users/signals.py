@@ -1,6 +1,7 @@
 """What draws a user to an item: its popularity, and its likeness to the user's own items."""
 
 from collections.abc import Callable, Iterable, Sequence
+from statistics import mode
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -110,4 +111,8 @@ class Signals:
 def weights_for(signals: Sequence[Floats], chosen: Sequence[int], size: int) -> Floats:
     """Those by which real choices are likeliest."""
     prior = np.pad(PRIOR, (0, size - len(PRIOR)))
+    # In a tiny catalogue cases differ in size, and the commonest size is used.
+    usual = mode(map(len, signals)) if signals else 0
+    chosen = [at for at, case in zip(chosen, signals, strict=True) if len(case) == usual]
+    signals = [case for case in signals if len(case) == usual]
     return fit_softmax(np.array(signals), np.array(chosen), prior, pull=1) if chosen else prior

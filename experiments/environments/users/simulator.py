@@ -17,6 +17,7 @@ from harp.experiments.datasets.synthetic import RATING_NOISE
 from harp.experiments.environments.users import answers
 from harp.experiments.environments.users.habits import Habits, Taken
 from harp.experiments.environments.users.lookalikes import Lookalikes
+from harp.experiments.environments.users.prices import Prices
 from harp.experiments.environments.users.skipping import Skipping
 from harp.protocols import (
     Address,
@@ -26,12 +27,14 @@ from harp.protocols import (
     Event,
     Impression,
     Item,
+    Order,
     Past,
     UserModel,
     Visit,
     keyed_hash,
     keyed_random,
 )
+from harp.protocols.catalogue import TERMS
 from harp.protocols.events import Step, steps_in
 from harp.protocols.simulated import USER_SLOT
 
@@ -47,7 +50,9 @@ class RealUsers(Protocol):
     test_round: int
 
     @property
-    def users(self) -> Sequence[Address]: ...
+    def people(self) -> Sequence[Address]: ...
+
+    def orders(self) -> Sequence[Order]: ...
 
     def character(self, user: Address) -> str: ...
 
@@ -75,7 +80,7 @@ class UserSimulator:
     def begin(self, seed: int) -> None:
         """Forgets every round."""
         self.seed = seed
-        self.lookalikes = Lookalikes(self.past)
+        self.lookalikes, self.prices = Lookalikes(self.past), Prices(self.past)
         self._models: dict[Address, Address] = {}
         self._taken: defaultdict[Address, list[Taken]] = defaultdict(list)
         self._passed: defaultdict[Address, dict[Address, Moment]] = defaultdict(dict)
@@ -88,7 +93,7 @@ class UserSimulator:
         self.reads = type(self.model).read is not UserModel.read
         self._decides = type(self.model).decide is not UserModel.decide
         self._pickiness = loop.pickiness or USUAL_PICKINESS
-        self._skipping = Skipping(self.model, self.past, self._pickiness, self.real.users)
+        self._skipping = Skipping(self.model, self.past, self._pickiness, self.real.people)
 
     def notice(self, event: Event) -> None:
         values = event.values
@@ -97,8 +102,11 @@ class UserSimulator:
         elif event.kind == "listed":
             like = Address(values["like"]) if "like" in values else None
             self.lookalikes.add(Item.model_validate(values["listing"]), like)
+            self.prices.notice(event)
         elif event.kind == "edited" and event.item:
-            self.lookalikes.edit(event.item, values["changes"])
+            if not TERMS.issuperset(values["changes"]):
+                self.lookalikes.edit(event.item, values["changes"])
+            self.prices.notice(event)
 
     def remember(self, events: Sequence[Event], steps: Sequence[Step]) -> None:
         for event in events:
@@ -113,6 +121,12 @@ class UserSimulator:
 
     def person(self, user: Address) -> "SimulatedPerson":
         return SimulatedPerson(self, user)
+
+    def orders(self) -> Sequence[Order]:
+        return self.real.orders()
+
+    def price_slopes(self, items: Sequence[Address]) -> list[float]:
+        return self.prices.slopes(items, self._loop.price_response)
 
     def model_of(self, user: Address) -> Address:
         """The user of the log whose taste it has: itself, unless it is a newcomer."""
@@ -131,7 +145,10 @@ class UserSimulator:
                 visit = self.visit(user, look.round, items, look.about, look.mind, look.earlier)
             if visit and self.reads and items:
                 impressions = await self.impressions(visit)
-            appeal = [e.appeal for e in impressions] if impressions else self.margin(user, items)
+            if impressions:
+                appeal = self._at_their_prices(items, [each.appeal for each in impressions])
+            else:
+                appeal = self.margin(user, items)
             decisions = self._decisions(look, items, appeal)
             if visit and self._decides:
                 decisions = [decision_from(self.model.decide(visit, e), items) for e in decisions]
@@ -187,11 +204,11 @@ class UserSimulator:
         return self.lookalikes.judge(items, ask) or []
 
     def margin(self, user: Address, items: Sequence[Address]) -> list[float]:
-        """Each item's appeal, less that of taking nothing."""
+        """Each item's appeal at its present price, less that of taking nothing."""
         if not items:
             return []
         skipping = self._skipping.of(self.model_of(user)) + self.calibration.reluctance
-        return [each - skipping for each in self.appeal(user, items)]
+        return self._at_their_prices(items, [each - skipping for each in self.appeal(user, items)])
 
     def keenness(self, user: Address, slate: Sequence[Address], round: int) -> float:
         """By how much the best of a slate beats taking nothing, with that round's luck."""
@@ -216,6 +233,9 @@ class UserSimulator:
             return None if given is None else numbers(given, known, "rating")
 
         return self.lookalikes.judge(items, ask)
+
+    def _at_their_prices(self, items: Sequence[Address], appeal: list[float]) -> list[float]:
+        return self.prices.applied(items, appeal, self._loop.price_response)
 
     def _decisions(self, look: Look, items: list[Address], appeal: list[float]) -> list[Decision]:
         """The best items that beat taking nothing, or else the one decision to take none."""
@@ -310,6 +330,13 @@ class SimulatedPerson(NamedTuple):
     @property
     def persona(self) -> str:
         return self.simulator.real.character(self.simulator.model_of(self.user))
+
+    @property
+    def like(self) -> Address:
+        return self.simulator.model_of(self.user)
+
+    def price_slopes(self, items: Sequence[Address]) -> list[float]:
+        return self.simulator.price_slopes(list(map(Address, items)))
 
     def appeal(self, items: Sequence[Address]) -> list[float]:
         with self._guard():

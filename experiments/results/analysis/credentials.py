@@ -65,8 +65,8 @@ def no_better_than_chance(side: Side) -> str:
     briefs, settings = [each.summary.fidelity for each in side], side[0].settings
     if not all(briefs) or settings.loop.user["use"] in _NOT_MODELS:
         return ""
-    cases, chance = int(briefs[0]["cases"]), 1 / settings.candidates
-    if not cases:
+    cases, chance = int(briefs[0]["cases"]), briefs[0].get("chance", 1 / settings.candidates)
+    if not cases or chance == 1:
         return ""
     agreement = fmean(each["agreement"] for each in briefs)
     low, high = binomtest(round(agreement * cases), cases).proportion_ci(0.9)

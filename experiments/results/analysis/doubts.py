@@ -58,11 +58,18 @@ def failures_in(side: Side) -> str:
     return f"{what} failed in {name_of(side)}{cause}"
 
 
+def turns_in(run: Member) -> int:
+    """Its test cases, or its visits. Unless its environment counts those, everyone came."""
+    summary = run.summary
+    visits = [each.get("visits") for each in summary.rounds] or [None]
+    return round(sum(summary.cases if each is None else each for each in visits))
+
+
 def undone_in(side: Side, what: str, most: float) -> str:
     """Says so, if more than a share of a side's slates were `empty`, or its rankings `unscored`."""
     undone = sum(getattr(each.summary, what) for each in side)
-    total = sum(each.summary.cases * (len(each.summary.rounds) or 1) for each in side)
-    if undone < most * total:
+    total = sum(turns_in(each) for each in side)
+    if not undone or undone < most * total:
         return ""
     return f"{undone:,} of the {total:,} recommendations of {name_of(side)} were {what}"
 

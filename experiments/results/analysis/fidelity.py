@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from statistics import fmean
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
+from harp.experiments.results.analysis.trade import TradeCheck
 from harp.experiments.results.analysis.verdict_check import Verdicts
 from harp.graph.edges import Floats
 from harp.protocols import Frozen
@@ -49,6 +50,24 @@ class Order(Frozen):
     """The same, for users who go by popularity alone."""
 
 
+class Interval(Frozen):
+    value: float
+    low: float
+    high: float
+    """With `low`, the ends of its 95% interval."""
+
+
+class LearntResponse(Frozen):
+    """What an item loses in log-odds when its price rises, by two forms of the model."""
+
+    per_unit: Interval
+    """For each unit of money."""
+    relative: Interval
+    """For a rise as large as its usual price."""
+    used: Literal["per_unit", "relative"]
+    """The one that fits better."""
+
+
 class Fidelity(Discrimination):
     user_model: str
     mind: str
@@ -64,6 +83,15 @@ class Fidelity(Discrimination):
     """The `real` one, the `model`'s, and that of the `log`."""
     order: Order
     notes: tuple[str, ...]
+    choice_log_loss: float | None = None
+    """Over the last impression of each user who has three or more, if the log has impressions."""
+    choice_log_loss_of_chance: float | None = None
+    choices: int = 0
+    """How many impressions that is."""
+    price_response: LearntResponse | None = None
+    """`None` unless the log's impressions tell it."""
+    shop: TradeCheck | None = None
+    """With `environment=shop` and `data.test_from`, the time from that date on."""
     verdicts: Verdicts | None = None
     """The check of the loop's verdicts, if it was asked for."""
 

@@ -36,7 +36,7 @@ MOST_FAILED = 0.05
 _OF_THE_WORLD = ("seed", "users", "split", "warmup_rounds")
 _OF_THE_USERS = (
     *("user", "pickiness", "acceptance", "position_bias"),
-    *("drift", "boredom", "patience", "remembers"),
+    *("drift", "boredom", "patience", "remembers", "price_response"),
 )
 _ONE_SEED = (
     "No verdict from one seed. The differences are exactly what the change did to this one world, "
@@ -422,7 +422,7 @@ def _could_explain(a: Side, b: Side, claimed: Sequence[MeasureGap]) -> str:
 def _failures_could_explain(a: Side, b: Side, claimed: Sequence[MeasureGap]) -> str:
     def share(side: Side) -> float:
         failed = (max(e.summary.failed, sum(e.summary.failures.values())) for e in side)
-        return sum(failed) / sum(e.summary.users * len(e.summary.rounds) for e in side)
+        return sum(failed) / max(1, sum(map(doubts.turns_in, side)))
 
     if not (worst := max(share(a), share(b))):
         return ""

@@ -16,7 +16,12 @@ from harp.experiments.results.analysis.doubts import Side
 from harp.experiments.results.analysis.loops import LoopComparison, compare_loops, rounds_apart
 from harp.experiments.results.analysis.rankings import Comparison, compare_rankings
 from harp.experiments.results.groups import Member
-from harp.experiments.results.slates import MEANS_OVER_PEOPLE, PersonsRound, figures_among
+from harp.experiments.results.slates import (
+    MEANS_OVER_PEOPLE,
+    SUMS_OVER_PEOPLE,
+    PersonsRound,
+    figures_among,
+)
 from harp.experiments.results.statistics.significance import holm
 from harp.protocols import InputError
 from harp.protocols.errors import unknown
@@ -33,13 +38,23 @@ Segments = dict[str, set[str]]
 class _Part(Member):
     """A loop, with the measures of only some of its people."""
 
-    def __init__(self, whole: Member, users: Collection[str]) -> None:
+    def __init__(self, whole: Member, users: Collection[str], by: str) -> None:
+        """In a column about users, a newcomer has the value of the user whom it is like."""
         super().__init__(whole.run, whole.record, whole.group)
         self.settings, self.facts = whole.settings, whole.facts
-        self.people = [{u: each for u, each in r.items() if u in users} for r in whole.people]
+        by_like = key(by) != HISTORY
+        self.people = [
+            {
+                u: each
+                for u, each in r.items()
+                if (each.like if by_like and each.like else u) in users
+            }
+            for r in whole.people
+        ]
         figures = zip(whole.summary.rounds, map(figures_among, self.people), strict=False)
         rounds = tuple(
-            {"round": of_all["round"]} | {name: own[name] for name in own if name in of_all}
+            {"round": of_all["round"]}
+            | {name: None if of_all[name] is None else own[name] for name in own if name in of_all}
             for of_all, own in figures
         )
         if any(each["entropy"] is None for each in rounds):  # only visitors' are stored
@@ -63,21 +78,23 @@ def ranking_segments(a: Side, b: Side, on: str, by: str) -> dict[str, Comparison
 
 
 def loop_segments(a: Side, b: Side, on: str | None, by: str) -> dict[str, LoopComparison]:
-    if on and on not in MEANS_OVER_PEOPLE:
+    of_people = (*MEANS_OVER_PEOPLE, *SUMS_OVER_PEOPLE)
+    if on and on not in of_people:
         raise InputError(
             f"{on} is a measure of the whole world, so it has no figure for some of the users. "
-            f"With --by, decide on one of: {', '.join(MEANS_OVER_PEOPLE)}."
+            f"With --by, decide on one of: {', '.join(of_people)}."
         )
     compare = partial(compare_loops, rounds=rounds_apart(*doubts.paired(a, b)[0][0]))
     lengths: dict[str, int] = {}
     for member in (*a, *b):
         data = ClosedLoop(member.run.dataset(), member.settings)
-        lengths |= {user.id: data.split.trained[user] for user in data.users}
-        at_home = {user.id: PersonsRound() for user in data.users}
+        lengths |= {user.id: data.split.trained[user] for user in data.people}
+        at_home = {user.id: PersonsRound() for user in data.people}
         member.people = [at_home | each for each in member.people]
-        lengths = dict.fromkeys(member.people[-1], 0) | lengths  # newcomers have no history
+        if key(by) == HISTORY:  # newcomers have none
+            lengths = dict.fromkeys(member.people[-1], 0) | lengths
     parts = {
-        value: ([_Part(each, users) for each in a], [_Part(each, users) for each in b])
+        value: ([_Part(each, users, by) for each in a], [_Part(each, users, by) for each in b])
         for value, users in _segments(a[0], by, lengths).items()
     }
     alone = {
