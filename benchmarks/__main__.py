@@ -39,6 +39,8 @@ LONG = {
     "workers-before": partial(population.workers, release=True),
     "check": loops.check,
     "conversations": conversations.conversations,
+    "shop": shop.seeds,
+    "sellers": shop.sellers,
     "hubs": population.hubs,
     "million": population.million,
     "million-before": partial(population.million, release=True),

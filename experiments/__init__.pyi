@@ -15,18 +15,19 @@ from .environments.users.fitted import FittedUser
 from .report.writing import write_report
 from .results.analysis.audit import Audit, Effect
 from .results.analysis.compare import compare
-from .results.analysis.fidelity import Fidelity
+from .results.analysis.fidelity import Fidelity, Interval, LearntResponse
 from .results.analysis.loops import Gap, LoopComparison, MeasureGap
 from .results.analysis.misses import misses
 from .results.analysis.rankings import Comparison, Difference
 from .results.analysis.replays import Mattered
+from .results.analysis.trade import SideBySide, TradeCheck
 from .results.analysis.verdict import BaseComparison
 from .results.analysis.verdict_check import Verdicts
 from .results.conversations import Conversations
 from .results.groups import Group, open_run
 from .results.statistics.metrics import Scores
 from .results.stored_run import Run, list_runs
-from .results.summary import CallCounts, Facts, Summary
+from .results.summary import CallCounts, Facts, Part, Summary
 from .results.trace.causes import Cause
 from .results.trace.contrast import Contrast
 from .results.trace.parting import Parting
@@ -69,10 +70,13 @@ __all__ = [
     "FittedUser",
     "Gap",
     "Group",
+    "Interval",
+    "LearntResponse",
     "LoopComparison",
     "LoopSettings",
     "Mattered",
     "MeasureGap",
+    "Part",
     "Parting",
     "Plan",
     "Progress",
@@ -83,10 +87,12 @@ __all__ = [
     "Run",
     "Scores",
     "Settings",
+    "SideBySide",
     "Slate",
     "Study",
     "Summary",
     "Swapped",
+    "TradeCheck",
     "Trial",
     "Verdicts",
     "ablate",

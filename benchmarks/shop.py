@@ -1,0 +1,45 @@
+"""The environment `shop`: its speed on real invoices, and where its sellers' prices end."""
+
+import math
+from pathlib import Path
+from statistics import fmean
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import brentq
+
+from benchmarks.measuring import ROOT, measure, ratio
+from harp.experiments import DataSettings, from_frames, simulate
+
+RETAIL = ROOT.parent / "shared" / "data" / "online-retail"
+ROUNDS, SEEDS = 41, (1, 2, 3)
+
+
+def seeds(folder: Path) -> None:
+    """Five seeds of ten rounds for all customers of Online Retail, on two workers."""
+    if not RETAIL.exists():
+        print(f"Skipped: there is no {RETAIL}")
+        return
+    words = "simulate", RETAIL, "--rounds", 10, "--seeds", "1,2,3,4,5", "--workers", 2
+    for preset in ("harp", "ease"):
+        taken = measure(*words, "--preset", preset, settings={"environment": "shop"})
+        print(f"{preset}: {taken}")
+        ratio("Time, beside five minutes", taken.wall / 300)
+
+
+def sellers(folder: Path) -> None:
+    """A lone seller of two teas, and a rival for each, beside the prices that the logit gives."""
+    draw, weeks = np.random.default_rng(0), pd.date_range("2024-01-01", periods=3, freq="W")
+    rows = [(f"c{n}", f"tea{draw.integers(2)}", week, 10) for n in range(400) for week in weeks]
+    log = pd.DataFrame(rows, columns=["customer", "sku", "date", "price"])
+    data = from_frames(log, settings=DataSettings(repeats=True))
+    given = {"preset": "random", "environment": "shop", "environment.slates": 0, "trace_share": 0}
+    given |= {"loop.user": "fixed", "loop.price_response": 1, "agents.seller": "pricing"}
+    for owners, share in (("one", 1), ("each", 0.5)):
+        ends = []
+        for seed in SEEDS:
+            settings = given | {"agents.seller.owners": owners, "seed": seed}
+            run = simulate(data, settings, rounds=ROUNDS, store=folder / "sellers.db")
+            ends.append(10 * fmean(each["price_level"] for each in run.summary.rounds[-4:]))
+        best = brentq(lambda p, s=share: p * (1 - s / (1 + math.exp(p / 10 - 1))) - 10, 1, 50)
+        print(f"owners={owners}: {', '.join(f'{p:.2f}' for p in ends)}; by hand {best:.2f}")
