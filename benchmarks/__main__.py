@@ -13,6 +13,7 @@ from benchmarks import (
     loops,
     population,
     reading,
+    shop,
     verdicts,
     viewing,
     visits,
