@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harp.agents.environments.shop.demand import Customer, Demand, Floats
-from harp.protocols import Address, Person, World
+from harp.protocols import Address, Person, Session, World
 
 Places = NDArray[np.intp]
 
@@ -48,21 +48,21 @@ def pulls_on(person: Person, demand: Demand, market: Market) -> Floats:
 
 
 def fill(
-    demand: Demand, customer: Customer, person: Person, pulls: Floats, buying: float, seed: int
+    demand: Demand, customer: Customer, session: Session, pulls: Floats, buying: float, order: int
 ) -> Filled:
     """Each line is a logit choice among the customer's own items, all others, and nothing.
 
     `buying` is the chance of a purchase at the log's prices. Every item has luck of its own, so
     that a change to one item leaves the others' alone.
     """
-    luck = np.random.default_rng(seed)
+    luck = np.random.default_rng(session.random("basket", order).getrandbits(64))
     lines, worth = customer.baskets[luck.integers(len(customer.baskets))]
     whims, (keeping, rounding) = luck.gumbel(size=len(pulls)), luck.random((2, len(pulls)))
 
     own = np.zeros(len(pulls))
     own[list(customer.bought)] = list(customer.bought.values())
     new = np.where(own > 0, 0, demand.popularity)
-    repeating = demand.chance_of_a_repeat(customer, lines) if new.any() else 1.0
+    repeating = demand.chance_of_a_repeat(customer, lines, session.round) if new.any() else 1.0
     own *= pulls * repeating / (own.sum() or 1)
     new *= pulls * (1 - repeating) / (new.sum() or 1)
     if not (odds := own.sum() + new.sum()):
@@ -73,7 +73,7 @@ def fill(
     repeats = max(repeats, lines - int(np.count_nonzero(new)))
     again, _ = _best(own, whims, repeats)
     met, keys = _best(new, whims, SHORTLIST * (lines - len(again)))
-    liking = np.maximum(person.liking([demand.items[place] for place in met.tolist()]), 1e-9)
+    liking = np.maximum(session.person.liking([demand.items[at] for at in met.tolist()]), 1e-9)
     liked = met[np.argsort(-keys - np.log(liking), kind="stable")[: lines - len(again)]]
 
     chosen = np.concatenate([again, liked])

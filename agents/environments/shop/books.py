@@ -35,12 +35,12 @@ class Books:
         usual = float(units @ self.demand.prices)
         return 1 + float(units @ self.market(world).rises) / usual if usual else None
 
-    def customer(self, user: Address, person: Person) -> Customer:
+    def customer(self, user: Address, person: Person, round: int) -> Customer:
         """A newcomer's orders are as large as the first of the customer whom it is like."""
         if user in self.customers:
             return self.customers[user]
         like = self.customers.get(person.like) or next(iter(self.customers.values()))
-        return Customer(self.demand.newcomers_rate, like.baskets[:1], orders=0, bought={})
+        return Customer(self.demand.newcomers_rate, like.baskets[:1], round - 0.5, 0, bought={})
 
     def after(self, customer: Customer, items: list[Address]) -> Customer:
         """The customer, once it has bought these in one order."""
@@ -53,13 +53,13 @@ class Books:
     def orders_due(self, user: Address, person: Person, world: World, round: int) -> int:
         if user not in self.customers:
             return 1
-        mean = self.customers[user].rate * world.derived(self._orders_for_a_rate)
+        # The shop stays as busy as in the log: as new customers come, older ones come less.
+        returning = self.share * (self.demand.orders - self.demand.first_orders(round))
+        mean = returning * self.customers[user].rate / world.derived(self._sum_of_rates)
         return _poisson(mean, person.random("orders", round))
 
-    def _orders_for_a_rate(self, _: World) -> float:
-        """The shop stays as busy as in the log: as new customers come, older ones come less."""
-        present = math.fsum(each.rate for each in self.customers.values()) - self.absent_rate
-        return self.share * self.demand.returning / present if present > 0 else 0.0
+    def _sum_of_rates(self, _: World) -> float:
+        return math.fsum(each.rate for each in self.customers.values()) - self.absent_rate or 1.0
 
 
 def _poisson(mean: float, luck: Random) -> int:

@@ -37,9 +37,26 @@ class Customer(NamedTuple):
     """Its orders are in proportion to this."""
     baskets: tuple[Basket, ...]
     """Each of its orders is about as large as one of these."""
+    since: float
+    """When it first ordered, in rounds after the end of the log."""
     orders: int
     bought: Mapping[int, int]
     """How often it has bought each item, by the item's place in `Demand.items`."""
+
+
+class Newcomers(NamedTuple):
+    """Early in a log everyone seems new. By Heaps' law, customers grow as a power of orders."""
+
+    like: tuple[Address, ...]
+    """Those of the log's second half."""
+    power: float
+    customers: int
+    orders: int
+
+    def share_after(self, more_orders: float) -> float:
+        """That of first orders, among all."""
+        growth = float((1 + more_orders / self.orders) ** (self.power - 1))
+        return min(1.0, self.power * self.customers / self.orders * growth)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,22 +73,22 @@ class Demand:
     largest_quantity: Floats
     units: Floats
     """Sold in a round."""
-    returning: float
-    """Orders of customers who have ordered before."""
-    arriving: float
-    """First orders."""
-    lately_new: tuple[Address, ...]
-    """The customers whom newcomers are like."""
+    orders: float
+    newcomers: Newcomers
     newcomers_rate: float
     repeating: Floats
     """The weights of `_repeat_terms`."""
 
-    def chance_of_a_repeat(self, customer: Customer, lines: int) -> float:
-        """For a line of its next order."""
+    def chance_of_a_repeat(self, customer: Customer, lines: int, round: int) -> float:
+        """For a line of an order in the middle of a round."""
         if not customer.bought:
             return 0.0
-        terms = _repeat_terms(len(customer.bought), customer.orders, lines)
+        age = round - 0.5 - customer.since
+        terms = _repeat_terms(len(customer.bought), customer.orders, age, lines)
         return float(expit(self.repeating @ terms))
+
+    def first_orders(self, round: int) -> float:
+        return self.orders * self.newcomers.share_after((round - 0.5) * self.orders)
 
 
 class _Clock(NamedTuple):
@@ -117,7 +134,8 @@ def fit(
             units[place] += weight * quantity
             popularity[place] += weight * (place not in own)
         if own:
-            terms.append(_repeat_terms(len(own), len(times[user]), len(lines)))
+            age = (time - times[user][0]) / clock.round
+            terms.append(_repeat_terms(len(own), len(times[user]), age, len(lines)))
             repeats.append(sum(place in own for place in chosen))
             sizes.append(len(lines))
         own.update(chosen)
@@ -126,8 +144,6 @@ def fit(
 
     rates, usual_rate = _rates(times, clock)
     all_orders = sum(clock.weight(order.time) for order in orders) / clock.rounds_since(clock.start)
-    lately_new, share_of_first_orders = _newcomers(orders)
-    arriving = all_orders * share_of_first_orders
     usual_quantity = np.array([median_low(each) for each in quantities])
     demand = Demand(
         items=items,
@@ -137,16 +153,15 @@ def fit(
         usual_quantity=usual_quantity,
         largest_quantity=_largest(quantities, usual_quantity, np.array(prices)),
         units=np.array(units) / clock.rounds_since(clock.start),
-        returning=all_orders - arriving,
-        arriving=arriving,
-        lately_new=lately_new,
+        orders=all_orders,
+        newcomers=_newcomers(orders),
         newcomers_rate=usual_rate,
-        repeating=_logistic(np.reshape(terms, (-1, 4)), np.array(repeats), np.array(sizes)),
+        repeating=_logistic(np.reshape(terms, (-1, 5)), np.array(repeats), np.array(sizes)),
     )
-    customers = {
-        user: Customer(rates[user], tuple(baskets[user]), len(times[user]), dict(bought[user]))
-        for user in times
-    }
+    customers = {}
+    for user, when in times.items():
+        since, own_baskets = (when[0] - clock.end) / clock.round, tuple(baskets[user])
+        customers[user] = Customer(rates[user], own_baskets, since, len(when), dict(bought[user]))
     return demand, customers
 
 
@@ -172,19 +187,13 @@ def _most_worth(orders: Sequence[Order], listed: Mapping[Address, float]) -> flo
     return heapq.nlargest(2, largest.values())[-1] or math.inf
 
 
-def _newcomers(orders: Sequence[Order]) -> tuple[tuple[Address, ...], float]:
-    """Those of the log's second half, and the share of orders that are first ones as it ends.
-
-    Early in a log everyone seems new. By Heaps' law, customers grow as a power of the orders.
-    """
+def _newcomers(orders: Sequence[Order]) -> Newcomers:
     half = max(1, len(orders) // 2)
     earlier = {order.user for order in orders[:half]}
     later = tuple(dict.fromkeys(order.user for order in orders[half:] if order.user not in earlier))
-    if not later:
-        return (), 0.0
     customers = len(earlier) + len(later)
-    power = math.log(customers / len(earlier)) / math.log(len(orders) / half)
-    return later, min(1.0, power * customers / len(orders))
+    power = math.log(customers / len(earlier)) / math.log(len(orders) / half) if later else 0.0
+    return Newcomers(later, min(1.0, power), customers, len(orders))
 
 
 def _largest(quantities: Sequence[Sequence[float]], usual: Floats, prices: Floats) -> Floats:
@@ -219,8 +228,9 @@ def _rates(
     return dict(zip(times, rates.tolist(), strict=True)), float(mean)
 
 
-def _repeat_terms(items_bought: int, earlier_orders: int, lines: int) -> list[float]:
-    return [1.0, math.log(items_bought), math.log(earlier_orders), math.log(lines)]
+def _repeat_terms(items_bought: int, earlier_orders: int, age: float, lines: int) -> list[float]:
+    """`age` is the rounds since the first order: what was bought takes time to be used up."""
+    return [1.0, *map(math.log, (items_bought, earlier_orders, 1 + age, lines))]
 
 
 def _logistic(terms: Floats, successes: Floats, trials: Floats) -> Floats:

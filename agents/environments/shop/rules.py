@@ -80,20 +80,19 @@ class Shop(Environment):
         open_shop(round, books.shelves, lambda item: self._full(books, item), is_delivery)
         luck = round.random("arrivals")
         arriving = np.random.default_rng(luck.getrandbits(64))
-        for _ in range(arriving.poisson(books.share * books.demand.arriving)):
-            round.newcomer(like=luck.choice(books.demand.lately_new))
+        for _ in range(arriving.poisson(books.share * books.demand.first_orders(round.number))):
+            round.newcomer(like=luck.choice(books.demand.newcomers.like))
         world, number = round.world, round.number
         return [u for u in round.people if books.orders_due(u, round.person(u), world, number)]
 
     async def visit(self, session: Session) -> None:
         books: Books = session.state
         person, world = session.person, session.world
-        customer = books.customer(session.user, person)
+        customer = books.customer(session.user, person, session.round)
         pulls = baskets.pulls_on(person, books.demand, world.derived(books.market))
         orders = []
         for number in range(books.orders_due(session.user, person, world, session.round)):
-            seed = session.random("basket", number).getrandbits(64)
-            orders.append(baskets.fill(books.demand, customer, person, pulls, self.buying, seed))
+            orders.append(baskets.fill(books.demand, customer, session, pulls, self.buying, number))
             customer = books.after(customer, list(orders[-1].quantities))
 
         # The list of what it came for is made first, so that it is the same under any slate.
@@ -112,7 +111,7 @@ class Shop(Environment):
         books: Books = round.state
         customers, left = dict(books.customers), dict(books.shelves.after(round.events).units)
         for user in round.visitors:
-            customers[user] = books.customer(user, round.person(user))
+            customers[user] = books.customer(user, round.person(user), round.number)
         wanted = (event for event in round.events if event.kind == WANTED)
         for user, visit in groupby(wanted, lambda event: event.agent):
             for _, order in groupby(sorted(visit, key=_number), _number):
