@@ -26,7 +26,7 @@ class Users(UserAgent):
     """Any class of one's own adds a phase, and so changes the messages' ids."""
 
 
-TOGETHER = {"agents.user": Users}
+TOGETHER = {"agents.user": Users, "users": [f"u{n}" for n in range(10)]}
 ONE_BY_ONE = {"agents.user": OneUser, "agents.item": OneItem, "cohort": 1}
 
 

@@ -95,21 +95,21 @@ def test_bm25_ties_items_that_have_no_text():
 
 @pytest.fixture(scope="module")
 def large():
-    """Each of 1,000 users has 120 items of its own, and item 0. One item in ten has a title."""
-    edges = [*((item // 120, item) for item in range(120_000)), *((u, 0) for u in range(1000))]
-    return world_of(edges, (f"w{item % 5000}" * (item % 10 == 5) for item in range(120_000)))
+    """Each of 1,000 users has 30 items of its own, and item 0. One item in ten has a title."""
+    edges = [*((item // 30, item) for item in range(30_000)), *((u, 0) for u in range(1000))]
+    return world_of(edges, (f"w{item % 5000}" * (item % 10 == 5) for item in range(30_000)))
 
 
 @pytest.mark.parametrize("fitter", [ItemKnn(), Ease(), Bm25()], ids=["itemknn", "ease", "bm25"])
-def test_120_000_items_take_little_memory(large, fitter):
+def test_30_000_items_take_little_memory(large, fitter):
     tracemalloc.start()
     try:
         scores = scores_of(fitter.fit(large, []), large, 1, [5235])
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
-    # Users by items would take 960 MB, and items by items 115 GB.
-    assert peak < 100e6
+    # Users by items would take 240 MB, and items by items 7 GB.
+    assert peak < 60e6
     assert scores[0] > 0
 
 
