@@ -8,7 +8,7 @@ from rich.text import Text
 
 from harp.experiments.cli.output import show, show_json, table, text, warn
 from harp.experiments.config.wording import counted, title_of
-from harp.experiments.environments.measures import own_first, titles_of
+from harp.experiments.environments.measures import titles_of
 from harp.experiments.results.printable import dollars
 from harp.experiments.results.statistics.metrics import metric_name
 
@@ -58,7 +58,7 @@ def _show_rounds(summary: "Summary") -> None:
     for name, idle in (("retention", 1), ("tipped", 0), ("sellers", 1)):
         if all(each.get(name) == idle for each in summary.rounds):
             del titles[name]
-    names = own_first(titles)
+    names = list(titles)
     tables: list[RenderableType] = []
     for start in range(0, len(names), MEASURES_A_TABLE):
         part = names[start : start + MEASURES_A_TABLE]

@@ -94,11 +94,14 @@ def slates_of(step: Step) -> list[Slate]:
 
 
 def titles_of(*rounds: Mapping[str, object]) -> dict[str, str]:
-    """The measures that all of these rounds have. A function goes by its own name."""
+    """The measures that all of these rounds have. A function goes by its own name.
+
+    An environment's own, and the user's, are what a loop is run for, so they come first.
+    """
     known = MEASURES | MORE_MEASURES
     return {
         name: known.get(name) or name.replace("_", " ").capitalize()
-        for name in (rounds[0] if rounds else ())
+        for name in sorted(rounds[0] if rounds else (), key=_BUILT_IN.__contains__)
         if name not in NOT_MEASURES and all(name in each for each in rounds)
     }
 
@@ -107,11 +110,6 @@ def ever_defined(*rounds: Mapping[str, object]) -> dict[str, str]:
     """The titles of the measures that have a value in some of these rounds."""
     titles = titles_of(*rounds)
     return {n: titles[n] for n in titles if any(each[n] is not None for each in rounds)}
-
-
-def own_first(names: Iterable[str]) -> list[str]:
-    """What an environment measures of its own is what it is run for."""
-    return sorted(names, key=_BUILT_IN.__contains__)
 
 
 def is_of_a_round(summary: Mapping[str, object]) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from harp.experiments.config.wording import counted
-from harp.experiments.environments.measures import ever_defined, own_first
+from harp.experiments.environments.measures import ever_defined
 from harp.experiments.results import notebook
 from harp.experiments.results.summary import Summary
 
@@ -30,7 +30,7 @@ def _of_loops(summaries: Sequence[Summary]) -> str:
     titles = ever_defined(*(round for each in summaries for round in each.rounds))
     lines = {
         titles[name]: [[round[name] for round in each.rounds] for each in summaries]
-        for name in own_first(titles)
+        for name in titles
     }
     rows = []
     for title, runs in lines.items():

@@ -34,6 +34,9 @@ CURVES = {
     "return_time": "Rounds from one visit to the next",
     "seller_gini": "Inequality of sellers’ exposure",
     "sellers": "Sellers with an item on offer",
+    "success": "Conversations that found the wish",
+    "turns": "Length of a conversation",
+    "named": "Conversations in which the wish was given away",
 }
 
 
@@ -116,6 +119,6 @@ def comparable(record: RunRecord, runs: Sequence[RunRecord]) -> list[str]:
 
 def _curves(rounds: Sequence[Mapping[str, Any]]) -> list[Curve]:
     return [
-        Curve(name, CURVES.get(name, "Your own measure"), [(r["round"], r[name]) for r in rounds])
+        Curve(name, CURVES.get(name, ""), [(r["round"], r[name]) for r in rounds])
         for name in ever_defined(*rounds)
     ]
