@@ -24,7 +24,7 @@ FEWEST_IMPRESSIONS = 3
 
 def check_choices(dataset: Dataset, settings: Settings) -> dict[str, Any]:
     """Fields of a `Fidelity`. The people are fitted afresh, on all the other impressions."""
-    if (shown := dataset.impressions) is None:
+    if (shown := dataset.impressions) is None or settings.loop.user["use"] == "recorded":
         return {}
     slates = shown.groupby(["user", "slate"], as_index=False)["time"].min()
     slates = slates[slates.groupby("user")["slate"].transform("size") >= FEWEST_IMPRESSIONS]
@@ -37,6 +37,8 @@ def check_choices(dataset: Dataset, settings: Settings) -> dict[str, Any]:
     population = populate(trimmed, settings.model_copy(update={"users": None, "split": "test"}))
     assert isinstance(population, LoopPopulation)
     people, may_skip = population.people, not shown.groupby("slate")["chosen"].any().all()
+    if people.reads:  # its `appeal` is not what it chooses by
+        return {}
     scored = shown[shown["slate"].isin(last["slate"]) & shown["user"].isin(known.index[known > 0])]
     losses = [_loss(people, slate, may_skip) for _, slate in scored.groupby("slate")]
     return {
