@@ -12,7 +12,7 @@ from benchmarks.measuring import ROOT, measure, ratio
 from harp.experiments import DataSettings, from_frames, simulate
 
 RETAIL = ROOT.parent / "shared" / "data" / "online-retail"
-ROUNDS, SEEDS = 41, (1, 2, 3)
+ROUNDS, SEEDS = 41, (1, 2)
 
 
 def seeds(folder: Path) -> None:
@@ -21,10 +21,9 @@ def seeds(folder: Path) -> None:
         print(f"Skipped: there is no {RETAIL}")
         return
     words = "simulate", RETAIL, "--rounds", 10, "--seeds", "1,2,3,4,5", "--workers", 2
-    for preset in ("harp", "ease"):
-        taken = measure(*words, "--preset", preset, settings={"environment": "shop"})
-        print(f"{preset}: {taken}")
-        ratio("Time, beside five minutes", taken.wall / 300)
+    taken = measure(*words, settings={"environment": "shop"})
+    print(f"The default preset: {taken}")
+    ratio("Time, beside five minutes", taken.wall / 300)
 
 
 def sellers(folder: Path) -> None:

@@ -95,8 +95,8 @@ def _check_one_currency(table: Table, name: str, signs: Mapping[str, int]) -> No
     for sign, row in signs.items():
         if sign.upper().rstrip(".") in _NOT_CURRENCIES or not _may_be_money(sign):
             raise InputError(
-                f"{table.place(row)}: {sign!r} in {name!r} is not a currency. Write each price as "
-                "a number of whole pounds, dollars or the like, as in 0.45."
+                f"{table.place(row)}: {table.frame[name].iloc[row]!r} in {name!r} is not a price. "
+                "Write it as a number of pounds, dollars or the like, as in 0.45."
             )
     stated = [(row, word) for sign, row in signs.items() for word in sign.split()]
     for column in (each for each in table.names if re.fullmatch(_CURRENCY_COLUMN, key(each))):

@@ -153,6 +153,11 @@ def _changed(run: Run, changes: Mapping[str, Any]) -> Settings:
     if before.loop.rounds:
         after = prevailing(after, changes, 1)
         moved = [key for key in _DECIDE_THE_WORLD if getattr(before, key) != getattr(after, key)]
+        if after.data.repeats and not before.data.repeats:
+            raise InputError(
+                "A swap keeps the data as it was read, which was without repeats and prices. "
+                "Begin another loop, with data.repeats=true."
+            )
         if moved or not after.loop.rounds:
             raise InputError(
                 f"A swap keeps the world, and {[*moved, 'loop.rounds'][0]} decides it. "

@@ -99,7 +99,8 @@ class Shop(Environment):
         planned = {item for order in orders for item in order.quantities}
         for _ in range(self.slates):
             for choice in await session.prefer(await session.recommend(), self.most):
-                if choice.item not in planned:
+                listing = world.listings.get(choice.item.id)
+                if choice.item not in planned and listing and listing.price is not None:
                     self._add_to(orders[0], choice, session)
             if session.is_leaving:
                 break
@@ -185,10 +186,10 @@ def _serve(
     listings = round.world.listings
     for _, _, user, _, item, _, wanted in order:
         assert item
-        values, price = dict(wanted), listings[item.id].price if item.id in listings else None
+        values, price = dict(wanted), listings[item.id].price
         units = min(wanted["quantity"], left.get(item, 0))
         if units < wanted["quantity"]:
-            round.record(MISSED, user, item, quantity=wanted["quantity"] - units, price=price or 0)
+            round.record(MISSED, user, item, quantity=wanted["quantity"] - units, price=price)
         if units:
             left[item] -= units
             if (each := values.pop("unit_surplus")) is not None:

@@ -58,7 +58,7 @@ def test_other_cells_or_a_setting_settle_what_a_lone_mark_is():
         (("2", "ask us"), r"line 3: 'ask us' in 'price' is not a price"),
         (("2", "3-4"), r"line 3: '3-4' in 'price' is not a price"),
         (("2", "1e999"), r"line 3: '1e999' in 'price' is not a price"),
-        (("£2", "45p"), r"line 3: 'p' in 'price' is not a currency"),
+        (("£2", "45p"), r"line 3: '45p' in 'price' is not a price"),
     ],
 )
 def test_a_price_that_cannot_be_read_gets_one_message(cells, said):
