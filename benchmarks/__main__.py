@@ -14,6 +14,7 @@ from benchmarks import (
     population,
     reading,
     shop,
+    trust,
     verdicts,
     viewing,
     visits,
@@ -32,6 +33,7 @@ SHORT = {
     "call": chat.call,
     "viewing": viewing.viewing,
     "fork": verdicts.fork,
+    "peers": trust.peers,
 }
 LONG = {
     "growth": population.growth,
@@ -49,6 +51,7 @@ LONG = {
     "wide": chat.wide,
     "classics": lambda _: classics.main(),
     "verdicts": lambda _: verdicts.main(),
+    "audits": trust.audits,
     "reading": lambda _: reading.main(),
 }
 

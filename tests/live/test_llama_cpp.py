@@ -10,7 +10,7 @@ from urllib.request import ProxyHandler, build_opener
 import pytest
 
 from harp.agents import Toolkit, chat_model
-from harp.experiments import run
+from harp.experiments import audit, run
 from harp.protocols import Ranker
 from tests.support import ROOT
 from tests.support.command import harp
@@ -126,3 +126,12 @@ def test_an_agent_gets_free_text_and_pays_once(movies, llama):
     print(harp("trace", first.name, "u1", "--full").stdout)
     assert (first.summary.failed, first.summary.calls.made, again.summary.calls.made) == (0, 1, 0)
     assert first.summary.calls.presumed_tokens == 0
+
+
+def test_an_audit_of_a_real_model(movies, llama):
+    """HARP's own ranking prompt, with three candidates and nothing said of the user."""
+    settings = {"preset": "random", "understand.rank": "mind", "candidates": 3, "users": 30}
+    found = audit(movies, llama.settings | settings, watch=shown([]))
+    print(found.model_dump_json(indent=2))
+    assert found.showings + found.failed == 6 * 30 and not found.verdict.startswith("No verdict")
+    assert all(each.low <= each.effect <= each.high for each in found.effects.values())

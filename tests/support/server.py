@@ -34,6 +34,7 @@ class StandIn:
     form, and `sent` as they came. `bill` has every token that was made, delivered or not.
 
     A request with tools is answered by `agent(body)`: text, or a list of (tool, arguments).
+    Any other is answered by `reply(body)`.
     """
 
     def __init__(
@@ -48,6 +49,7 @@ class StandIn:
         self.provider = provider = provider or Plain()
         self.sent, self.requests, self.headers, self.paths, self.answered = [], [], [], [], []
         self.billed, self.reply_headers, self.agent = [], {}, curious_agent
+        self.reply = reply_to
         self.in_flight = self.most_in_flight = 0
         self.attempts = Counter()
         self.lock, self.closing = threading.Lock(), threading.Event()
@@ -176,7 +178,7 @@ def _make(server, sent, body, prompt, fault):
     provider = server.provider
     room = min(limit(body), (provider.context or 10**9) - prompt)
     thinking = min(room, provider.thinking(sent))
-    good = server.agent(body) if body.get("tools") else reply_to(body)
+    good = server.agent(body) if body.get("tools") else server.reply(body)
     if isinstance(good, list):
         calls = tuple((f"call_{uuid.uuid4().hex}", *each) for each in good)
         return Reply("", "stop", prompt, len(json.dumps(good)) // 4, thinking, calls)
