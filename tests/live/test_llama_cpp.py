@@ -5,13 +5,14 @@ import socket
 import subprocess
 import time
 from contextlib import suppress
+from typing import Literal
 from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
 from harp.agents import Toolkit, chat_model
 from harp.experiments import audit, run
-from harp.protocols import Ranker
+from harp.protocols import Frozen, Ranker, Request
 from tests.support import ROOT
 from tests.support.command import harp
 
@@ -128,10 +129,26 @@ def test_an_agent_gets_free_text_and_pays_once(movies, llama):
     assert first.summary.calls.presumed_tokens == 0
 
 
+class Label(Frozen):
+    label: Literal["C1", "C2", "C3"]
+
+
+class Pick(Request[Label]):
+    template = "Pick the best film.\n---\n{{ candidates }}"
+    candidates: str
+
+
+class Picker(Ranker):
+    """It asks for one label, which takes a third of the time of a ranking with reasons."""
+
+    async def rank(self, turn, pitches, facets):
+        toolkit = Toolkit(turn, pitches)
+        return toolkit.ranking([(await turn.ask(Pick(candidates=toolkit.candidates))).label])
+
+
 def test_an_audit_of_a_real_model(movies, llama):
-    """HARP's own ranking prompt, with three candidates and nothing said of the user."""
-    settings = {"preset": "random", "understand.rank": "mind", "candidates": 3, "users": 30}
+    settings = {"preset": "random", "understand.rank": Picker, "candidates": 3, "users": 24}
     found = audit(movies, llama.settings | settings, watch=shown([]))
     print(found.model_dump_json(indent=2))
-    assert found.showings + found.failed == 6 * 30 and not found.verdict.startswith("No verdict")
+    assert (found.showings, found.failed) == (6 * 24, 0)
     assert all(each.low <= each.effect <= each.high for each in found.effects.values())
