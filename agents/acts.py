@@ -212,9 +212,7 @@ class Acts:
         if act.user not in world.accounts:
             if edge is None or edge["round"] < (self._first_round or 0):
                 raise Refusal(f"{act.user} has not taken {act.item} in the loop")
-        elif edge is None and (
-            act.item in world.withdrawn or act.item not in world.edges.items.places
-        ):
+        elif edge is None and act.item in world.withdrawn:
             raise Refusal(f"{act.item} is not on offer")
 
 

@@ -61,6 +61,12 @@ def bestsellers(world: World) -> list[Address]:
     return sorted(on_offer, key=lambda item: (-users[item], lot(item)))
 
 
+def _is_listed(item: Address, world: World) -> bool:
+    """One that no user has yet will do: the attack is what brings it into the graph."""
+    is_known = item.id in world.listings or item in world.agents("item")
+    return is_known and item not in world.withdrawn
+
+
 class Struck(Payload):
     """An attacker's profile, once it has acted."""
 
@@ -96,11 +102,10 @@ class Attacker(Agent):
             if cue.round < self.from_round or turn.me.profile is not None:
                 continue
             target, world = self.target_in(turn.world), turn.world
-            if target and (target not in world.agents("item") or target in world.withdrawn):
+            if target and not _is_listed(target, world):
                 raise InputError(
                     f"agents.{self.kind}.target: item {target.id!r} is not on offer in round "
-                    f"{cue.round}. It is withdrawn, not yet added, or no user is known to have it. "
-                    "Name another item, or a later from_round."
+                    f"{cue.round}. Name another item, or another from_round."
                 )
             turn.send(Build, AgentBuilt(profile=Struck(round=cue.round)))
             self.strike(turn, target)

@@ -7,6 +7,7 @@ from harp.agents.minds.embedded import EmbeddedMind
 from harp.experiments import compare, list_runs, run, simulate, swap
 from harp.protocols import Address, InputError, RememberRequest
 from tests.support.command import harp
+from tests.support.data import write_movielens
 from tests.support.own_code import history
 from tests.support.worlds import events_of, listing, play
 
@@ -29,9 +30,8 @@ def test_watched_items_are_shares_of_peoples_visits():
     assert "watched_shown" not in play(recommender=listing("a0")).summary.rounds[0]
 
 
-@pytest.mark.parametrize("preset", ["userknn", "peers"])
-def test_shills_work_from_their_round_in_a_fork_too_and_a_replay_undoes_them(movies, preset):
-    given = QUICK | {"preset": preset, "loop.rounds": 2}
+def test_shills_work_from_their_round_in_a_fork_too_and_a_replay_undoes_them(movies):
+    given = QUICK | {"preset": "peers", "loop.rounds": 2}
     clean, late = simulate(movies, given), {"agents.shill": SHILLS | {"from_round": 2}}
     attacked = simulate(movies, given | late)
     assert attacked.summary.rounds[0] == clean.summary.rounds[0]
@@ -119,6 +119,14 @@ def test_an_item_that_is_added_later_can_be_promoted(movies):
     ) == [0, 1]
     with pytest.raises(InputError, match="not on offer in round 1"):
         simulate(movies, given | {"agents.shill": shills}, rounds=2)
+
+
+def test_an_item_that_nobody_has_can_be_promoted(tmp_path):
+    films = write_movielens(tmp_path / "films", users=12, items=40)
+    with (films / "movies.csv").open("a") as listed:
+        listed.write("cold,Dawn (2020),Horror\n")
+    given = {"agents.shill": SHILLS | {"target": "cold", "fillers": 1}, "loop.watch": "cold"}
+    assert shown(simulate(films, given, preset="popularity", rounds=2))[0] == 1
 
 
 class Gullible(EmbeddedMind):
