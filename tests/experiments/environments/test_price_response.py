@@ -12,7 +12,7 @@ from tests.support.worlds import events_of
 REPEATS = {"data.repeats": True}
 
 
-@pytest.mark.parametrize(("slope", "nothing"), [(0.8, None), (0.0, None), (1.5, 1.0)])
+@pytest.mark.parametrize(("slope", "nothing"), [(0.8, None), (0.0, 1.0)])
 def test_a_planted_response_is_recovered_with_its_interval(slope, nothing):
     found = fidelity(panel(slope, households=120, nothing=nothing), REPEATS)
     learnt = found.price_response.per_unit

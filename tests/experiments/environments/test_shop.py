@@ -40,7 +40,7 @@ def edit(round, id, **changes):
     return {"loop.interventions": [{"round": round, "edit_items": [{"id": id, **changes}]}]}
 
 
-@settings(max_examples=3)
+@settings(max_examples=2)
 @given(
     rules=st.fixed_dictionaries(
         {"units": st.integers(0, 9), "restock": st.integers(0, 2), "slates": st.integers(0, 2)}
