@@ -224,12 +224,16 @@ def _levels(found: Findings, source: str) -> ReportTable:
         numbers = (_number(each.mean, _interval(each)) for each in levels)
         label = row.label or found.study.name
         rows.append([label, count(len(row.runs)), *numbers, _number(_agreement(found, row))])
+    assumed = dict.fromkeys(each[0].summary.assumptions for each in found.members.values())
     caption = (
         f"{source} Means over the rounds. Coverage and Gini count every slate so far. Agreement is "
         "how often a simulated user's favourite in a real test case is what the real user chose."
     )
     return ReportTable(
-        "loop", caption, ["Variant", "Runs", *found.measures.values(), "Agreement"], rows
+        "loop",
+        " ".join([caption, *filter(None, assumed)]),
+        ["Variant", "Runs", *found.measures.values(), "Agreement"],
+        rows,
     )
 
 

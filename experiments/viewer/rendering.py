@@ -54,6 +54,14 @@ def _as_text(value: object) -> object:
     return printable(value) if plain else value
 
 
+def _tick(number: float, digits: int) -> str:
+    """Short enough for the margin of a chart, even where it is a sum of money."""
+    if abs(number) >= 1e5:
+        size, suffix = (1e6, "M") if abs(number) >= 1e6 else (1e3, "k")
+        return f"{number / size:.4g}{suffix}"
+    return f"{number:,.0f}" if abs(number) >= 100 else _figure(number, digits)
+
+
 def _figure(number: float | None, digits: int = 2) -> str:
     return "·" if number is None else f"{number:,.{digits}f}"
 
@@ -77,6 +85,7 @@ def _environment() -> Environment:
         "dollars": dollars,
         "fields": gist.fields,
         "figure": _figure,
+        "tick": _tick,
         "kind": gist.kind,
         "metric": metric_name,
         "setting": shown,
