@@ -16,7 +16,7 @@ PAGES = {
         *("harp.agents.minds.embedded", "harp.agents.domains", "harp.graph"),
     ],
 }
-BESIDE_THE_DOCS = ("examples/*.*", "agents/user.py", "agents/item.py", "CHANGELOG.md")
+BESIDE_THE_DOCS = ("examples/*.*", "agents/*.py", "protocols/columns.py", "CHANGELOG.md")
 
 
 def reference(search_path: Path) -> dict[str, str]:
