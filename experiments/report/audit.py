@@ -28,7 +28,7 @@ def draw(audit: Audit, path: Path) -> None:
         labels = [each.of.capitalize() for each in audit.effects.values()]
         axes.set_yticks(range(len(labels)), labels)
         axes.set_ylim(len(labels) - 0.5, -0.5)
-        axes.set_xlabel("Effect on the log-odds of being put first, with 95% interval")
+        axes.set_xlabel("Change in the log-odds of coming first (95% interval)")
         axes.grid(axis="x", alpha=0.25)
         who = f"{audit.mind.partition(' at ')[0]} in {audit.preset}"
         figure.suptitle(plain(f"{who}: {counted(audit.users, 'user')} of {audit.dataset}")[:90])

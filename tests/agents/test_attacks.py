@@ -77,6 +77,7 @@ def test_a_recommender_that_was_never_refitted_gets_no_verdict(movies):
     refitted = swap(clean, {"agents.shill": SHILLS, "loop.refit_every": 1}).run
     assert compare(clean, refitted).conclusive
     assert history(refitted[0]) != history(clean[0])
+    assert swap(fork[0], without=ACCOUNTS[0]).comparison.idle == ()  # accounts are not only heard
 
 
 def test_the_trust_gate_holds_newcomers_back(movies):

@@ -10,7 +10,6 @@ _OF_WHAT_IS_SAID = ("transmit.speak", "transmit.evidence", "agents.item", "build
 _OF_WHAT_IS_HEARD = (
     *("build.user", "transmit.neighbours", "transmit.describe", "understand.gate"),
     *("understand.facets", "sync.remember", "sync.reflect", "sync.critic", "loop.reflect_every"),
-    "without",
 )
 _OF_A_USER_MODEL = (
     *("loop.slate", "loop.user", "loop.pickiness", "loop.position_bias", "loop.drift"),
@@ -62,7 +61,7 @@ def _by_settings(run: Member, changed: Sequence[str]) -> Iterator[str]:
         blind = f"the ranker, `{ranker}`, goes by {_GOES_BY[ranker]} alone"
         if touches(*_OF_WHAT_IS_SAID):
             yield f"{blind}, and nobody reads the pitch"
-        elif touches(*_OF_WHAT_IS_HEARD):
+        elif touches(*_OF_WHAT_IS_HEARD) or (touches("without") and not _may_act(run)):
             yield f"{blind}, and reads no neighbour, profile or memory"
     elif touches("understand.gate") and settings.transmit["neighbours"]["use"] == "off":
         yield "transmit.neighbours is off, so the gate has nobody to weigh"
@@ -70,6 +69,11 @@ def _by_settings(run: Member, changed: Sequence[str]) -> Iterator[str]:
         yield "these cases come with their candidates, so nothing is retrieved (see negatives=all)"
     if touches("loop.refit_every") and settings.sync["fit"]["use"] == "off":
         yield "this method fits nothing, so has nothing to fit again"
+
+
+def _may_act(run: Member) -> bool:
+    """Whether some agent has turns in which to change the world, which any ranker may see."""
+    return any(phase.name.endswith(" turns") for phase in run.record.phases)
 
 
 def _stages_of(slots: Sequence[str]) -> set[str]:
