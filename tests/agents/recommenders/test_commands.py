@@ -97,7 +97,8 @@ assert not {"torch", "transformers"} & set(sys.modules)
 
 def test_the_study_has_every_system():
     presets = [arm.overrides["preset"] for arm in load_study("baselines").arms()]
-    assert sorted(presets) == sorted({*PRESETS} - {*LADDER, "interview", "peers"} | {"harp"})
+    others = {*LADDER, "interview", "peers", "bought-before"}
+    assert sorted(presets) == sorted({*PRESETS} - others | {"harp"})
 
 
 def test_the_study_says_what_it_left_out_and_why(movies, no_torch):
