@@ -110,7 +110,8 @@ def test_the_study_says_what_it_left_out_and_why(movies, no_torch):
     causes |= dict.fromkeys(["iagent", "i2agent", "agentcf", "recbot"], "needs a chat model")
     assert done.exit_code == 0 and len(reasons) == len(causes)
     assert all(cause in reasons[f"Skipped {preset}"] for preset, cause in causes.items())
-    ran = ["popularity", "random", "bm25", "itemknn", "vanilla", "memrec", "harp", "harp-plus"]
+    ran = ["popularity", "random", "bm25", "itemknn", "userknn"]
+    ran += ["vanilla", "memrec", "harp", "harp-plus"]
     assert list(table_in(done.stdout)) == ran
     assert "Mind: embedded" in done.stdout
 
