@@ -13,6 +13,7 @@ from harp.protocols import (
     Farewell,
     InputError,
     Message,
+    MindFailure,
     Payload,
     Preference,
     Query,
@@ -29,7 +30,8 @@ MILESTONES = (3, 5, 10)
 class Conversation(Environment):
     """The person opens with an attribute of its wish, and each later turn is a question or a slate.
 
-    Its wish in round N is its Nth held-out item. It stays away once it has none left.
+    It wishes for its held-out items in order, one a round, and stays away once it has none left.
+    The state is the round in which the conversations began.
     """
 
     offers_every_listing: ClassVar[bool] = True
@@ -48,24 +50,43 @@ class Conversation(Environment):
     impatient: Unit = 0.0
     """The chance that it gives up after each turn but its opening."""
 
-    def start(self, round: Round) -> None:
+    def start(self, round: Round) -> int:
         if not Attributes.of(round.world).names:
             raise InputError(
                 "A conversation is about the attributes of items, and these have none. Give a "
                 "table of items with a column of categories or tags: --set data.files.items=FILE "
                 "--set data.columns.categories=COLUMN."
             )
+        return round.number
 
     def visitors(self, round: Round) -> list[Address]:
-        return [user for user in round.people if len(round.person(user).held_out) >= round.number]
+        coming = []
+        for user in round.people:
+            wishes = round.person(user).held_out[round.number - round.state :]
+            # Before a fork to this environment, it may have come by the item some other way.
+            if wishes and wishes[0] not in round.world.used_up(user):
+                coming.append(user)
+        return coming
 
     def seeker(self, session: Session) -> Seeker:
         """Who speaks as the person."""
-        manner = Manner(self.turns, self.no_filters, self.vague, self.forgetful, self.impatient)
-        return WishingSeeker(session, manner)
+        manner = Manner(self.no_filters, self.vague, self.forgetful, self.impatient)
+        return WishingSeeker(
+            session, session.person.held_out[session.round - session.state], manner
+        )
 
     async def visit(self, session: Session) -> None:
-        seeker = self.seeker(session)
+        try:
+            why = await self._converse(session, self.seeker(session))
+        except MindFailure:
+            session.record("missed", why="the model failed", turns=self.turns)
+            raise
+        if why:
+            await session.say(Farewell(text="I will leave it there."))
+            session.record("missed", why=why, turns=self.turns)
+
+    async def _converse(self, session: Session, seeker: Seeker) -> str:
+        """Why the wish was not found, if it was not."""
         await session.tell(Terms(turns=self.turns, slate=self.slate))
         await session.say(await seeker.opening())
         while not (why := self._why_over(session, seeker)):
@@ -73,17 +94,15 @@ class Conversation(Environment):
             if why := self._why_over(session, seeker):
                 break
             if not slate:
-                why = "nothing was recommended"
-                break
+                return "nothing was recommended"
             session.show(slate)
             if item := seeker.pick(slate):
                 await session.take(item, satisfaction=1.0)
                 await session.say(Farewell(text="That is the one."))
                 session.record("found", item, turns=_turns_taken(session) + 1)
-                return
+                break
             await session.say(Preference(text="None of those."))
-        await session.say(Farewell(text="I will leave it there."))
-        session.record("missed", why=why)
+        return why
 
     async def answer(self, session: Session, question: Message) -> Payload | None:
         """Only its own agent, in its own visit, learns of the wish. Each answer takes a turn."""
@@ -94,11 +113,10 @@ class Conversation(Environment):
         return None if self._why_over(session, seeker) else await seeker.reply(question.payload)
 
     def measure(self, round: Round) -> dict[str, float | None]:
-        """A conversation that a failure cut short counts as a miss."""
         found = [event.values["turns"] for event in round.events if event.kind == "found"]
         named = {event.agent for event in round.events if event.kind == "named"}
-        held = len(round.visitors)
-        turns = [*found, *[self.turns] * (held - len(found))]
+        turns = [*found, *(e.values["turns"] for e in round.events if e.kind == "missed")]
+        held = len(turns)
 
         def share(count: int) -> float | None:
             return count / held if held else None

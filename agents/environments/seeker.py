@@ -33,7 +33,6 @@ class Seeker(ABC):
 class Manner(NamedTuple):
     """The settings of `Conversation` that say how a person speaks."""
 
-    turns: int
     no_filters: bool
     vague: float
     forgetful: float
@@ -81,10 +80,9 @@ def _speak(request: SpeakRequest) -> Utterance:
 class WishingSeeker(Seeker):
     """A simulated person, whose wish is an item that the real one went on to take."""
 
-    def __init__(self, session: Session, manner: Manner) -> None:
-        self._session, self._manner = session, manner
+    def __init__(self, session: Session, wish: Address, manner: Manner) -> None:
+        self._session, self._wish, self._manner = session, wish, manner
         self._index = Attributes.of(session.world)
-        self._wish = session.person.held_out[session.round - 1]
         self._recalled = [
             name
             for name in self._index.held_by(self._wish)

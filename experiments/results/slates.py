@@ -12,7 +12,15 @@ from harp.protocols import Address, Event
 from harp.protocols.events import Step, steps_in
 from harp.store.log import Log
 
-MEANS_OVER_PEOPLE = ("acceptance", "entropy", "satisfaction", "retention", "tipped")
+MEANS_OVER_PEOPLE = (
+    "acceptance",
+    "entropy",
+    "satisfaction",
+    "retention",
+    "tipped",
+    "success",
+    "turns",
+)
 SUMS_OVER_PEOPLE = ("revenue", "added_revenue", "surplus")
 """A shop's."""
 
@@ -58,6 +66,8 @@ class PersonsRound(NamedTuple):
     """For a newcomer, the user of the log whose taste it has."""
     money: Mapping[str, float] = {}
     """Its part of each of `SUMS_OVER_PEOPLE`."""
+    conversation: tuple[bool, int] | None = None
+    """If it had one, whether it found its wish, and the turns that it counts as."""
 
 
 def people_by_round(log: Log) -> list[dict[str, PersonsRound]]:
@@ -77,9 +87,11 @@ def people_by_round(log: Log) -> list[dict[str, PersonsRound]]:
         accounts.update(e.agent.id for e in events if e.kind == "joined" and "account" in e.values)
         left = {e.agent.id for e in events if e.kind == "left"}
         left.update(user for user, before in people.items() if before.has_left)
+        endings = (e for e in events if e.kind in ("found", "missed") and "turns" in e.values)
+        talks = {e.agent.id: (e.kind == "found", e.values["turns"]) for e in endings}
         people = {
             user: _round_of(steps[user], entropies.get(user), user in left)._replace(
-                like=likes.get(user, ""), money=money.get(user, {})
+                like=likes.get(user, ""), money=money.get(user, {}), conversation=talks.get(user)
             )
             for user in dict.fromkeys([*people, *entropies, *joined, *sorted(left - accounts)])
         }
@@ -98,7 +110,10 @@ def figures_among(people: Mapping[str, PersonsRound]) -> dict[str, float | None]
         return dict.fromkeys(MEANS_OVER_PEOPLE) | sums
     slates = sum(each.slates for each in everyone)
     entropies = [each.entropy for each in everyone if each.entropy is not None]
+    talks = [each.conversation for each in everyone if each.conversation]
     return sums | {
+        "success": fmean(found for found, _ in talks) if talks else None,
+        "turns": fmean(turns for _, turns in talks) if talks else None,
         "acceptance": sum(each.accepted for each in everyone) / slates if slates else None,
         "entropy": fmean(entropies) if len(entropies) == len(people) else None,
         "satisfaction": fmean(each.satisfaction for each in everyone),

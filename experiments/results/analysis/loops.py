@@ -42,6 +42,10 @@ _ONE_SEED = (
     "No verdict from one seed. The differences are exactly what the change did to this one world, "
     "and another seed could reverse them."
 )
+_OVER_USERS = (
+    "With one seed, intervals are over users, as if they did not affect each other, and "
+    "measures of the whole world have none. For a verdict, use --seeds 1,2,3,4,5."
+)
 _FAILED_ITS_CHECK = "These simulated people ordered real recommenders wrongly, so may do so here."
 
 Figures = dict[str, tuple[Floats, Floats]]
@@ -147,7 +151,11 @@ def compare_loops(
     }
     if on and on not in figures:
         raise unknown("measure", on, figures)
-    gaps = _tested(_gaps(figures, [] if seeds[1:] else [_by_user(s, rounds) for s in (a, b)]), on)
+    by_user = [] if seeds[1:] else [_by_user(side, rounds) for side in (a, b)]
+    # In a first round of conversations nobody has affected another yet, so each is a sample.
+    is_of_samples = bool(seeds[1:]) or (list(rounds) == [1] and all("turns" in e for e in by_user))
+    gaps = _tested(_gaps(figures, by_user), on)
+    is_of_samples &= bool(seeds[1:]) or any(gap.p is not None for gap in gaps.values())
     for name, p in (ps or {}).items():
         gaps[name] = gaps[name].model_copy(update={"p": p})
     differing = [name for name, gap in gaps.items() if gap.p is not None and gap.p < ALPHA]
@@ -158,7 +166,7 @@ def compare_loops(
     check = check_of(a[0], b[0])
     unfit = _unfit_people(a, b, check)
     unseen = (unseen_accounts(a[0]) or unseen_accounts(b[0])) if is_same else ""
-    conclusive = bool(seeds[1:]) and not (doubt or is_undefined or unfit or unseen)
+    conclusive = is_of_samples and not (doubt or is_undefined or unfit or unseen)
     changed = changes(a[0].run, b[0].run)
     found = LoopComparison(
         a=names[0],
@@ -179,6 +187,7 @@ def compare_loops(
         warnings=(
             *unpaired,
             *_undefined(figures, names),
+            *([] if is_of_samples else [_OVER_USERS]),
             *_warnings(a, b, len(seeds), gaps),
             *([_FAILED_ITS_CHECK] if check and check.passed is False else []),
             *doubts.warnings_for(a, b),
@@ -234,6 +243,10 @@ def _undefined(figures: Figures, names: tuple[str, str]) -> Iterator[str]:
             yield f"{name} is undefined in every round, so it is not compared."
 
 
+def _samples(found: LoopComparison) -> str:
+    return counted(len(found.seeds), "seed") if found.seeds[1:] else counted(found.users, "user")
+
+
 def _with_claim(found: LoopComparison) -> LoopComparison:
     said = []
     for line in (each for each in found.lines() if each.is_claimed):
@@ -249,7 +262,7 @@ def _with_claim(found: LoopComparison) -> LoopComparison:
         else:
             outcome = "higher" if is_higher else "lower"
         relation = f"is {outcome} than"
-    verdict = f"Over {len(found.seeds)} seeds, {found.b} {relation} {found.a} in {', '.join(said)}."
+    verdict = f"Over {_samples(found)}, {found.b} {relation} {found.a} in {', '.join(said)}."
     return found.model_copy(update={"verdict": verdict, "outcome": outcome})
 
 
@@ -258,14 +271,14 @@ def _with_no_claim(found: LoopComparison) -> LoopComparison:
     gaps = {on: found.measures[on]} if on else found.measures
     likeliest = min(gaps, key=lambda name: gaps[name].seeds_needed or significance.MOST_NEEDED)
     gap, where = gaps[likeliest], f" in {on}" if on else ""
-    said = f"No significant difference{where} over {seeds} seeds. "
+    said = f"No significant difference{where} over {_samples(found)}. "
     said += "Any gap inside an interval may be real."
     needed = gap.seeds_needed and max(gap.seeds_needed, seeds + 1)
     if needed:
         size, how = f"{gap.difference:{gap.form}}", "" if on else f", with --on {likeliest}"
         said += f" To see a gap of the size observed in {likeliest}, {size}, would take about "
         said += f"{needed:,} seeds{how}."
-    else:
+    elif seeds > 1:
         said += " The mean gap is exactly 0, which no number of seeds would show."
     update = {"verdict": said, "outcome": on and "none", "seeds_needed": needed}
     return found.model_copy(update=update)
@@ -340,14 +353,20 @@ def _gap(a: Floats, b: Floats, of_users: Floats | None) -> MeasureGap:
 
 
 def _by_user(side: Side, rounds: Sequence[int]) -> dict[str, Floats]:
-    """Users by rounds, for the means over users. Only where each has one slate a round."""
+    """Users by rounds, for means over users. Each needs one slate or conversation a round."""
     people = [list(member.people[n - 1].values()) for member in side for n in rounds]
-    is_whole = all(len(each) == side[0].summary.users for each in people)
-    if not is_whole or any(p.slates != 1 or p.has_left for each in people for p in each):
+    if any(len(each) != side[0].summary.users for each in people):
         return {}
-    table = np.array([[(p.accepted, p.satisfaction, p.entropy) for p in each] for each in people])
-    by_measure = table.reshape(len(side), len(rounds), -1, 3).mean(axis=0).T
-    return dict(zip(("acceptance", "satisfaction", "entropy"), by_measure, strict=True))
+    names: tuple[str, ...]
+    if all(p.conversation for each in people for p in each):
+        names, table = ("success", "turns"), np.array([[p.conversation for p in e] for e in people])
+    elif all(p.slates == 1 and not p.has_left for each in people for p in each):
+        names = "acceptance", "satisfaction", "entropy"
+        table = np.array([[(p.accepted, p.satisfaction, p.entropy) for p in e] for e in people])
+    else:
+        return {}
+    by_measure = table.reshape(len(side), len(rounds), -1, len(names)).mean(axis=0).T
+    return dict(zip(names, by_measure, strict=True))
 
 
 def rounds_apart(a: Member, b: Member) -> range:
@@ -433,12 +452,7 @@ def _failures_could_explain(a: Side, b: Side, claimed: Sequence[MeasureGap]) -> 
 
 def _warnings(a: Side, b: Side, seeds: int, gaps: dict[str, MeasureGap]) -> Iterator[str]:
     ours, theirs = a[0].settings.loop, b[0].settings.loop
-    if seeds == 1:
-        yield (
-            "With one seed, intervals are over users, as if they did not affect each other, and "
-            "measures of the whole world have none. For a verdict, use --seeds 1,2,3,4,5."
-        )
-    elif seeds < ENOUGH_SEEDS:
+    if 1 < seeds < ENOUGH_SEEDS:
         yield f"{seeds} seeds are few: only a large gap can show. Use {ENOUGH_SEEDS} or more."
     if ours.rounds != theirs.rounds:
         yield f"They have {ours.rounds} and {theirs.rounds} rounds. The shared ones are compared."

@@ -8,6 +8,7 @@ from itertools import product
 
 import pandas as pd
 import pytest
+from scipy.stats import ttest_rel
 
 from harp.agents.environments.conversation import Conversation
 from harp.agents.environments.naming import gives_away
@@ -24,7 +25,7 @@ from harp.protocols import InputError, Item, Question, Questioner, Utterance
 from tests.support import server as stand_in
 from tests.support.command import harp, spawn
 from tests.support.data import shared
-from tests.support.worlds import events_of
+from tests.support.worlds import Certain, events_of
 
 FLAGS = ("red", "round", "heavy", "old")
 TITLE = "<b>Lot</b> \x1b[31m{}"
@@ -140,14 +141,27 @@ def test_people_stay_away_once_they_have_no_wish_left():
 
 
 def test_never_asking_gets_a_paired_verdict_and_a_preset_keeps_the_way_of_asking():
-    group = talk(data=crates(16, 6), seeds=[1, 2, 3], name="asking")
-    never, found = swap(group, {"understand.ask": "never"}, on="turns")
-    assert found.outcome == "worse" and "real ones" not in found.caption()
-    assert (
-        swap(next(iter(never)), preset="popularity").run.settings.understand["ask"]["use"]
-        == "never"
-    )
+    asking = talk(data=crates(32, 6), name="asking")
+    never, found = swap(asking, {"understand.ask": "never"}, on="turns", by="history")
+    turns = [
+        [
+            e.values["turns"]
+            for e in sorted(events_of(run, "found", "missed"), key=lambda e: e.agent)
+        ]
+        for run in (asking, never)
+    ]
+    assert found.measures["turns"].p == pytest.approx(ttest_rel(*turns).pvalue)
+    assert found.outcome == "worse" and found.verdict.startswith("Over 32 users")
+    assert [each.measures["turns"].b for each in found.segments.values()] == [sum(turns[1]) / 32]
+    assert "real ones" not in found.caption()
+    assert swap(never, preset="popularity").run.settings.understand["ask"]["use"] == "never"
     assert "success-by-turn" in write_report("asking", out="report.html").read_text("utf-8")
+
+
+def test_a_fork_into_conversations_begins_with_the_first_wish():
+    slates = simulate(crates(), {"loop.user": Certain}, preset="random", rounds=2, users=4)
+    forked, _ = swap(slates, {"environment": "conversation"}, from_round=2)
+    assert [each["conversations"] for each in forked.summary.rounds] == [None, 4]
 
 
 def test_bad_input_gets_one_clear_message():
