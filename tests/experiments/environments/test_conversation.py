@@ -236,7 +236,7 @@ def test_a_name_is_given_away_in_any_usual_spelling(title, text, is_named):
     assert gives_away(text, Item(id="7", title=title), ["comedy"]) is is_named
 
 
-def test_a_model_that_blurts_out_the_title_is_caught_and_has_no_success(server, monkeypatch):
+def test_a_model_that_blurts_out_the_title_is_caught_and_has_no_success(server):
     def blurting(body):
         asked = stand_in.question(body)
         wish = json.loads(re.search(r"What the item is like: (.*)", asked)[1])
@@ -247,18 +247,18 @@ def test_a_model_that_blurts_out_the_title_is_caught_and_has_no_success(server, 
             {"text": f"Just {crates().items[f'c{mix}-0'].title}!" if is_due else "Hm, well."}
         )
 
-    monkeypatch.setattr(stand_in, "reply_to", blurting)
+    server.reply = blurting
     run = talk(server.settings | {"understand.ask": InOrder})
     assert (run.summary.rounds[0]["named"], run.summary.rounds[0]["success"]) == (0.5, 0.5)
     assert {e.agent.id for e in events_of(run, "took")} == {f"u{n}" for n in range(8, 16)}
 
 
-def test_a_chat_conversation_that_is_killed_pays_for_no_reply_twice(movies, server, monkeypatch):
+def test_a_chat_conversation_that_is_killed_pays_for_no_reply_twice(movies, server):
     def asking(body):
         is_agent = "Candidates left" in stand_in.question(body)
         return json.dumps({"topic": 1, "question": "This?"} if is_agent else {"text": "Well."})
 
-    monkeypatch.setattr(stand_in, "reply_to", asking)
+    server.reply = asking
     given = {"preset": "random", "environment": "conversation", "understand.ask": "mind"}
     given |= {"environment.slate": 1, "users": 3, "concurrency": 1}
     flags = [word for key, value in given.items() for word in ("--set", f"{key}={value}")]
