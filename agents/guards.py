@@ -39,6 +39,8 @@ class stage_errors:  # noqa: N801
         who = f"{self._slot} ({getattr(self._stage, '__name__', type(self._stage).__name__)})"
         if isinstance(error, InvalidOutput):
             raise StageError(f"{who} {error}, for {self._case}.") from error
+        if isinstance(error, TypeError) and _is_awaited_by_harp(error):
+            raise StageError(f"{who} has a `def` that must be written as `async def`.") from error
         frame = traceback.extract_tb(error.__traceback__)[-1]
         raise StageError(
             f"{who} raised {type(error).__name__}: {masked(str(error))}, for {self._case} "
@@ -57,6 +59,11 @@ def as_failure(error: BaseException) -> MindFailure | None:
     if isinstance(error, GraphRecursionError):
         return MindFailure("The agent did not stop within the recursion_limit of its graph.")
     return error if isinstance(error, MindFailure) else None
+
+
+def _is_awaited_by_harp(error: TypeError) -> bool:
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    return "await" in str(error) and frame.f_globals.get("__name__", "").startswith("harp.")
 
 
 def _first_of(error: BaseException) -> BaseException:

@@ -89,14 +89,19 @@ class Attributes:
             ends = range(min(len(said), at + self._longest), at, -1)
             end = next((each for each in ends if said[at:each] in self._by_words), None)
             if end is not None:
-                found.append(self._by_words[said[at:end]])
+                alike = self._by_words[said[at:end]]
+                spelled = [name for name in alike if name in text.casefold()]
+                found.append(max(spelled, key=len, default=alike[0]))
             at = end or at + 1
         return list(dict.fromkeys(found))
 
     @cached_property
-    def _by_words(self) -> dict[Words, str]:
-        """Where two are spelled alike, as a plural is, the commoner."""
-        return {words(name): name for name in sorted(self.names, key=self.count)}
+    def _by_words(self) -> dict[Words, list[str]]:
+        """Some differ only in a plural or a sign, as `c#` and `c++` do. The commonest is first."""
+        found: dict[Words, list[str]] = {}
+        for name in sorted(self.names, key=self.count, reverse=True):
+            found.setdefault(words(name), []).append(name)
+        return found
 
     @cached_property
     def _longest(self) -> int:

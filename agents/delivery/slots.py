@@ -141,6 +141,8 @@ class Slots:
         given = await self._retrieved(count if heeds_it else len(Attributes.of(world.view).items))
         rest = set(fitting)
         found = list(filter(rest.__contains__, addresses(given)))
+        if not found and len(conversation.steps) == 1:
+            conversation.counted["unscored"] = 1
         if len(found) < count:
             luck = keyed_random(
                 world.seed, "fitting", self._mailbox.me, conversation.snapshot.round

@@ -17,7 +17,7 @@ from harp.experiments.results.stored_run import DEFAULT_STORE, Run
 from harp.experiments.runner.launch import LONGEST_NAME, check_name
 from harp.experiments.runner.loop_plan import changed_settings, is_settable
 from harp.graph import Attributes
-from harp.graph.text.phrases import split, wishes
+from harp.graph.text.phrases import split, wishes, words
 from harp.protocols import Address, InputError, Preference, Query, Round, Session, Stopped
 from harp.protocols.errors import unknown
 
@@ -102,11 +102,16 @@ class _Typist(Seeker):
         common = sorted(self._index.names, key=self._index.count, reverse=True)[:5]
         prompt = f"What are you looking for? For example: {', '.join(common)}. (q ends.)"
         while (text := self._read(prompt)) is not None:
-            named = (self._index.named_in(part) for part in wishes(text))
-            having, lacking = map(tuple, named)
-            if having or lacking or not text:
+            named, denied = self._index.named_in(text), wishes(text)[1]
+            refused = set(map(words, self._index.named_in(denied)))
+            lacking = tuple(name for name in named if words(name) in refused)
+            having = tuple(name for name in named if name not in lacking)
+            if text and not named:
+                prompt = str(unknown("attribute", text, self._index.names, "Or press Enter."))
+            elif not self._index.fitting(having, lacking):
+                prompt = "No item fits all of that. Ask for less."
+            else:
                 return Preference(text=text or "Anything.", having=having, lacking=lacking)
-            prompt = str(unknown("attribute", text, self._index.names, "Or press Enter for any."))
         return Preference(text="Nothing.")
 
     async def reply(self, question: Query) -> Preference:

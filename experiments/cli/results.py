@@ -90,7 +90,7 @@ def fidelity_line(summary: "Summary") -> str:
     said = (
         f"The users are simulated, by `{summary.user_model or 'fixed'}`. Of the candidates in a "
         "real user's test case, they prefer the one that was really chosen "
-        f"{summary.agreement:.0%} of the time"
+        f"{summary.agreement:.0%} of the time in {summary.run}"
     )
     said += f" (popularity alone: {brief['agreement_of_popularity']:.0%})." if brief else "."
     if "rating_error" in brief:

@@ -28,7 +28,7 @@ _NOT_CHOSEN = re.compile(
     r"|unclick|negative|remove|hide"
 )
 _OF_LIKING = re.compile(r"(is|was)?(liked?|relevant)")
-_RETURNED = re.compile(r"return|refund|cancel")
+_RETURNED = re.compile(r"return|refund|cancel|credit(note|memo)")
 
 
 def returns(table: Table, parts: dict[str, str], reading: Reading) -> Mask:

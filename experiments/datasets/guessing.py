@@ -28,6 +28,7 @@ _OF_A_LABEL = (
 _OF_AN_UNDOING = r"return|refund|cancel|dislike|\b(un|not? )(click|like|watch|view)"
 """A label whose yes is no choice."""
 _OF_AN_EVENT = r"((user|event) )?(event|action|behaviou?r|interaction|activity)( (type|name|kind))?"
+_OF_A_CREDIT = r"credit[ _-]?(note|memo)"
 _CHOICE_WORDS = {"view", "click", "purchase", "buy", "impression", "return", "refund", "pv"}
 _CHOICE_WORDS |= {"cart", "order"}
 
@@ -63,13 +64,15 @@ def _event(column: Column) -> Verdict:
     kinds = {kind.removesuffix("s") for kind in column.cells.unique()[:50].tolist()}
     if not 1 < len(kinds) <= 30:
         return kinds <= {"view", "click", "purchase", "buy"} or None
+    if any(re.fullmatch(_OF_A_CREDIT, kind) for kind in kinds):
+        return True
     if re.fullmatch(_OF_AN_EVENT, column.spaced) or len(kinds & _CHOICE_WORDS) > 1:
         return True
     return False if column.named(r"event|action|behavio|status") or kinds & _CHOICE_WORDS else None
 
 
 def _quantity(column: Column) -> Verdict:
-    return (column.named(r"\b(quantity|qty|units)\b") and column.is_numeric) or None
+    return (column.named(r"\b(quantity|qty|units|pcs|pieces)\b") and column.is_numeric) or None
 
 
 def _split(column: Column) -> Verdict:

@@ -44,6 +44,8 @@ _SIGNS = {
     "FR": "CHF",
 }
 """The currencies that a sign may stand for. Any other stands for itself alone."""
+_FEW_APART = 0.01
+"""The share of lines whose totals may differ from price times quantity, as by a slip."""
 _NOT_CURRENCIES = {"P", "C", "¢", "CT", "CENT", "CENTS", "PENCE", "K", "M", "%"}
 
 
@@ -83,11 +85,37 @@ def read_prices(table: Table, parts: Mapping[str, str], reading: Reading) -> Num
     part = "price" if "price" in parts else "total"
     prices, signs = read_amounts(table, parts[part], part, reading.settings.decimal)
     _check_one_currency(table, parts[part], signs)
+    if "quantity" not in parts and "label" not in parts:
+        reading.note("No quantity was read, so each line is one unit (data.columns.quantity).")
     if part == "price":
+        _check_totals(table, parts, prices, reading)
         return prices
     reading.note(f"{parts[part]!r} was taken as the total of a line (data.columns.total).")
     quantities = read_quantities(table, parts, reading)
     return prices / np.where(quantities > 0, quantities, np.nan)
+
+
+def _check_totals(
+    table: Table, parts: Mapping[str, str], prices: Numbers, reading: Reading
+) -> None:
+    """A discount or a tax may set a line's total apart, and only the user knows which counts."""
+    others = [name for name in table.names if name != parts["price"]]
+    total = (
+        None
+        if reading.settings.columns.price
+        else price_part(others, reading.settings).get("total")
+    )
+    if not total:
+        return
+    paid = read_amounts(table, total, "total", reading.settings.decimal).values
+    listed = prices * read_quantities(table, parts, reading)
+    is_apart = np.abs(paid - listed) > 0.01 * (1 + np.abs(listed))
+    if is_apart.mean() > _FEW_APART:
+        raise InputError(
+            f"{table.place(int(is_apart.argmax()))}: {total!r} is not {parts['price']!r} times the "
+            f"quantity, in {counted(int(is_apart.sum()), 'row')}. Say which tells what was paid: "
+            f"--set data.columns.total={total!r}, or --set data.columns.price={parts['price']!r}."
+        )
 
 
 def _check_one_currency(table: Table, name: str, signs: Mapping[str, int]) -> None:
@@ -127,7 +155,8 @@ def listed_prices(table: Table, reading: Reading) -> dict[str, float]:
     """By id, those of a table of items."""
     if not (name := price_part(table.names, reading.settings).get("price")):
         return {}
-    prices = read_prices(table, {"price": name}, reading)
+    prices, signs = read_amounts(table, name, "price", reading.settings.decimal)
+    _check_one_currency(table, name, signs)
     if (prices < 0).any():
         place = table.place(int((prices < 0).argmax()))
         raise InputError(f"{place}: the price in {name!r} is negative. Correct it, or blank it.")

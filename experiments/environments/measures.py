@@ -57,6 +57,8 @@ _BUILT_IN = (
     *("satisfaction", "retention", "repeats", "regret", "tipped", "seller_gini", "sellers"),
 )
 NOT_MEASURES = ("round", "agreement", "fidelity")
+DECIMALS = 5
+"""That a measure is stored with."""
 HEAD_SHARE = 0.2
 RECENT = 10
 """How many of a user's last items stand for its present interests."""

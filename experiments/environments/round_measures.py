@@ -68,7 +68,9 @@ class RoundMeasures:
             "retention": len(loop.everyone.keys() - left) / len(loop.everyone),
             "repeats": _share(sum(map(self._repeats, steps)), len(shown)),
         }
-        if truth := self._people.past.derived(truth_in):
+        if not loop.environment.has_user_model:
+            del figures["satisfaction"]  # nothing says what its people like
+        elif truth := self._people.past.derived(truth_in):
             figures["regret"] = self._regret(truth, steps)
         if self._has_links or loop.tips.were_sent:
             tipped = [any(e.source.startswith("tip") for e in each) for each in took.values()]
@@ -76,7 +78,9 @@ class RoundMeasures:
         figures |= self._of_sellers(exposure)
         figures |= self._of_own_functions(steps)
         figures |= self._of_environment(figures)
-        rounded = {name: None if x is None else round(x, 5) for name, x in figures.items()}
+        rounded = {
+            name: None if x is None else round(x, measures.DECIMALS) for name, x in figures.items()
+        }
         of_visitors = {
             user.id: round(entropies[user], 4) for user in sorted({*loop.visitors, *took})
         }

@@ -10,11 +10,15 @@ from harp.experiments.config.wording import counted
 from harp.protocols import Frozen
 from harp.store.log import Log
 
+FEW_UNDESCRIBED = 0.05
+
 
 class Conversations(Frozen):
     """Each counts once, where a mean over rounds would count a round of few as much as any."""
 
     held: int
+    undescribed: int
+    """Those in which the person knew no attribute of its wish."""
     success_by_turn: tuple[float, ...]
     """The share that had found the wish by turn 1, 2, and so on to the limit."""
 
@@ -46,14 +50,22 @@ def conversations_in(
     has_changed = any("environment" in str([*each.set]) for each in settings.loop.interventions)
     if not (held and isinstance(limit, int)) or has_changed:
         return None
-    found = Counter(
-        e.values.get("turns") for e in log.events() if e.kind == "found" and e.round <= len(rounds)
-    )
+    kinds = ("found", "wished")
+    events = [e for e in log.events() if e.kind in kinds and e.round <= len(rounds)]
+    found = Counter(each.values.get("turns") for each in events)
+    undescribed = sum(each.values.get("attributes") == [] for each in events)
     totals = accumulate(found[turn] for turn in range(1, limit + 1))
-    return Conversations(held=held, success_by_turn=tuple(total / held for total in totals))
+    return Conversations(
+        held=held, undescribed=undescribed, success_by_turn=tuple(total / held for total in totals)
+    )
 
 
-def of_absence(rounds: Sequence[Mapping[str, Any]]) -> Iterator[str]:
+def cautions_for(held: Conversations | None, rounds: Sequence[Mapping[str, Any]]) -> Iterator[str]:
+    if held and held.undescribed > FEW_UNDESCRIBED * held.held:
+        yield (
+            f"In {held.undescribed:,} of {counted(held.held, 'conversation')} the person knew no "
+            "attribute of its wish. Unless it is forgetful, those items have no categories."
+        )
     if empty := [each["round"] for each in rounds if each.get("conversations") == 0]:
         yield (
             f"From round {empty[0]} nobody had a wish left: a person has one for each of its "

@@ -14,7 +14,7 @@ from harp.experiments.config.settings import Budget, Settings
 from harp.experiments.config.wording import counted
 from harp.experiments.environments.measures import NOT_MEASURES, is_of_a_round
 from harp.experiments.results import cautions
-from harp.experiments.results.conversations import Conversations, conversations_in, of_absence
+from harp.experiments.results.conversations import Conversations, cautions_for, conversations_in
 from harp.experiments.results.failures import by_kind
 from harp.experiments.results.statistics.metrics import (
     Measures,
@@ -256,6 +256,7 @@ def summarise(store: Store, record: RunRecord) -> Summary:
     rounds = list(filter(is_of_a_round, log.artifact_summaries().values()))
     fidelity = rounds[0].get("fidelity", {}) if rounds else {}
     has_user_model = "agreement" in rounds[0] if rounds else bool(settings.loop.rounds)
+    conversations = conversations_in(log, rounds, settings)
     spent = store.calls.spending(record.id)
     instruction = settings.instruction_shown if facts.has_instructions else "none"
     if facts.has_instructions and facts.instructions_from:
@@ -296,7 +297,7 @@ def summarise(store: Store, record: RunRecord) -> Summary:
         fidelity=fidelity,
         assumptions=cautions.assumptions(settings, fidelity, has_user_model) if rounds else "",
         user_model=label(str(settings.loop.user["use"])) if has_user_model else "",
-        conversations=conversations_in(log, rounds, settings),
+        conversations=conversations,
         seconds=round(record.seconds, 2),
         warnings=(
             *facts.warnings,
@@ -305,7 +306,7 @@ def summarise(store: Store, record: RunRecord) -> Summary:
             *cautions.of_poison(record, settings),
             *cautions.of_silence(failures),
             *cautions.of_acts(log, settings),
-            *of_absence(rounds),
+            *cautions_for(conversations, rounds),
         ),
         notes=(
             *facts.notes,

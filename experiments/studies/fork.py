@@ -34,7 +34,10 @@ def forked(parent: Member, changes: Mapping[str, Any], round: int) -> tuple[Sett
             f"{counted(before.loop.rounds, 'round')}. To go on after those, add loop.rounds=N."
         )
     check_files(parent.run)
-    if not (later := {key: value for key, value in changes.items() if key not in whole}):
+    later = {key: value for key, value in changes.items() if key not in whole}
+    if "loop.interventions" in later:
+        settings = _with_interventions(settings, later.pop("loop.interventions"), round)
+    if not later:
         return settings, Fork(parent.name, round)
     stages = [settings, *(each for at, each in changed_settings(settings) if at <= round)]
     reflected, settings = _reflects(settings), prevailing(settings, later, round + 1)
@@ -46,6 +49,19 @@ def forked(parent: Member, changes: Mapping[str, Any], round: int) -> tuple[Sett
         interventions[-1]["set"].setdefault("loop.reflect_every", stages[-1].loop.reflect_every)
         after = change(settings, {"loop.interventions": interventions, "loop.reflect_every": 0})
     return after, Fork(parent.name, round)
+
+
+def _with_interventions(settings: Settings, given: object, round: int) -> Settings:
+    """They replace the parent's from this round on. Its earlier ones are of the shared past."""
+    past = [each for each in settings.loop.interventions if each.round < round]
+    new = change(settings, {"loop.interventions": given}).loop.interventions
+    if early := [each.round for each in new if each.round < round and each not in past]:
+        raise InputError(
+            f"An intervention in round {early[0]} is before --from-round {round}. "
+            f"Use --from-round {min(early)}."
+        )
+    kept = [*past, *(each for each in new if each.round >= round)]
+    return change(settings, {"loop.interventions": [each.model_dump(mode="json") for each in kept]})
 
 
 def prevailing(settings: Settings, changes: Mapping[str, Any], round: int) -> Settings:

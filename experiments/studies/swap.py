@@ -20,7 +20,7 @@ from harp.experiments.results.analysis.compare import check_measure, compare
 from harp.experiments.results.analysis.differences import flat
 from harp.experiments.results.analysis.loops import LoopComparison
 from harp.experiments.results.analysis.rankings import Comparison
-from harp.experiments.results.analysis.segments import column_named
+from harp.experiments.results.analysis.segments import check_divisible
 from harp.experiments.results.groups import Group, Member, Runs, members_of, name_of, open_run
 from harp.experiments.results.stored_run import DEFAULT_STORE, Run
 from harp.experiments.runner.estimate import Estimate, rehearse
@@ -73,7 +73,7 @@ def swap(
     if on is not None:
         check_measure(members, on)
     if by is not None:
-        column_named(members[0], by)  # so that a wrong name is refused before the run
+        check_divisible(members[0], on, by)  # before the run is paid for
     if not steps[0].fork:
         _check_unchanged(members[0], steps[0])
     stem = _stem(name_of(members), steps[0].settings, changes, from_round)

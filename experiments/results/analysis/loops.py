@@ -10,7 +10,7 @@ import numpy as np
 
 from harp.experiments.config.pacing import is_among
 from harp.experiments.config.wording import counted
-from harp.experiments.environments.measures import BETTER_HIGH, BETTER_LOW, titles_of
+from harp.experiments.environments.measures import BETTER_HIGH, BETTER_LOW, DECIMALS, titles_of
 from harp.experiments.results.analysis import doubts
 from harp.experiments.results.analysis.credentials import (
     check_of,
@@ -33,6 +33,7 @@ from harp.protocols.errors import unknown
 ENOUGH_SEEDS = 5
 MOST_FAILED = 0.05
 """Failures and empty slates spread through a loop, so with this share of them no gap is safe."""
+_ROUNDING = 2.01 * 10**-DECIMALS
 _OF_THE_WORLD = ("seed", "users", "split", "warmup_rounds")
 _OF_THE_USERS = (
     *("user", "pickiness", "acceptance", "position_bias"),
@@ -243,6 +244,13 @@ def _undefined(figures: Figures, names: tuple[str, str]) -> Iterator[str]:
             yield f"{name} is undefined in every round, so it is not compared."
 
 
+def _unrounded(gaps: list[float]) -> list[float]:
+    """Rounding may set equal gaps apart, and a t test would take that for certainty."""
+    if max(gaps) - min(gaps) <= _ROUNDING < min(map(abs, gaps)):
+        return [fmean(gaps)] * len(gaps)
+    return gaps
+
+
 def _samples(found: LoopComparison) -> str:
     return counted(len(found.seeds), "seed") if found.seeds[1:] else counted(found.users, "user")
 
@@ -333,7 +341,7 @@ def _gap(a: Floats, b: Floats, of_users: Floats | None) -> MeasureGap:
         ours, theirs, each_gap = (defined(mean_of_defined(t[:, rounds])) for t in (a, b, gaps))
         if not ours:
             return None
-        found, before, after = t_test(each_gap), fmean(ours), fmean(theirs)
+        found, before, after = t_test(_unrounded(each_gap)), fmean(ours), fmean(theirs)
         difference = round(after - before, 12)
         return Gap(a=before, b=after, difference=difference, low=found.low, high=found.high), found
 

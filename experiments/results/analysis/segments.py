@@ -77,13 +77,20 @@ def ranking_segments(a: Side, b: Side, on: str, by: str) -> dict[str, Comparison
     }
 
 
-def loop_segments(a: Side, b: Side, on: str | None, by: str) -> dict[str, LoopComparison]:
-    of_people = (*MEANS_OVER_PEOPLE, *SUMS_OVER_PEOPLE)
-    if on and on not in of_people:
+def check_divisible(member: Member, on: str | None, by: str) -> None:
+    """Refuses a column that the users lack, and a measure that belongs to a whole world."""
+    _column_named(member, by)
+    if not (on and (rounds := member.summary.rounds)):
+        return
+    if on not in (of_people := (*MEANS_OVER_PEOPLE, *SUMS_OVER_PEOPLE)):
         raise InputError(
             f"{on} is a measure of the whole world, so it has no figure for some of the users. "
-            f"With --by, decide on one of: {', '.join(of_people)}."
+            f"With --by, decide on one of: {', '.join(n for n in of_people if n in rounds[0])}."
         )
+
+
+def loop_segments(a: Side, b: Side, on: str | None, by: str) -> dict[str, LoopComparison]:
+    check_divisible(a[0], on, by)
     compare = partial(compare_loops, rounds=rounds_apart(*doubts.paired(a, b)[0][0]))
     lengths: dict[str, int] = {}
     for member in (*a, *b):
@@ -114,7 +121,7 @@ def columns_of(member: Member) -> list[str]:
     return [*_table_of(member).columns, HISTORY]
 
 
-def column_named(member: Member, by: str) -> str | None:
+def _column_named(member: Member, by: str) -> str | None:
     """As the table of users spells it; `None` for the length of the history."""
     column = next((name for name in _table_of(member).columns if key(name) == key(by)), None)
     if column is None and key(by) != HISTORY:
@@ -128,7 +135,7 @@ def column_named(member: Member, by: str) -> str | None:
 
 def _segments(member: Member, by: str, lengths: Mapping[str, int]) -> Segments:
     """`lengths` are those of the histories, for all users who are compared."""
-    if (column := column_named(member, by)) is None:
+    if (column := _column_named(member, by)) is None:
         return _bands(pd.Series(lengths))
     values = _table_of(member)[column].reindex(list(lengths)).fillna("")
     given, blank = values[values != ""], set(values.index[values == ""])

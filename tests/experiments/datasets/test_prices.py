@@ -117,3 +117,14 @@ def test_a_price_after_the_date_is_not_listed():
 def test_unless_they_are_asked_for_prices_change_nothing():
     log = invoices()
     assert from_frames(log).content == from_frames(log.drop(columns="UnitPrice")).content
+
+
+def test_credit_notes_pieces_and_discounted_totals():
+    header = [*HEADER, "Pcs", "type", "Line Total"]
+    rows = [("ann", f"s{n}", f"2024-01-{n + 13}", 10, 2, "Invoice", 15) for n in range(3)]
+    rows += [("ann", "s1", "2024-01-20", 10, 2, "Credit note", 15)]
+    with pytest.raises(InputError, match=r"line 2: 'Line Total' is not 'price' times the quantity"):
+        read(rows, header)
+    for column, price in (({"total": "Line Total"}, 7.5), ({"price": "price"}, 10)):
+        found = read(rows, header, columns=column).interactions
+        assert found[["price", "quantity"]].to_numpy().tolist() == [[price, 2]] * 3

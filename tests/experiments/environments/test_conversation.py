@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from functools import cache
 from itertools import product
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -21,7 +22,8 @@ from harp.experiments import from_frames, open_run, resume, simulate, swap, writ
 from harp.experiments.leaks import assert_at_chance_on_random_targets, assert_blind_to_targets
 from harp.experiments.runner.loop_population import LoopPopulation
 from harp.experiments.viewer.server import make_app
-from harp.protocols import InputError, Item, Question, Questioner, Utterance
+from harp.graph import Attributes
+from harp.protocols import InputError, Item, Question, Questioner, StageError, Utterance
 from tests.support import server as stand_in
 from tests.support.command import harp, spawn
 from tests.support.data import shared
@@ -106,6 +108,19 @@ def test_any_method_offers_only_what_fits_and_nothing_twice(method):
     assert len(set(shown)) == len(shown) and run.summary.rounds[0]["success"] == 1
 
 
+def test_a_recommender_that_lists_nothing_gets_no_verdict():
+    _, found = swap(talk(), recommender=lambda user, world, count: [], on="turns")
+    assert found.outcome is None and "16 of the 16 recommendations" in found.verdict
+
+
+def test_attributes_that_differ_in_a_sign_alone_are_told_apart():
+    tags = ["c++", "c++", "c#", "c", "board games"]
+    items = {str(n): Item(id=str(n), categories=[tag]) for n, tag in enumerate(tags)}
+    index = Attributes(SimpleNamespace(listings=items, agents=lambda kind: ()))
+    named = [index.named_in(text) for text in ("C#", "some C++", "c", "a board game")]
+    assert named == [["c#"], ["c++"], ["c"], ["board games"]]
+
+
 def test_a_person_can_be_vague_forgetful_or_impatient():
     def said(**manner):
         given = {f"environment.{name}": value for name, value in manner.items()}
@@ -171,6 +186,13 @@ def test_bad_input_gets_one_clear_message():
 
     with pytest.raises(InputError, match=r"Unknown attribute 'rond'. Did you mean 'round'\?"):
         talk({"understand.ask": Unknown})
+
+    class Hasty(Questioner):
+        def ask(self, turn, dialogue):
+            return None
+
+    with pytest.raises(StageError, match=r"\(Hasty\) has a `def` that must be .*`async def`"):
+        talk({"understand.ask": Hasty})
     with pytest.raises(InputError, match="attributes of items, and these have none"):
         talk(data=from_frames(crates().interactions[["user", "item", "time"]]))
 

@@ -9,9 +9,10 @@ import pytest
 from harp.agents.minds.embedded import EmbeddedMind
 from harp.agents.recommenders.model import FittedRanker
 from harp.experiments import Study, ablate, compare, resume, run, swap, sweep, write_report
-from harp.protocols import InputError, MindFailure, Stopped
+from harp.protocols import Environment, InputError, MindFailure, Stopped
 from tests.support.command import harp, harp_json
 from tests.support.minds import failing_at
+from tests.support.worlds import events_of, play
 
 GATE = """
 from harp.protocols import Gate
@@ -131,3 +132,24 @@ def test_other_code_of_harp_s_makes_a_study_run_afresh_and_is_noted_on_a_resume(
     )
     assert "HARP's own code has changed" in resume("cut").summary.notes[-1]
     assert not ablate(movies, study, users=4).trials[0].reused
+
+
+def test_equal_gaps_stay_equal_though_the_measures_are_rounded():
+    class Sixtieths(Environment):
+        more: int = 0
+
+        def measure(self, round):
+            return {"share": (round.world.seed + self.more) / 60}
+
+    group = play({"environment": Sixtieths, "preset": "popularity"}, seeds=[1, 2, 3])
+    found = swap(group, {"environment.more": 1}, on="share").comparison
+    assert found.measures["share"].p == 2 / 4**3
+
+
+def test_a_fork_takes_an_intervention_that_is_not_in_its_past():
+    parent, gone = play({"preset": "popularity"}, rounds=2), {"withdraw_items": ["a0"]}
+    forked, found = swap(parent, {"loop.interventions": [{"round": 2, **gone}]}, from_round=2)
+    assert found.rounds == (2,) and forked.facts.forked_from == parent.name
+    assert [(e.round, e.item.id) for e in events_of(forked, "withdrew")] == [(2, "a0")]
+    with pytest.raises(InputError, match="Use --from-round 1"):
+        swap(parent, {"loop.interventions": [{"round": 1, **gone}]}, from_round=2)
