@@ -25,7 +25,7 @@ lint: $(VENV)/.dev build/typing
 
 docs: $(VENV)/.docs build/typing
 	$(BIN)/mkdocs build --strict
-	@echo "The manual is at build/site/index.html"
+	@echo "To read and search it: $(PYTHON) -m http.server --bind 127.0.0.1 --directory build/site"
 
 bench: $(VENV)/.dev $(VENV)/.demo
 	$(BIN)/python -m benchmarks

@@ -1,18 +1,13 @@
 site_name: HARP
 site_dir: build/site
-use_directory_urls: false # so that the site opens from a folder
+use_directory_urls: false
 hooks: [docs/_build.py]
 exclude_docs: "_*"
 not_in_nav: source/*
 validation: { omitted_files: warn, anchors: warn, unrecognized_links: warn }
 theme:
-  name: material
-  font: false # it would be fetched from another host
-  features: [navigation.sections, navigation.footer, content.code.copy]
-plugins: [search, offline]
-markdown_extensions:
-  - pymdownx.superfences
-  - toc: { permalink: true }
+  name: readthedocs
+  highlightjs: false # it would be fetched from another host
 nav:
   - index.md
   - Tutorial: tutorial.md

@@ -40,7 +40,7 @@ def on_files(files, config):
     for pattern in BESIDE_THE_DOCS:
         for path in ROOT.glob(pattern):
             name = path.relative_to(ROOT).as_posix()
-            files.append(File.generated(config, f"source/{name}", content=_content(path)))
+            files.append(File.generated(config, f"source/{name}", content=path.read_bytes()))
     return files
 
 
@@ -49,7 +49,3 @@ def on_page_markdown(markdown: str, page, **_) -> str:
     if page.file.src_uri.startswith("source/"):
         return markdown.replace("](docs/", f"]({up}")
     return markdown.replace(f"]({up}../", f"]({up}source/")
-
-
-def _content(path: Path) -> str:
-    return path.read_text("utf-8")
