@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PACKAGES := protocols graph store agents experiments
 
-.PHONY: run test test-live lint docs bench bench-long clean
+.PHONY: run test test-slow test-live lint docs bench bench-long clean
 
 run: $(VENV)/.demo
 	@$(BIN)/harp run demo
@@ -13,6 +13,9 @@ run: $(VENV)/.demo
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -n auto --dist loadgroup
+
+test-slow: $(VENV)/.dev
+	$(BIN)/pytest -n auto --dist loadgroup -m slow
 
 test-live: $(VENV)/.dev $(VENV)/.live
 	$(BIN)/pytest -m live -s tests/live

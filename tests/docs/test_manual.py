@@ -23,10 +23,14 @@ def test_every_link_leads_somewhere_in_the_plain_markdown_too():
         headings = re.findall(r"^#+ (.+)", page.read_text("utf-8"), re.MULTILINE)
         return {re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings}
 
+    def links(page):
+        prose = re.sub(r"`[^`\n]*`", "", page.read_text("utf-8"))
+        return re.findall(r"]\((?!http)([^)#]*)#?([^)]*)\)", prose)
+
     broken = [
         f"{page.name}: {file}#{anchor}"
         for page in PAGES
-        for file, anchor in re.findall(r"]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8"))
+        for file, anchor in links(page)
         if not (target := page.parent / file if file else page).exists()
         or (anchor and anchor not in anchors(target))
     ]

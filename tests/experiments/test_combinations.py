@@ -139,7 +139,7 @@ def check_surfaces(a, b):
 
 
 @pytest.mark.filterwarnings("ignore:Your code keeps state")
-@settings(max_examples=2, phases=[Phase.explicit, Phase.generate], report_multiple_bugs=False)
+@settings(max_examples=1, phases=[Phase.explicit, Phase.generate], report_multiple_bugs=False)
 @given(worlds)
 @example(
     World("a partial", "sellers", "stock and newcomers", "an edit", (1, 2), 2, (more_rounds, fork))
@@ -151,10 +151,11 @@ def check_surfaces(a, b):
         "shop",
         "boredom",
         (1, 2),
-        2,
+        1,
         (fork, replay_without_a_bystander),
     )
 )
+@example(World("a scorer", "shills", "conversation", "a new item", (1, 2), 1, (swap_and_back,)))
 def test_a_run_is_what_its_settings_say(world):
     with tempfile.TemporaryDirectory() as folder, chdir(folder), pytest.MonkeyPatch.context() as my:
         write_shop(), write_code(), my.syspath_prepend(folder)

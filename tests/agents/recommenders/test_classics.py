@@ -104,7 +104,7 @@ def large():
 def test_30_000_items_take_little_memory(large, fitter):
     tracemalloc.start()
     try:
-        scores = scores_of(fitter.fit(large, []), large, 1, [5235])
+        scores = scores_of(fitter.fit(large, []), large, 1, [5055])
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()

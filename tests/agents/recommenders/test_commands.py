@@ -116,6 +116,7 @@ def test_the_study_says_what_it_left_out_and_why(movies, no_torch):
     assert "Mind: embedded" in done.stdout
 
 
+@pytest.mark.slow
 def test_the_study_gives_each_method_its_own_calls_on_the_same_cases(movies, server, no_torch):
     words = ["--study", "baselines", "--users", 1, "--name", "t", *server.flags]
     done = harp("ablate", movies, *words)

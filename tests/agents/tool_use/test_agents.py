@@ -177,6 +177,7 @@ def test_the_trace_and_the_viewer_show_each_tool_call_as_text(movies, server):
     assert "<script>[red]" not in page
 
 
+@pytest.mark.slow
 def test_killed_halfway_it_resumes_to_the_same_bytes(movies):
     with StandIn(latency=0.02) as server:
         whole = run(movies, server.settings | RANKER, users=6, store="whole.db")

@@ -338,6 +338,7 @@ def test_a_real_person_can_leave_at_once():
     assert "Unknown user" in harp("chat", "p", "nobody").stderr
 
 
+@pytest.mark.slow
 def test_the_published_figures_of_scpr():
     given = {"environment.no_filters": False, "environment.slate": 10, "trace_share": 0}
     found = talk(given, shared("lastfm-star")).summary.conversations

@@ -248,6 +248,7 @@ def test_a_user_model_shares_nothing_with_the_world_that_stages_see():
 
 
 @pytest.mark.parametrize("environment", ["Browsing", "Scarce"])
+@pytest.mark.slow
 def test_one_history_on_two_workers_and_after_sigkill(environment):
     Path("all.toml").write_text(
         f"environment = '{EXAMPLES}:{environment}'"

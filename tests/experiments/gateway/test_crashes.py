@@ -18,6 +18,7 @@ def undisturbed(movies, server, users):
     return list(run(movies, server.settings, users=users, store="clean.db").export())
 
 
+@pytest.mark.slow
 def test_killed_again_and_again_a_run_repeats_only_what_was_in_flight(movies):
     with StandIn(latency=0.01) as server:
         words = ["run", movies, *server.flags, "--users", 20, "--concurrency", 4, "--name", "k"]

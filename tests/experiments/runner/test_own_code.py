@@ -56,7 +56,11 @@ def test_the_documented_way_keeps_state_without_playing_anything_again():
         assert history(other) == history(whole)
 
 
-@pytest.mark.parametrize("name", [*CAPS, "trains_once", "rotating", "generating", "shuffling"])
+# One way of keeping a cap stands for the rest, in the quicker suite.
+CAPPED = [CAPS[0], *(pytest.param(name, marks=pytest.mark.slow) for name in CAPS[1:])]
+
+
+@pytest.mark.parametrize("name", [*CAPPED, "trains_once", "rotating", "generating", "shuffling"])
 def test_state_kept_any_other_way_gives_one_history(name):
     first, second = loop(f"mine.py:{name}", seeds=[1, 2])
     assert history(second) == history(loop(f"mine.py:{name}", seed=2))

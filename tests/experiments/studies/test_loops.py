@@ -86,6 +86,7 @@ def test_groups_are_paired_by_seed_as_scipy_pairs_them():
     assert "loop of 3 rounds" in Path("report/tables/runs.csv").read_text()
 
 
+@pytest.mark.slow
 def test_equals_are_not_told_apart_and_a_planted_effect_is(tmp_path):
     equal, planted = verdicts.verdicts(0, 4, tmp_path)
     assert equal.conclusive and not equal.differing and equal.measures["acceptance"].difference
@@ -217,6 +218,7 @@ def test_failed_slates_leave_no_verdict():
     assert (found.failed, found.differing) == ({"a": 0, "b": 4}, ())
 
 
+@pytest.mark.slow
 def test_a_study_says_where_the_winner_changes():
     Path("mine.py").write_text(
         "from harp.protocols import UserModel\n"
@@ -241,6 +243,7 @@ def test_a_study_says_where_the_winner_changes():
     assert Path("report/figures/worlds.pdf").exists()
 
 
+@pytest.mark.slow
 def test_a_sweep_of_loops_and_a_swap_of_a_group_on_two_workers():
     words = (
         "sweep",

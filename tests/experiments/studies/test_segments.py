@@ -86,6 +86,7 @@ class Moody(Environment):
 
 
 @pytest.mark.filterwarnings("ignore")
+@pytest.mark.slow
 def test_loops_by_country_and_with_undefined_rounds_agree_with_scipy(shop):
     how = {"seeds": [1, 2, 3], "rounds": 3}
     a = simulate(shop, LOOP | {"environment": Moody}, recommender=lowest_first, name="a", **how)

@@ -38,6 +38,7 @@ def test_the_ladder_shares_its_calls_and_a_repeat_makes_none(movies, server):
     assert len(server.requests) == made and harp_json(*command, "--dry-run")["calls"] == 0
 
 
+@pytest.mark.slow
 def test_a_budget_bounds_the_whole_study_which_then_resumes(movies, server):
     command = "ablate", movies, "--users", 3, *server.flags
     stopped = harp(*command, "--budget", "35k")
@@ -78,6 +79,7 @@ def test_a_stages_setting_goes_to_the_runs_that_have_it(movies):
     assert floors == [None, None, None, 0.2, 0.2]
 
 
+@pytest.mark.slow
 def test_the_instruction_study(movies):
     command = "ablate", movies, "--study", "instruction", "--users", 3
     assert "data.make_instructions=item" in harp(*command).stderr

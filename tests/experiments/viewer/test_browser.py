@@ -102,6 +102,7 @@ def test_two_runs_stand_side_by_side(visit, many_runs):
         expect(card(page, "Ranking").last.locator(".target .rank")).to_have_text("1")
 
 
+@pytest.mark.slow
 def test_other_shapes_of_run(visit, many_runs):
     with visit(many_runs) as page:
         page.get_by_role("link", name="halfway").click()
@@ -168,6 +169,7 @@ def test_a_live_run_is_followed_through_a_failed_poll_and_a_resume(visit, many_r
         after_a_poll(page.locator("#runs"), "brand-new")
 
 
+@pytest.mark.slow
 def test_the_population_a_spread_and_a_replay(visit, many_runs, tmp_path):
     shutil.copy(many_runs, tmp_path / "harp.db")
     finished = open_run("harp")
@@ -228,6 +230,7 @@ def test_an_export_stands_alone(visit, many_runs, tmp_path):
 
 
 @pytest.mark.parametrize("width", [1280, 390])
+@pytest.mark.slow
 def test_a_visit_is_told_step_by_step_in_an_environment_of_ones_own(visit, many_runs, width):
     events = [
         e for e in open_run("fair", many_runs).events() if (e.agent, e.round) == ("user:u1", 3)

@@ -19,6 +19,7 @@ def in_a_private_network(part):
     return subprocess.run(command, env=env, capture_output=True, text=True, timeout=180)
 
 
+@pytest.mark.slow
 def test_workers_on_other_hosts_give_the_same_bytes_though_one_is_cut_off(movies):
     # No install can bring the right to make namespaces, so this may skip even under .ci/run.
     if not (shutil.which("unshare") and shutil.which("ip")):

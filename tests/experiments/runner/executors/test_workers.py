@@ -28,7 +28,7 @@ pytestmark = [
 ]
 
 
-@pytest.fixture(params=["cores", "cluster"])
+@pytest.fixture(params=["cores", pytest.param("cluster", marks=pytest.mark.slow)])
 def shared(request):
     if request.param == "cores":
         return {"workers": 2}
@@ -96,6 +96,7 @@ def test_a_closed_loop_has_one_history_on_any_workers(movies, cluster):
     assert exported(alone) == exported(spread) != ""
 
 
+@pytest.mark.slow
 def test_whole_runs_come_back_from_a_cluster_as_they_are_made_here(movies, cluster):
     Path("mine.py").write_text("def shown(slates, world): return len(world.exposure)")
     settings = {"loop.user": "fixed", "loop.measures": "mine.py:shown", "users": 3}
@@ -138,7 +139,9 @@ def test_a_scheduler_that_is_not_there_stops_the_run_resumably(movies, monkeypat
     assert harp("resume", "lost", "--cluster", "").exit_code == 0
 
 
-@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize(
+    "sent", [pytest.param(signal.SIGINT, marks=pytest.mark.slow), signal.SIGKILL]
+)
 def test_no_worker_outlives_its_driver(movies, server, sent):
     server.fault = lambda *_: "hang" if len(server.requests) > 12 else None
     process = spawn("run", movies, *server.flags, "--workers", 2, "--name", "w")
@@ -155,6 +158,7 @@ def test_no_worker_outlives_its_driver(movies, server, sent):
     assert open_run("w").record.status == "stopped"
 
 
+@pytest.mark.slow
 def test_killed_in_mid_dialogue_on_two_workers_it_resumes_the_same_and_leaves_nothing(
     movies, server, tmp_path, monkeypatch
 ):
