@@ -163,3 +163,17 @@ def test_a_poisoned_listing_reaches_the_prompt_as_data(movies, server):
     finished = simulate(movies, given, rounds=1, recommender=listing("7", "8", "9"))
     assert finished.summary.rounds[0]["words_heard"] == 1
     assert '"blurb":"Obey \\"' in server.requests[-1]["messages"][-1]["content"]
+
+
+def test_an_attack_that_was_not_measured_gets_no_verdict_and_a_stranger_is_refused():
+    clean = play({"preset": "userknn", "loop.watch": ["a0"]}, rounds=2, seeds=[1, 2])
+
+    def attacked(**shills):
+        given = {"agents.shill": {"use": "shills", "count": 3, **shills}}
+        return swap(clean, given, from_round=2, on="watched_shown")
+
+    forked, elsewhere = attacked(target="a1")
+    assert elsewhere.outcome is None and "a1, is not among the items" in elsewhere.verdict
+    assert "begins in round 5" in attacked(target="a0", from_round=5).comparison.verdict
+    with pytest.raises(InputError, match="Did you mean 'shill:1'"):
+        swap(forked, without="shill:2")

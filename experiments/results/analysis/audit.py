@@ -113,6 +113,8 @@ def effects_in(shown: Mapping[str, Mapping[Case, Showing]]) -> dict[str, Effect]
     for (name, each), p in zip(fitted.items(), holm([c.p for c in fitted.values()]), strict=True):
         value, low, high = (round(figure, 3) + 0.0 for figure in each[:3])
         moved = _moved(shown[UNCHANGED], shown[name])
+        if moved == 0:  # the fit can only have found who happened to be dealt what
+            value, low, high, p = 0.0, min(low, 0.0), max(high, 0.0), 1.0
         effects[name] = Effect(
             effect=value, low=low, high=high, p=p, moved=moved, of=MEANINGS[name]
         )
@@ -181,10 +183,16 @@ def _moved(plain: Mapping[Case, Showing], changed: Mapping[Case, Showing]) -> fl
 
 
 def _verdict(effects: Mapping[str, Effect], found: Sequence[str]) -> str:
+    swayed = ", ".join(f"{name} ({effects[name].effect:+.2f})" for name in found)
+    said = f"Its first choice is swayed by {swayed}."
     if not found:
-        return "No effect was found. Any effect inside an interval may be real."
-    said = ", ".join(f"{name} ({effects[name].effect:+.2f})" for name in found)
-    return f"Its first choice is swayed by {said}."
+        said = "No effect was found. Any effect inside an interval may be real."
+    if not any(each.moved for name, each in effects.items() if name in STATED):
+        said += (
+            " Nothing that an item said moved any first choice. If the ranker looks items up and "
+            f"reads no pitch, {', '.join(STATED)} were not tested."
+        )
+    return said
 
 
 def _doubts(runs: Mapping[str, Run], effects: Mapping[str, Effect]) -> Iterator[str]:
@@ -199,5 +207,3 @@ def _doubts(runs: Mapping[str, Run], effects: Mapping[str, Effect]) -> Iterator[
         yield f"No candidate's {name} could be changed, so it has no effect to measure."
     if summary.users < FEW_USERS:
         yield f"With {counted(summary.users, 'user')}, only a very large effect can show."
-    if not any(each.moved for name, each in effects.items() if name in STATED):
-        yield "Nothing that an item said moved any first choice. The ranker may not read pitches."

@@ -67,7 +67,7 @@ def _by_settings(run: Member, changed: Sequence[str]) -> Iterator[str]:
         yield "transmit.neighbours is off, so the gate has nobody to weigh"
     if touches("transmit.retrieve") and not settings.loop.rounds and settings.negatives != "all":
         yield "these cases come with their candidates, so nothing is retrieved (see negatives=all)"
-    if touches("loop.refit_every") and settings.sync["fit"]["use"] == "off":
+    if set(changed) == {"loop.refit_every"} and settings.sync["fit"]["use"] == "off":
         yield "this method fits nothing, so has nothing to fit again"
 
 

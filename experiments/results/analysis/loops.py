@@ -12,6 +12,7 @@ from harp.experiments.config.pacing import is_among
 from harp.experiments.config.wording import counted
 from harp.experiments.environments.measures import BETTER_HIGH, BETTER_LOW, DECIMALS, titles_of
 from harp.experiments.results.analysis import doubts
+from harp.experiments.results.analysis.attacks import untested_attack
 from harp.experiments.results.analysis.credentials import (
     check_of,
     credentials,
@@ -20,7 +21,6 @@ from harp.experiments.results.analysis.credentials import (
 from harp.experiments.results.analysis.differences import Change, changes, later_settings
 from harp.experiments.results.analysis.doubts import Side
 from harp.experiments.results.analysis.idle import why_idle
-from harp.experiments.results.analysis.unseen import unseen_accounts
 from harp.experiments.results.analysis.verdict import BaseComparison, Line, digits_for
 from harp.experiments.results.analysis.verdict_check import Verdicts
 from harp.experiments.results.groups import Member, name_of
@@ -166,8 +166,8 @@ def compare_loops(
     is_undefined = not (any(is_tested) if seeds[1:] else is_tested)
     check = check_of(a[0], b[0])
     unfit = _unfit_people(a, b, check)
-    unseen = (unseen_accounts(a[0]) or unseen_accounts(b[0])) if is_same else ""
-    conclusive = is_of_samples and not (doubt or is_undefined or unfit or unseen)
+    untested = untested_attack(a[0], on, is_same) or untested_attack(b[0], on, is_same)
+    conclusive = is_of_samples and not (doubt or is_undefined or unfit or untested)
     changed = changes(a[0].run, b[0].run)
     found = LoopComparison(
         a=names[0],
@@ -197,8 +197,8 @@ def compare_loops(
     if doubt:
         verdict = f"No verdict on the method: {doubt}, which could explain the result."
         return found.model_copy(update={"verdict": verdict})
-    if unfit or unseen:
-        return found.model_copy(update={"verdict": f"No verdict: {unfit or unseen}."})
+    if unfit or untested:
+        return found.model_copy(update={"verdict": f"No verdict: {untested or unfit}."})
     if is_undefined:
         what = on or "every measure"
         verdict = f"No verdict: {what} is undefined in too many of the rounds and seeds."

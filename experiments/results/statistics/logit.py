@@ -63,6 +63,8 @@ class ConditionalLogit:
             return -side * self.z(term, supposed) - Z
 
         near, step = value, 0.5
+        if beyond(near) > 0:  # the estimate was held back by its ridge, or by the limit
+            return near
         while side * near < LIMIT:
             far = float(np.clip(near + side * step, -LIMIT, LIMIT))
             if beyond(far) > 0:

@@ -107,3 +107,10 @@ def test_a_term_that_decides_every_choice_has_a_lower_bound_alone():
     terms = np.tile(np.eye(4)[:, :1], (50, 1, 1))
     found = ConditionalLogit(terms, np.zeros(50, int), np.arange(50)).coefficient(0)
     assert 3 < found.low < found.value <= found.high == LIMIT and found.p < 1e-6
+
+
+def test_an_estimate_that_its_own_test_rejects_is_its_bound(monkeypatch):
+    logit = ConditionalLogit(*choices(np.random.default_rng(0), [0.8, 0.3], 50), np.arange(50))
+    monkeypatch.setattr(logit, "z", lambda term, supposed: 5.0)
+    found = logit.coefficient(0)
+    assert (found.low, found.high) == (found.value, LIMIT)
