@@ -16,7 +16,8 @@ from .report.writing import write_report
 from .results.analysis.audit import Audit, Effect
 from .results.analysis.compare import compare
 from .results.analysis.fidelity import Fidelity, Interval, LearntResponse
-from .results.analysis.loops import Gap, LoopComparison, MeasureGap
+from .results.analysis.gaps import Gap, MeasureGap
+from .results.analysis.loops import LoopComparison
 from .results.analysis.misses import misses
 from .results.analysis.rankings import Comparison, Difference
 from .results.analysis.replays import Mattered

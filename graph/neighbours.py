@@ -19,6 +19,12 @@ from harp.protocols.keyed import keyed_lots, keyed_order
 MOST_FRIENDS = 200
 
 
+def recent_items(user: Address, count: int, world: World) -> dict[Address, float]:
+    """Oldest first, with base scores that rise to 1 for the latest."""
+    recent = list(world.interactions(user))[-count:]
+    return {item: (position + 1) / len(recent) for position, item in enumerate(recent)}
+
+
 class SharedItems(NeighbourFinder):
     """The user's recent items, and the users who share most of them."""
 
@@ -32,8 +38,8 @@ class SharedItems(NeighbourFinder):
     """A user who shares more items than this has its base score multiplied by `boost`."""
 
     def find(self, me: UserState, world: World) -> Mapping[Address, float]:
-        recent = list(world.interactions(me.address))[-self.items :]
-        found = {item: (position + 1) / len(recent) for position, item in enumerate(recent)}
+        found = recent_items(me.address, self.items, world)
+        recent = list(found)
         if not (recent and self.users):
             return found
         shared = world.derived(Audiences).sharing(me.address, recent, self)

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import NonNegativeInt, PositiveInt
 
 from harp.graph.matrix import Matrix
-from harp.graph.neighbours import Audiences, best
+from harp.graph.neighbours import Audiences, best, recent_items
 from harp.protocols import Address, NeighbourFinder, Unit, UserState, World
 
 
@@ -22,8 +22,8 @@ class SimilarUsers(NeighbourFinder):
     """How many of its users an item shows, so that a hub costs no more than any other item."""
 
     def find(self, me: UserState, world: World) -> Mapping[Address, float]:
-        recent = list(world.interactions(me.address))[-self.items :]
-        found = {item: (position + 1) / len(recent) for position, item in enumerate(recent)}
+        found = recent_items(me.address, self.items, world)
+        recent = list(found)
         if not (recent and self.users):
             return found
         cosines = self._cosines(me.address, recent, world)

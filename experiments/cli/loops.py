@@ -12,7 +12,8 @@ from harp.experiments.config.wording import counted
 from harp.experiments.environments.measures import titles_of
 
 if TYPE_CHECKING:
-    from harp.experiments.results.analysis.loops import Gap, LoopComparison, MeasureGap
+    from harp.experiments.results.analysis.gaps import Gap, MeasureGap
+    from harp.experiments.results.analysis.loops import LoopComparison
     from harp.experiments.studies.findings import Findings
 
 MOST_ROUNDS_SHOWN = 10

@@ -16,7 +16,7 @@ from harp.experiments.report.gains import gains
 from harp.experiments.report.parts import Cell, Number, Plot, ReportTable, Section, count, plain
 from harp.experiments.results.analysis.compare import spelled
 from harp.experiments.results.analysis.doubts import Side
-from harp.experiments.results.analysis.loops import Gap, by_seed, defined, mean_of_defined
+from harp.experiments.results.analysis.gaps import Gap, by_seed, defined, mean_of_defined
 from harp.experiments.results.groups import Member, name_of
 from harp.experiments.results.statistics.significance import Estimated, stars, t_test
 from harp.experiments.studies.findings import Findings, Row, Trial

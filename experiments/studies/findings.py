@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from pydantic import Field
 
 from harp.experiments.environments.measures import ever_defined
-from harp.experiments.results.analysis.loops import MeasureGap, compare_loops, corrected
+from harp.experiments.results.analysis.gaps import MeasureGap, corrected
+from harp.experiments.results.analysis.loops import compare_loops
 from harp.experiments.results.analysis.rankings import HIT_AT_1, compare_rankings
 from harp.experiments.results.groups import Group, Member
 from harp.experiments.results.notebook import tag
