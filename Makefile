@@ -6,9 +6,8 @@ PACKAGES := protocols graph store agents experiments
 .PHONY: run test test-slow test-live lint docs bench bench-long clean
 
 run: $(VENV)/.demo
-	@$(BIN)/harp run demo
-	@echo
-	@$(BIN)/harp ablate demo --study classics
+	@$(BIN)/harp ablate demo --study classics --workers 2
+	@echo "  harp trace demo-harp 29"
 	@echo "(To use these, first: source $(BIN)/activate)"
 
 test: $(VENV)/.dev

@@ -80,15 +80,14 @@ def workers(folder: Path, release: bool = False) -> None:
 
 
 def start(folder: Path) -> None:
-    """A run of one user, and the two commands of `make run`."""
+    """A run of one user, and what `make run` does here and in the release."""
     then, now = beside_release("One user", "run", "demo", "--users", 1)
     ratio("Time", now.wall / then.wall)
+    study = ["ablate", "demo", "--study", "classics"]
+    commands = {True: [["run", "demo"], study], False: [[*study, "--workers", 2]]}
     walls = [
-        sum(
-            measure(*words, release=release, store=folder / f"demo-{release}.db").wall
-            for words in (["run", "demo"], ["ablate", "demo", "--study", "classics"])
-        )
-        for release in (True, False)
+        sum(measure(*words, release=old, store=folder / f"demo-{old}.db").wall for words in each)
+        for old, each in commands.items()
     ]
     print(f"make run: the release takes {walls[0]:.1f} s; this takes {walls[1]:.1f} s")
     ratio("Time", walls[1] / walls[0])
