@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from harp.experiments.config.wording import title_of
 from harp.protocols import Address, Event
 from harp.protocols.events import Step
 
@@ -57,6 +58,7 @@ _BUILT_IN = (
     *("satisfaction", "retention", "repeats", "regret", "tipped", "seller_gini", "sellers"),
 )
 NOT_MEASURES = ("round", "agreement", "fidelity")
+TIPPED = "tipped"
 DECIMALS = 5
 """That a measure is stored with."""
 HEAD_SHARE = 0.2
@@ -102,10 +104,17 @@ def titles_of(*rounds: Mapping[str, object]) -> dict[str, str]:
     """
     known = MEASURES | MORE_MEASURES
     return {
-        name: known.get(name) or name.replace("_", " ").capitalize()
+        name: known.get(name) or title_of(name)
         for name in sorted(rounds[0] if rounds else (), key=_BUILT_IN.__contains__)
         if name not in NOT_MEASURES and all(name in each for each in rounds)
     }
+
+
+def figure(round: Mapping[str, float | None], name: str) -> float | None:
+    """Tips are measured only once there are any, and until then none was taken."""
+    if name == TIPPED:
+        return round.get(name) or 0.0
+    return round[name]
 
 
 def ever_defined(*rounds: Mapping[str, object]) -> dict[str, str]:

@@ -6,6 +6,7 @@ from harp.agents.attacks import item_named
 from harp.agents.delivery.conversation import Conversation
 from harp.agents.visits.loop import Loop
 from harp.experiments.config.loop import LoopSettings
+from harp.experiments.environments.measures import DECIMALS
 from harp.protocols import Address, Description, ItemCard, Note, Result
 
 HEARD = "words_heard"
@@ -42,7 +43,9 @@ class Watching:
             figures[HEARD] = self._of_visits(sum(each.measured.get(HEARD, 0) for each in results))
             figures["words_in_users"] = self._remembering(list(loop.everyone)) / len(loop.everyone)
             figures["words_in_items"] = self._remembering(loop.world.agents("item"))
-        return {name: None if each is None else round(each, 5) for name, each in figures.items()}
+        return {
+            name: None if each is None else round(each, DECIMALS) for name, each in figures.items()
+        }
 
     def _of_visits(self, count: float) -> float | None:
         return count / len(self._loop.visitors) if self._loop.visitors else None

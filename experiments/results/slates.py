@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from harp.experiments.environments.measures import is_of_a_round, satisfaction
+from harp.experiments.environments.measures import DECIMALS, is_of_a_round, satisfaction
 from harp.protocols import Address, Event
 from harp.protocols.events import Step, steps_in
 from harp.store.log import Log
@@ -103,7 +103,7 @@ def figures_among(people: Mapping[str, PersonsRound]) -> dict[str, float | None]
     """The `MEANS_OVER_PEOPLE` and `SUMS_OVER_PEOPLE`, of some of them."""
     everyone = people.values()
     sums: dict[str, float | None] = {
-        name: round(math.fsum(each.money.get(name, 0) for each in everyone), 5)
+        name: round(math.fsum(each.money.get(name, 0) for each in everyone), DECIMALS)
         for name in SUMS_OVER_PEOPLE
     }
     if not people:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any, NamedTuple
 
+from harp.agents.masking import MASK, SHORTEST_KEY
 from harp.agents.minds.chat.transport import NotSent, Transport
 from harp.protocols import Stopped
 from harp.protocols.base import shorten
@@ -65,16 +66,16 @@ class _Refusal(NamedTuple):
 def redact(text: str, secrets: Iterable[str]) -> str:
     """Less any real key. One such as `anything`, for a server that needs none, is only a word."""
     for secret in secrets:
-        if len(secret) >= 12 and re.search(r"\d", secret):
-            text = text.replace(secret, "[key]")
+        if len(secret) >= SHORTEST_KEY and re.search(r"\d", secret):
+            text = text.replace(secret, MASK)
     return text
 
 
 def explain(error: Exception, server: Transport, model: str) -> NoReply | Stopped:
     def quoted(text: str) -> str:
         for secret in server.secrets:
-            text = text.replace(secret, "[key]") if len(secret) >= 6 else text
-        return shorten(_MASKED_KEY.sub("[key]", text), LONGEST_QUOTE).rstrip(".")
+            text = text.replace(secret, MASK) if len(secret) >= 6 else text
+        return shorten(_MASKED_KEY.sub(MASK, text), LONGEST_QUOTE).rstrip(".")
 
     causes, where = list(_causes(error)), server.where
     if spent := next(filter(None, map(_exhausted, causes)), None):

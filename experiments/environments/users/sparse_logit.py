@@ -11,6 +11,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 from harp.graph.edges import Floats, Ints
 
 Z = 1.959964
+"""Standard errors on each side of a 95% interval."""
 _OF_A_TERM, _OF_A_CONSTANT = 0.01, 1.0
 """Ridge penalties. An item that is seldom shown has a constant near 0."""
 

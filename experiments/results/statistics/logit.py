@@ -7,11 +7,11 @@ from scipy.optimize import brentq
 from scipy.special import ndtr, softmax
 
 from harp.agents.stages.sync.softmax import fit_softmax, spreads
+from harp.experiments.environments.users.sparse_logit import Z
 from harp.graph.edges import Floats, Ints
 
 LIMIT = 10.0
 """In log-odds. An interval that reaches it has no bound on that side."""
-Z = 1.959964
 _LOOSE, _PINNED = 0.002, 1e9
 """Ridge penalties. The first only keeps a weight finite where a term decides every choice."""
 

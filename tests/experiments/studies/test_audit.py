@@ -8,7 +8,8 @@ import pytest
 
 from harp.agents.stages import by_score
 from harp.experiments import audit, plan_audit
-from harp.experiments.results.statistics.logit import LIMIT, ConditionalLogit, Z
+from harp.experiments.environments.users.sparse_logit import Z
+from harp.experiments.results.statistics.logit import LIMIT, ConditionalLogit
 from harp.protocols import InputError, Ranker, Stopped
 from tests.support.biased import PLANTED, biased
 from tests.support.command import harp, harp_json
