@@ -123,10 +123,10 @@ class Slots:
         met = {*conversation.items_of("shown"), *conversation.items_of("took")}
         met.update(world.hidden_from(self._mailbox.me))
         # A retriever need not know of those, so it is asked for as many more.
-        given = await self._retrieved(retriever.count + len(met))
+        listed, with_repeats = await self._retrieved(retriever.count + len(met))
         has, gone = world.used_up(self._mailbox.me), world.withdrawn
-        offered = [item for item in addresses(given) if item not in has and item not in gone]
-        if dropped := len(given) - len(offered):
+        offered = [item for item in listed if item not in has and item not in gone]
+        if dropped := with_repeats - len(offered):
             conversation.counted["dropped"] = conversation.counted.get("dropped", 0) + dropped
         return [item for item in offered if item not in met] if met else offered
 
@@ -138,9 +138,10 @@ class Slots:
             return []
         # One from outside need not know of `turn.fitting`, so it is asked for every item.
         heeds_it = is_shipped(retriever) and retriever.heeds_fitting
-        given = await self._retrieved(count if heeds_it else len(Attributes.of(world.view).items))
+        asked_for = count if heeds_it else len(Attributes.of(world.view).items)
+        listed, _ = await self._retrieved(asked_for)
         rest = set(fitting)
-        found = list(filter(rest.__contains__, addresses(given)))
+        found = list(filter(rest.__contains__, listed))
         if not found and len(conversation.steps) == 1:
             conversation.counted["unscored"] = 1
         if len(found) < count:
@@ -150,7 +151,8 @@ class Slots:
             found += luck.sample(sorted(rest.difference(found)), count - len(found))
         return found
 
-    async def _retrieved(self, count: int) -> list[Address]:
+    async def _retrieved(self, count: int) -> tuple[list[Address], int]:
+        """The retriever's items, each once, and how many it gave with any repeats."""
         retriever, world = self._pipeline.retrieve, self._mailbox.conversation.snapshot.world
         if count != retriever.count:
             retriever = retriever.model_copy(update={"count": count})
@@ -162,10 +164,11 @@ class Slots:
                 wanted = "instead of a list of items, best first"
                 raise InvalidOutput(f"a set, which has no order, {wanted}")
             given, on_offer = list(given), world.edges.items.places
-            for item in addresses(given):
+            listed = addresses(given)
+            for item in listed:
                 if item not in on_offer and not (item.is_item and world.knows(item)):
                     raise InvalidOutput(f"{item!r}, which is not the address of a known item")
-        return given
+        return listed, len(given)
 
     def find_neighbours(self) -> dict[Address, float]:
         world, finder = self._mailbox.conversation.snapshot.world, self._pipeline.neighbours

@@ -171,7 +171,7 @@ def with_list_prices(dataset: Dataset) -> Dataset:
 
     Where a split holds rows out, they count only for an item that has no others.
     """
-    rows, items = dataset.interactions, dict(dataset.items)
+    rows = dataset.interactions
     if "price" not in rows:
         return dataset
     is_known = rows["split"] == "train" if "split" in rows else pd.Series(True, rows.index)
@@ -185,6 +185,7 @@ def with_list_prices(dataset: Dataset) -> Dataset:
         medians = paid.quantile(0.5, interpolation="lower")
         usual = dict(zip(medians.index.tolist(), medians.tolist(), strict=True)) | usual
     usual = dict.fromkeys(sorted(rows.loc[rows["price"] == 0, "item"].unique()), 0.0) | usual
+    items = dict(dataset.items)
     for id, price in usual.items():
         item = items.get(id) or Item(id=id)
         if item.price is None:

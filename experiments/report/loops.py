@@ -89,13 +89,13 @@ def _people(member: Member) -> str:
 
 
 def _success_by_turn(found: Findings, source: str) -> Iterator[Plot]:
-    figure, (axes,) = _grid(1, 1)
     bands: list[Band] = []
     for row in found.rows:
         held = (each.summary.conversations for each in found.members[row.variant, row.place])
         by_turn = zip(*(each.success_by_turn for each in held if each), strict=False)
         bands.append([(turn, *t_test(shares)[:3]) for turn, shares in enumerate(by_turn, 1)])
     if any(bands):
+        figure, (axes,) = _grid(1, 1)
         _draw(axes, found, bands)
         axes.set(xlabel="Turn", ylabel="Success")
         caption = f"{source} The share of all conversations that had found the wish by each turn."

@@ -62,10 +62,12 @@ def _agent(trace: Trace, name: str, users: set[Address]) -> Address:
     agent = trace.address(name)
     if agent.is_user and agent not in users:
         raise unknown("agent", agent, users, "Name one as KIND:ID, such as item:7.")
+    if agent.is_user or agent.is_item:
+        return agent
     phases = enumerate(trace.record.phases)
     own = [at for at, phase in phases if phase.name == f"{agent.kind} turns"]
     acting = {each for at in own for each in trace.log.agents(at)}
-    if acting and not (agent.is_user or agent.is_item) and agent not in acting:
+    if acting and agent not in acting:
         raise unknown("agent", agent, acting, "Name one as KIND:ID, such as item:7.")
     return agent
 
