@@ -44,9 +44,6 @@ class Attributes:
         """The world's, which is made again only when a listing changes."""
         return world.derived(Attributes, lasting=True)
 
-    def __contains__(self, name: str) -> bool:
-        return name in self._columns
-
     def held_by(self, item: Address) -> list[str]:
         """An item's own, in order of name."""
         if item not in self._rows:

@@ -46,11 +46,11 @@ def holm(ps: Sequence[float]) -> list[float]:
     return [min(p, 1.0) for p in adjusted.tolist()]
 
 
-def paired_bootstrap(differences: Sequence[float], seed: int = 0) -> Resampled:
+def paired_bootstrap(differences: Sequence[float]) -> Resampled:
     """A 95% percentile interval for the mean difference, and the two-sided p that goes with it."""
     # Ranks give few distinct differences, so a resample is one multinomial draw, whatever its size.
     values, counts = np.unique(np.round(differences, 12), return_counts=True)
-    size, generator = len(differences), np.random.default_rng(seed)
+    size, generator = len(differences), np.random.default_rng(0)
     draws = (generator.multinomial(size, counts / size, RESAMPLES // 20) for _ in range(20))
     means = np.round(np.concatenate([each @ values / size for each in draws]), 12)
     low, high = np.quantile(means, [ALPHA / 2, 1 - ALPHA / 2])
@@ -69,14 +69,18 @@ class Estimated(NamedTuple):
     """Two-sided, against a mean of 0."""
 
 
-def t_test(values: Sequence[float]) -> Estimated:
-    """The mean of independent values, with Student's 95% interval. One value has none."""
+def t_test(values: Sequence[float], spread_if_tied: float = 0) -> Estimated:
+    """The mean of independent values, with Student's 95% interval. One value has none.
+
+    Values may tie by chance. `spread_if_tied` is their standard deviation by other evidence.
+    """
     from scipy.special import stdtr, stdtrit
 
     size, mean = len(values), round(float(np.mean(values)), 12)
     if size < 2:
         return Estimated(mean)
-    error = float(np.std(values, ddof=1)) / size**0.5
+    spread = float(np.std(values, ddof=1))
+    error = (spread_if_tied if spread < 1e-12 else spread) / size**0.5
     if error < 1e-12:
         # With no spread there is no t. Between equals, a gap of a given size and sign has a chance
         # of at most 1 in 4, as when each side is 0 or 1 by a coin.
