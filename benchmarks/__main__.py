@@ -3,7 +3,6 @@
 import sys
 import tempfile
 import time
-from functools import partial
 from pathlib import Path
 
 from benchmarks import (
@@ -37,22 +36,19 @@ SHORT = {
 }
 LONG = {
     "growth": population.growth,
-    "growth-before": partial(population.growth, release=True),
     "workers": population.workers,
-    "workers-before": partial(population.workers, release=True),
     "check": loops.check,
     "conversations": conversations.conversations,
     "shop": shop.seeds,
     "sellers": shop.sellers,
     "hubs": population.hubs,
     "million": population.million,
-    "million-before": partial(population.million, release=True),
     "many": population.many,
     "wide": chat.wide,
-    "classics": lambda _: classics.main(),
-    "verdicts": lambda _: verdicts.main(),
+    "classics": classics.classics,
+    "verdicts": verdicts.error_rates,
     "audits": trust.audits,
-    "reading": lambda _: reading.main(),
+    "reading": reading.reading,
 }
 
 if __name__ == "__main__":
@@ -62,7 +58,8 @@ if __name__ == "__main__":
     began = time.monotonic()
     with tempfile.TemporaryDirectory() as folder:
         for name in names:
-            part = (SHORT | LONG)[name]
-            print(f"\n{name}: {getattr(part, 'func', part).__doc__ or ''}", flush=True)
+            part, started = (SHORT | LONG)[name], time.monotonic()
+            print(f"\n{name}: {part.__doc__}", flush=True)
             part(Path(folder))
+            print(f"  (This part took {time.monotonic() - started:.0f} s)", flush=True)
     print(f"\nIn all: {(time.monotonic() - began) / 60:.1f} min")

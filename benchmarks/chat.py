@@ -41,14 +41,11 @@ def serving(latency: float) -> Iterator:
 
 
 def _against_ideal(folder: Path, latency: float, **settings: int) -> None:
-    for who, release in (("The release", True), ("This", False)):
-        with serving(latency) as (server, _):
-            found = measure("run", data(YELP, folder), settings=server | settings, release=release)
-        calls = found.said["calls"]["made"]
-        print(f"{who} makes {calls:,} calls in {found}")
-        ratio(
-            "Wall time, beside the ideal", found.wall / (calls * latency / settings["concurrency"])
-        )
+    with serving(latency) as (server, _):
+        found = measure("run", data(YELP, folder), settings=server | settings)
+    calls = found.said["calls"]["made"]
+    print(f"It makes {calls:,} calls in {found}")
+    ratio("Wall time, beside the ideal", found.wall / (calls * latency / settings["concurrency"]))
 
 
 def burst(folder: Path) -> None:

@@ -1,11 +1,5 @@
-"""The classics on made-up data with the users and items of the paper's largest catalogue.
+"""The classics on made-up data with the users and items of the paper's largest catalogue."""
 
-    python -m benchmarks.classics [USERS ITEMS]
-
-Each method is a fresh process, which runs 20 cases. Times are CPU seconds.
-"""
-
-import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -35,7 +29,8 @@ def measure(preset: str, users: int, items: int) -> tuple[float, float]:
     return time.process_time() - start, peak_mib()
 
 
-def main(users: int = 7_377, items: int = 120_900) -> None:
+def classics(_: Path, users: int = 7_377, items: int = 120_900) -> None:
+    """Each method is a fresh process, which runs 20 cases. Times are CPU seconds."""
     found = {}
     for preset in PRESETS:
         with ProcessPoolExecutor(1, get_context("spawn")) as process:
@@ -45,7 +40,3 @@ def main(users: int = 7_377, items: int = 120_900) -> None:
             f"{preset}: a peak of {peak:,.0f} MiB ({peak / base_peak:.1f}x {PRESETS[0]}'s), "
             f"{seconds:.0f} s ({seconds / base_seconds:.1f}x)"
         )
-
-
-if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))

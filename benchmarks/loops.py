@@ -7,33 +7,30 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from benchmarks.measuring import RELEASE, ROOT, beside_release, environment, measure, ratio
+from benchmarks.measuring import ROOT, environment, measure, ratio
 
 MOVIELENS = ROOT.parent / "shared" / "data" / "ml-latest-small"
 JESTER = MOVIELENS.with_name("jester")
 DATA = MOVIELENS if MOVIELENS.exists() else "demo"
 
 
-def _round_times(preset: str, rounds: int, release: bool = False) -> list[float]:
+def _round_times(preset: str, rounds: int) -> list[float]:
     script = Path(__file__).with_name("timed_rounds.py")
     command = [sys.executable, *map(str, (script, DATA, preset, rounds))]
     with tempfile.TemporaryDirectory() as folder:
-        return json.loads(subprocess.check_output(command, cwd=folder, env=environment(release)))
+        return json.loads(subprocess.check_output(command, cwd=folder, env=environment()))
 
 
 def rounds(folder: Path) -> None:
     """CPU for a further round, as the median of rounds 2 to 5. The first fits the user."""
     for preset in ("popularity", "ease"):
-        then, now = (median(_round_times(preset, 5, release)[1:]) for release in (True, False))
-        print(f"{preset}: {RELEASE} takes {then:.2f} s; this takes {now:.2f} s")
-        ratio("Speed, by CPU", then / now)
+        print(f"{preset}: {median(_round_times(preset, 5)[1:]):.2f} s")
 
 
 def seeds(folder: Path) -> None:
     """Five rounds of `ease` over five seeds, as one command."""
     words = "simulate", DATA, "--preset", "ease", "--rounds", 5, "--seeds", "1,2,3,4,5"
-    then, now = beside_release("Five seeds", *words)
-    ratio("Speed, by CPU", then.cpu / now.cpu)
+    print(f"They take {measure(*words)}")
 
 
 def late(folder: Path) -> None:

@@ -9,9 +9,11 @@ import sys
 import tarfile
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from functools import cache
+from multiprocessing import get_context
 from pathlib import Path
 from typing import NamedTuple
 
@@ -52,7 +54,7 @@ def _released() -> Path:
     return folder
 
 
-def environment(release: bool) -> dict[str, str]:
+def environment(release: bool = False) -> dict[str, str]:
     """With as many threads as the libraries choose, whatever the shell says."""
     given = {name: value for name, value in os.environ.items() if name not in THREAD_LIMITS}
     return given | {"PYTHONPATH": str(_released())} if release else given
@@ -98,11 +100,10 @@ def _unshared(process: psutil.Process) -> int:
     return info.rss - getattr(info, "shared", 0)
 
 
-def beside_release(what: str, *words: object, settings: Mapping | None = None) -> list[Taken]:
-    """The release's figures, and then this checkout's."""
-    both = [measure(*words, settings=settings, release=each) for each in (True, False)]
-    print(f"{what}: {RELEASE} takes {both[0]}; this takes {both[1]}", flush=True)
-    return both
+def side_by_side(work: Callable, cases: Iterable) -> list:
+    """On two processes, for the parts that count right answers and time nothing."""
+    with ProcessPoolExecutor(2, get_context("spawn")) as processes:
+        return list(processes.map(work, cases))
 
 
 def peak_mib() -> float:

@@ -1,13 +1,13 @@
-"""Whole runs with the embedded mind, beside the last release."""
+"""Whole runs with the embedded mind."""
 
 import hashlib
 import shutil
 import sqlite3
 from contextlib import closing
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
-from benchmarks.measuring import RELEASE, ROOT, Taken, beside_release, measure, ratio
+from benchmarks.measuring import ROOT, Taken, measure, ratio
 from benchmarks.shapes import MANY, MILLION, YELP, Shape, write
 from harp.experiments import open_run
 
@@ -28,12 +28,8 @@ def _yelp(folder: Path) -> Taken:
 
 def yelp(folder: Path) -> None:
     """`harp` on the Yelp shape, with the full trace."""
-    then, now = measure("run", data(YELP, folder), settings=LOCAL, release=True), _yelp(folder)
-    print(f"{RELEASE} takes {then}; this takes {now}")
-    ratio("Speed, by CPU", then.cpu / now.cpu)
-    print(
-        f"  Store, a user: {then.store / YELP.users:,.0f} and {now.store / YELP.users:,.0f} bytes"
-    )
+    taken = _yelp(folder)
+    print(f"It takes {taken}, and stores {taken.store / YELP.users:,.0f} bytes a user")
 
 
 def again(folder: Path) -> None:
@@ -71,18 +67,17 @@ def _digest(store: Path) -> str:
     return digest.hexdigest()
 
 
-def workers(folder: Path, release: bool = False) -> None:
+def workers(folder: Path) -> None:
     """Three times the Yelp shape, in one process and with --workers 2."""
     words = "run", data(YELP.times(3), folder), "--workers"
-    one, two = (measure(*words, count, settings=LOCAL, release=release) for count in (1, 2))
+    one, two = (measure(*words, count, settings=LOCAL) for count in (1, 2))
     print(f"One takes {one}; two take {two}")
     ratio("Speed, by wall time", one.wall / two.wall)
 
 
 def start(folder: Path) -> None:
     """A run of one user, and what `make run` does here and in the release."""
-    then, now = beside_release("One user", "run", "demo", "--users", 1)
-    ratio("Time", now.wall / then.wall)
+    print(f"One user takes {measure('run', 'demo', '--users', 1)}")
     study = ["ablate", "demo", "--study", "classics"]
     commands = {True: [["run", "demo"], study], False: [[*study, "--workers", 2]]}
     walls = [
@@ -99,19 +94,17 @@ def hubs(folder: Path) -> None:
     ratio("CPU", measure("run", data(skewed, folder), settings=LOCAL).cpu / _yelp(folder).cpu)
 
 
-def growth(folder: Path, release: bool = False) -> None:
+def growth(folder: Path) -> None:
     """Ten times the users, items and edges of the Yelp shape, beside that shape."""
-    play = partial(measure, "run", settings=LOCAL, release=release)
-    small = play(data(YELP, folder)) if release else _yelp(folder)
-    large = play(data(YELP.times(10), folder))
+    small, large = _yelp(folder), measure("run", data(YELP.times(10), folder), settings=LOCAL)
     print(f"The Yelp shape takes {small}; ten times that takes {large}")
     ratio("CPU", large.cpu / small.cpu)
 
 
-def million(folder: Path, release: bool = False) -> None:
+def million(folder: Path) -> None:
     """A million users, 200,000 items and 20 million edges, of whom 1,000 take turns."""
     words = "run", data(MILLION, folder), "--users", 1000
-    print(f"It takes {measure(*words, settings=LOCAL, release=release)}")
+    print(f"It takes {measure(*words, settings=LOCAL)}")
 
 
 def many(folder: Path) -> None:

@@ -1,12 +1,6 @@
-"""Reading 1 and 10 million interactions, beside `pandas.read_csv` and the graph's construction.
-
-    python -m benchmarks.reading [ROWS ...]
-
-Each measurement is a fresh process. Times are CPU seconds.
-"""
+"""Reading 1 and 10 million interactions, beside `pandas.read_csv` and the graph's construction."""
 
 import os
-import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -79,7 +73,8 @@ def measure(size: int) -> Figures:
     return figures
 
 
-def main(sizes: tuple[int, ...] = SIZES) -> None:
+def reading(_: Path, sizes: tuple[int, ...] = SIZES) -> None:
+    """Each measurement is a fresh process. Times are CPU seconds."""
     results = []
     for size in sizes:
         results.append(found := measure(size))
@@ -97,7 +92,3 @@ def main(sizes: tuple[int, ...] = SIZES) -> None:
         f"({last['user'] / first['user']:.1f}x outside the kernel) and "
         f"{last['memory'] / max(first['memory'], 1):.1f}x the memory to read."
     )
-
-
-if __name__ == "__main__":
-    main(tuple(map(int, sys.argv[1:])) or SIZES)

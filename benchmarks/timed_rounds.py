@@ -1,7 +1,4 @@
-"""Prints each round's CPU time in a default loop: python timed_rounds.py DATA PRESET ROUNDS
-
-It imports public names alone, so that the release can run it too.
-"""
+"""Prints each round's CPU time in a default loop: python timed_rounds.py DATA PRESET ROUNDS"""
 
 import json
 import sys

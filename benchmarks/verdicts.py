@@ -1,17 +1,15 @@
 """How often a verdict on closed loops is wrong, and what a fork saves.
 
-    python -m benchmarks.verdicts [VERDICTS [SEEDS]]
-
 Each verdict has seeds of its own: 30 synthetic users, 5 rounds, refitting and word of mouth.
 """
 
-import sys
-import tempfile
 import time
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 
+from benchmarks.measuring import side_by_side
 from harp.agents.recommenders.model import FittedRetriever
 from harp.experiments import LoopComparison, compare, simulate, swap
 from harp.protocols import Address, Turn, World, keyed_random
@@ -96,14 +94,6 @@ def fork(folder: Path) -> None:
     )
 
 
-def main(count: int = 200, seeds: int = 4) -> None:
-    found = []
-    for number in range(count):
-        with tempfile.TemporaryDirectory() as folder:
-            found.append(verdicts(number, seeds, Path(folder)))
-        if len(found) % 50 == 0 or len(found) == count:
-            show(found)
-
-
-if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+def error_rates(folder: Path, count: int = 200, seeds: int = 4) -> None:
+    """Verdicts between equal recommenders, and against one that is worse."""
+    show(side_by_side(partial(verdicts, seeds=seeds, folder=folder), range(count)))
