@@ -10,6 +10,7 @@ from harp.experiments.datasets.dataset import Dataset
 from harp.experiments.datasets.loading import load_dataset
 from harp.experiments.environments.given_lists import suited
 from harp.experiments.leaks import rankings, visits
+from harp.experiments.runner.temporary import scratch_store
 
 __all__ = ["assert_at_chance_on_random_targets", "assert_blind_to_targets"]
 
@@ -22,9 +23,10 @@ def assert_at_chance_on_random_targets(
     In a loop, the item must come no sooner than others with just the same attributes.
     """
     dataset, resolved = _prepare(data, {**(settings or {}), **more})
-    if resolved.loop.rounds:
-        visits.at_chance(dataset, resolved)
-    rankings.at_chance(dataset, _without_loop(resolved))
+    with scratch_store() as store:
+        if resolved.loop.rounds:
+            visits.at_chance(dataset, resolved, store)
+        rankings.at_chance(dataset, _without_loop(resolved), store)
 
 
 def assert_blind_to_targets(
@@ -36,9 +38,10 @@ def assert_blind_to_targets(
     another item with the same attributes changes nothing until one of the two is shown.
     """
     dataset, resolved = _prepare(data, {**(settings or {}), **more})
-    if resolved.loop.rounds:
-        visits.blind(dataset, resolved)
-    rankings.blind(dataset, _without_loop(resolved))
+    with scratch_store() as store:
+        if resolved.loop.rounds:
+            visits.blind(dataset, resolved, store)
+        rankings.blind(dataset, _without_loop(resolved), store)
 
 
 def _prepare(data: Data, given: Mapping[str, Any]) -> tuple[Dataset, Settings]:

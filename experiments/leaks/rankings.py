@@ -14,7 +14,7 @@ from harp.experiments.leaks.watching import (
     PhaseSeen,
     Replaced,
     label_of,
-    observing,
+    observe,
     retargeted,
 )
 from harp.protocols import (
@@ -25,9 +25,10 @@ from harp.protocols import (
     Skipped,
     keyed_random,
 )
+from harp.store import Store
 
 
-def at_chance(dataset: Dataset, resolved: Settings) -> None:
+def at_chance(dataset: Dataset, resolved: Settings, store: Store) -> None:
     from scipy.stats import binomtest
 
     if resolved.negatives == "shipped":  # a random item is in no given list
@@ -46,8 +47,7 @@ def at_chance(dataset: Dataset, resolved: Settings) -> None:
             targets[user, held.item] = item
     dataset, split = retargeted(original, targets, resolved)
     baskets = _rest_of_baskets(original, resolved)
-    with observing(resolved) as observer:
-        results = observer.observe(Replay(dataset, resolved, split), baskets).results
+    results = observe(store, Replay(dataset, resolved, split), resolved, baskets).results
     chance = 1 / resolved.candidates
     for round in range(original.test_round, 0, -1):
         hits = [r.rank == 1 for r in results if min(r.round, original.test_round) == round]
@@ -60,7 +60,7 @@ def at_chance(dataset: Dataset, resolved: Settings) -> None:
             )
 
 
-def blind(dataset: Dataset, resolved: Settings) -> None:
+def blind(dataset: Dataset, resolved: Settings, store: Store) -> None:
     original = Replay(dataset, resolved)
 
     class SameCases(Replay):
@@ -75,14 +75,13 @@ def blind(dataset: Dataset, resolved: Settings) -> None:
             return original.reveal(user, round, ranking)
 
     baskets = _rest_of_baskets(original, resolved)
-    with observing(resolved) as observer:
-        before = observer.observe(original, baskets)
-        for round in range(original.test_round, 0, -1):
-            others = _other_targets(original, round, baskets)
-            changed = SameCases(*retargeted(original, others, resolved, round))
-            after = observer.observe(changed, {}, round if round < original.test_round else 0)
-            for phase, expected in zip(after.seen, before.seen, strict=False):
-                _assert_alike(phase, expected, label_of(original, round))
+    before = observe(store, original, resolved, baskets)
+    for round in range(original.test_round, 0, -1):
+        others = _other_targets(original, round, baskets)
+        changed = SameCases(*retargeted(original, others, resolved, round))
+        after = observe(store, changed, resolved, {}, round if round < original.test_round else 0)
+        for phase, expected in zip(after.seen, before.seen, strict=False):
+            _assert_alike(phase, expected, label_of(original, round))
 
 
 def _assert_alike(phase: PhaseSeen, expected: PhaseSeen, label: str) -> None:

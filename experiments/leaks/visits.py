@@ -6,7 +6,7 @@ They go by twins: items with just the same attributes, which nothing that it say
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pydantic_core import to_json
 
@@ -14,14 +14,17 @@ from harp.agents.delivery.conversation import PLAYING, Conversation
 from harp.experiments.config.settings import Settings
 from harp.experiments.datasets.dataset import Dataset
 from harp.experiments.environments.closed_loop import ClosedLoop
-from harp.experiments.gateway.ledger import Account
-from harp.experiments.gateway.minds import make_mind
-from harp.experiments.leaks.watching import FALSE_ALARM, Replaced, retargeted
+from harp.experiments.leaks.watching import (
+    FALSE_ALARM,
+    Recorder,
+    Replaced,
+    retargeted,
+    within_budget,
+)
 from harp.experiments.runner.aside import play_aside
 from harp.experiments.runner.loop_population import LoopPopulation
-from harp.experiments.runner.temporary import scratch_store
 from harp.graph import Attributes
-from harp.protocols import Address, Case, Mind, ReplyT, Request, keyed_random
+from harp.protocols import Address, Case, Request, keyed_random
 from harp.protocols.events import steps_in
 from harp.store import Store
 from harp.store.packing import Packer
@@ -48,13 +51,12 @@ class _Visit(NamedTuple):
         return sorted(each.what for each in self.seen if each.shown <= limit)
 
 
-def at_chance(dataset: Dataset, settings: Settings) -> None:
+def at_chance(dataset: Dataset, settings: Settings, store: Store) -> None:
     """On the first slate that has some of a wish's twins, each twin is as likely as the wish."""
     from scipy.stats import poisson_binom
 
     original, twins = _twins(dataset, settings)
-    with scratch_store() as store:
-        visits = _play(_wishing(original, settings, twins, 0), settings, store)
+    visits = _play(_wishing(original, settings, twins, 0), settings, store)
     chances, hits = [], 0
     for user, visit in visits.items():
         alike = twins.get(user, [])
@@ -69,11 +71,10 @@ def at_chance(dataset: Dataset, settings: Settings) -> None:
         )
 
 
-def blind(dataset: Dataset, settings: Settings) -> None:
+def blind(dataset: Dataset, settings: Settings, store: Store) -> None:
     original, twins = _twins(dataset, settings)
     first, second = (_wishing(original, settings, twins, which) for which in (0, 1))
-    with scratch_store() as store:
-        before, after = _play(first, settings, store), _play(second, settings, store)
+    before, after = _play(first, settings, store), _play(second, settings, store)
     for user in sorted(twins.keys() & before.keys()):
         ours = before[user].until_one_of(twins[user][:2])
         theirs = after[user].until_one_of(twins[user][:2]) if user in after else []
@@ -132,26 +133,17 @@ class _Watched(LoopPopulation):
         self.asked: defaultdict[Conversation, list[_Seen]] = defaultdict(list)
         self.visits: dict[Address, _Visit] = {}
 
+    def note(self, request: Request[Any]) -> None:
+        conversation = PLAYING.get()
+        shown = len(conversation.items_of("shown"))
+        self.asked[conversation].append(_Seen(shown, request.model_dump_json()))
+
     def _pack(self, packer: Packer, conversation: Conversation) -> None:
         asked = self.asked.pop(conversation, [])
         if conversation.snapshot.phase == self._open:
             slates = [step.shown for step in steps_in(conversation.events)]
             self.visits[conversation.owner] = _Visit([*asked, *_said(conversation)], slates)
         super()._pack(packer, conversation)
-
-
-class _Recorder(Mind):
-    def __init__(self, mind: Mind, population: _Watched) -> None:
-        self._mind, self._asked = mind, population.asked
-
-    async def ask(self, request: Request[ReplyT]) -> ReplyT:
-        conversation = PLAYING.get()
-        shown = len(conversation.items_of("shown"))
-        self._asked[conversation].append(_Seen(shown, request.model_dump_json()))
-        return await self._mind.ask(request)
-
-    async def aclose(self) -> None:
-        await self._mind.aclose()
 
 
 def _said(conversation: Conversation) -> Iterator[_Seen]:
@@ -165,12 +157,8 @@ def _said(conversation: Conversation) -> Iterator[_Seen]:
 
 
 def _play(data: ClosedLoop, settings: Settings, store: Store) -> dict[Address, _Visit]:
-    population = _Watched(data, settings)
-
-    def recorded(settings: Settings, account: Account) -> Mind:
-        return _Recorder(make_mind(settings, account), population)
-
-    play_aside(population, store, recorded)
+    population = _Watched(data, within_budget(settings, store))
+    play_aside(population, store, Recorder.maker(population.note))
     served = sum(any(visit.slates) for visit in population.visits.values())
     if not served:
         raise AssertionError("No visit was shown any item, so the check shows nothing.")

@@ -1,9 +1,10 @@
 """Plays a run on altered data, and records all that its agents say and ask."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import compress, count
+from itertools import compress
+from typing import Any
 
 from pydantic_core import to_json
 
@@ -13,13 +14,11 @@ from harp.experiments.config.settings import Settings
 from harp.experiments.datasets.dataset import Dataset
 from harp.experiments.datasets.split import Split
 from harp.experiments.environments.replay import Replay
-from harp.experiments.gateway.ledger import Account
-from harp.experiments.gateway.minds import make_mind
+from harp.experiments.gateway.minds import MindMaker, make_mind
 from harp.experiments.runner import launch
 from harp.experiments.runner.changes import Changes
 from harp.experiments.runner.playing import play_through
 from harp.experiments.runner.population import Population
-from harp.experiments.runner.temporary import scratch_store
 from harp.protocols import (
     Address,
     Mind,
@@ -90,6 +89,9 @@ class _Watched(Population):
         self._baskets, self._until = baskets, until
         self.seen, self.results = [PhaseSeen()], list[Result]()
 
+    def note(self, request: Request[Any]) -> None:
+        self.seen[-1].requests.append(f"{request.operation} {request.model_dump_json()}")
+
     def pass_barrier(self, index: int, changes: Changes) -> None:
         phase, self.seen[-1].fitted = self.phases[index], changes.artifact
         if phase.kind in ("case", "observe"):
@@ -130,46 +132,42 @@ class _Watched(Population):
         super()._pack(packer, conversation)
 
 
-class _Recorder(Mind):
-    def __init__(self, mind: Mind, population: _Watched) -> None:
-        self._mind, self._seen = mind, population.seen
+class Recorder(Mind):
+    """Shows each request to `note` before the real mind has it."""
+
+    def __init__(self, mind: Mind, note: Callable[[Request[Any]], None]) -> None:
+        self._mind, self._note = mind, note
+
+    @classmethod
+    def maker(cls, note: Callable[[Request[Any]], None]) -> MindMaker:
+        return lambda settings, account: cls(make_mind(settings, account), note)
 
     async def ask(self, request: Request[ReplyT]) -> ReplyT:
-        self._seen[-1].requests.append(f"{request.operation} {request.model_dump_json()}")
+        self._note(request)
         return await self._mind.ask(request)
 
     async def aclose(self) -> None:
         await self._mind.aclose()
 
 
-class _Observer:
-    """The runs of one check share a cache and a budget."""
-
-    def __init__(self, store: Store, settings: Settings) -> None:
-        self._store, self._settings, self._runs = store, settings, count()
-
-    def observe(self, environment: Replay, baskets: Baskets, until: int = 0) -> _Watched:
-        store, population = self._store, _Watched(environment, self._settings, baskets, until)
-
-        def recorded(settings: Settings, account: Account) -> Mind:
-            return _Recorder(make_mind(settings, account), population)
-
-        record = launch.register(store, population, f"check-{next(self._runs)}")
-        with suppress(_Enough):
-            wait_for(play_through(store, record, population, None, recorded))
-        spent = store.calls.spending(record.id)
-        left = self._settings.budget.less(spent.tokens, spent.cost or 0)
-        self._settings = self._settings.model_copy(update={"budget": left})
-        failures = [result.failure for result in population.results if result.failure]
-        if len(failures) * 2 > len(population.results):
-            raise AssertionError(
-                f"{len(failures)} of {len(population.results)} cases failed, so the check shows "
-                f"nothing. The first: {failures[0]}"
-            )
-        return population
+def within_budget(settings: Settings, store: Store) -> Settings:
+    """The runs of one check share a store, and with it a cache and a budget."""
+    spent = [store.calls.spending(run.id) for run in store.runs.all()]
+    left = settings.budget.less(sum(e.tokens for e in spent), sum(e.cost or 0 for e in spent))
+    return settings.model_copy(update={"budget": left})
 
 
-@contextmanager
-def observing(settings: Settings) -> Iterator[_Observer]:
-    with scratch_store() as store:
-        yield _Observer(store, settings)
+def observe(
+    store: Store, environment: Replay, settings: Settings, baskets: Baskets, until: int = 0
+) -> _Watched:
+    population = _Watched(environment, within_budget(settings, store), baskets, until)
+    record = launch.register(store, population, None)
+    with suppress(_Enough):
+        wait_for(play_through(store, record, population, None, Recorder.maker(population.note)))
+    failures = [result.failure for result in population.results if result.failure]
+    if len(failures) * 2 > len(population.results):
+        raise AssertionError(
+            f"{len(failures)} of {len(population.results)} cases failed, so the check shows "
+            f"nothing. The first: {failures[0]}"
+        )
+    return population

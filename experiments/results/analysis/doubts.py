@@ -61,7 +61,7 @@ def failures_in(side: Side) -> str:
 def turns_in(run: Member) -> int:
     """Its test cases, or its visits. Unless its environment counts those, everyone came."""
     summary = run.summary
-    visits = [each.get("visits") for each in summary.rounds] or [None]
+    visits = [each.get("visits", each.get("conversations")) for each in summary.rounds] or [None]
     return round(sum(summary.cases if each is None else each for each in visits))
 
 

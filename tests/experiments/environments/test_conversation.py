@@ -20,10 +20,12 @@ from harp.agents.stages.transmit.retrieve import RandomItems
 from harp.agents.testing import check_stage
 from harp.experiments import from_frames, open_run, resume, simulate, swap, write_report
 from harp.experiments.leaks import assert_at_chance_on_random_targets, assert_blind_to_targets
+from harp.experiments.results.analysis.doubts import turns_in
+from harp.experiments.results.groups import Member
 from harp.experiments.runner.loop_population import LoopPopulation
 from harp.experiments.viewer.server import make_app
 from harp.graph import Attributes
-from harp.protocols import InputError, Item, Question, Questioner, StageError, Utterance
+from harp.protocols import InputError, Item, Question, Questioner, StageError, Stopped, Utterance
 from tests.support import server as stand_in
 from tests.support.command import harp, spawn
 from tests.support.data import shared
@@ -344,3 +346,18 @@ def test_the_published_figures_of_scpr():
     found = talk(given, shared("lastfm-star")).summary.conversations
     assert found.success == pytest.approx(0.669, abs=0.05)
     assert found.turns == pytest.approx(9.33, abs=0.5)
+
+
+@pytest.mark.parametrize("check", CHECKS)
+def test_one_budget_covers_all_the_runs_of_a_leak_check(check, server):
+    given = LEAK_CHECK | server.settings | {"preset": "vanilla", "users": 5, "concurrency": 1}
+    check(crates(16, 4), given)
+    whole = server.bill
+    with pytest.raises(Stopped, match="budget"):
+        check(crates(16, 4), given, budget=f"{whole - 1}tokens")
+    assert server.bill - whole < whole
+
+
+def test_failures_are_a_share_of_the_conversations_that_were_held():
+    # Each of 16 people has one wish, so nobody comes to the second round.
+    assert turns_in(Member(talk(rounds=2))) == 16
