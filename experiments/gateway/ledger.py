@@ -80,13 +80,12 @@ class Ledger:
             for model, unpriced in calls.unpriced(run, settings.model).items():
                 self._charge(0, cost_of(settings, model, unpriced))
         self._claims = calls.claims()
-        self._slots = asyncio.Semaphore(settings.concurrency)
         self._claimed: dict[str, tuple[Call, asyncio.Event]] = {}
         self._unanswered: set[str] = set()
         """The keys that are claimed in the store too."""
         self._tried: set[str] = set()
         self._in_flight: dict[str, _Reserve] = {}
-        self._landed = asyncio.Event()
+        self._event_loop: asyncio.AbstractEventLoop | None = None
         self._requests = _Pace(settings.chat.requests_per_minute)
         self._tokens = _Pace(settings.chat.tokens_per_minute)
         self._used: list[int] = []
@@ -103,7 +102,15 @@ class Ledger:
     async def keyed_limits(self) -> list[int]:
         return self._calls.keyed_limits()
 
+    def _join_event_loop(self) -> None:
+        """Runs that share a ledger each have an event loop, to which asyncio ties what waits."""
+        if self._event_loop is not asyncio.get_running_loop():
+            self._event_loop = asyncio.get_running_loop()
+            self._slots = asyncio.Semaphore(self._settings.concurrency)
+            self._landed = asyncio.Event()
+
     async def claim(self, call: Call) -> Cached | None:
+        self._join_event_loop()
         while call.key in self._claimed:
             await self._claimed[call.key][1].wait()
         if cached := self._cached(call):

@@ -155,3 +155,13 @@ def test_on_jester_fitted_likes_as_often_as_people_did():
     found = fidelity(shared("jester/log.csv"), truth=shared("jester/truth.csv"))
     assert found.like_rate["model"] == pytest.approx(found.like_rate["real"], abs=0.05)
     assert found.rating_error["model"] < found.rating_error["user and item means"]
+
+
+def test_the_loops_of_a_check_share_a_chat_model_that_is_kept_busy(server, monkeypatch):
+    panel = {name: {"preset": name} for name in ("random", "popularity")}
+    monkeypatch.setattr(verdict_check, "panel_for", lambda _: panel)
+    given = {"loop.user": "mind", "data.synthetic": {"users": 8, "items": 40, "history": 5}}
+    found = fidelity("synthetic", given | server.settings, concurrency=1, verdicts=True)
+    # Each person decides once when it is scored, and once on the slate of each recommender.
+    assert found.verdicts is not None
+    assert server.operations()["decide"] == 8 * 3
