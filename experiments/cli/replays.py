@@ -61,7 +61,7 @@ def show_moved(a: "Side", b: "Side") -> None:
                 text(f"  {again}\n", "cyan"),
             )
         rows = [
-            (m.user, trace.round_name(m.round) + (seeds and f", seed {m.seed}"), *_how(trace, m))
+            (m.user, _when(trace, m) + (seeds and f", seed {m.seed}"), *_how(trace, m))
             for m in found[:MOVES_SHOWN]
         ]
     users = counted(len({each.user for each in found}), "user")
@@ -97,6 +97,10 @@ def show_mattered(
         f"The ranking changes without {changing} of its {counted(len(found), 'kept neighbour')}. "
         "Each one's place goes to the next in line.",
     )
+
+
+def _when(trace: "Trace", each: "Moved") -> str:
+    return trace.round_name(each.round) + (f", step {each.step}" if each.step else "")
 
 
 def _how(trace: "Trace", each: "Moved") -> tuple[str, str, int]:

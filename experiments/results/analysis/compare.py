@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from harp.experiments.config.metrics import is_built_in
-from harp.experiments.environments.measures import titles_of
+from harp.experiments.environments.measures import MORE_MEASURES, TIPPED, titles_of
 from harp.experiments.results.analysis.doubts import Side
 from harp.experiments.results.analysis.loops import LoopComparison, compare_loops
 from harp.experiments.results.analysis.rankings import DECIDING, Comparison, compare_rankings
@@ -45,14 +45,18 @@ def compare_sides(
 def check_measure(side: Side, on: str) -> None:
     """Refuses, before a swap is paid for, a measure that it could not be judged on."""
     known, on = _measures_in(side[0]), spelled(on, side[0])
-    if on not in known and (side[0].settings.loop.rounds or not is_built_in(on)):
+    can_be_worked_out = on == TIPPED if side[0].settings.loop.rounds else is_built_in(on)
+    if on not in known and not can_be_worked_out:
         raise unknown("measure", on, known)
 
 
 def spelled(on: str, run: Member) -> str:
     """A measure may be named as a table shows it."""
     plain = on.strip().lower().replace(" ", "_")
-    return on if on in _measures_in(run) else plain
+    if on in _measures_in(run):
+        return on
+    by_title = {title.lower().replace(" ", "_"): name for name, title in MORE_MEASURES.items()}
+    return plain if plain in _measures_in(run) else by_title.get(plain, plain)
 
 
 def _measures_in(run: Member) -> list[str]:

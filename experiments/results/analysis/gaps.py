@@ -1,13 +1,14 @@
 """The difference in each measure of two loops, with its interval and its test."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
-from statistics import fmean
+from statistics import fmean, variance
 from typing import Literal
 
 import numpy as np
 
-from harp.experiments.environments.measures import DECIMALS
+from harp.experiments.environments.measures import DECIMALS, figure
 from harp.experiments.results.analysis.doubts import Side
 from harp.experiments.results.analysis.verdict import digits_for
 from harp.experiments.results.statistics import significance
@@ -15,7 +16,7 @@ from harp.experiments.results.statistics.significance import Estimated, holm, t_
 from harp.graph.edges import Floats
 from harp.protocols import Frozen
 
-_ROUNDING = 2.01 * 10**-DECIMALS
+_ROUNDING: float = 2.01 * 10**-DECIMALS
 
 Figures = dict[str, tuple[Floats, Floats]]
 """By measure, `by_seed` of each side."""
@@ -47,6 +48,8 @@ class MeasureGap(Gap):
     """`None` where the measure is undefined in either."""
     seeds_needed: int | None = None
     """For this measure alone to show a gap of this size and spread, 4 times in 5."""
+    is_fixed: bool = False
+    """Whether each side has a value of its own in every seed, so that luck has no part."""
 
     @property
     def has_moved(self) -> bool:
@@ -78,19 +81,30 @@ def with_tests(gaps: dict[str, MeasureGap], on: str | None) -> dict[str, Measure
 
 def _unrounded(gaps: list[float]) -> list[float]:
     """Rounding may set equal gaps apart, and a t test would take that for certainty."""
-    if max(gaps) - min(gaps) <= _ROUNDING < min(map(abs, gaps)):
+    if _is_one_value(gaps) and min(map(abs, gaps)) > _ROUNDING:
         return [fmean(gaps)] * len(gaps)
     return gaps
+
+
+def _spread_by_rounds(gaps: Floats) -> float:
+    """That of a seed's mean, had its rounds not happened to cancel out. It is 0 if they agree."""
+    rounds = [each for each in map(defined, gaps.T) if each]
+    variances = [variance(each) for each in rounds if not _is_one_value(each)]
+    return math.sqrt(sum(variances)) / len(rounds)
+
+
+def _is_one_value(values: Sequence[float]) -> bool:
+    return max(values) - min(values) <= _ROUNDING
 
 
 def corrected(families: Sequence[dict[str, MeasureGap]]) -> list[dict[str, MeasureGap]]:
     """By Holm's method, over them all. A measure that never moved is no test.
 
-    Nor is one whose gap is the same in every seed, for which `t_test` already takes the worst case.
+    Nor is one that luck has no part in, for which `t_test` already takes the worst case.
     """
 
     def is_test(gap: MeasureGap) -> bool:
-        return gap.p_alone is not None and bool(gap.low or gap.high) and not gap.is_constant
+        return gap.p_alone is not None and bool(gap.low or gap.high) and not gap.is_fixed
 
     ps = iter(holm([g.p_alone or 0 for each in families for g in each.values() if is_test(g)]))
     return [
@@ -104,9 +118,11 @@ def corrected(families: Sequence[dict[str, MeasureGap]]) -> list[dict[str, Measu
 
 def by_seed(side: Side, measure: str, rounds: Sequence[int]) -> Floats:
     """Seeds by rounds, with NaN for undefined. A seed's replicates are averaged."""
-    found: defaultdict[int, list[list[float]]] = defaultdict(list)
+    found: defaultdict[int, list[list[float | None]]] = defaultdict(list)
     for each in side:
-        found[each.settings.seed].append([each.summary.rounds[n - 1][measure] for n in rounds])
+        found[each.settings.seed].append(
+            [figure(each.summary.rounds[n - 1], measure) for n in rounds]
+        )
     return np.array([mean_of_defined(np.array(each, float).T) for each in found.values()])
 
 
@@ -132,7 +148,8 @@ def _gap(a: Floats, b: Floats, of_users: Floats | None) -> MeasureGap:
         ours, theirs, each_gap = (defined(mean_of_defined(t[:, rounds])) for t in (a, b, gaps))
         if not ours:
             return None
-        found, before, after = t_test(_unrounded(each_gap)), fmean(ours), fmean(theirs)
+        found = t_test(_unrounded(each_gap), _spread_by_rounds(gaps[:, rounds]))
+        before, after = fmean(ours), fmean(theirs)
         difference = round(after - before, 12)
         return Gap(a=before, b=after, difference=difference, low=found.low, high=found.high), found
 
@@ -141,6 +158,7 @@ def _gap(a: Floats, b: Floats, of_users: Floats | None) -> MeasureGap:
     (gap, tested), rounds = whole, (over(slice(n, n + 1)) for n in range(a.shape[1]))
     unit: Literal["seed", "user"] = "seed" if of_users is None else "user"
     needed = significance.needed(defined(mean_of_defined(gaps))) if unit == "seed" else None
+    is_constant = unit == "seed" and bool(gap.low) and gap.low == gap.high
     return MeasureGap(
         **dict(gap),
         p=tested.p,
@@ -148,6 +166,7 @@ def _gap(a: Floats, b: Floats, of_users: Floats | None) -> MeasureGap:
         unit=None if tested.p is None else unit,
         rounds=tuple(each and each[0] for each in rounds),
         seeds_needed=needed,
+        is_fixed=is_constant and _is_one_value(defined(mean_of_defined(a))),
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from harp.experiments.config.wording import counted
-from harp.experiments.environments.measures import BETTER_HIGH, BETTER_LOW, titles_of
+from harp.experiments.environments.measures import BETTER_HIGH, BETTER_LOW, TIPPED, titles_of
 from harp.experiments.results.analysis import doubts
 from harp.experiments.results.analysis.attacks import untested_attack
 from harp.experiments.results.analysis.credentials import (
@@ -34,7 +34,7 @@ from harp.experiments.results.analysis.verdict_check import Verdicts
 from harp.experiments.results.groups import Member, name_of
 from harp.experiments.results.statistics import significance
 from harp.experiments.results.statistics.significance import ALPHA, p_text
-from harp.protocols.errors import unknown
+from harp.protocols.errors import InputError, unknown
 
 _ONE_SEED = (
     "No verdict from one seed. The differences are exactly what the change did to this one world, "
@@ -44,6 +44,7 @@ _OVER_USERS = (
     "With one seed, intervals are over users, as if they did not affect each other, and "
     "measures of the whole world have none. For a verdict, use --seeds 1,2,3,4,5."
 )
+_NO_INTERVALS = "With one seed there are no intervals. For a verdict, use --seeds 1,2,3,4,5."
 _FAILED_ITS_CHECK = "These simulated people ordered real recommenders wrongly, so may do so here."
 
 
@@ -76,8 +77,12 @@ class LoopComparison(BaseComparison):
         span = f"rounds {first} to {last}" if last > first else f"round {first}"
         seeds = f"{len(self.seeds)} seeds" if self.seeds[1:] else "one seed"
         tested = "p has Holm's correction for the number of measures."
-        if self.on:
+        if all(gap.p is None for gap in self.measures.values()):
+            tested = "Nothing is tested."
+        elif self.on:
             tested = f"Only {self.on} is tested."
+        elif any(gap.is_fixed for gap in self.measures.values()):
+            tested = "p has Holm's correction, except where no seed alters the measure."
         whose = f"{seeds} of {counted(self.users, 'user')}"
         return f"Means over {span}, for {whose}. {tested} {self.credentials}".strip()
 
@@ -101,12 +106,14 @@ def compare_loops(
         check_one_world(*pair)
     rounds = rounds or rounds_apart(*pairs[0])
     seeds = tuple(dict.fromkeys(each.settings.seed for each in a))
-    shared = titles_of(*(each.summary.rounds[0] for each in (*a, *b)))
+    shared, lone = _measures_of(a, b)
     figures = {
         name: (by_seed(a, name, rounds), by_seed(b, name, rounds))
         for name in measures or shared
         if name in shared
     }
+    if on in lone:
+        raise InputError(f"Only {lone[on]} has {on}. Decide on one of: {', '.join(figures)}.")
     if on and on not in figures:
         raise unknown("measure", on, figures)
     by_user = [] if seeds[1:] else [figures_by_user(side, rounds) for side in (a, b)]
@@ -125,6 +132,7 @@ def compare_loops(
     unfit = unfit_people(a, b, check)
     untested = untested_attack(a[0], on, is_same) or untested_attack(b[0], on, is_same)
     conclusive = is_of_samples and not (doubt or is_undefined or unfit or untested)
+    has_intervals = any(gap.unit for gap in gaps.values())
     changed = changes(a[0].run, b[0].run)
     found = LoopComparison(
         a=names[0],
@@ -145,7 +153,8 @@ def compare_loops(
         warnings=(
             *unpaired,
             *_undefined(figures, names),
-            *([] if is_of_samples else [_OVER_USERS]),
+            *([] if measures else _left_out(lone)),
+            *([] if is_of_samples else [_OVER_USERS if has_intervals else _NO_INTERVALS]),
             *warnings_for(a, b, len(seeds), gaps),
             *([_FAILED_ITS_CHECK] if check and check.passed is False else []),
             *doubts.warnings_for(a, b),
@@ -168,6 +177,23 @@ def compare_loops(
     if not conclusive:
         return found.model_copy(update={"verdict": _ONE_SEED})
     return _with_claim(found) if differing else _with_no_claim(found)
+
+
+def _measures_of(a: Side, b: Side) -> tuple[list[str], dict[str, str]]:
+    """Those that can be compared; and those that one side alone has, with its name."""
+    ours, theirs = (titles_of(*(each.summary.rounds[0] for each in side)) for side in (a, b))
+    shared = [name for name in ours if name in theirs]
+    lone = {name: name_of(a if name in ours else b) for name in ours | theirs if name not in shared}
+    if any(TIPPED in each.summary.rounds[0] for each in (*a, *b)) and TIPPED not in shared:
+        shared.append(TIPPED)
+        lone.pop(TIPPED, None)
+    return shared, lone
+
+
+def _left_out(lone: Mapping[str, str]) -> Iterator[str]:
+    for side in dict.fromkeys(lone.values()):
+        names = ", ".join(name for name, whose in lone.items() if whose == side)
+        yield f"Only {side} has {names}, so that is not compared."
 
 
 def _undefined(figures: Figures, names: tuple[str, str]) -> Iterator[str]:

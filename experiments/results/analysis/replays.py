@@ -1,6 +1,7 @@
 """What a replay showed: whose rankings changed, and which neighbours mattered to one of them."""
 
 from collections.abc import Iterator
+from itertools import zip_longest
 
 from pydantic import TypeAdapter
 
@@ -8,6 +9,7 @@ from harp.experiments.results.searching import natural
 from harp.experiments.results.summary import Facts
 from harp.experiments.results.trace.reader import Trace
 from harp.protocols import Address, Facets, Frozen, Guidance, Proposal, Ranking, Verdict, Weighed
+from harp.protocols.events import steps_in
 from harp.store.runs import RunRecord
 
 WORKED_OUT = {
@@ -33,6 +35,8 @@ class Moved(Frozen):
     """The best placed, of several. In a closed loop, what the user first took, if anything."""
 
     seed: int | None = None
+    step: int | None = None
+    """Of a visit with several slates, the first that differs. The orders are then the slates."""
 
     @property
     def ranks(self) -> tuple[int | None, int | None]:
@@ -40,7 +44,7 @@ class Moved(Frozen):
 
     @property
     def places_changed(self) -> int:
-        return sum(a != b for a, b in zip(self.before, self.after, strict=False))
+        return sum(a != b for a, b in zip_longest(self.before, self.after))
 
 
 class Mattered(Moved):
@@ -57,13 +61,37 @@ MATTERED = TypeAdapter(list[Mattered])
 
 def moved(a: Trace, b: Trace) -> list[Moved]:
     """In every round, the warm-up included."""
+    ours, theirs = _slates(a), _slates(b)
     found = []
     for old in a.log.rankings():
-        if (new := b.log.result(old.user, old.round)) and new.ranking != old.ranking:
-            about = {"user": old.user, "round": old.round, "target": old.target}
-            about["seed"] = a.settings.seed
+        if not (new := b.log.result(old.user, old.round)):
+            continue
+        about = {"user": old.user, "round": old.round, "target": old.target}
+        about["seed"] = a.settings.seed
+        visit = old.user, a.loop_round(old.round)
+        before, after = ours.get(visit, {}), theirs.get(visit, {})
+        steps = sorted(before.keys() | after.keys())
+        # A result holds a visit's last ranking, and two visits may end at different steps.
+        if len(steps) > 1:
+            for step in steps:
+                slate, other = before.get(step, ()), after.get(step, ())
+                if slate != other:
+                    found.append(Moved(**about, step=step, before=slate, after=other))
+                    break
+        elif new.ranking != old.ranking:
             found.append(Moved(**about, before=old.ranking, after=new.ranking))
     return sorted(found, key=lambda each: (each.round, natural(each.user)))
+
+
+def _slates(trace: Trace) -> dict[tuple[str, int], dict[int, tuple[str, ...]]]:
+    """By user and round of the loop, the slate of each step."""
+    visits: dict[tuple[str, int], dict[int, tuple[str, ...]]] = {}
+    for round in range(1, trace.settings.loop.rounds + 1):
+        for step in steps_in(trace.log.events(round=round)):
+            if step.is_slate:
+                slates = visits.setdefault((step.user.id, round), {})
+                slates[step.number] = tuple(item.id for item in step.shown)
+    return visits
 
 
 def is_confounded(a: Trace, b: Trace) -> bool:
