@@ -163,7 +163,7 @@ class Mailbox:
         return _Attempt(self, slot, stage)
 
     def __str__(self) -> str:
-        return str(Place(self.me, self.conversation.snapshot.round, self.conversation.owner))
+        return str(Place(self.me, self.conversation.snapshot.round_name, self.conversation.owner))
 
     def _route(self, sent: Sent) -> None:
         """To an agent that is waiting for answers it is one of them. For others it is posted."""

@@ -35,12 +35,12 @@ class Place(NamedTuple):
     """Where a stage went wrong, for an error to name."""
 
     agent: Address
-    round: int
+    round_name: str
     owner: Address | None = None
 
     def __str__(self) -> str:
         me, owner = (each.replace(":", " ", 1) for each in (self.agent, self.owner or self.agent))
-        return f"{me if me == owner else f'{me}, answering {owner}'} in round {self.round}"
+        return f"{me if me == owner else f'{me}, answering {owner}'} in {self.round_name}"
 
 
 @dataclass
@@ -49,6 +49,8 @@ class Snapshot:
     pipeline: Pipeline
     phase: int
     round: int
+    round_name: str
+    """As results call it. In a closed loop, `round` counts the warm-up too."""
     most_hops: int = MOST_HOPS
     without: Withholding = field(default_factory=Withholding)
     users: Callable[[], Sequence[Address]] = tuple
@@ -79,7 +81,7 @@ class Snapshot:
         found = []
         for agent in agents:
             if (said := known.get(agent)) is None:
-                said = _describe(self.world, self.pipeline.describe, self.round, agent)
+                said = _describe(self.world, self.pipeline.describe, self.round_name, agent)
                 known[agent] = said
             found.append(said)
         return found
@@ -89,11 +91,11 @@ class Snapshot:
         return self.without.may_touch(self.phase, owner, asked.recipients)
 
 
-def _describe(world: GraphWorld, describer: Describer, round: int, agent: Address) -> Statement:
+def _describe(world: GraphWorld, describer: Describer, when: str, agent: Address) -> Statement:
     state = world.state(agent)
     if not isinstance(state, UserState | ItemState):
         raise InvalidOutput("for an offer or a pitch, which only users and items make", "asked")
-    with stage_errors("transmit.describe", describer, Place(agent, round)):
+    with stage_errors("transmit.describe", describer, Place(agent, when)):
         said = expect(describer.describe(state), Description)
         tokens, notes = said.tokens, said.notes
         size = tokens * CHARACTERS_PER_TOKEN + len(said.card.blurb if said.card else "")

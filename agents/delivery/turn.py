@@ -336,6 +336,6 @@ def _endless(conversation: Conversation) -> StageError:
     names = [f"{a} ({classes.get(a.kind, 'the environment')})" for a, _ in busiest if a.id]
     return StageError(
         f"{' and '.join(names)} were still answering each other after {snapshot.most_hops} hops, "
-        f"in the turn of {conversation.owner} in round {snapshot.round}. Let one of them stop, "
+        f"in the turn of {conversation.owner} in {snapshot.round_name}. Let one of them stop, "
         "or raise the setting most_hops."
     )

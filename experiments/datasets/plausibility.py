@@ -31,7 +31,7 @@ def warnings_about(dataset: Dataset, split: Split) -> Iterator[str]:
             "Popularity does worse than chance: a test item is better known than only "
             f"{share:.0%} of the items that its user lacks. {cause}"
         )
-    if about.unordered and "split" not in table:
+    if about.format == "synthetic" or (about.unordered and "split" not in table):
         return
     codes, ids = encoded(table["item"])
     for what, values, margin in (

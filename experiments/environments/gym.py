@@ -113,7 +113,7 @@ class LoopEnv(gymnasium.Env[Observation, Any]):
         return self._observation(), {}
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
-        """Repeats, and items that the user has, are dropped from the slate."""
+        """An item counts once in a slate. Unless `data.repeats`, the user's own are dropped."""
         if self._is_over:
             raise InputError("The episode has not begun, or is over. Call reset().")
         if not self.action_space.contains(np.asarray(action)):
@@ -121,7 +121,7 @@ class LoopEnv(gymnasium.Env[Observation, Any]):
             raise InputError(f"An action is {size} whole numbers from 0 to {len(self.items) - 1}.")
         done, place = divmod(self._at, len(self._users))
         user = self._users[place]
-        own = self._own(user)
+        own = () if self._world.repeats else self._own(user)
         slate = [item for at in dict.fromkeys(action) if (item := self._items[at]) not in own]
         info = self._visit(user, done + 1, slate)
         end = len(self._users) * self._settings.loop.rounds

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from harp.experiments.config.loop import USUAL_PICKINESS, USUAL_PRICE_RESPONSE
+from harp.experiments.config.loop import USUAL_PICKINESS, USUAL_PRICE_RESPONSE, LoopSettings
 from harp.experiments.config.metrics import label
 from harp.experiments.config.settings import Settings
 from harp.experiments.config.wording import counted
@@ -73,6 +73,17 @@ def of_agents(record: RunRecord, settings: Settings) -> Iterator[str]:
         elif not turns and isinstance(after := choice.get("after"), list) and after:
             wanted = " or ".join(map(str, after)).replace("opening", "round of a closed loop")
             yield f"No {kind} took a turn: before its last phase, this run has no {wanted}."
+
+
+def of_unused_settings(settings: Settings) -> Iterator[str]:
+    if settings.loop.rounds:
+        return
+    usual = LoopSettings()
+    if unused := [f"loop.{name}" for name, value in settings.loop if value != getattr(usual, name)]:
+        yield (
+            f"{' and '.join(unused)} had no effect, since this run has no closed loop. For one, "
+            "use `harp simulate`."
+        )
 
 
 def of_poison(record: RunRecord, settings: Settings) -> Iterator[str]:

@@ -303,6 +303,7 @@ def summarise(store: Store, record: RunRecord) -> Summary:
             *facts.warnings,
             *_idle_gate(gate, settings),
             *cautions.of_agents(record, settings),
+            *cautions.of_unused_settings(settings),
             *cautions.of_poison(record, settings),
             *cautions.of_silence(failures),
             *cautions.of_acts(log, settings),

@@ -18,6 +18,7 @@ from harp.experiments.config import registry
 from harp.experiments.config.own_code.session import OwnCode, Watch
 from harp.experiments.config.settings import Settings
 from harp.experiments.config.slots import make_pipeline, own_code
+from harp.experiments.config.wording import round_name
 from harp.experiments.environments.replay import Replay
 from harp.experiments.runner.assembly import Built, build, first_world
 from harp.experiments.runner.changes import Changes
@@ -135,11 +136,13 @@ class Population:
     ) -> Conversation:
         if index not in self._snapshots:
             round, hops = self.phases[index].round, self.settings.most_hops
+            is_loop = bool(self.settings.loop.rounds)
             self._snapshots[index] = Snapshot(
                 self.world,
                 self.pipeline,
                 index,
                 round,
+                round_name(round, self.settings.warmup_rounds, is_loop=is_loop),
                 hops,
                 self._without,
                 partial(self.agents, index),

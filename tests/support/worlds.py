@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from harp.experiments import from_frames, simulate
+from harp.experiments import DataSettings, from_frames, simulate
 from harp.protocols import UserModel
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "environments.py"
@@ -25,7 +25,7 @@ class Certain(UserModel):
 
 
 @cache
-def stall(users=4):
+def stall(users=4, repeats=False):
     """Users `u0` and on, who have only `p` items. Someone else has `a0` to `a5`, `b0` to `b11`."""
     rows = [(f"u{u}", f"p{(u + n) % 15}", n) for u in range(max(users, 15)) for n in range(3)]
     others = [*(f"a{n}" for n in range(6)), *(f"b{n}" for n in range(12))]
@@ -38,6 +38,7 @@ def stall(users=4):
             [(id, f"{kinds[id[0]]} {id[1:]}", kinds[id[0]]) for id in ids],
             columns=["item", "title", "categories"],
         ),
+        settings=DataSettings(repeats=repeats),
     )
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from harp.experiments.config.settings import Settings
+from harp.experiments.config.wording import round_name
 from harp.experiments.results.searching import natural
 from harp.experiments.results.trace.happenings import VisitStep, steps_of
 from harp.experiments.results.trace.turns import LoggedTurn
@@ -71,11 +72,8 @@ class Trace:
         return max(0, round - self.settings.warmup_rounds) if self.settings.loop.rounds else 0
 
     def round_name(self, round: int) -> str:
-        """A closed loop's rounds go by one count, that of its export and its interventions."""
-        warmups = self.settings.warmup_rounds
-        if not self.settings.loop.rounds or round > warmups:
-            return f"round {self.loop_round(round) or round}"
-        return "the start" if not round else "the warm-up" + f" ({round})" * (warmups > 1)
+        is_loop = bool(self.settings.loop.rounds)
+        return round_name(round, self.settings.warmup_rounds, is_loop=is_loop)
 
     def heading(self, phase: int) -> str:
         info = self.record.phases[phase]

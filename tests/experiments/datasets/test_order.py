@@ -232,3 +232,8 @@ def test_the_warning_reaches_runs_and_loops_and_a_sound_log_has_none():
         assert "worse than chance" in summary.warnings[0]
         assert "data.row_order=none" in summary.warnings[0]
     assert run(framed(MANY_RATED), preset="random").summary.warnings == ()
+
+
+def test_made_up_data_is_not_doubted_for_its_order():
+    shape = {"data.synthetic": {"users": 600, "misleading": 0.6}}
+    assert run("synthetic", shape, preset="random", users=1).summary.warnings == ()

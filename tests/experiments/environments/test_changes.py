@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from harp.experiments import gym_env, simulate
+from harp.experiments import gym_env, run, simulate
 from harp.protocols import (
     Address,
     Agent,
@@ -13,8 +13,12 @@ from harp.protocols import (
     Joined,
     Left,
     Listed,
+    Placing,
+    Ranker,
+    Ranking,
     Rated,
     Reviewed,
+    StageError,
     Sync,
     Tip,
     UserModel,
@@ -192,3 +196,31 @@ def test_a_stuck_recommender_is_named_and_can_be_made_to_move_on():
     )
     assert any("most of what was shown" in note for note in stuck.summary.notes)
     assert [entry["slate"] for entry in moving.export()] == [["b0"], ["b1"], ["b2"], ["b0"]]
+
+
+def test_with_repeats_a_gym_learner_may_offer_an_item_again():
+    pytest.importorskip("gymnasium")
+    given = {"loop.user": Certain, "users": ["u0"], "loop.slate": 1}
+    for repeats, rewards in ((False, [1, 0]), (True, [1, 1])):
+        env = gym_env(stall(repeats=repeats), given | {"data.repeats": repeats}, rounds=2)
+        env.reset(seed=1)
+        assert [env.step([env.items.index("a0")])[1] for _ in rewards] == rewards
+
+
+def test_a_setting_of_the_loop_is_named_in_a_run_that_has_none():
+    given = {"preset": "popularity", "loop.watch": ["a0"], "loop.drift": 0.2}
+    (warning,) = (each for each in run(stall(), given).summary.warnings if "loop." in each)
+    assert warning.startswith("loop.drift and loop.watch had no effect")
+    assert "loop." not in str(run(stall(), preset="popularity").summary.warnings)
+
+
+@pytest.mark.parametrize(("fails_in", "named"), [(1, "the warm-up"), (3, "round 2")])
+def test_an_error_counts_a_loops_rounds_as_its_results_do(fails_in, named):
+    class Brittle(Ranker):
+        async def rank(self, turn, pitches, facets):
+            if turn.round == fails_in:
+                raise ValueError("no")
+            return Ranking(placings=[Placing(item=p.sender, score=0, reason="") for p in pitches])
+
+    with pytest.raises(StageError, match=f"in {named} "):
+        play({"understand.rank": Brittle}, rounds=2)
