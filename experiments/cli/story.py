@@ -83,7 +83,7 @@ class Story:
     def _turn(self, turn: LoggedTurn) -> Lines:
         """Of a conversation, only the dialogue, unless the story is to be full."""
         visit = self._trace.visit(self._me, turn.round) if turn.name == "offer" else []
-        script = script_of(event for step in visit for event in step.in_order)
+        script = script_of(visit)
         if self._full or not script:
             for step in turn.steps():
                 for message in step.messages:

@@ -56,7 +56,7 @@ class Round(NamedTuple):
     @property
     def script(self) -> Script | None:
         """The visit as a dialogue, if it was a conversation."""
-        return script_of(event for step in self.visit for event in step.in_order)
+        return script_of(self.visit)
 
 
 class Revision(NamedTuple):

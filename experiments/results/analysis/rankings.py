@@ -17,7 +17,7 @@ from harp.experiments.results.analysis.idle import why_idle
 from harp.experiments.results.analysis.verdict import BaseComparison, Finding, Line, digits_for
 from harp.experiments.results.groups import Member, name_of
 from harp.experiments.results.statistics import significance
-from harp.experiments.results.statistics.metrics import Measures, is_rate, metric_name, metrics_for
+from harp.experiments.results.statistics.metrics import Measures, is_rate, metric_name
 from harp.experiments.results.statistics.significance import ALPHA, p_text
 from harp.experiments.results.stored_run import Run
 from harp.experiments.results.summary import measures_of
@@ -131,18 +131,6 @@ def shared_measures(*runs: Run, also: Sequence[str] = ()) -> Measures:
         or (is_built_in(metric) and depth([metric]) <= reach)
     )
     return Measures(tuple(kept), max(m.items for m in theirs), max(m.users for m in theirs))
-
-
-def compare_results(
-    before: Sequence[Result],
-    after: Sequence[Result],
-    names: tuple[str, str] = ("a", "b"),
-    changed: Sequence[Change] = (),
-    measures: Measures | None = None,
-) -> Comparison:
-    """`compare`, for results that are already lined up."""
-    measures = measures or Measures(metrics_for(whole_catalogue=before[0].standing is not None))
-    return _compared([before], [after], names, changed, measures, DECIDING)
 
 
 def by_user(repeats: Repeats, measures: Measures) -> dict[str, dict[str, float]]:

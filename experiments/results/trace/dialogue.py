@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from harp.experiments.results.trace.happenings import VisitStep
 from harp.protocols import Address, Event
 
 
@@ -27,13 +28,13 @@ class Script(NamedTuple):
     ending: str
 
 
-def script_of(visit: Iterable[Event]) -> Script | None:
-    """Of one user's events in one round. `None` unless it was a conversation."""
+def script_of(visit: Iterable[VisitStep]) -> Script | None:
+    """Of one user's visit. `None` unless it was a conversation."""
     wish, ending = None, ""
     turns: list[Turn] = []
     slate: list[Address] = []
     taken: list[Address] = []
-    for event in visit:
+    for event in (each for step in visit for each in step.in_order):
         values = event.values
         if event.kind == "wished":
             wish = event

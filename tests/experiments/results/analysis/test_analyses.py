@@ -3,8 +3,8 @@ import pytest
 
 from harp.experiments.results.analysis import ladder, slices
 from harp.experiments.results.analysis.misses import cause
-from harp.experiments.results.analysis.rankings import compare_results, difference
-from harp.experiments.results.statistics.metrics import gain
+from harp.experiments.results.analysis.rankings import _compared, difference
+from harp.experiments.results.statistics.metrics import Measures, gain
 from harp.protocols import ItemProfile, Result, UserProfile
 
 ITEMS = tuple("abcdefghij")
@@ -27,7 +27,7 @@ def result(rank, user="u", gap=0.5, instruction=""):
 def test_compare_names_the_users_and_counts_a_failure_as_a_miss():
     before = [result(rank, user) for user, rank in zip("wxyz", [1, 1, 2, None], strict=True)]
     after = [result(rank, user) for user, rank in zip("wxyz", [1, None, 1, 1], strict=True)]
-    found = compare_results(before, after)
+    found = _compared([before], [after], ("a", "b"), (), Measures(("hit@1", "mrr")), "hit@1")
     assert (found.broken, found.repaired, found.p) == (("x",), ("y", "z"), 1)
     assert found.metrics["mrr"].difference == pytest.approx((3 - 2.5) / 4)
 
