@@ -165,7 +165,11 @@ class Gate(Stage):
 
     @abstractmethod
     def weigh(self, me: UserProfile, offer: Offer) -> float | Weight:
-        """A neighbour's score. Return a `Weight` to show its channels in the trace."""
+        """A neighbour's score. Return a `Weight` to show its channels in the trace.
+
+        The highest `transmit.neighbours.k` are kept, with that stage's least numbers of users
+        and items. So a score of 0 puts a neighbour last, and does not cut it while there is room.
+        """
 
     def weigh_all(self, turn: Turn, offers: Sequence[Offer]) -> Sequence[float | Weight]:
         """A score for each offer. A receiver with no profile leaves them at their base."""

@@ -86,6 +86,8 @@ def _understanding(report: "DataReport") -> Iterator[RenderableType]:
     columns = [*about.columns.items()]
     if report.attributes:
         columns.append(("other fields", ", ".join(report.attributes)))
+    if report.user_columns:
+        columns.append(("for --by", ", ".join(report.user_columns)))
     if report.unused:
         columns.append(("not used", ", ".join(report.unused)))
     yield from ("", table(["part", "column"], columns)) * bool(columns)

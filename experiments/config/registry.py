@@ -245,7 +245,10 @@ def find(slot: str, name: str, interface: type = object) -> object:
     except (Exception, SystemExit) as error:
         lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == where]
         place = f"{where}, line {lines[-1]}" if lines else where
-        raise InputError(f"Cannot load {place}: {type(error).__name__}: {error}") from error
+        said = f"Cannot load {place}: {type(error).__name__}: {error}"
+        if isinstance(error, ModuleNotFoundError) and error.name == where.partition(".")[0]:
+            said += ". Install it, or name its folder in PYTHONPATH, as in PYTHONPATH=. harp ..."
+        raise InputError(said) from error
     try:
         found = reduce(getattr, attribute.split("."), module)
     except AttributeError:

@@ -57,6 +57,8 @@ class DataReport(Frozen):
     """Items that were shown and not chosen."""
     unused: tuple[str, ...]
     """The names of the columns that play no part."""
+    user_columns: tuple[str, ...]
+    """Those about users, by which a verdict can be divided."""
     published: dict[str, int]
     """The paper's counts, for its own benchmarks."""
     about: About
@@ -78,6 +80,7 @@ def describe_dataset(
     """Builds items' profiles as a run would, from the known history alone."""
     settings = settings or resolve()
     split = Split(dataset, settings)
+    of_users = () if dataset.user_columns is None else tuple(dataset.user_columns.columns[1:])
     domain = load_domain(settings.domain or dataset.about.domain, dataset.items.values())
     profiles = _profiles(dataset, split, domain, settings)
     channels = {
@@ -108,7 +111,8 @@ def describe_dataset(
             (~ends.isin(set(dataset.interactions["user"].unique())).all(axis=1)).sum()
         ),
         exposures=0 if dataset.exposures is None else len(dataset.exposures),
-        unused=dataset.about.unused,
+        unused=tuple(name for name in dataset.about.unused if name not in of_users),
+        user_columns=of_users,
         published={"users": benchmark.users, "items": benchmark.items} if benchmark else {},
         about=dataset.about,
         domain=domain.name,

@@ -30,7 +30,9 @@ def assumptions(settings: Settings, fidelity: Mapping[str, float], has_user_mode
         assumed.append("that people take an item whenever they like one")
     else:
         pickiness = loop.pickiness or USUAL_PICKINESS
-        assumed.append(f"how often people skip (pickiness {pickiness:g}), and so every level")
+        assumed.append(
+            f"how often people skip (pickiness {pickiness:g}), on which each level rests"
+        )
     if (bias := fidelity.get("learnt_position_bias")) is not None:
         fitted.append(f"a position bias of {bias:.2f}, to the log's impressions")
     else:

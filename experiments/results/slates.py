@@ -37,6 +37,7 @@ def _entry(round: int, step: Step, entropy: float) -> dict[str, Any]:
     causes = [event.values["cause"] for event in step.others if event.kind == "failed"]
     only_if_any = {
         "step": None if step.number == 1 else step.number,
+        "tipped_by": step.took[0].sender if step.took else None,
         "also": taken[1:] or None,
         "rating": step.took[0].values.get("rating") if step.took else None,
         "left": step.left or None,

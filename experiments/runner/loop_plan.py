@@ -121,7 +121,8 @@ def changed_settings(settings: Settings) -> Iterator[tuple[int, Settings]]:
             if outside := [name for name in inner if not is_settable(name)]:
                 raise InputError(
                     f"A running loop can change its preset, stages, agents and "
-                    f"{', '.join(CHANGEABLE)}, but not {outside[0]}."
+                    f"{', '.join(CHANGEABLE)}, but not {outside[0]}. To change that, swap without "
+                    "--from-round, which plays the loop from its start."
                 )
         if each.set:
             before, settings = settings, change(settings, each.set)

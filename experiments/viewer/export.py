@@ -29,6 +29,11 @@ def export_page(
         raise InputError(f"A page holds 1 to {MOST_USERS} users, not {len(chosen):,}.")
     with run.traced() as trace:
         check_destination(file, *PAGE)
+        if others := [name for name in chosen if not trace.address(name).is_user]:
+            raise InputError(
+                f"A page holds users, and {others[0]} is another kind of agent. For its turns: "
+                f"{run.command('trace', others[0])}"
+            )
         pages = [user_page(trace, user, whole=True) for user in chosen]
         turns = (turn for page in pages for turn, _ in page["conversation"])
         present = {"message": {m.id for turn in turns for m in turn.messages}, "user": set(chosen)}

@@ -53,8 +53,9 @@ def credentials(member: Member, check: Verdicts | None) -> str:
     if str(member.run.store) != DEFAULT_STORE:
         words += ["--store", str(member.run.store)]
     return (
-        "These simulated people's verdicts have not been checked against real ones. To check, by a "
-        f"table of randomly shown items or else data.test_from: {shlex.join(words)}"
+        "These simulated people's verdicts have not been checked against real ones. To check, give "
+        "a FILE of what people thought of randomly shown items, or in place of --truth set "
+        f"data.test_from to a date: {shlex.join(words)}"
     )
 
 

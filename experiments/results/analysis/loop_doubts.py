@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from harp.experiments.config.pacing import is_among
+from harp.experiments.environments.measures import TIPPED
 from harp.experiments.results.analysis import doubts
 from harp.experiments.results.analysis.credentials import (
     no_better_than_chance,
@@ -98,6 +99,11 @@ def warnings_for(a: Side, b: Side, seeds: int, gaps: dict[str, MeasureGap]) -> I
         yield "The environments differ, so this compares two worlds, and not two recommenders."
     if "retention" in gaps and gaps["retention"].difference:
         yield "They keep different users, and acceptance and long tail are of those who stayed."
+    if TIPPED in gaps and gaps[TIPPED].difference and "acceptance" in gaps:
+        yield (
+            "They take different numbers of tips. Acceptance counts only what is taken from a "
+            "slate, so it falls where a tip is taken instead. Satisfaction counts both."
+        )
     brief = a[0].summary.fidelity
     if brief and brief["agreement"] <= brief["agreement_of_popularity"]:
         yield "The user model predicts real choices no better than popularity does."

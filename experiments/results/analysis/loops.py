@@ -240,8 +240,11 @@ def _with_no_claim(found: LoopComparison) -> LoopComparison:
     said = f"No significant difference{where} over {_samples(found)}. "
     said += "Any gap inside an interval may be real."
     needed = gap.seeds_needed and max(gap.seeds_needed, seeds + 1)
-    if needed:
-        size, how = f"{gap.difference:{gap.form}}", "" if on else f", with --on {likeliest}"
+    size, how = f"{gap.difference:{gap.form}}", "" if on else f", with --on {likeliest}"
+    if not on and gap.p_alone is not None and gap.p_alone < ALPHA:
+        said += f" The gap in {likeliest}, {size}, would count if it were the only one tested "
+        said += f"(p = {p_text(gap.p_alone)}). To be sure of it, run new seeds{how}."
+    elif needed:
         said += f" To see a gap of the size observed in {likeliest}, {size}, would take about "
         said += f"{needed:,} seeds{how}."
     elif seeds > 1:

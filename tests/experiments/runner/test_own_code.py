@@ -270,3 +270,8 @@ def test_a_list_that_is_only_appended_to_collects_from_every_run():
 def test_a_generator_that_is_handed_over_is_refused(imported):
     with pytest.raises(InputError, match=r"keeps state in a generator \(places\)"):
         loop(imported.generating)
+
+
+def test_a_module_that_is_not_on_the_path_comes_with_the_remedy(movies):
+    with pytest.raises(InputError, match=r"No module named 'elsewhere'.*PYTHONPATH"):
+        run(movies, {"understand.gate": "elsewhere:MyGate"})

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from scipy.stats import t
 
-from harp.experiments import compare, swap
+from harp.experiments import LoopComparison, compare, export_page, swap
 from harp.experiments.results.analysis.gaps import gaps_of, with_tests
+from harp.experiments.results.analysis.loops import _with_no_claim
 from harp.experiments.results.analysis.replays import moved
 from harp.protocols import Agent, Environment, InputError, Sync, Tip
 from tests.support.worlds import listing, play
@@ -59,8 +60,22 @@ class Critic(Agent):
 
 def test_where_no_tip_was_sent_none_was_taken():
     a = play(recommender=listing("b0"))
-    found = compare(a, swap(a, {"agents.critic": Critic}).run, on="Tips taken")
+    b = swap(a, {"agents.critic": Critic}).run
+    found = compare(a, b, on="Tips taken")
     assert (found.measures["tipped"].a, found.measures["tipped"].b) == (0, 0.5)
+    assert any("falls where a tip is taken" in each for each in found.warnings)
+    assert [line.get("tipped_by") for line in b.export()] == ["critic:one", None]
+    with pytest.raises(InputError, match="critic:one is another kind of agent"):
+        export_page(b, ["critic:one"], "page.html")
+
+
+def test_a_gap_that_only_the_correction_hides_is_not_said_to_need_more_seeds():
+    gaps = {"x": [4, 5, 8], "y": [1, -1, 2], "z": [1, -2, 2]}  # Alone, x has t = 4.71 and p = .042.
+    figures = {name: (np.zeros((3, 1)), np.array([each], float).T) for name, each in gaps.items()}
+    measures = with_tests(gaps_of(figures, []), None)
+    found = LoopComparison.model_construct(on=None, seeds=(1, 2, 3), measures=measures)
+    verdict = _with_no_claim(found).verdict
+    assert "only one tested (p = 0.042)" in verdict and "would take" not in verdict
 
 
 class Paging(Environment):

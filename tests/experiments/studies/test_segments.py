@@ -6,7 +6,15 @@ import pytest
 from scipy.stats import binomtest, ttest_rel
 from statsmodels.stats.multitest import multipletests
 
-from harp.experiments import compare, from_frames, load_dataset, run, simulate, swap
+from harp.experiments import (
+    compare,
+    describe_dataset,
+    from_frames,
+    load_dataset,
+    run,
+    simulate,
+    swap,
+)
 from harp.protocols import Environment, InputError, UserModel
 from tests.support.command import harp, harp_json
 
@@ -56,6 +64,8 @@ def test_columns_come_from_the_log_or_a_table_and_change_no_result(log, tmp_path
     read = load_dataset(tmp_path)
     assert not [note for note in read.about.notes if "users.csv" in note]
     assert list(read.user_columns) == ["user", "country", "age"]
+    report = describe_dataset(read)
+    assert (report.user_columns, report.unused) == (("country", "age"), ("device",))
     assert dict(zip(read.user_columns.user, read.user_columns.country, strict=True)) == COUNTRIES
     assert read.content == from_frames(log, domain=read.about.domain).content
 
