@@ -80,8 +80,13 @@ def of_agents(record: RunRecord, settings: Settings) -> Iterator[str]:
 def of_unused_settings(settings: Settings) -> Iterator[str]:
     if settings.loop.rounds:
         return
-    usual = LoopSettings()
-    if unused := [f"loop.{name}" for name, value in settings.loop if value != getattr(usual, name)]:
+    unset, spelled_out = LoopSettings(), LoopSettings(pickiness=USUAL_PICKINESS, position_bias=0)
+    unused = [
+        f"loop.{name}"
+        for name, value in settings.loop
+        if value not in (getattr(unset, name), getattr(spelled_out, name))
+    ]
+    if unused:
         yield (
             f"{' and '.join(unused)} had no effect, since this run has no closed loop. For one, "
             "use `harp simulate`."

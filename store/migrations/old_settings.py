@@ -25,9 +25,11 @@ def current_settings(stored: str) -> str:
     settings = json.loads(_BY_MODULE.sub(_by_short_name, stored))
     # Format 1 stored whatever it was given.
     settings["chat"]["extra_body"] = without_keys(settings["chat"].get("extra_body", {}))
+    if not settings["loop"].get("rounds"):
+        return json.dumps(settings)
     # Format 1 had one user model, so did not name it.
     settings["loop"].setdefault("user", {"use": "fixed"})
-    if settings["loop"]["user"]["use"] in ("fitted", "mind") and settings["loop"].get("rounds"):
+    if settings["loop"]["user"]["use"] in ("fitted", "mind"):
         settings["loop"]["user"].setdefault("taste", 1)
     # People forgot each slate at once, and reflection undid an edit of a profile.
     settings["loop"].setdefault("remembers", False)
