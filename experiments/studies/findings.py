@@ -2,7 +2,7 @@
 
 import statistics
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from pydantic import Field
 
-from harp.experiments.environments.measures import ever_defined
+from harp.experiments.environments.measures import BETTER_LOW, ever_defined
 from harp.experiments.results.analysis.gaps import MeasureGap, corrected
 from harp.experiments.results.analysis.loops import compare_loops
 from harp.experiments.results.analysis.rankings import HIT_AT_1, compare_rankings
@@ -156,16 +156,18 @@ class Findings:
         return row.model_copy(update={"gain": gain, "warnings": warnings, **verdict})
 
     def winners(self) -> dict[str, tuple[str, bool]]:
-        """By place, the variant with most of the first measure, and whether it is clearly ahead.
+        """By place, the best variant by the first measure, and whether it is clearly ahead.
 
-        That is, of the runner-up, by a paired test with Holm's correction over the places.
+        The best has most, unless less is known to be better. It is tested against the runner-up,
+        with Holm's correction over the places.
         """
         places: defaultdict[str, list[Row]] = defaultdict(list)
         leaders, gaps, measure = {}, [], next(iter(self.measures), "")
         for row in (each for each in self.rows if measure in each.mean):
             places[row.place].append(row)
         for place, rows in ((place, rows) for place, rows in places.items() if rows[1:]):
-            *_, second, best = sorted(rows, key=lambda row: row.mean[measure])
+            rows.sort(key=lambda row: row.mean[measure], reverse=measure in BETTER_LOW)
+            *_, second, best = rows
             with suppress(InputError):
                 sides = (self.members[row.variant, place] for row in (second, best))
                 found = compare_loops(next(sides), next(sides), [measure])
@@ -192,8 +194,26 @@ class Findings:
         unclear, title = where.pop("", []), next(iter(self.measures.values())).lower()
         said = [f"{variant} wins under {'; '.join(places)}." for variant, places in where.items()]
         said += [f"None is clearly ahead under {'; '.join(unclear)}."] * bool(unclear)
-        head = "the winner changes" if len(where) > 1 else "no world reverses another's verdict"
-        return " ".join([f"By {title}, {head}.", *said])
+        reversals = list(self._reversals())
+        if len(where) > 1:
+            head = "the winner changes"
+        elif reversals:
+            head = "the worlds disagree"
+        else:
+            head = "no world reverses another's verdict"
+        return " ".join([f"By {title}, {head}.", *reversals, *said])
+
+    def _reversals(self) -> Iterator[str]:
+        """The variants that are significantly above the first in one place and below in another."""
+        higher, lower = defaultdict[str, list[str]](list), defaultdict[str, list[str]](list)
+        for row in self.rows:
+            if row.gain and row.p is not None and row.p < significance.ALPHA:
+                (higher if row.gain > 0 else lower)[row.variant].append(row.place)
+        for variant in (each for each in higher if each in lower):
+            yield (
+                f"Against {self.rows[0].variant}, {variant} is higher under "
+                f"{'; '.join(higher[variant])}, and lower under {'; '.join(lower[variant])}."
+            )
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each run: its variant, its place in the grid, its metrics and its cost."""
